@@ -1,0 +1,72 @@
+package wire
+
+import (
+	"time"
+)
+
+// LocalNode is the node that shares an admin address with control, under `run`.
+// Its methods are safe for concurrent use and do not block.
+type LocalNode interface {
+	// Ready reports whether the node serves tenants and is not draining.
+	Ready() bool
+	Describe() Node
+	// Where takes a canonical host, and reports false where no tenant has it.
+	Where(host string) (Placement, bool)
+	// RecentErrors returns a tenant's latest edge errors, newest first.
+	RecentErrors(tenant string) []EdgeError
+}
+
+// Node is GET /v1/node.
+type Node struct {
+	Name      string    `json:"name"`
+	Ready     bool      `json:"ready"`
+	HTTP      string    `json:"http"`
+	HTTPS     string    `json:"https"`
+	Workers   int       `json:"workers"`
+	ShardSize int       `json:"shard_size"`
+	Processes []Process `json:"processes"`
+}
+
+// Process is one process of a node.
+type Process struct {
+	Role  string `json:"role"`
+	Index int    `json:"index"`
+	PID   int    `json:"pid"`
+	// State is starting, running, draining or down.
+	State    string `json:"state"`
+	Restarts int    `json:"restarts"`
+}
+
+// Placement is GET /v1/where/{host}.
+type Placement struct {
+	Tenant      string  `json:"tenant"`
+	Quarantined bool    `json:"quarantined"`
+	Cells       int     `json:"cells"`
+	Layers      []Layer `json:"layers"`
+}
+
+// Layer is a tenant's shard on one node.
+type Layer struct {
+	Node    string `json:"node"`
+	Workers []int  `json:"workers"`
+}
+
+// EdgeError is one request that the edge could not serve as its tenant asked:
+// an item of GET /v1/tenants/{name}/errors.
+type EdgeError struct {
+	Time      time.Time `json:"time"`
+	RequestID string    `json:"request_id"`
+	Worker    int       `json:"worker"`
+	Method    string    `json:"method"`
+	// Path has no query, which may hold secrets.
+	Path   string `json:"path"`
+	Status int    `json:"status"`
+	// Cause is an error type of RFC 9209, such as connection_refused.
+	Cause    string `json:"cause"`
+	Detail   string `json:"detail,omitempty"`
+	Origin   string `json:"origin,omitempty"`
+	Attempts int    `json:"attempts"`
+	// ConnectMS is the time spent reaching origins, and TotalMS the whole request's.
+	ConnectMS float64 `json:"connect_ms"`
+	TotalMS   float64 `json:"total_ms"`
+}

@@ -1,0 +1,96 @@
+// Package wire holds the messages that control, nodes and clients exchange, and
+// the client that sends them. Control and nodes share nothing else.
+//
+// Messages are JSON. Fields are added, never renamed or removed.
+package wire
+
+import (
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/tenant"
+)
+
+// Kind tells tenants from templates, which have separate sets of names.
+type Kind string
+
+// The kinds of document.
+const (
+	KindTenant   Kind = "tenant"
+	KindTemplate Kind = "template"
+)
+
+// Ref names one stored document.
+type Ref struct {
+	Kind Kind   `json:"kind"`
+	Name string `json:"name"`
+}
+
+// ApplyRequest is a batch of changes: POST /v1/apply. Each is accepted or
+// refused alone. Templates are written first, then tenants in order, then
+// deletes, except that a host which one change frees is free for the others.
+type ApplyRequest struct {
+	Put    []Put `json:"put,omitempty"`
+	Delete []Ref `json:"delete,omitempty"`
+	DryRun bool  `json:"dry_run,omitempty"`
+}
+
+// Put writes one document.
+type Put struct {
+	Document tenant.Document `json:"document"`
+	// Source is the file that `run` read the document from. It never crosses
+	// the network. A document that its source gives unchanged is not written
+	// again, so edits made through the API last until the file's own next edit.
+	Source string `json:"-"`
+}
+
+// Outcome is what became of one change.
+type Outcome string
+
+// The outcomes of a change.
+const (
+	Created   Outcome = "created"
+	Updated   Outcome = "updated"
+	Deleted   Outcome = "deleted"
+	Unchanged Outcome = "unchanged"
+	Refused   Outcome = "refused"
+)
+
+// ApplyResponse has one result for each put, then one for each delete.
+type ApplyResponse struct {
+	Results []Result `json:"results"`
+}
+
+// Result is the answer to one change.
+type Result struct {
+	Ref
+	Outcome Outcome `json:"outcome"`
+	Version uint64  `json:"version,omitempty"`
+	// Rollout is the change's rollout. For an unchanged document it is that of
+	// the current version, which may still be on its way.
+	Rollout  string           `json:"rollout,omitempty"`
+	Problems []tenant.Problem `json:"problems,omitempty"`
+	// Before and After are set by a dry run, with their secrets redacted.
+	Before *tenant.Document `json:"before,omitempty"`
+	After  *tenant.Document `json:"after,omitempty"`
+}
+
+// RolloutState is how far a change has come.
+type RolloutState string
+
+// The states of a rollout.
+const (
+	Rolling    RolloutState = "rolling"
+	Live       RolloutState = "live"
+	Rejected   RolloutState = "rejected"
+	RolledBack RolloutState = "rolled_back"
+)
+
+// Rollout is one change on its way to the nodes: GET /v1/rollouts/{id}.
+type Rollout struct {
+	ID string `json:"id"`
+	Ref
+	Version uint64       `json:"version"`
+	State   RolloutState `json:"state"`
+	Reason  string       `json:"reason,omitempty"`
+	Created time.Time    `json:"created"`
+}
