@@ -1,0 +1,92 @@
+// Package cli is the bulkhead command: its flags, its output and its exit status.
+//
+// Results go to standard output; problems and progress go to standard error.
+// The exit status is 0 for done, 1 for refused or failed, and 2 for wrong usage.
+// Every flag can also be given as the environment variable BULKHEAD_<FLAG>.
+package cli
+
+import (
+	"errors"
+	"io"
+	"runtime/debug"
+
+	"github.com/alecthomas/kong"
+)
+
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// errReported fails a command that has already said why.
+var errReported = errors.New("failed")
+
+// root lists the commands, in the order that help shows them.
+type root struct {
+	// A variable named BULKHEAD_VERSION usually pins a release, so it is not read.
+	Version kong.VersionFlag `env:"-" help:"Print the version."`
+}
+
+// exit is the status with which kong ends the program, after --help or --version.
+type exit int
+
+// Main runs the command that args name, without the program's own name, and
+// returns its exit status.
+func Main(args []string, stdout, stderr io.Writer) (status int) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case exit:
+			status = int(cause)
+		default:
+			panic(cause)
+		}
+	}()
+	con := &console{out: stdout, err: stderr}
+	parser := kong.Must(new(root),
+		kong.Name("bulkhead"),
+		kong.Description("A multi-tenant edge in which one tenant's trouble stays its own."),
+		kong.DefaultEnvars("BULKHEAD"),
+		kong.Vars{"version": "bulkhead " + version()},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Writers(stdout, stderr),
+		kong.Exit(func(code int) { panic(exit(code)) }),
+	)
+	command, err := parser.Parse(args)
+	if err != nil {
+		return misused(con, err, len(args) == 0)
+	}
+	if err := command.Run(con); err != nil {
+		if !errors.Is(err, errReported) {
+			con.warnf("bulkhead: %v", err)
+		}
+		return exitFailed
+	}
+	return exitDone
+}
+
+// misused reports wrong usage: with the whole help if no argument was given.
+func misused(con *console, err error, bare bool) int {
+	help := "bulkhead --help"
+	if parse := (*kong.ParseError)(nil); errors.As(err, &parse) {
+		if bare {
+			parse.Context.Stdout = con.err
+			_ = parse.Context.PrintUsage(false)
+			return exitUsage
+		}
+		if command := parse.Context.Selected(); command != nil {
+			help = "bulkhead " + command.Name + " --help"
+		}
+	}
+	con.warnf("bulkhead: %v; see `%s`", err, help)
+	return exitUsage
+}
+
+// version is the module's version as the Go toolchain recorded it.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

@@ -1,0 +1,91 @@
+package wire
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/tenant"
+)
+
+// Feed returns the change log's entries after a sequence number, waiting up to
+// wait for one to appear. It refuses a feed in a format other than FeedFormat.
+func (c *Client) Feed(ctx context.Context, log string, after uint64, wait time.Duration) (*Feed, error) {
+	query := url.Values{"log": {log}, "after": {strconv.FormatUint(after, 10)}, "wait": {wait.String()}}
+	feed, err := fetch[Feed](ctx, c, call{method: http.MethodGet, path: "/v1/feed", query: query, hold: wait})
+	if err == nil && feed.Format != FeedFormat {
+		return nil, fmt.Errorf("control sends its feed in format %d, and this release reads format %d; run the same release on both", feed.Format, FeedFormat)
+	}
+	return feed, err
+}
+
+// Report tells control how far a node has come.
+func (c *Client) Report(ctx context.Context, node string, report Report) error {
+	return c.do(ctx, call{method: http.MethodPut, path: "/v1/nodes/" + url.PathEscape(node) + "/report", body: report}, nil)
+}
+
+// Apply submits a batch. The response has one result for each change.
+func (c *Client) Apply(ctx context.Context, request ApplyRequest) (ApplyResponse, error) {
+	var response ApplyResponse
+	err := c.do(ctx, call{method: http.MethodPost, path: "/v1/apply", body: request}, &response)
+	if want := len(request.Put) + len(request.Delete); err == nil && len(response.Results) != want {
+		err = fmt.Errorf("the API at %s answered %d changes with %d results", c.base, want, len(response.Results))
+	}
+	return response, err
+}
+
+// Get returns a tenant or a template, with its private keys redacted.
+func (c *Client) Get(ctx context.Context, ref Ref) (*tenant.Document, error) {
+	return fetch[tenant.Document](ctx, c, call{method: http.MethodGet, path: documentPath(ref)})
+}
+
+// Delete removes a tenant or a template.
+func (c *Client) Delete(ctx context.Context, ref Ref) (*Change, error) {
+	return fetch[Change](ctx, c, call{method: http.MethodDelete, path: documentPath(ref)})
+}
+
+// List returns up to limit tenants or templates whose names sort after after.
+func (c *Client) List(ctx context.Context, kind Kind, after string, limit int) (*TenantPage, error) {
+	query := url.Values{"after": {after}, "limit": {strconv.Itoa(limit)}}
+	return fetch[TenantPage](ctx, c, call{method: http.MethodGet, path: collectionPath(kind), query: query})
+}
+
+// Wait returns the state of rollouts, once none is rolling or wait has passed.
+func (c *Client) Wait(ctx context.Context, ids []string, wait time.Duration) (*WaitResponse, error) {
+	return fetch[WaitResponse](ctx, c, call{
+		method: http.MethodPost, path: "/v1/rollouts/wait", query: url.Values{"wait": {wait.String()}},
+		body: WaitRequest{IDs: ids}, hold: wait,
+	})
+}
+
+// Domain returns a host's tenant and the state of its certificate.
+func (c *Client) Domain(ctx context.Context, host string) (*Domain, error) {
+	return fetch[Domain](ctx, c, call{method: http.MethodGet, path: "/v1/domains/" + url.PathEscape(host)})
+}
+
+// Status returns control's counts, rollouts under way and nodes.
+func (c *Client) Status(ctx context.Context) (*Status, error) {
+	return fetch[Status](ctx, c, call{method: http.MethodGet, path: "/v1/status"})
+}
+
+// Node describes the node that shares the API's address.
+func (c *Client) Node(ctx context.Context) (*Node, error) {
+	return fetch[Node](ctx, c, call{method: http.MethodGet, path: "/v1/node"})
+}
+
+// Where returns the shard of the tenant that answers for host.
+func (c *Client) Where(ctx context.Context, host string) (*Placement, error) {
+	return fetch[Placement](ctx, c, call{method: http.MethodGet, path: "/v1/where/" + url.PathEscape(host)})
+}
+
+// Errors returns a tenant's recent edge errors, newest first.
+func (c *Client) Errors(ctx context.Context, name string) (*ErrorList, error) {
+	return fetch[ErrorList](ctx, c, call{method: http.MethodGet, path: documentPath(Ref{KindTenant, name}) + "/errors"})
+}
+
+func collectionPath(kind Kind) string { return "/v1/" + string(kind) + "s" }
+
+func documentPath(ref Ref) string { return collectionPath(ref.Kind) + "/" + url.PathEscape(ref.Name) }
