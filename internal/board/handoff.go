@@ -1,0 +1,41 @@
+package board
+
+import "sync/atomic"
+
+// Ticket stands for one offer of a connection to one worker. An offer is
+// closed exactly once, so a connection never has two readers.
+type Ticket uint64
+
+// MaxOffers is how many offers an ingress can have open.
+const MaxOffers = 1 << 14
+
+// Ingress is what one ingress shows of itself.
+type Ingress struct {
+	Counters [IngressEvents]atomic.Uint64
+
+	issued atomic.Uint64
+	// An offer's slot holds its ticket while it is open.
+	offers [MaxOffers]atomic.Uint64
+}
+
+func (b *Board) slot(t Ticket) *atomic.Uint64 {
+	return &b.Ingress[t%Ingresses].offers[t/Ingresses%MaxOffers]
+}
+
+// Offer opens an offer. Only that ingress may call it. It reports false where
+// the offer made MaxOffers earlier is still open and, by keep, must stay so.
+func (b *Board) Offer(ingress int, keep func(Ticket) bool) (Ticket, bool) {
+	ticket := Ticket(b.Ingress[ingress].issued.Add(1)*Ingresses + uint64(ingress))
+	if open := Ticket(b.slot(ticket).Load()); open != 0 && keep(open) {
+		return 0, false
+	}
+	b.slot(ticket).Store(uint64(ticket))
+	return ticket, true
+}
+
+// CloseOffer ends an offer, and reports whether it was still open. A worker that closes
+// an offer has claimed the connection; an ingress that does has taken it back.
+func (b *Board) CloseOffer(t Ticket) bool { return b.slot(t).CompareAndSwap(uint64(t), 0) }
+
+// IsOpen reports whether nobody has closed the offer yet.
+func (b *Board) IsOpen(t Ticket) bool { return b.slot(t).Load() == uint64(t) }

@@ -1,0 +1,207 @@
+package h1
+
+import (
+	"errors"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/sock"
+)
+
+const (
+	// drainGrace lets a request that is already on its way reach a draining connection.
+	drainGrace = time.Second
+	// A connection that closes with input unread first discards what comes, for
+	// lingerTotal or until a pause of lingerPause. Closing at once would reset it,
+	// and the client might lose the response.
+	lingerTotal = 30 * time.Second
+	lingerPause = 2 * time.Second
+)
+
+// Handler serves the requests of one connection.
+type Handler interface {
+	message.Handler
+	// Keeps reports whether the request is to be served here at all.
+	Keeps(*message.Request) bool
+}
+
+// ServerConn is a client's connection.
+type ServerConn struct {
+	stream sock.Stream
+	in     reader
+
+	mu             sync.Mutex
+	idle, draining bool
+}
+
+// NewServerConn takes over stream. Its input begins with buffered, which is
+// copied and is at most message.MaxHead long.
+func NewServerConn(stream sock.Stream, buffered []byte) *ServerConn {
+	c := &ServerConn{stream: stream}
+	c.in.source = &c.stream
+	if len(buffered) > 0 {
+		c.in.buffer = getBuffer(len(buffered) > smallBuffer)
+		c.in.end = copy(c.in.buffer, buffered)
+	}
+	stream.SetWriteStall(message.ClientStall)
+	return c
+}
+
+// Serve answers requests until the connection ends, and closes it. If the handler
+// does not keep a request, Serve leaves the connection open and returns its
+// unread input, which starts with that request.
+func (c *ServerConn) Serve(handler Handler) (unread []byte) {
+	defer c.in.release()
+	for {
+		size, failure := c.awaitHead()
+		if size == 0 && failure == nil {
+			_ = c.stream.Close()
+			return nil
+		}
+		x := newExchange(c)
+		if failure == nil {
+			failure = x.parse(c.in.unread()[:size])
+		}
+		switch {
+		case failure != nil:
+			x.closing = true
+			handler.Refuse(failure, x)
+		case handler.Keeps(&x.request):
+			c.in.take(size)
+			c.in.pinned = true
+			handler.Serve(&x.request, x)
+		default:
+			x.release()
+			return slices.Clone(c.in.unread())
+		}
+		unfinished := failure != nil || !x.body.done.Load()
+		closing := x.closing || !x.ended || unfinished
+		x.release()
+		c.in.unpin()
+		if closing {
+			c.close(unfinished || len(c.in.unread()) > 0)
+			return nil
+		}
+	}
+}
+
+// awaitHead returns the length of the next head, once it is all buffered. With
+// neither that nor a failure, the connection is over.
+func (c *ServerConn) awaitHead() (int, *message.Failure) {
+	if len(c.in.unread()) == 0 {
+		c.setIdle(true)
+		err := c.in.fill(true)
+		if c.setIdle(false); err != nil {
+			return 0, nil
+		}
+	}
+	for searched, skipped, timed := 0, 0, false; ; timed = true {
+		if blank := blankLines(c.in.unread()); blank > 0 {
+			c.in.take(blank)
+			searched, skipped = 0, skipped+blank
+		}
+		unread := c.in.unread()
+		if size := headEnd(unread, searched); size >= 0 {
+			return size, nil
+		}
+		if searched = len(unread); searched+skipped >= message.MaxHead {
+			return 0, oversized(unread)
+		}
+		if searched == 0 && !timed {
+			// Some clients send an empty line after a body. It starts no request.
+			c.stream.ReadWithin(message.IdleTimeout)
+		} else if !timed {
+			c.stream.ReadWithin(message.HeadTimeout)
+		}
+		if err := c.in.fill(true); errors.Is(err, os.ErrDeadlineExceeded) && searched > 0 {
+			return 0, message.Refusal(message.RequestTimeout, "the request head took over 10 s")
+		} else if err != nil {
+			return 0, nil
+		}
+	}
+}
+
+func (c *ServerConn) setIdle(idle bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.idle = idle; idle && c.draining {
+		c.stream.ReadWithin(drainGrace)
+	} else if idle {
+		c.stream.ReadWithin(message.IdleTimeout)
+	}
+}
+
+// Drain makes the connection close after its current request, or soon if it has none.
+func (c *ServerConn) Drain() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.draining = true; c.idle {
+		c.stream.ReadWithin(drainGrace)
+	}
+}
+
+func (c *ServerConn) isDraining() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.draining
+}
+
+func (c *ServerConn) close(linger bool) {
+	if linger && c.stream.CloseWrite() == nil {
+		c.in.source = c.stream.Conn // no need to decrypt what is thrown away
+		for until := time.Now().Add(lingerTotal); time.Now().Before(until); {
+			c.in.release()
+			c.stream.ReadWithin(lingerPause)
+			if c.in.fill(true) != nil {
+				break
+			}
+		}
+	}
+	_ = c.stream.Close()
+}
+
+// requestBody is a body that the handler may read from a second goroutine. It
+// has no deadline of its own: the handler interrupts it.
+type requestBody struct {
+	body
+	conn *sock.Conn
+
+	mu                   sync.Mutex
+	started, interrupted bool
+}
+
+// Next implements message.Body.
+func (b *requestBody) Next(wait bool) ([]byte, error) {
+	b.mu.Lock()
+	interrupted := b.interrupted
+	if !b.started && !interrupted {
+		b.started = true
+		_ = b.conn.SetReadDeadline(time.Time{})
+	}
+	b.mu.Unlock()
+	if interrupted {
+		return nil, net.ErrClosed
+	}
+	return b.body.Next(wait)
+}
+
+// Whole implements message.RequestBody.
+func (b *requestBody) Whole() ([]byte, bool) {
+	if b.started || b.state != counted || int64(len(b.in.unread())) < b.left {
+		return nil, false
+	}
+	whole, _ := b.body.Next(false)
+	return whole, true
+}
+
+// Interrupt implements message.RequestBody.
+func (b *requestBody) Interrupt() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.interrupted = true
+	b.conn.ReadWithin(0)
+}

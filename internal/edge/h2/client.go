@@ -1,0 +1,255 @@
+package h2
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/edge/message"
+)
+
+// ClientConn is a connection to an origin, which many requests share.
+type ClientConn struct {
+	*http.ClientConn
+	scheme string
+}
+
+// NewClientConn takes over a connection to an origin that speaks HTTP/2.
+func NewClientConn(conn net.Conn, secure bool) (*ClientConn, error) {
+	transport := &http.Transport{
+		Protocols:              onlyHTTP2(),
+		DialContext:            func(context.Context, string, string) (net.Conn, error) { return conn, nil },
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: message.MaxHead,
+		// The connection's window is left wide: tenants share it, and one slow
+		// client must hold up only its own stream.
+		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: streamWindow / 4},
+	}
+	inner, err := transport.NewClientConn(context.Background(), "http", "origin:80")
+	if err != nil {
+		return nil, err
+	}
+	if secure {
+		return &ClientConn{ClientConn: inner, scheme: "https"}, nil
+	}
+	return &ClientConn{ClientConn: inner, scheme: "http"}, nil
+}
+
+// Stream is one request to an origin. Its methods are those of h1.ClientConn.
+type Stream struct {
+	conn   *ClientConn
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	upload  *io.PipeWriter
+	trailer http.Header
+	heads   chan head
+	body    body
+
+	mu       sync.Mutex
+	deadline time.Time
+	moved    chan struct{} // the deadline changed
+	timer    *time.Timer   // runs only while a read of the body waits
+	waiting  bool
+}
+
+// head is a response, or the reason for none.
+type head struct {
+	response *http.Response
+	err      error
+}
+
+// NewStream returns a stream for which the caller has called Reserve.
+func (c *ClientConn) NewStream() *Stream {
+	s := &Stream{conn: c, heads: make(chan head), moved: make(chan struct{}, 1)}
+	s.ctx, s.cancel = context.WithCancelCause(context.Background())
+	return s
+}
+
+// targetURL returns a URL that net/http sends as exactly target, where any does.
+func targetURL(scheme, host, target string) *url.URL {
+	u := &url.URL{Scheme: scheme, Host: host}
+	u.Opaque, u.RawQuery, u.ForceQuery = strings.Cut(target, "?")
+	if strings.HasPrefix(u.Opaque, "//") { // it would be sent behind the scheme
+		u.RawPath, u.Opaque = u.Opaque, ""
+		var err error
+		if u.Path, err = url.PathUnescape(u.RawPath); err != nil {
+			u.Path = u.RawPath
+		}
+	}
+	return u
+}
+
+// WriteHead sends the request's head.
+func (s *Stream) WriteHead(request *message.Request) {
+	out := &http.Request{
+		Method:        string(request.Method),
+		URL:           targetURL(s.conn.scheme, string(request.Host), string(request.Target)),
+		Header:        http.Header{"User-Agent": nil},
+		ContentLength: request.Length,
+	}
+	copyHeader(out.Header, request.Header, "")
+	if request.AcceptsTrailers {
+		out.Header.Set("Te", "trailers")
+	}
+	if request.Length != 0 {
+		out.Body, s.upload = io.Pipe()
+		s.trailer = http.Header{}
+		out.Trailer = s.trailer
+	}
+	ctx := httptrace.WithClientTrace(s.ctx, &httptrace.ClientTrace{
+		Got1xxResponse: func(status int, header textproto.MIMEHeader) error {
+			// This runs in the connection's one reader, so a slow client is not
+			// waited for: it only misses a hint.
+			select {
+			case s.heads <- head{response: &http.Response{StatusCode: status, Header: http.Header(header)}}:
+			case <-time.After(time.Millisecond):
+			}
+			return nil
+		},
+	})
+	go func() {
+		response, err := s.conn.RoundTrip(out.WithContext(ctx))
+		select {
+		case s.heads <- head{response, err}:
+		case <-s.ctx.Done():
+			if err == nil {
+				_ = response.Body.Close()
+			}
+		}
+	}()
+}
+
+// WriteBody sends a piece of the request's body.
+func (s *Stream) WriteBody(piece []byte) error {
+	_, err := s.upload.Write(piece)
+	return err
+}
+
+// Flush does nothing: what is written is sent.
+func (*Stream) Flush() error { return nil }
+
+// EndBody finishes the request.
+func (s *Stream) EndBody(trailer message.Header) error {
+	if s.upload == nil {
+		return nil
+	}
+	copyHeader(s.trailer, trailer, "")
+	return s.upload.Close()
+}
+
+// ReadWithin bounds, from now, the wait for the response's next head or piece.
+func (s *Stream) ReadWithin(d time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.deadline = time.Now().Add(d); s.waiting {
+		s.timer.Reset(d)
+	}
+	select {
+	case s.moved <- struct{}{}:
+	default:
+	}
+}
+
+// ReadResponse returns the next head. After a timeout it can be called again.
+func (s *Stream) ReadResponse(request *message.Request) (*message.Response, error) {
+	for {
+		s.mu.Lock()
+		left := time.Until(s.deadline)
+		s.mu.Unlock()
+		select {
+		case <-s.moved:
+		case <-time.After(left):
+			return nil, os.ErrDeadlineExceeded
+		case <-s.ctx.Done():
+			return nil, context.Cause(s.ctx)
+		case h := <-s.heads:
+			if h.err != nil {
+				return nil, h.err
+			}
+			return s.accept(request, h.response)
+		}
+	}
+}
+
+func (s *Stream) accept(request *message.Request, from *http.Response) (*message.Response, error) {
+	response := &message.Response{Status: from.StatusCode, Length: message.UnknownLength}
+	response.Header = appendHeader(nil, from.Header).EndToEnd()
+	if from.Body != nil {
+		s.body = body{source: from.Body, trailer: &from.Trailer, left: message.UnknownLength}
+	}
+	switch {
+	case response.Status < 100 || response.Status > 999 || response.Status == http.StatusSwitchingProtocols:
+		return nil, message.Refusal(message.BadResponse, "the status is out of range")
+	case response.Status < 200:
+	case from.Header["Content-Length"] == nil:
+		if from.ContentLength == 0 {
+			// The head ended the stream, and must reach the client as one frame.
+			s.body.err = io.EOF
+		}
+	case message.Bodiless(request, response.Status):
+		response.Length, s.body.err = from.ContentLength, io.EOF
+	case !response.Header.IsGRPC(): // whose trailer could not follow a counted HTTP/1 body
+		response.Length, s.body.left = from.ContentLength, from.ContentLength
+	}
+	return response, nil
+}
+
+// Body returns the final response's body.
+func (s *Stream) Body() message.Body { return responseBody{s} }
+
+type responseBody struct{ *Stream }
+
+func (b responseBody) Next(wait bool) ([]byte, error) {
+	if wait {
+		b.setWaiting(true)
+		defer b.setWaiting(false)
+	}
+	piece, err := b.body.Next(wait)
+	if err != nil && b.ctx.Err() != nil {
+		err = context.Cause(b.ctx)
+	}
+	return piece, err
+}
+
+func (b responseBody) Trailer() message.Header { return b.body.Trailer() }
+
+func (s *Stream) setWaiting(waiting bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch s.waiting = waiting; {
+	case !waiting:
+		s.timer.Stop()
+	case s.timer == nil:
+		s.timer = time.AfterFunc(time.Until(s.deadline), func() { s.abort(os.ErrDeadlineExceeded) })
+	default:
+		s.timer.Reset(time.Until(s.deadline))
+	}
+}
+
+func (s *Stream) abort(cause error) {
+	s.cancel(cause)
+	if s.upload != nil {
+		_ = s.upload.CloseWithError(cause)
+	}
+}
+
+// Cancel resets the stream, from any goroutine, once WriteHead has returned.
+func (s *Stream) Cancel() { s.abort(net.ErrClosed) }
+
+// Finish ends the exchange. It reports false, as a stream is never used twice.
+func (s *Stream) Finish() bool {
+	if s.body.source != nil {
+		_ = s.body.source.Close()
+	}
+	s.body.release()
+	return false
+}

@@ -1,0 +1,56 @@
+package sock
+
+import "crypto/tls"
+
+// Stream is a connection, with or without TLS, whose reads never wait. A reader
+// that meets ErrWouldBlock can give up its buffer before it calls AwaitRead.
+type Stream struct {
+	*Conn
+	// TLS is nil on a plain connection.
+	TLS *tls.Conn
+}
+
+// NewStream wraps c. A TLS connection over c must have finished its handshake.
+func NewStream(c *Conn, secure *tls.Conn) Stream {
+	c.polled = true
+	return Stream{Conn: c, TLS: secure}
+}
+
+// Read returns what has arrived, or ErrWouldBlock.
+func (s Stream) Read(p []byte) (int, error) {
+	if s.TLS == nil {
+		return s.Conn.Read(p)
+	}
+	n, err := s.TLS.Read(p)
+	if n > 0 {
+		return n, nil // the error, if any, comes again
+	}
+	return 0, err
+}
+
+// Write sends all of p.
+func (s Stream) Write(p []byte) (int, error) {
+	if s.TLS == nil {
+		return s.Conn.Write(p)
+	}
+	return s.TLS.Write(p)
+}
+
+// CloseWrite tells the peer, at both layers, that nothing more will be sent.
+func (s Stream) CloseWrite() error {
+	if s.TLS != nil {
+		if err := s.TLS.CloseWrite(); err != nil {
+			return err
+		}
+	}
+	return s.Conn.CloseWrite()
+}
+
+// Close closes both layers. Unlike Conn.Close, it may wait on the peer.
+func (s Stream) Close() error {
+	if s.TLS == nil {
+		return s.Conn.Close()
+	}
+	s.SetWriteStall(0) // so that the deadline which TLS sets for its farewell holds
+	return s.TLS.Close()
+}
