@@ -4,96 +4,106 @@
 // A Document that left the parser is self-contained: file references have been
 // replaced by the text of the files, so no server ever opens a path that a user
 // named. Its JSON form is what the API takes and what control stores.
+//
+// The parser checks shape; package translate checks meaning. Parser, schema and
+// YAML writer all follow the struct tags in this file, which fields.go explains.
 package tenant
 
-import "time"
+// DefaultGroup is the name of the origin group that Document.Origins stands for.
+const DefaultGroup = "default"
 
 // Document is one tenant or, where Template is set, one template. Zero values
-// mean "not set": defaults are applied by translation, never stored.
+// mean "not set": defaults are applied by translation, never stored. An empty
+// list that is not nil is set, and keeps a template's list out.
+//
+// Copies of a Document share the parts in which they do not differ, so replace
+// a list or map instead of writing into it.
 type Document struct {
-	Name         string                 `json:"name,omitempty"`
-	Template     string                 `json:"template,omitempty"`
-	From         string                 `json:"from,omitempty"`
-	Domains      []Domain               `json:"domains,omitempty"`
-	Origins      []Origin               `json:"origins,omitempty"`
-	OriginGroups map[string]OriginGroup `json:"origin_groups,omitempty"`
-	Routes       []Route                `json:"routes,omitempty"`
+	Name         string                 `json:"name,omitempty" doc:"The tenant's name: 1 to 63 of a-z, 0-9, dot, underscore and hyphen. Default: the file's name."`
+	Template     string                 `json:"template,omitempty" doc:"Makes this document a template with this name. A template has no name, from or domains."`
+	From         string                 `json:"from,omitempty" doc:"The template that supplies each top-level field which the tenant does not set."`
+	Domains      []Domain               `json:"domains,omitempty" doc:"The hosts that the tenant answers for."`
+	Origins      []Origin               `json:"origins,omitzero" doc:"Short for an origin group named default, and a route that sends /* to it."`
+	OriginGroups map[string]OriginGroup `json:"origin_groups,omitzero" doc:"Sets of origins, by name."`
+	Routes       []Route                `json:"routes,omitzero" doc:"What happens to requests. The most specific path wins; order does not matter."`
 }
 
 // Domain is a host that the tenant answers for. With no certificate of its own
-// it gets a managed one.
+// it gets a managed one. A host may be listed again with another certificate.
 type Domain struct {
-	Host string `json:"host"`
+	Host string `json:"host" short:"true" doc:"A host name, a wildcard such as *.example.com, or an IP address."`
 	// Cert and Key are PEM text.
-	Cert string `json:"cert,omitempty"`
-	Key  string `json:"key,omitempty"`
+	Cert string `json:"cert,omitempty" pem:"public" doc:"The certificate chain, in any order: PEM text or a file name. It may hold the key too."`
+	Key  string `json:"key,omitempty" pem:"secret" doc:"The private key: PEM text or a file name."`
 	// Certificates holds further pairs, such as an RSA one beside an ECDSA one.
-	Certificates []KeyPair `json:"certificates,omitempty"`
+	Certificates []KeyPair `json:"certificates,omitempty" doc:"Several certificates for this host, such as an RSA one beside an ECDSA one."`
 }
 
 // KeyPair is a certificate chain, in any order, and its private key, as PEM text.
 type KeyPair struct {
-	Cert string `json:"cert"`
-	Key  string `json:"key,omitempty"`
+	Cert string `json:"cert" short:"true" pem:"public" doc:"The certificate chain, in any order: PEM text or a file name. It may hold the key too."`
+	Key  string `json:"key,omitempty" pem:"secret" doc:"The private key: PEM text or a file name."`
 }
 
 // OriginGroup is a set of origins that can answer the same requests.
 type OriginGroup struct {
-	Origins        []Origin `json:"origins"`
-	Probe          *Probe   `json:"probe,omitempty"`
-	LatencyBand    Duration `json:"latency_band,omitempty"`
-	Affinity       bool     `json:"affinity,omitempty"`
-	Timeout        Duration `json:"timeout,omitempty"`
-	ConnectTimeout Duration `json:"connect_timeout,omitempty"`
-	IdleTimeout    Duration `json:"idle_timeout,omitempty"`
-	Retries        *int     `json:"retries,omitempty"`
+	Origins        []Origin `json:"origins" doc:"The servers of this group."`
+	Probe          *Probe   `json:"probe,omitempty" doc:"The active health check. Default: none."`
+	LatencyBand    Duration `json:"latency_band,omitempty" range:"0s,1m" doc:"How much slower than the fastest an origin may be and still get requests. Default: 0s."`
+	Affinity       bool     `json:"affinity,omitempty" doc:"Keeps a client on one origin, with a cookie."`
+	Timeout        Duration `json:"timeout,omitempty" range:"1ms,24h" doc:"The longest wait for the response head. Default: 60s."`
+	ConnectTimeout Duration `json:"connect_timeout,omitempty" range:"1ms,24h" doc:"The longest wait for a connection to an origin. Default: 5s."`
+	IdleTimeout    Duration `json:"idle_timeout,omitempty" range:"1ms,720h" doc:"The longest stall in a body. Default: 60s, or 1h for WebSocket, event streams and gRPC."`
+	Retries        *int     `json:"retries,omitempty" range:"0,10" doc:"Further attempts at a request that is safe to send again. Default: 2."`
 }
 
 // Origin is one server behind the edge.
 type Origin struct {
-	URL        string `json:"url"`
-	Priority   int    `json:"priority,omitempty"`
-	Weight     int    `json:"weight,omitempty"`
-	Enabled    *bool  `json:"enabled,omitempty"`
-	HostHeader string `json:"host_header,omitempty"`
-	SNI        string `json:"sni,omitempty"`
+	URL        string `json:"url" short:"true" doc:"http://, https:// or h2c://, then a host and perhaps a port."`
+	Priority   int    `json:"priority,omitempty" range:"1,5" doc:"Healthy origins with the lowest number get all requests. Default: 1."`
+	Weight     int    `json:"weight,omitempty" range:"1,1000" doc:"The origin's share among those of its priority. Default: 50."`
+	Enabled    *bool  `json:"enabled,omitempty" doc:"Set to false to take the origin out of service."`
+	HostHeader string `json:"host_header,omitempty" doc:"The Host that the origin receives. Default: the client's."`
+	SNI        string `json:"sni,omitempty" doc:"The name that is sent and verified in TLS. Default: host_header's name, else the URL's."`
 	// CA, ClientCert and ClientKey are PEM text.
-	CA         string `json:"ca,omitempty"`
-	ClientCert string `json:"client_cert,omitempty"`
-	ClientKey  string `json:"client_key,omitempty"`
+	CA         string `json:"ca,omitempty" pem:"public" doc:"The certificates to trust in place of the system's: PEM text or a file name."`
+	ClientCert string `json:"client_cert,omitempty" pem:"public" doc:"The certificate chain that the edge shows to the origin: PEM text or a file name."`
+	ClientKey  string `json:"client_key,omitempty" pem:"secret" doc:"The private key of client_cert: PEM text or a file name."`
 }
 
 // Probe is a group's active health check.
 type Probe struct {
-	Path     string   `json:"path,omitempty"`
-	Method   string   `json:"method,omitempty"`
-	Interval Duration `json:"interval,omitempty"`
-	Samples  int      `json:"samples,omitempty"`
-	Required int      `json:"required,omitempty"`
+	Path     string   `json:"path,omitempty" doc:"The path to ask for, perhaps with a query. Default: /."`
+	Method   string   `json:"method,omitempty" oneof:"HEAD,GET" doc:"The request method. Default: HEAD."`
+	Interval Duration `json:"interval,omitempty" range:"100ms,24h" doc:"The time between probes. Default: 30s."`
+	Samples  int      `json:"samples,omitempty" range:"1,32" doc:"How many of the latest probes count. Default: 4."`
+	Required int      `json:"required,omitempty" range:"1,32" doc:"How many of those must pass. Default: 3, or samples if that is fewer."`
 }
 
 // Route says what happens to the requests that match it.
 type Route struct {
-	Name          string   `json:"name,omitempty"`
-	Paths         []string `json:"paths,omitempty"`
-	Domains       []string `json:"domains,omitempty"`
-	Protocols     []string `json:"protocols,omitempty"`
-	OriginGroup   string   `json:"origin_group,omitempty"`
-	OriginPath    string   `json:"origin_path,omitempty"`
-	MaxBody       Size     `json:"max_body,omitempty"`
-	HTTPSRedirect bool     `json:"https_redirect,omitempty"`
-	Respond       *Respond `json:"respond,omitempty"`
+	Name          string   `json:"name,omitempty" doc:"The route's name in logs. Default: its first path."`
+	Paths         []string `json:"paths,omitzero" doc:"Exact paths such as /ping, or prefixes such as /api/*. Default: /*."`
+	Domains       []string `json:"domains,omitzero" doc:"Which of the tenant's domains the route serves. Default: all."`
+	Protocols     []string `json:"protocols,omitzero" oneof:"http,https" doc:"Which protocols the route serves. Default: both."`
+	OriginGroup   string   `json:"origin_group,omitempty" doc:"The group that answers. Default: the one named default, or the only one."`
+	OriginPath    string   `json:"origin_path,omitempty" doc:"Replaces the fixed part of the path: on /api/*, /v2 turns /api/x into /v2/x."`
+	MaxBody       Size     `json:"max_body,omitempty" doc:"The largest request body, such as 100MiB. Default: no limit."`
+	HTTPSRedirect bool     `json:"https_redirect,omitempty" doc:"Redirects plain HTTP requests to HTTPS."`
+	Respond       *Respond `json:"respond,omitempty" doc:"An answer that the edge gives by itself, with no origin."`
 }
 
 // Respond is an answer that the edge gives by itself.
 type Respond struct {
-	Status  int               `json:"status,omitempty"`
-	Headers map[string]string `json:"headers,omitempty"`
-	Body    string            `json:"body,omitempty"`
+	Status  int               `json:"status,omitempty" range:"200,599" doc:"The status code. Default: 200."`
+	Headers map[string]string `json:"headers,omitempty" doc:"Response headers. Content-Type defaults to text/plain; charset=utf-8."`
+	Body    string            `json:"body,omitempty" doc:"The response body."`
 }
 
-// Duration is written as Go writes one: 30s, 1m30s.
-type Duration time.Duration
-
-// Size is a number of bytes, written as 10MiB or 1048576.
-type Size int64
+// ID returns the document's name, and whether that is a template's.
+func (d *Document) ID() (name string, template bool) {
+	if d.Template != "" {
+		return d.Template, true
+	}
+	return d.Name, false
+}

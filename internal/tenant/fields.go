@@ -1,0 +1,160 @@
+package tenant
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// field is what the struct tags say about one field of a tenant file.
+type field struct {
+	index int
+	// name is the json tag's. A field that is never omitted is required.
+	name     string
+	required bool
+	// doc is the description in the schema.
+	doc string
+	// short marks the field that a plain string sets, in place of the whole struct.
+	short bool
+	// pem is "public" or "secret" for PEM text, which a file may name instead.
+	pem string
+	// oneOf lists the values that editors offer.
+	oneOf []string
+	// bounds is nil for a field with no range tag.
+	bounds *bounds
+}
+
+// bounds is the range of a number or a duration, both ends included.
+type bounds struct {
+	least, most int64
+	text        string
+}
+
+// shape is a struct's fields, in the order in which they are written.
+type shape struct {
+	// noun names the struct in messages.
+	noun   string
+	fields []field
+	// unbuilt holds names that are reserved for later releases.
+	unbuilt []string
+}
+
+var shapes = sync.OnceValue(func() map[reflect.Type]*shape {
+	all := map[reflect.Type]*shape{}
+	add := func(zero any, noun string, unbuilt ...string) {
+		t := reflect.TypeOf(zero)
+		all[t] = &shape{noun: noun, unbuilt: unbuilt}
+		for i := range t.NumField() {
+			all[t].fields = append(all[t].fields, readTags(i, t.Field(i).Tag))
+		}
+	}
+	add(Document{}, "a tenant", "rule_sets", "actions", "waf", "limits", "fault", "critical")
+	add(Domain{}, "a domain")
+	add(KeyPair{}, "a certificate")
+	add(OriginGroup{}, "an origin group")
+	add(Origin{}, "an origin", "zone")
+	add(Probe{}, "a probe")
+	add(Route{}, "a route", "cache", "compress", "rule_sets", "waf", "fault", "critical")
+	add(Respond{}, "a response")
+	return all
+})
+
+func readTags(index int, tag reflect.StructTag) field {
+	name, _, optional := strings.Cut(tag.Get("json"), ",")
+	f := field{index: index, name: name, required: !optional, doc: tag.Get("doc"), short: tag.Get("short") != "", pem: tag.Get("pem")}
+	if values := tag.Get("oneof"); values != "" {
+		f.oneOf = strings.Split(values, ",")
+	}
+	if least, most, ok := strings.Cut(tag.Get("range"), ","); ok {
+		f.bounds = &bounds{readBound(least), readBound(most), least + " to " + most}
+	}
+	return f
+}
+
+func readBound(text string) int64 {
+	if number, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return number
+	}
+	var duration Duration
+	if err := duration.UnmarshalText([]byte(text)); err != nil {
+		panic("tenant: bad range tag: " + text)
+	}
+	return int64(duration)
+}
+
+// find returns the first field that matches, or nil.
+func (s *shape) find(matches func(*field) bool) *field {
+	for i := range s.fields {
+		if matches(&s.fields[i]) {
+			return &s.fields[i]
+		}
+	}
+	return nil
+}
+
+func (s *shape) named(name string) *field {
+	return s.find(func(f *field) bool { return f.name == name })
+}
+
+func (s *shape) shorthand() *field {
+	return s.find(func(f *field) bool { return f.short })
+}
+
+func (s *shape) names() []string {
+	names := make([]string, len(s.fields))
+	for i, f := range s.fields {
+		names[i] = f.name
+	}
+	return names
+}
+
+// unknown returns the message for a name that is none of the shape's fields.
+func (s *shape) unknown(name string) string {
+	if slices.Contains(s.unbuilt, name) {
+		return fmt.Sprintf("this release does not have %q; remove the field", name)
+	}
+	problem := fmt.Sprintf("unknown field %s in %s", Quote(name), s.noun)
+	if guess := Closest(name, s.names()); guess != "" {
+		return fmt.Sprintf("%s; did you mean %q?", problem, guess)
+	}
+	var homes []string
+	for _, other := range shapes() {
+		if other.named(name) != nil {
+			homes = append(homes, other.noun)
+		}
+	}
+	if len(homes) > 0 {
+		slices.Sort(homes)
+		return fmt.Sprintf("%s; it belongs in %s, so move it or check its indentation", problem, strings.Join(homes, " or "))
+	}
+	return fmt.Sprintf("%s; use one of %s", problem, strings.Join(s.names(), ", "))
+}
+
+// outOfRange returns a message if value, the field's own, is past its bounds.
+func (f *field) outOfRange(value reflect.Value) string {
+	value = reflect.Indirect(value)
+	if f.bounds == nil || f.bounds.least <= value.Int() && value.Int() <= f.bounds.most {
+		return ""
+	}
+	return fmt.Sprintf("%s cannot be %v; use %s, or leave it out for the default", f.name, value.Interface(), f.bounds.text)
+}
+
+// OutOfRange returns a problem for each number or duration that is set in part,
+// which is at path, and is past the bounds that the schema gives it. It does
+// not look into the structs that part holds.
+func OutOfRange[T OriginGroup | Origin | Probe | Respond](path string, part *T) []Problem {
+	var problems []Problem
+	value := reflect.ValueOf(part).Elem()
+	for _, f := range shapes()[value.Type()].fields {
+		if value.Field(f.index).IsZero() {
+			continue
+		}
+		if message := f.outOfRange(value.Field(f.index)); message != "" {
+			problems = append(problems, Problem{KeyPath(path, f.name), message})
+		}
+	}
+	return problems
+}

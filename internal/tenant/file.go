@@ -1,0 +1,145 @@
+package tenant
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const (
+	maxFileSize = 1 << 30
+	// maxFileErrors is how many errors are reported for one file.
+	maxFileErrors = 1000
+)
+
+// File is what one tenant file held.
+type File struct {
+	Path string
+	// Documents holds those that parsed: a bad one does not lose the others.
+	// Their meaning is still to be checked.
+	Documents []*Parsed
+	// Errors is in the order of the file.
+	Errors []*Error
+	// References holds the files that it named, readable or not, once each.
+	References []string
+}
+
+// Parsed is a document, and where it came from.
+type Parsed struct {
+	Document Document
+
+	file   string
+	source source
+	// Few documents are ever asked for a position, so the first call of Locate
+	// parses the source again to find them.
+	index     sync.Once
+	positions map[string]position
+}
+
+// ReadFile reads the tenant file at path, and the files that it names. It never
+// returns nil: a file that cannot be read has one error.
+func ReadFile(path string) *File {
+	data, err := readText(path, maxFileSize)
+	if err != nil {
+		return &File{Path: path, Errors: []*Error{{path, 1, 1, fmt.Sprintf("the file %v", err)}}}
+	}
+	return parseFile(path, data)
+}
+
+// parseFile takes ownership of data.
+func parseFile(path string, data []byte) *File {
+	file := &File{Path: path}
+	references := references{folder: filepath.Dir(path)}
+	var unnamed []*Parsed
+	for source := range split(data) {
+		parsed := &Parsed{file: path, source: source}
+		root, problem := parse(source.text)
+		if problem != nil {
+			file.report(parsed, *problem)
+		}
+		if root == nil || isNull(root) {
+			continue
+		}
+		reader := decoder{resolve: references.resolve}
+		parsed.Document = reader.decode(root, len(source.text))
+		file.report(parsed, reader.problems...)
+		if len(reader.problems) > 0 {
+			continue
+		}
+		file.Documents = append(file.Documents, parsed)
+		if name, _ := parsed.Document.ID(); name == "" {
+			unnamed = append(unnamed, parsed)
+		}
+	}
+	file.name(unnamed)
+	file.References = references.paths
+	slices.SortStableFunc(file.Errors, func(a, b *Error) int { return a.Line - b.Line })
+	return file
+}
+
+func (f *File) report(in *Parsed, problems ...located) {
+	for _, problem := range problems {
+		if len(f.Errors) == maxFileErrors {
+			problem.Message = fmt.Sprintf("the file has over %d errors; correct those above to see the rest", maxFileErrors)
+		}
+		if len(f.Errors) <= maxFileErrors {
+			f.Errors = append(f.Errors, in.errorAt(problem.position, problem.Message))
+		}
+	}
+}
+
+// name gives the file's name to its one unnamed tenant. Of several, none gets
+// it, or moving them about would hand one tenant's name to another.
+func (f *File) name(unnamed []*Parsed) {
+	if len(unnamed) == 1 {
+		base := filepath.Base(f.Path)
+		unnamed[0].Document.Name = strings.ToLower(strings.TrimSuffix(base, filepath.Ext(base)))
+		return
+	}
+	for _, parsed := range unnamed[:min(len(unnamed), maxFileErrors+1)] {
+		f.report(parsed, *problemAt(parsed.find(""), "%d tenants in this file have no name, and only one can take the file's; add \"name:\" to each", len(unnamed)))
+	}
+	f.Documents = slices.DeleteFunc(f.Documents, func(parsed *Parsed) bool {
+		name, _ := parsed.Document.ID()
+		return name == ""
+	})
+}
+
+// Locate places a problem at the value that its path leads to, or else at the
+// nearest one that holds it. A problem with an inherited value is placed at
+// "from". Locate is safe for concurrent use.
+func (p *Parsed) Locate(problem Problem) *Error {
+	at, message := p.find(problem.Path), problem.Message
+	if top := problem.Path[:strings.IndexAny(problem.Path+".", ".[")]; p.inherits(top) {
+		at = p.find("from")
+		message = fmt.Sprintf("%s of template %s: %s", problem.Path, Quote(p.Document.From), message)
+	}
+	return p.errorAt(at, message)
+}
+
+func (p *Parsed) inherits(name string) bool {
+	_, written := p.positions[name]
+	return p.Document.From != "" && !written && name != "" && name != "name" && name != "domains"
+}
+
+func (p *Parsed) find(path string) position {
+	p.index.Do(func() {
+		p.positions = map[string]position{"": {1, 1}}
+		if root, _ := parse(p.source.text); root != nil {
+			unresolved := func(value string, _ bool) (string, error) { return value, nil }
+			(&decoder{resolve: unresolved, positions: p.positions}).decode(root, len(p.source.text))
+		}
+	})
+	for {
+		if at, ok := p.positions[path]; ok {
+			return at
+		}
+		path = path[:max(strings.LastIndexAny(path, ".["), 0)]
+	}
+}
+
+func (p *Parsed) errorAt(at position, message string) *Error {
+	return &Error{File: p.file, Line: p.source.before + at.line, Column: at.column, Message: message}
+}

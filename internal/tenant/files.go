@@ -1,0 +1,97 @@
+package tenant
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// IsTenantFile reports whether a file of this name, or at this path, is read
+// when it is found in a folder.
+func IsTenantFile(name string) bool {
+	name = filepath.Base(name)
+	switch strings.ToLower(filepath.Ext(name)) {
+	case ".yaml", ".yml", ".json":
+		return !isIgnored(name)
+	}
+	return false
+}
+
+// isIgnored is true for hidden names, a ConfigMap's ..data among them, for
+// editors' lock and recovery files, and for what file systems and archivers add.
+func isIgnored(name string) bool {
+	return strings.ContainsAny(name[:1], ".#~") || name == "lost+found" || name == "__MACOSX"
+}
+
+// Files returns the tenant files at paths, sorted, once each. A path that is no
+// folder counts whatever its name. Folders are searched to any depth, through
+// symbolic links too, and each only once. A broken link with a tenant file's
+// name is listed, so that reading it reports the fault.
+//
+// Where some path cannot be searched, the files that were found come with the error.
+func Files(paths []string) ([]string, error) {
+	search := search{seen: map[string]bool{}}
+	for _, path := range paths {
+		path = filepath.Clean(path)
+		switch info, err := os.Stat(path); {
+		case err != nil:
+			search.errors = append(search.errors, err)
+		case info.IsDir():
+			search.folder(path)
+		default:
+			search.files = append(search.files, path)
+		}
+	}
+	// Links come last, so that a folder is listed under its own name if it can be.
+	for i := 0; i < len(search.links); i++ {
+		search.folder(search.links[i])
+	}
+	slices.Sort(search.files)
+	return slices.Compact(search.files), errors.Join(search.errors...)
+}
+
+type search struct {
+	files, links []string
+	errors       []error
+	// seen holds the real paths of the folders that were searched.
+	seen map[string]bool
+}
+
+func (s *search) folder(path string) {
+	entries, err := s.enter(path)
+	if err != nil {
+		s.errors = append(s.errors, err)
+	}
+	for _, entry := range entries {
+		switch child := filepath.Join(path, entry.Name()); {
+		case isIgnored(entry.Name()):
+		case entry.IsDir():
+			s.folder(child)
+		case entry.Type()&fs.ModeSymlink != 0 && isFolder(child):
+			s.links = append(s.links, child)
+		case IsTenantFile(entry.Name()):
+			s.files = append(s.files, child)
+		}
+	}
+}
+
+// enter returns the entries of a folder, or none if it has been entered before.
+func (s *search) enter(path string) ([]fs.DirEntry, error) {
+	resolved, err := filepath.Abs(path)
+	if err == nil {
+		resolved, err = filepath.EvalSymlinks(resolved)
+	}
+	if err != nil || s.seen[resolved] {
+		return nil, err
+	}
+	s.seen[resolved] = true
+	return os.ReadDir(path)
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}

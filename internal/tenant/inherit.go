@@ -1,0 +1,44 @@
+package tenant
+
+import (
+	"maps"
+	"slices"
+)
+
+// Inherit returns a copy that has the template's value for each top-level field
+// that d does not set, and no From. A nil template supplies nothing.
+//
+// Origins is also the group named default, so the tenant's own replaces the
+// template's in either spelling. The template's Origins also give way to groups
+// of the tenant's that no route names: those would otherwise get no requests.
+func (d *Document) Inherit(template *Document) *Document {
+	c := *d
+	c.From = ""
+	if template == nil {
+		return &c
+	}
+	if c.Routes == nil {
+		c.Routes = template.Routes
+	}
+	if c.Origins == nil && !c.groupsReplaceOrigins() {
+		c.Origins = template.Origins
+	}
+	if c.OriginGroups == nil {
+		c.OriginGroups = template.OriginGroups
+		if _, clash := c.OriginGroups[DefaultGroup]; clash && len(d.Origins) > 0 {
+			c.OriginGroups = maps.Clone(c.OriginGroups)
+			delete(c.OriginGroups, DefaultGroup)
+		}
+	}
+	return &c
+}
+
+func (d *Document) groupsReplaceOrigins() bool {
+	if _, ok := d.OriginGroups[DefaultGroup]; ok {
+		return true
+	}
+	return len(d.OriginGroups) > 0 && !slices.ContainsFunc(d.Routes, func(route Route) bool {
+		_, ok := d.OriginGroups[route.OriginGroup]
+		return ok
+	})
+}
