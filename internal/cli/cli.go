@@ -24,6 +24,15 @@ var errReported = errors.New("failed")
 
 // root lists the commands, in the order that help shows them.
 type root struct {
+	Init   initCommand   `cmd:"" help:"Write a first tenant, which answers at hello.localhost."`
+	Check  checkCommand  `cmd:"" help:"Validate tenant files, offline."`
+	Apply  applyCommand  `cmd:"" help:"Submit tenant files, and wait until they are live."`
+	Get    getCommand    `cmd:"" help:"Print a tenant, or list them all."`
+	Delete deleteCommand `cmd:"" help:"Remove a tenant, and wait until it is gone."`
+	Status statusCommand `cmd:"" help:"Show the edge's health, or one tenant's."`
+	Where  whereCommand  `cmd:"" help:"Show the workers that serve a host."`
+	Schema schemaCommand `cmd:"" help:"Print the tenant file's JSON Schema, for editors."`
+
 	// A variable named BULKHEAD_VERSION usually pins a release, so it is not read.
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
 }
