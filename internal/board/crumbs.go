@@ -14,11 +14,10 @@ const (
 	Handshaking
 	Routing
 	Forwarding
-	Relaying
 )
 
 func (p Phase) String() string {
-	return [...]string{"free", "load", "handshake", "route", "origin", "relay"}[p%6]
+	return [...]string{"free", "load", "handshake", "route", "origin"}[p%5]
 }
 
 // Crumbs has a slot for each piece of work in flight in one worker. After a crash

@@ -8,6 +8,7 @@ package image
 //go:generate flatc --go --gen-object-api --gen-onefile --go-namespace fb -o fb image.fbs
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -72,18 +73,37 @@ func Open(data []byte) (img *Image, err error) {
 	return img, nil
 }
 
-// FindDomain sets domain to the one named host, and returns its index, or -1.
-// A wildcard is found only under its own name.
-func (img *Image) FindDomain(host string, domain *fb.Domain) int {
-	count := img.DomainsLength()
-	index := sort.Search(count, func(i int) bool {
-		img.Domains(domain, i)
-		return string(domain.Host()) >= host
-	})
-	if index < count && img.Domains(domain, index) && string(domain.Host()) == host {
+// FindDomain sets domain to the one that serves a canonical host, and returns its
+// index, or -1. An exact name beats a wildcard.
+func (img *Image) FindDomain(host []byte, domain *fb.Domain) int {
+	if index := img.findExact(host, domain); index >= 0 {
 		return index
 	}
+	if wildcard, ok := AppendWildcard(make([]byte, 0, 256), host); ok {
+		return img.findExact(wildcard, domain)
+	}
 	return -1
+}
+
+// AppendWildcard appends the one wildcard that covers host: it spans one label.
+func AppendWildcard(dst, host []byte) ([]byte, bool) {
+	dot := bytes.IndexByte(host, '.')
+	if dot <= 0 {
+		return dst, false
+	}
+	return append(append(dst, '*'), host[dot:]...), true
+}
+
+func (img *Image) findExact(host []byte, domain *fb.Domain) int {
+	index, found := sort.Find(img.DomainsLength(), func(i int) int {
+		img.Domains(domain, i)
+		return bytes.Compare(host, domain.Host())
+	})
+	if !found {
+		return -1
+	}
+	img.Domains(domain, index)
+	return index
 }
 
 // Hosts returns the names of the tenant's domains, sorted.

@@ -49,10 +49,11 @@ type Stream struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	upload  *io.PipeWriter
-	trailer http.Header
-	heads   chan head
-	body    body
+	upload     *io.PipeWriter
+	writeStall time.Duration
+	trailer    http.Header
+	heads      chan head
+	body       body
 
 	mu       sync.Mutex
 	deadline time.Time
@@ -69,7 +70,7 @@ type head struct {
 
 // NewStream returns a stream for which the caller has called Reserve.
 func (c *ClientConn) NewStream() *Stream {
-	s := &Stream{conn: c, heads: make(chan head), moved: make(chan struct{}, 1)}
+	s := &Stream{conn: c, heads: make(chan head, 8), moved: make(chan struct{}, 1)}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	return s
 }
@@ -108,31 +109,37 @@ func (s *Stream) WriteHead(request *message.Request) {
 	ctx := httptrace.WithClientTrace(s.ctx, &httptrace.ClientTrace{
 		Got1xxResponse: func(status int, header textproto.MIMEHeader) error {
 			// This runs in the connection's one reader, so a slow client is not
-			// waited for: it only misses a hint.
-			select {
-			case s.heads <- head{response: &http.Response{StatusCode: status, Header: http.Header(header)}}:
-			case <-time.After(time.Millisecond):
+			// waited for: it only misses a hint. The last place is the final head's.
+			if len(s.heads) < cap(s.heads)-1 {
+				s.heads <- head{response: &http.Response{StatusCode: status, Header: http.Header(header)}}
 			}
 			return nil
 		},
 	})
 	go func() {
 		response, err := s.conn.RoundTrip(out.WithContext(ctx))
-		select {
-		case s.heads <- head{response, err}:
-		case <-s.ctx.Done():
-			if err == nil {
-				_ = response.Body.Close()
-			}
+		if err == nil {
+			context.AfterFunc(s.ctx, func() { _ = response.Body.Close() })
 		}
+		s.heads <- head{response, err}
 	}()
 }
 
 // WriteBody sends a piece of the request's body.
 func (s *Stream) WriteBody(piece []byte) error {
+	if len(piece) == 0 {
+		return nil
+	}
+	if s.writeStall > 0 {
+		timer := time.AfterFunc(s.writeStall, func() { s.abort(os.ErrDeadlineExceeded) })
+		defer timer.Stop()
+	}
 	_, err := s.upload.Write(piece)
 	return err
 }
+
+// SetWriteStall bounds each WriteBody. Zero is no limit.
+func (s *Stream) SetWriteStall(d time.Duration) { s.writeStall = d }
 
 // Flush does nothing: what is written is sent.
 func (*Stream) Flush() error { return nil }
@@ -247,9 +254,7 @@ func (s *Stream) Cancel() { s.abort(net.ErrClosed) }
 
 // Finish ends the exchange. It reports false, as a stream is never used twice.
 func (s *Stream) Finish() bool {
-	if s.body.source != nil {
-		_ = s.body.source.Close()
-	}
+	s.Cancel()
 	s.body.release()
 	return false
 }

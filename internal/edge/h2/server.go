@@ -5,11 +5,13 @@ package h2
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"net/netip"
+	"runtime/debug"
 	"strconv"
 
 	"github.com/bulkhead/bulkhead/internal/edge/message"
@@ -103,13 +105,25 @@ func (*listener) Addr() net.Addr { return net.TCPAddrFromAddrPort(netip.AddrPort
 func serve(w http.ResponseWriter, r *http.Request) {
 	handler := r.Context().Value(handlerKey{}).(message.Handler)
 	x := newExchange(w, r)
+	x.run(handler, r)
+	if complete := x.release(); !complete {
+		panic(http.ErrAbortHandler) // net/http's way to reset a stream
+	}
+}
+
+func (x *exchange) run(handler message.Handler, r *http.Request) {
+	// net/http would swallow a panic. It must end the worker, as on HTTP/1, with
+	// the request's breadcrumb in place and no half-changed pool left in use.
+	defer func() {
+		if cause := recover(); cause != nil {
+			go panic(fmt.Sprintf("%v\n\n%s", cause, debug.Stack()))
+			select {}
+		}
+	}()
 	if failure := x.read(r); failure != nil {
 		handler.Refuse(failure, x)
 	} else {
 		handler.Serve(&x.request, x)
-	}
-	if complete := x.release(); !complete {
-		panic(http.ErrAbortHandler) // net/http's way to reset a stream
 	}
 }
 

@@ -8,18 +8,34 @@ import (
 // maxHost is the length of the longest DNS name.
 const maxHost = 253
 
+// ErrUnknownHost is the failure of a request for a host that no tenant has.
+var ErrUnknownHost = Refusal(UnknownHost, "no tenant has this host")
+
+// CutPort splits an authority, leaving any brackets on the host.
+func CutPort(authority []byte) (host, port []byte) {
+	if colon := bytes.LastIndexByte(authority, ':'); colon > bytes.LastIndexByte(authority, ']') {
+		return authority[:colon], authority[colon+1:]
+	}
+	return authority, nil
+}
+
+// HostFailure explains an authority that AppendHost refused.
+func HostFailure(authority []byte) *Failure {
+	if len(authority) == 0 {
+		return ErrUnknownHost
+	}
+	return Refusal(BadRequest, "the Host is malformed")
+}
+
 // AppendHost appends the host of an authority in the form that tenants' domains
 // have: lower case, with no port, final dot or brackets. It reports false for
 // text that is no authority. What it accepts is safe as a file name.
 func AppendHost(dst, authority []byte) ([]byte, bool) {
-	host := authority
-	if colon := bytes.LastIndexByte(host, ':'); colon > bytes.LastIndexByte(host, ']') {
-		for _, c := range host[colon+1:] {
-			if c < '0' || c > '9' {
-				return dst, false
-			}
+	host, port := CutPort(authority)
+	for _, c := range port {
+		if c < '0' || c > '9' {
+			return dst, false
 		}
-		host = host[:colon]
 	}
 	if len(host) > 2 && host[0] == '[' && host[len(host)-1] == ']' {
 		address, err := netip.ParseAddr(string(host[1 : len(host)-1]))

@@ -51,6 +51,8 @@ type Peer struct {
 	Addr netip.AddrPort
 	// TLS is the connection's TLS version, and zero on a plain one.
 	TLS uint16
+	// HTTP2 says that HTTP/2 was agreed on.
+	HTTP2 bool
 }
 
 // Request is a request's head and the way to its body. Header holds only

@@ -81,9 +81,9 @@ func (c *Conn) SetWriteDeadline(t time.Time) error {
 	return nil
 }
 
-// SetWriteStall fails any write of which the peer takes nothing for d.
+// SetWriteStall fails any write of which the peer takes nothing for d. Zero is no limit.
 func (c *Conn) SetWriteStall(d time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.writeStall = d
+	c.writeStall, c.writeBy = d, 0
 }

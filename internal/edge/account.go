@@ -1,0 +1,92 @@
+package edge
+
+import (
+	"bytes"
+	"crypto/tls"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/recent"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// account puts a finished request into the counters, its tenant's recent errors
+// and the access log.
+func (c *call) account(failure *message.Failure) {
+	took, counters := time.Since(c.start), &c.server.Self.Counters
+	counters.CountResponse(c.client.status, took)
+	counters.Events[board.BytesSent].Add(uint64(c.client.sent))
+	if c.trip.Received > 0 {
+		counters.Events[board.BytesReceived].Add(uint64(c.trip.Received))
+	}
+	if failure != nil {
+		counters.Failures[failure.Cause].Add(1)
+		// Scanners and impatient clients would push out the errors that matter.
+		if c.tenant != nil && failure.Cause != message.ClientGone && failure.Cause != message.NoRoute {
+			c.recordError(failure, took)
+		}
+	}
+	if c.server.Log != nil {
+		c.log(failure, took)
+	}
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+
+func (c *call) recordError(failure *message.Failure, took time.Duration) {
+	recent.Add(c.server.Errors, &c.tenant.packed, &wire.EdgeError{
+		Time: c.start, RequestID: string(c.client.id), Method: string(c.request.Method), Path: string(c.rawPath()),
+		Status: c.client.status, Cause: failure.Cause.String(), Detail: failure.Detail(),
+		Origin: string(c.trip.Origin), Attempts: c.trip.Attempts,
+		ConnectMS: milliseconds(c.trip.Connecting), TotalMS: milliseconds(took),
+	})
+}
+
+func (s *Server) recordHandshakeError(tenant *Tenant, start time.Time, host string, err error) {
+	recent.Add(s.Errors, &tenant.packed, &wire.EdgeError{
+		Time: start, Cause: message.Unloadable.String(), Detail: "TLS handshake for " + host + ": " + err.Error(),
+	})
+}
+
+// log writes the request's line. Queries are left out, as they often hold secrets.
+func (c *call) log(failure *message.Failure, took time.Duration) {
+	attrs := make([]slog.Attr, 0, 24)
+	text := func(key string, value []byte) {
+		if len(value) > 0 {
+			attrs = append(attrs, slog.String(key, string(value)))
+		}
+	}
+	text("request_id", c.client.id)
+	if c.tenant != nil {
+		attrs = append(attrs, slog.String("tenant", c.tenant.name))
+	}
+	attrs = append(attrs, slog.String("client_ip", c.clientAddress().String()), slog.String("peer", c.peer.Addr.String()))
+	text("method", c.request.Method)
+	text("host", c.request.Host)
+	text("path", c.rawPath())
+	attrs = append(attrs, slog.String("protocol", "HTTP/"+c.version().String()))
+	if c.peer.TLS != 0 {
+		attrs = append(attrs, slog.String("tls", strings.TrimPrefix(tls.VersionName(c.peer.TLS), "TLS ")))
+	}
+	attrs = append(attrs, slog.Int("status", c.client.status), slog.Int64("bytes_in", c.trip.Received),
+		slog.Int64("bytes_out", c.client.sent), slog.Float64("duration_ms", milliseconds(took)))
+	if c.routed {
+		text("route", c.route.Name())
+	}
+	if text("origin", c.trip.Origin); c.trip.Attempts > 0 {
+		attrs = append(attrs, slog.Int("attempts", c.trip.Attempts), slog.Float64("connect_ms", milliseconds(c.trip.Connecting)))
+	}
+	if c.trip.Waiting > 0 {
+		attrs = append(attrs, slog.Float64("first_byte_ms", milliseconds(c.trip.Waiting)))
+	}
+	if failure != nil {
+		attrs = append(attrs, slog.String("error", failure.Cause.String()), slog.String("error_detail", failure.Detail()))
+	}
+	referer, _, _ := bytes.Cut(c.request.Header.Find("Referer"), []byte("?"))
+	text("referer", referer)
+	text("user_agent", c.request.Header.Find("User-Agent"))
+	c.server.Log.Add(c.start, attrs)
+}

@@ -1,0 +1,120 @@
+package edge
+
+import (
+	"sync"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/origin"
+	"github.com/bulkhead/bulkhead/internal/edge/route"
+	"github.com/bulkhead/bulkhead/internal/edge/sock"
+	"github.com/bulkhead/bulkhead/internal/image/fb"
+)
+
+// call is the state of one request in the pipeline. Calls are pooled with their
+// scratch space, so a request allocates nothing.
+type call struct {
+	*session
+	request *message.Request
+	client  recorder
+	start   time.Time
+	secure  bool
+
+	tenant *Tenant
+	crumb  *board.Crumb
+	match  route.Match
+	route  fb.Route
+	routed bool
+
+	trip     origin.Trip
+	response message.Response
+
+	scratch
+}
+
+type scratch struct {
+	host   []byte
+	path   route.Path
+	header message.Header
+	// text holds the values that the edge makes up. It is only appended to.
+	text []byte
+}
+
+var calls = sync.Pool{New: func() any { return new(call) }}
+
+func newCall(s *session, request *message.Request, client message.Responder) *call {
+	c := calls.Get().(*call)
+	c.session, c.request, c.client.to, c.start = s, request, client, time.Now()
+	c.identify()
+	return c
+}
+
+func (c *call) release() {
+	*c = call{scratch: scratch{host: c.host[:0], path: c.path, header: c.header[:0], text: c.text[:0]}}
+	calls.Put(c)
+}
+
+// finish tells the client of a failure, if it still can, and accounts for the request.
+func (c *call) finish(failure *message.Failure) {
+	switch {
+	case failure == nil:
+	case c.client.status != 0:
+		c.client.Abort()
+	case failure.Cause == message.ClientGone:
+		c.client.status = failure.Cause.Status()
+	default:
+		response, body := failure.Response()
+		c.header, c.client.passedOn = response.Header, false
+		_ = c.answer(response.Status, body) // the first failure is the one to report
+	}
+	if !c.client.passedOn {
+		c.account(failure)
+	}
+	c.server.Trail.End(c.crumb)
+}
+
+// recorder is the Responder that the phases see. It puts the request's identifier
+// on the response, and notes what was sent.
+type recorder struct {
+	to message.Responder
+	id []byte
+	// passedOn means that the response comes from another worker, which has done both.
+	passedOn bool
+	status   int
+	sent     int64
+}
+
+func (r *recorder) stamp(response *message.Response) {
+	if r.status = response.Status; r.passedOn {
+		return
+	}
+	kept := response.Header[:0]
+	for i := range response.Header {
+		if response.Header[i].Known != message.XRequestID {
+			kept = append(kept, response.Header[i])
+		}
+	}
+	response.Header = append(kept, message.RequestIDField(r.id))
+}
+
+func (r *recorder) Head(response *message.Response) error {
+	r.stamp(response)
+	return r.to.Head(response)
+}
+
+func (r *recorder) Switch(response *message.Response) (message.Tunnel, error) {
+	r.stamp(response)
+	return r.to.Switch(response)
+}
+
+func (r *recorder) Write(piece []byte) error {
+	r.sent += int64(len(piece))
+	return r.to.Write(piece)
+}
+
+func (r *recorder) Interim(response *message.Response) error { return r.to.Interim(response) }
+func (r *recorder) Flush() error                             { return r.to.Flush() }
+func (r *recorder) End(trailer message.Header) error         { return r.to.End(trailer) }
+func (r *recorder) Abort()                                   { r.to.Abort() }
+func (r *recorder) Watch(w sock.Watcher)                     { r.to.Watch(w) }

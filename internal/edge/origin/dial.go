@@ -1,0 +1,112 @@
+package origin
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/h1"
+	"github.com/bulkhead/bulkhead/internal/edge/h2"
+	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/sock"
+	"github.com/bulkhead/bulkhead/internal/image/fb"
+)
+
+// maxAddressesTried bounds the addresses of one name that one attempt dials.
+const maxAddressesTried = 4
+
+// conn is a connection to an origin. Exactly one of h1 and h2 is set.
+type conn struct {
+	h1      *h1.ClientConn
+	h2      *h2.ClientConn
+	address netip.Addr
+	// since is when the connection was last known to be in use.
+	since time.Time
+}
+
+// dial opens a connection within timeout. It is HTTP/2 where the origin's scheme
+// says so, or where offerHTTP2 is set and TLS agrees on it.
+func (p *pool) dial(all []netip.Addr, timeout time.Duration, offerHTTP2 bool) (*conn, *message.Failure) {
+	deadline := time.Now().Add(timeout)
+	ordered := p.addresses.order(all)
+	ordered = ordered[:min(len(ordered), maxAddressesTried)]
+	var failure *message.Failure
+	for i, address := range ordered {
+		target := netip.AddrPortFrom(address, p.port)
+		if err := p.network.Egress.Check(target); err != nil {
+			failure = &message.Failure{Cause: message.AddressProhibited, Err: fmt.Errorf("%s: %w", target, err)}
+		} else if socket, err := sock.Dial(target, time.Until(deadline)/time.Duration(len(ordered)-i)); err != nil {
+			failure = &message.Failure{Cause: dialCause(err), Err: fmt.Errorf("%s: %w", target, err)}
+		} else {
+			p.network.Counters.Events[board.OriginConnections].Add(1)
+			c := &conn{address: address, since: time.Now()}
+			if failure = p.establish(c, socket, deadline, offerHTTP2); failure == nil {
+				return c, nil
+			}
+			_ = socket.Close()
+		}
+		p.addresses.shun(address)
+	}
+	failure.Retry = message.Always
+	return nil, failure
+}
+
+func dialCause(err error) message.Cause {
+	switch {
+	case errors.Is(err, unix.ECONNREFUSED), errors.Is(err, unix.ECONNRESET):
+		return message.ConnectionRefused
+	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, unix.ETIMEDOUT):
+		return message.ConnectTimeout
+	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE), errors.Is(err, unix.ENOBUFS), errors.Is(err, unix.ENOMEM):
+		return message.Overloaded
+	}
+	return message.Unroutable
+}
+
+// establish runs the handshakes that the origin needs over socket.
+func (p *pool) establish(c *conn, socket *sock.Conn, deadline time.Time, offerHTTP2 bool) *message.Failure {
+	var secure *tls.Conn
+	var err error
+	if p.scheme == fb.SchemeHTTPS {
+		config := p.tls.Clone()
+		if config.NextProtos = []string{"http/1.1"}; offerHTTP2 {
+			config.NextProtos = []string{"h2", "http/1.1"}
+		}
+		secure = tls.Client(socket, config)
+		_ = socket.SetDeadline(deadline)
+		if err := secure.Handshake(); err != nil {
+			return &message.Failure{Cause: handshakeCause(err), Err: err}
+		}
+		_ = socket.SetDeadline(time.Time{})
+	}
+	socket.SetWriteStall(bodyStall)
+	switch {
+	case p.scheme == fb.SchemeH2C:
+		c.h2, err = h2.NewClientConn(socket, false)
+	case secure != nil && secure.ConnectionState().NegotiatedProtocol == "h2":
+		c.h2, err = h2.NewClientConn(secure, true)
+	default:
+		c.h1 = h1.NewClientConn(sock.NewStream(socket, secure))
+	}
+	if err != nil {
+		return &message.Failure{Cause: message.ConnectionTerminated, Err: err}
+	}
+	return nil
+}
+
+func handshakeCause(err error) message.Cause {
+	var verification *tls.CertificateVerificationError
+	switch {
+	case errors.As(err, &verification):
+		return message.TLSCertificate
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return message.ConnectTimeout
+	}
+	return message.TLSProtocol
+}

@@ -1,0 +1,136 @@
+package origin
+
+import (
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/h1"
+	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/sock"
+)
+
+// Trip is one request's way to its origins and back. It can be reused, zeroed.
+type Trip struct {
+	// Request is what the origin is to get, and Client where its answer goes.
+	Request message.Request
+	Client  message.Responder
+	Start   time.Time
+	// MaxBody limits a body of unknown length. Zero is no limit.
+	MaxBody int64
+	// Secure says that the client came by HTTPS.
+	Secure bool
+
+	// Origin is the URL of the last origin tried.
+	Origin   []byte
+	Attempts int
+	// Connecting is the time spent opening connections.
+	Connecting time.Duration
+	// Waiting is the time from Start to the final head, or zero without one.
+	Waiting time.Duration
+	// Received counts the bytes of the request's body.
+	Received int64
+
+	// whole is the body, where all of it came with the head. Any other body is
+	// streamed, and cannot be sent twice.
+	whole     []byte
+	streaming bool
+	exchange  exchange
+}
+
+func (t *Trip) prepareBody() {
+	if t.Request.Body == nil {
+		return
+	}
+	whole, ok := t.Request.Body.Whole()
+	if t.whole, t.streaming = whole, !ok; ok {
+		t.Request.ExpectsContinue, t.Received = false, int64(len(whole))
+	}
+}
+
+func (t *Trip) repeatable() bool { return !t.streaming && t.Request.Idempotent() }
+
+func (t *Trip) mayRetry(failure *message.Failure) bool {
+	return failure.Retry == message.Always || failure.Retry == message.IfIdempotent && t.repeatable()
+}
+
+// Forward carries out the trip. After a failure the client has had no final head,
+// unless it has had part of the response too.
+func (g *Group) Forward(t *Trip) (failure *message.Failure) {
+	t.prepareBody()
+	host, sticky := t.Request.Host, g.sticky(t.Request.Header)
+	tried := make([]*member, 0, 4)
+	for now := t.Start; len(tried) <= g.retries; now = time.Now() {
+		m := g.pick(now, sticky, tried)
+		if m == nil {
+			break
+		}
+		if t.Request.Host = host; len(m.hostHeader) > 0 {
+			t.Request.Host = m.hostHeader
+		}
+		t.Origin = m.url
+		if failure = g.attempt(t, m, now, m != sticky); failure == nil || !t.mayRetry(failure) {
+			break
+		}
+		tried = append(tried, m)
+	}
+	if t.Attempts > 1 {
+		g.network.Counters.Events[board.OriginRetries].Add(uint64(t.Attempts - 1))
+	}
+	return failure
+}
+
+// attempt tries one origin. A pooled connection that turns out to be closed says
+// nothing of the origin, so where it is safe the request goes again on a new one.
+func (g *Group) attempt(t *Trip, m *member, now time.Time, newSession bool) *message.Failure {
+	want := need{timeout: g.connectTimeout, http2: m.pool.tls != nil && t.Request.Header.IsGRPC(), young: !t.repeatable()}
+	for ; ; now, want.unused = time.Now(), true {
+		t.Attempts++
+		c, reused, failure := m.pool.get(now, want)
+		if !reused {
+			t.Connecting += time.Since(now)
+		}
+		if failure != nil {
+			g.observe(m, failure, 0)
+			return failure
+		}
+		x := t.begin(c.link(), g.timeout, g.idleTimeout)
+		response, failure := x.roundTrip()
+		if failure != nil {
+			x.end()
+			stale := reused && failure.Cause == message.ConnectionTerminated
+			if stale && t.mayRetry(failure) {
+				continue
+			}
+			if !stale {
+				g.observe(m, failure, 0)
+			}
+			return failure
+		}
+		t.Waiting = time.Since(t.Start)
+		g.observe(m, nil, response.Status)
+		if g.cookie != "" && newSession {
+			g.startSession(response, m, t.Secure)
+		}
+		failure = x.deliver(response)
+		if x.end() {
+			m.pool.put(c)
+		}
+		return failure
+	}
+}
+
+// Relay carries out the trip over an HTTP/1 connection to another worker, and
+// closes it. That worker applies the tenant's timeouts.
+func Relay(t *Trip, to *sock.Conn) *message.Failure {
+	const patience = 24 * time.Hour
+	defer to.Close()
+	t.prepareBody()
+	t.Attempts++
+	x := t.begin(h1.NewClientConn(sock.NewStream(to, nil)), patience, patience)
+	defer x.end()
+	response, failure := x.roundTrip()
+	if failure != nil {
+		return failure
+	}
+	return x.deliver(response)
+}

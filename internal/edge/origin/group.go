@@ -1,0 +1,191 @@
+package origin
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/image/fb"
+)
+
+const (
+	// latencyNoise is the least band: smaller differences are not the origins'.
+	latencyNoise = 5 * time.Millisecond
+	// An origin is ejected when it cannot be reached, or after ejectAfter failures
+	// in a row. Each ejection in a row lasts twice as long as the last.
+	ejectAfter    = 3
+	firstEjection = 2 * time.Second
+	lastEjection  = 32 * time.Second
+	// renewEvery is how often a group in use renews the leases on its probes.
+	renewEvery = time.Second
+)
+
+// Group is one tenant's origin group in one process.
+type Group struct {
+	network *Network
+	tenant  board.Name
+	members []*member
+	probe   *probeSpec
+	cookie  string // the affinity cookie's name, or empty
+
+	band                                 time.Duration
+	timeout, connectTimeout, idleTimeout time.Duration
+	retries                              int
+
+	mu      sync.Mutex
+	renewed board.Time
+}
+
+// member is one origin of a group.
+type member struct {
+	pool       *pool
+	url        []byte
+	hostHeader []byte
+	priority   int
+	weight     int
+	token      string // the affinity cookie's value
+	probeKey   uint64
+
+	// The rest is guarded by the group's lock.
+	credit       int // of smooth weighted round robin
+	probe        board.Probe
+	failures     int
+	ejection     time.Duration
+	ejectedUntil board.Time
+	// eligible and latency are scratch space for pick.
+	eligible bool
+	latency  time.Duration
+}
+
+// NewGroup builds a group from its part of an image, to which it keeps references.
+func (n *Network) NewGroup(tenant string, config *fb.Group) (*Group, error) {
+	g := &Group{
+		network:        n,
+		tenant:         board.NewName(tenant),
+		probe:          newProbeSpec(config.Probe(nil)),
+		band:           max(time.Duration(config.LatencyBand()), latencyNoise),
+		timeout:        time.Duration(config.Timeout()),
+		connectTimeout: time.Duration(config.ConnectTimeout()),
+		idleTimeout:    time.Duration(config.IdleTimeout()),
+		retries:        int(config.Retries()),
+	}
+	for i := range config.OriginsLength() {
+		var origin fb.Origin
+		config.Origins(&origin, i)
+		pool, err := n.pool(&origin)
+		if err != nil {
+			return nil, err
+		}
+		m := &member{
+			pool: pool, url: origin.Url(), hostHeader: origin.HostHeader(),
+			priority: int(origin.Priority()), weight: int(origin.Weight()),
+		}
+		if g.probe != nil {
+			m.probeKey = g.probe.key(m)
+		}
+		g.members = append(g.members, m)
+	}
+	if config.Affinity() {
+		g.nameCookies(tenant, config.Name())
+	}
+	return g, nil
+}
+
+// pick chooses the origin for one attempt, or nil where all have been tried. It
+// keeps the healthy, then the lowest priority, then those within the latency band
+// of the fastest, and takes turns among them by weight. If none is healthy it takes
+// turns among all. A healthy sticky origin comes before all that.
+func (g *Group) pick(at time.Time, sticky *member, tried []*member) *member {
+	now := board.At(at)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.renewProbes(now)
+	if len(g.members) == 1 && len(tried) == 0 {
+		return g.members[0]
+	}
+	priority, fastest := math.MaxInt, time.Duration(math.MaxInt64)
+	for _, m := range g.members {
+		health := m.probe.Health(now)
+		m.latency = health.Latency
+		m.eligible = now >= m.ejectedUntil && g.probe.healthy(health) && !slices.Contains(tried, m)
+		if m.eligible && m == sticky {
+			return m
+		}
+		if m.eligible && m.priority < priority {
+			priority, fastest = m.priority, math.MaxInt64
+		}
+		if m.eligible && m.priority == priority && m.latency > 0 {
+			fastest = min(fastest, m.latency)
+		}
+	}
+	for _, m := range g.members {
+		if priority == math.MaxInt {
+			m.eligible = !slices.Contains(tried, m)
+		} else {
+			m.eligible = m.eligible && m.priority == priority && m.latency-fastest <= g.band
+		}
+	}
+	return g.nextByWeight()
+}
+
+// nextByWeight spreads each eligible member's turns evenly among the others'.
+func (g *Group) nextByWeight() (best *member) {
+	total := 0
+	for _, m := range g.members {
+		if m.eligible {
+			total += m.weight
+			if m.credit += m.weight; best == nil || m.credit > best.credit {
+				best = m
+			}
+		}
+	}
+	if best != nil {
+		best.credit -= total
+	}
+	return best
+}
+
+func (g *Group) renewProbes(now board.Time) {
+	if g.probe == nil || g.renewed != 0 && now.Sub(g.renewed) < renewEvery {
+		return
+	}
+	g.renewed = now
+	for _, m := range g.members {
+		m.probe = g.network.Probes.Want(m.probeKey, &g.tenant, g.probe.interval, now)
+	}
+}
+
+// healthy reports whether enough of the last samples passed. Those not yet taken
+// count as passed, so an origin serves from the start.
+func (p *probeSpec) healthy(health board.Health) bool {
+	return p == nil || bits.OnesCount64(uint64(health.Failures)&(1<<p.samples-1)) <= p.samples-p.passes
+}
+
+// observe learns from one attempt, which ended in a failure or else in a status.
+func (g *Group) observe(m *member, failure *message.Failure, status int) {
+	if len(g.members) == 1 || failure != nil && !blamesOrigin(failure) {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if failure == nil && (status < 502 || status > 504) {
+		m.failures, m.ejection = 0, 0
+		return
+	}
+	now := board.Now()
+	m.failures++
+	if now >= m.ejectedUntil && (m.failures >= ejectAfter || failure != nil && failure.Retry == message.Always) {
+		m.ejection = min(max(2*m.ejection, firstEjection), lastEjection)
+		m.ejectedUntil = now + board.Time(m.ejection)
+		g.network.Counters.Events[board.OriginEjections].Add(1)
+	}
+}
+
+func blamesOrigin(failure *message.Failure) bool {
+	culprit := failure.Cause.Culprit()
+	return culprit == message.Origin || culprit == message.TenantConfig
+}

@@ -1,0 +1,120 @@
+// Package origin sends requests to origins: it chooses one, finds it a
+// connection, carries the exchange, and tries again where that is safe.
+//
+// Connections are shared by all of a worker's tenants that reach an origin in the
+// same way. Judgements are not: what one tenant's requests meet never ejects an
+// origin for another, since a tenant chooses its own paths and timeouts.
+package origin
+
+import (
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"weak"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/image"
+	"github.com/bulkhead/bulkhead/internal/image/fb"
+)
+
+// Network is one process's way to origins. Set its fields before use.
+type Network struct {
+	Egress   Egress
+	Resolver Resolver
+	Probes   *board.Probes
+	Counters *board.Counters
+
+	mu sync.Mutex
+	// A pool lasts while a tenant uses it or it has connections.
+	pools map[identity]weak.Pointer[pool]
+	// idle counts the idle connections of all pools.
+	idle atomic.Int64
+}
+
+// identity is a digest of all that makes two connections interchangeable.
+type identity [sha256.Size]byte
+
+func digest(parts ...[]byte) identity {
+	hash := sha256.New()
+	for _, part := range parts {
+		_, _ = fmt.Fprintf(hash, "%d:%s", len(part), part)
+	}
+	return identity(hash.Sum(nil))
+}
+
+func identify(origin *fb.Origin) identity {
+	var chain, key []byte
+	if client := origin.Client(nil); client != nil {
+		chain, key = client.ChainBytes(), client.KeyBytes()
+	}
+	where := fmt.Appendf(nil, "%d %d", origin.Scheme(), origin.Port())
+	return digest(where, origin.Host(), origin.Sni(), origin.CaBytes(), chain, key)
+}
+
+// pool returns the one pool for origin.
+func (n *Network) pool(origin *fb.Origin) (*pool, error) {
+	id := identify(origin)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if p := n.pools[id].Value(); p != nil {
+		return p, nil
+	}
+	p := &pool{
+		network:   n,
+		id:        id,
+		scheme:    origin.Scheme(),
+		port:      origin.Port(),
+		addresses: newAddresses(n.Resolver, string(origin.Host())),
+	}
+	if p.scheme == fb.SchemeHTTPS {
+		var err error
+		if p.tls, err = clientTLS(origin); err != nil {
+			return nil, err
+		}
+	}
+	if n.pools == nil {
+		n.pools = map[identity]weak.Pointer[pool]{}
+	}
+	n.pools[id] = weak.Make(p)
+	runtime.AddCleanup(p, n.forget, id)
+	return p, nil
+}
+
+func (n *Network) forget(id identity) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.pools[id].Value() == nil {
+		delete(n.pools, id)
+	}
+}
+
+func clientTLS(origin *fb.Origin) (*tls.Config, error) {
+	config := &tls.Config{
+		ServerName:                  string(origin.Sni()),
+		MinVersion:                  tls.VersionTLS12,
+		ClientSessionCache:          tls.NewLRUClientSessionCache(1),
+		DynamicRecordSizingDisabled: true,
+	}
+	if ca := origin.CaBytes(); len(ca) > 0 {
+		roots, err := x509.ParseCertificates(ca)
+		if err != nil {
+			return nil, fmt.Errorf("origin %s: ca: %w", origin.Url(), err)
+		}
+		config.RootCAs = x509.NewCertPool()
+		for _, root := range roots {
+			config.RootCAs.AddCert(root)
+		}
+	}
+	if client := origin.Client(nil); client != nil {
+		certificate, err := image.Certificate(client)
+		if err != nil {
+			return nil, fmt.Errorf("origin %s: client %w", origin.Url(), err)
+		}
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &certificate, nil }
+	}
+	return config, nil
+}

@@ -1,0 +1,163 @@
+package origin
+
+import (
+	"crypto/tls"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/image/fb"
+)
+
+const (
+	maxIdlePerOrigin = 512
+	maxIdlePerWorker = 4096
+	maxIdleTime      = 55 * time.Second
+	// A request that cannot be sent twice takes only a connection that has been
+	// idle for less than youngIdleTime, which no origin is about to close.
+	youngIdleTime = time.Second
+	sweepEvery    = 2 * time.Second
+)
+
+// pool holds the connections to one origin.
+type pool struct {
+	network   *Network
+	id        identity
+	scheme    fb.Scheme
+	port      uint16
+	tls       *tls.Config
+	addresses *addresses
+
+	mu       sync.Mutex
+	idle     []*conn // HTTP/1, the latest last
+	shared   []*conn // HTTP/2
+	sweeping bool
+}
+
+// need is what a request asks of its connection.
+type need struct {
+	timeout time.Duration
+	http2   bool
+	// young is for a request that cannot be sent twice.
+	young bool
+	// unused is for one that has just met a stale connection.
+	unused bool
+}
+
+// get returns a connection for one exchange, and whether it has carried others.
+func (p *pool) get(now time.Time, want need) (c *conn, reused bool, failure *message.Failure) {
+	all, failure := p.addresses.get(now, want.timeout)
+	if failure != nil {
+		return nil, false, failure
+	}
+	switch {
+	case want.unused:
+	case want.http2 || p.scheme == fb.SchemeH2C:
+		c = p.reserve(now, all)
+	default:
+		c = p.takeIdle(now, all, want.young)
+	}
+	if c != nil {
+		return c, true, nil
+	}
+	if c, failure = p.dial(all, want.timeout, want.http2); failure != nil || c.h2 == nil {
+		return c, false, failure
+	}
+	if err := c.h2.Reserve(); err != nil {
+		_ = c.h2.Close()
+		return nil, false, &message.Failure{Cause: message.ConnectionTerminated, Retry: message.Always, Err: err}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.shared = append(p.shared, c)
+	p.keepSweeping()
+	return c, false, nil
+}
+
+func (p *pool) takeIdle(now time.Time, all []netip.Addr, young bool) *conn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for last := len(p.idle) - 1; last >= 0; last-- {
+		c := p.idle[last]
+		p.idle[last], p.idle = nil, p.idle[:last]
+		p.network.idle.Add(-1)
+		old := young && now.Sub(c.since) > youngIdleTime
+		if !old && c.fit(now, young) && slices.Contains(all, c.address) {
+			return c
+		}
+		if c.h1.Cancel(); old {
+			break // the rest are older, and can still serve other requests
+		}
+	}
+	return nil
+}
+
+// fit reports whether an idle HTTP/1 connection can carry another request.
+func (c *conn) fit(now time.Time, askKernel bool) bool {
+	limit := maxIdleTime
+	if said := c.h1.KeepAlive; said > 0 {
+		limit = min(limit, said-min(said/2, time.Second))
+	}
+	return now.Sub(c.since) < limit && c.h1.Quiet(askKernel)
+}
+
+func (p *pool) reserve(now time.Time, all []netip.Addr) *conn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, c := range p.shared {
+		if slices.Contains(all, c.address) && c.h2.Reserve() == nil {
+			c.since = now
+			return c
+		}
+	}
+	return nil
+}
+
+// put takes back an HTTP/1 connection that can carry another request.
+func (p *pool) put(c *conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// Once the worker is at its limit, each origin may still keep a few, so that
+	// the origins of a few tenants cannot take reuse away from the rest.
+	if len(p.idle) >= maxIdlePerOrigin || len(p.idle) >= 2 && p.network.idle.Load() >= maxIdlePerWorker {
+		c.h1.Cancel()
+		return
+	}
+	c.since = time.Now()
+	p.idle = append(p.idle, c)
+	p.network.idle.Add(1)
+	p.keepSweeping()
+}
+
+func (p *pool) keepSweeping() {
+	if !p.sweeping && len(p.idle)+len(p.shared) > 0 {
+		p.sweeping = true
+		time.AfterFunc(sweepEvery, p.sweep)
+	}
+}
+
+// sweep closes the connections that have been idle too long, or that the origin closed.
+func (p *pool) sweep() {
+	now := time.Now()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = slices.DeleteFunc(p.idle, func(c *conn) bool {
+		if c.fit(now, false) {
+			return false
+		}
+		c.h1.Cancel()
+		p.network.idle.Add(-1)
+		return true
+	})
+	p.shared = slices.DeleteFunc(p.shared, func(c *conn) bool {
+		if c.h2.Err() == nil && (c.h2.InFlight() > 0 || now.Sub(c.since) < maxIdleTime) {
+			return false
+		}
+		go c.h2.Close() // may wait on the origin
+		return true
+	})
+	p.sweeping = false
+	p.keepSweeping()
+}

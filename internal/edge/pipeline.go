@@ -1,0 +1,160 @@
+package edge
+
+import (
+	"bytes"
+	"strconv"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/origin"
+	"github.com/bulkhead/bulkhead/internal/edge/route"
+	"github.com/bulkhead/bulkhead/internal/image/fb"
+)
+
+var (
+	errMisdirected = message.Refusal(message.Misdirected, "the certificate of this connection does not cover that host")
+	errNoRoute     = message.Refusal(message.NoRoute, "no route matches this path")
+	errNoRelay     = message.Refusal(message.Overloaded, "no worker could take the request")
+)
+
+// run takes a request through the phases. Each either answers, fails, or leaves
+// the request to the next.
+func (c *call) run() *message.Failure {
+	if failure := c.findTenant(); failure != nil {
+		return failure
+	}
+	if c.tenant == nil {
+		return c.relay()
+	}
+	c.crumb = c.server.Trail.Begin(&c.tenant.packed, board.Routing, board.At(c.start))
+	if failure := c.findRoute(); failure != nil {
+		return failure
+	}
+	// The redirect comes first, so that nothing of a protected route is served in the clear.
+	if c.route.HttpsRedirect() && !c.secure {
+		return c.redirectToHTTPS()
+	}
+	if limit := c.route.MaxBody(); limit > 0 && c.request.Length > limit {
+		return origin.ErrBodyTooLarge
+	}
+	if c.route.Group() < 0 {
+		return c.respond()
+	}
+	c.crumb.Enter(board.Forwarding)
+	return c.forward()
+}
+
+// findTenant sets the tenant, unless other workers serve it.
+func (c *call) findTenant() (failure *message.Failure) {
+	var valid bool
+	if c.host, valid = message.AppendHost(c.host, c.request.Host); !valid {
+		return message.HostFailure(c.request.Host)
+	}
+	if !c.covers(c.host) {
+		return errMisdirected
+	}
+	c.tenant, failure = c.server.Directory.Find(c.host)
+	return failure
+}
+
+func (c *call) findRoute() *message.Failure {
+	img := c.tenant.image
+	var domain fb.Domain
+	if img.FindDomain(c.host, &domain) < 0 {
+		return message.ErrUnknownHost // it is being removed
+	}
+	c.path.Parse(c.rawPath())
+	var found bool
+	if c.match, found = route.Find(img, &domain, c.path.Normal, c.secure); !found {
+		return errNoRoute
+	}
+	c.routed = img.Routes(&c.route, c.match.Route)
+	return nil
+}
+
+func (c *call) rawPath() []byte {
+	path, _, _ := bytes.Cut(c.request.Target, []byte("?"))
+	return path
+}
+
+// relay passes the request, untouched, to a worker of its tenant's shard. That
+// worker identifies, counts and logs it.
+func (c *call) relay() *message.Failure {
+	if c.relayed || c.peer.TLS == 0 { // the host has only just moved
+		return errNoRelay
+	}
+	conn, err := c.server.Directory.Relay(c.host, c.peer)
+	if err != nil {
+		return &message.Failure{Cause: errNoRelay.Cause, Hint: errNoRelay.Hint, Err: err}
+	}
+	c.server.Self.Counters.Events[board.RelayedRequests].Add(1)
+	c.client.passedOn = true
+	c.trip.Request, c.trip.Client = *c.request, &c.client
+	return origin.Relay(&c.trip, conn)
+}
+
+var locationName = []byte("Location")
+
+// redirectToHTTPS keeps the method. A client that named the node's plain port is
+// sent to its TLS port, and any other to the default one.
+func (c *call) redirectToHTTPS() *message.Failure {
+	location := append([]byte(nil), "https://"...)
+	host, port := message.CutPort(c.request.Host)
+	location = append(location, host...)
+	if string(port) == strconv.Itoa(int(c.server.HTTPPort)) && c.server.HTTPSPort != 443 {
+		location = strconv.AppendInt(append(location, ':'), int64(c.server.HTTPSPort), 10)
+	}
+	if c.request.Target[0] == '/' {
+		location = append(location, c.request.Target...)
+	}
+	c.header = append(c.header, message.Field{Name: locationName, Value: location})
+	return c.answer(307, nil)
+}
+
+func (c *call) respond() *message.Failure {
+	var respond fb.Respond
+	var field fb.Header
+	c.route.Respond(&respond)
+	for i := range respond.HeadersLength() {
+		respond.Headers(&field, i)
+		c.header = append(c.header, message.NewField(field.Name(), field.Value()))
+	}
+	return c.answer(int(respond.Status()), respond.BodyBytes())
+}
+
+// answer sends a response of the edge's own, with the fields in c.header.
+func (c *call) answer(status int, body []byte) *message.Failure {
+	if c.request.Body != nil {
+		c.request.Body.Whole() // if it has all come, the connection can go on
+	}
+	c.response = message.Response{Status: status, Header: c.header, Length: int64(len(body))}
+	if status == 304 {
+		c.response.Length = message.UnknownLength
+	}
+	err := c.client.Head(&c.response)
+	if c.header = c.response.Header; err == nil && len(body) > 0 {
+		err = c.client.Write(body)
+	}
+	if err == nil {
+		err = c.client.End(nil)
+	}
+	if err != nil {
+		return &message.Failure{Cause: message.ClientGone, Err: err}
+	}
+	return nil
+}
+
+func (c *call) forward() *message.Failure {
+	if failure := c.describeClient(); failure != nil {
+		return failure
+	}
+	t := &c.trip
+	t.Request, t.Client, t.Start = *c.request, &c.client, c.start
+	t.Request.Header, t.MaxBody, t.Secure = c.header, c.route.MaxBody(), c.secure
+	if base := c.route.OriginPath(); len(base) > 0 && c.request.Target[0] == '/' {
+		mark := len(c.text)
+		c.text = append(c.path.AppendRewritten(c.text, base, c.match), c.request.Target[len(c.rawPath()):]...)
+		t.Request.Target = c.text[mark:]
+	}
+	return c.tenant.groups[c.route.Group()].Forward(t)
+}

@@ -1,0 +1,196 @@
+// Package edge is a worker's request path: TLS, HTTP, and the pipeline that takes
+// a request to its tenant's origin.
+//
+// A request is served by exactly one version of exactly one tenant, chosen by its
+// own Host and never by an earlier request on the connection. A worker serves
+// only the tenants whose shard it is in, and passes the rest on.
+package edge
+
+import (
+	"context"
+	"crypto/tls"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/accesslog"
+	"github.com/bulkhead/bulkhead/internal/edge/h1"
+	"github.com/bulkhead/bulkhead/internal/edge/h2"
+	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/sock"
+)
+
+// Directory is how a worker finds tenants. Hosts are canonical, and are not kept.
+type Directory interface {
+	// Find returns the tenant that has host. With neither a tenant nor a failure,
+	// the tenant is served by other workers.
+	Find(host []byte) (*Tenant, *message.Failure)
+	// Relay returns a connection that a worker of host's tenant will serve as if
+	// it came from peer.
+	Relay(host []byte, peer message.Peer) (*sock.Conn, error)
+	// HandBack takes over a plain connection whose next request, which unread
+	// starts with, is for a tenant that other workers serve.
+	HandBack(conn *sock.Conn, peer message.Peer, unread []byte)
+}
+
+// Options are what a Server is made of.
+type Options struct {
+	Directory Directory
+	Tickets   *board.TicketSecrets
+	// Self is where the server shows its work.
+	Self   *board.Worker
+	Trail  *board.Trail
+	Errors *board.ErrorLog
+	// Log is nil where the access log is off.
+	Log *accesslog.Log
+	// TrustedProxies are the peers whose forwarding fields are believed.
+	TrustedProxies []netip.Prefix
+	// HTTPPort and HTTPSPort are the node's, for redirects from one to the other.
+	HTTPPort, HTTPSPort uint16
+}
+
+// Arrival is what ingress knows of a connection.
+type Arrival struct {
+	Peer message.Peer
+	// ServerName is the canonical host that a ClientHello asks for. It is empty on
+	// a connection that needs no handshake.
+	ServerName string
+	// Relayed marks another worker's connection, which carries one request of Peer's.
+	Relayed bool
+	// Buffered is input that has already left the socket.
+	Buffered []byte
+}
+
+// Server serves a worker's connections.
+type Server struct {
+	Options
+	http2 *h2.Server
+
+	open, handshaking sync.WaitGroup
+
+	mu       sync.Mutex
+	http1    map[*h1.ServerConn]struct{}
+	draining bool
+}
+
+// NewServer returns a server that is ready for connections.
+func NewServer(options Options) *Server {
+	options.Self.Connections.Store(0)
+	return &Server{
+		Options: options,
+		http2:   h2.NewServer(),
+		http1:   map[*h1.ServerConn]struct{}{},
+	}
+}
+
+// Accept takes over a connection and returns at once. It copies arrival.Buffered.
+// It must not be called once Drain has been.
+func (s *Server) Accept(conn *sock.Conn, arrival Arrival) {
+	s.open.Add(1)
+	s.Self.Connections.Add(1)
+	session := newSession(s, arrival)
+	if arrival.ServerName == "" {
+		go s.serveHTTP1(h1.NewServerConn(sock.NewStream(conn, nil), arrival.Buffered), conn, session)
+	} else {
+		s.handshaking.Go(func() { s.serveTLS(conn, session) })
+	}
+}
+
+func (s *Server) closed() {
+	s.Self.Connections.Add(-1)
+	s.open.Done()
+}
+
+func (s *Server) serveTLS(conn *sock.Conn, session *session) {
+	secure, err := s.handshake(conn, session)
+	if err != nil {
+		s.Self.Counters.Events[board.FailedHandshakes].Add(1)
+		_ = conn.Close()
+		s.closed()
+		return
+	}
+	state := secure.ConnectionState()
+	if state.DidResume {
+		s.Self.Counters.Events[board.ResumedHandshakes].Add(1)
+	} else {
+		s.Self.Counters.Events[board.FullHandshakes].Add(1)
+	}
+	session.peer.TLS, session.peer.HTTP2 = state.Version, state.NegotiatedProtocol == "h2"
+	if session.peer.HTTP2 {
+		conn.SetWriteStall(message.ClientStall)
+		s.http2.Serve(secure, session, s.closed)
+		return
+	}
+	// A new goroutine, so that an idle connection does not keep the handshake's stack.
+	go s.serveHTTP1(h1.NewServerConn(sock.NewStream(conn, secure), nil), conn, session)
+}
+
+func (s *Server) handshake(conn *sock.Conn, session *session) (*tls.Conn, error) {
+	start, host := time.Now(), []byte(session.serverName)
+	_ = conn.SetDeadline(start.Add(message.HeadTimeout))
+	defer func() { _ = conn.SetDeadline(time.Time{}) }()
+	tenant, _ := s.Directory.Find(host)
+	if tenant == nil {
+		return nil, refuseName(conn)
+	}
+	crumb := s.Trail.Begin(&tenant.packed, board.Handshaking, board.At(start))
+	config, err := tenant.tlsConfig(host, s.Tickets)
+	if err != nil {
+		s.Trail.End(crumb)
+		s.recordHandshakeError(tenant, start, session.serverName, err)
+		return nil, refuseName(conn)
+	}
+	session.certificates = config.Certificates
+	secure := tls.Server(conn, config)
+	err = secure.Handshake()
+	s.Trail.End(crumb) // not deferred: a panic must leave it in place
+	return secure, err
+}
+
+// refuseName sends the alert for an unknown name, as TLS does with no certificate.
+func refuseName(conn *sock.Conn) error { return tls.Server(conn, &tls.Config{}).Handshake() }
+
+func (s *Server) serveHTTP1(c *h1.ServerConn, conn *sock.Conn, session *session) {
+	s.mu.Lock()
+	if s.http1[c] = struct{}{}; s.draining {
+		c.Drain()
+	}
+	s.mu.Unlock()
+	if unread := c.Serve(session); unread != nil {
+		s.Directory.HandBack(conn, session.peer, unread)
+	}
+	s.mu.Lock()
+	delete(s.http1, c)
+	s.mu.Unlock()
+	s.closed()
+}
+
+// Drain asks every client to leave once its requests are answered, and returns
+// when all have or ctx ends.
+func (s *Server) Drain(ctx context.Context) {
+	s.mu.Lock()
+	s.draining = true
+	for c := range s.http1 {
+		c.Drain()
+	}
+	s.mu.Unlock()
+	// A client that is shaking hands gets a moment to send its first request.
+	brief, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	wait(brief, &s.handshaking)
+	_ = s.http2.Drain(ctx) // fails only where ctx has ended
+	wait(ctx, &s.open)
+}
+
+func wait(ctx context.Context, group *sync.WaitGroup) {
+	done := make(chan struct{})
+	go func() {
+		group.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,67 @@
+package edge
+
+import (
+	"crypto/tls"
+	"net/netip"
+	"slices"
+
+	"github.com/bulkhead/bulkhead/internal/edge/message"
+)
+
+// session is the handler of one connection. It does not change once the handshake
+// is over, so the streams of an HTTP/2 connection share it freely.
+type session struct {
+	server  *Server
+	peer    message.Peer
+	trusted bool // the peer is a trusted proxy
+	relayed bool
+	// serverName and certificates are those of the handshake, if this worker made it.
+	serverName   string
+	certificates []tls.Certificate
+	// scratchHost is for Keeps, which HTTP/2 never calls.
+	scratchHost []byte
+}
+
+func newSession(server *Server, arrival Arrival) *session {
+	return &session{
+		server: server, peer: arrival.Peer, relayed: arrival.Relayed, serverName: arrival.ServerName,
+		trusted: server.trusts(arrival.Peer.Addr.Addr()),
+	}
+}
+
+func (s *Server) trusts(address netip.Addr) bool {
+	return slices.ContainsFunc(s.TrustedProxies, func(p netip.Prefix) bool { return p.Contains(address) })
+}
+
+// covers reports whether the connection may carry a request for host.
+func (s *session) covers(host []byte) bool {
+	return s.serverName == "" || s.serverName == string(host) ||
+		slices.ContainsFunc(s.certificates, func(c tls.Certificate) bool { return c.Leaf.VerifyHostname(string(host)) == nil })
+}
+
+// Keeps implements h1.Handler. Only a plain connection can change workers.
+func (s *session) Keeps(request *message.Request) bool {
+	if s.peer.TLS != 0 {
+		return true
+	}
+	var valid bool
+	if s.scratchHost, valid = message.AppendHost(s.scratchHost[:0], request.Host); !valid {
+		return true
+	}
+	tenant, failure := s.server.Directory.Find(s.scratchHost)
+	return tenant != nil || failure != nil
+}
+
+// Serve implements message.Handler.
+func (s *session) Serve(request *message.Request, client message.Responder) {
+	c := newCall(s, request, client)
+	c.finish(c.run())
+	c.release()
+}
+
+// Refuse implements message.Handler.
+func (s *session) Refuse(failure *message.Failure, client message.Responder) {
+	c := newCall(s, &message.Request{Version: message.HTTP11}, client)
+	c.finish(failure)
+	c.release()
+}
