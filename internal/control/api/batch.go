@@ -1,0 +1,118 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"reflect"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/internal/tenant"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// maxMessageBytes bounds the bodies that hold no document.
+const maxMessageBytes = 1 << 20
+
+type applyInput struct{ RawBody []byte }
+
+type rolloutInput struct {
+	ID string `path:"id"`
+	Waiting
+}
+
+type waitInput struct {
+	Waiting
+	RawBody []byte
+}
+
+func (s *server) batchRoutes() {
+	register(s, route{
+		id: "apply", method: http.MethodPost, path: "/v1/apply", summary: "Make a batch of changes, each accepted or refused alone",
+		body: reflect.TypeFor[wire.ApplyRequest](), maxBody: wire.MaxApplyBytes,
+	}, func(ctx context.Context, in *applyInput) (*reply[wire.ApplyResponse], error) {
+		request, err := decodeApply(in.RawBody)
+		if err != nil {
+			return nil, err
+		}
+		return answer(s.control.Apply(ctx, request))
+	})
+	register(s, route{id: "get-rollout", method: http.MethodGet, path: "/v1/rollouts/{id}", summary: "Read a rollout, or wait for its end"},
+		s.getRollout)
+	register(s, route{
+		id: "wait-for-rollouts", method: http.MethodPost, path: "/v1/rollouts/wait", summary: "Wait for many rollouts to end",
+		body: reflect.TypeFor[wire.WaitRequest](), maxBody: maxMessageBytes,
+	}, s.waitForRollouts)
+	register(s, route{id: "get-status", method: http.MethodGet, path: "/v1/status", summary: "Read totals and the rollouts under way"},
+		func(ctx context.Context, _ *struct{}) (*reply[wire.Status], error) {
+			return answer(s.control.Status(ctx))
+		})
+}
+
+func decodeApply(body []byte) (wire.ApplyRequest, error) {
+	var raw struct {
+		Put []struct {
+			Document json.RawMessage `json:"document"`
+		} `json:"put"`
+		Delete []wire.Ref `json:"delete"`
+		DryRun bool       `json:"dry_run"`
+	}
+	if err := decodeMessage(body, &raw, true); err != nil {
+		return wire.ApplyRequest{}, err
+	}
+	if n := len(raw.Put) + len(raw.Delete); n > wire.MaxApplyChanges {
+		return wire.ApplyRequest{}, tooMany(n, "changes", wire.MaxApplyChanges)
+	}
+	request := wire.ApplyRequest{Put: make([]wire.Put, len(raw.Put)), Delete: raw.Delete, DryRun: raw.DryRun}
+	for i, put := range raw.Put {
+		if problems := tenant.DecodeJSON(put.Document, &request.Put[i].Document); len(problems) > 0 {
+			for j := range problems {
+				problems[j].Path = strings.TrimSuffix(fmt.Sprintf("put[%d].document.%s", i, problems[j].Path), ".")
+			}
+			return wire.ApplyRequest{}, invalid(problems...)
+		}
+	}
+	return request, nil
+}
+
+func tooMany(n int, things string, limit int) error {
+	return newProblem(http.StatusRequestEntityTooLarge,
+		fmt.Sprintf("the request has %d %s; send at most %d at a time", n, things, limit))
+}
+
+func (s *server) getRollout(ctx context.Context, in *rolloutInput) (*reply[wire.Rollout], error) {
+	wait, err := in.duration()
+	if err != nil {
+		return nil, err
+	}
+	rollouts, err := s.control.Rollouts(ctx, []string{in.ID}, wait)
+	if err != nil {
+		return nil, err
+	}
+	return answer(rollouts[0], nil)
+}
+
+func (s *server) waitForRollouts(ctx context.Context, in *waitInput) (*reply[wire.WaitResponse], error) {
+	wait, err := in.duration()
+	if err != nil {
+		return nil, err
+	}
+	var request wire.WaitRequest
+	if err := decodeMessage(in.RawBody, &request, true); err != nil {
+		return nil, err
+	}
+	if len(request.IDs) > wire.MaxWaitRollouts {
+		return nil, tooMany(len(request.IDs), "IDs", wire.MaxWaitRollouts)
+	}
+	rollouts, err := s.control.Rollouts(ctx, request.IDs, wait)
+	response := wire.WaitResponse{Rollouts: []wire.Rollout{}}
+	for _, rollout := range rollouts {
+		if rollout.State == wire.Live {
+			response.Live++
+		} else {
+			response.Rollouts = append(response.Rollouts, rollout)
+		}
+	}
+	return answer(response, err)
+}

@@ -1,0 +1,177 @@
+package control
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/tenant"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// Condition says whether a change may go ahead, given the document's current
+// version, which is 0 where there is no such document. A nil Condition holds.
+type Condition func(version uint64) bool
+
+// edit returns the document that is to replace stored, or nil to delete it.
+// stored is nil where there is none, and must not be modified. An edit is called
+// again if another writer gets in first.
+type edit func(stored *tenant.Document) (*tenant.Document, *Refusal)
+
+// change is one request to write a document, on its way through a plan.
+type change struct {
+	ref       wire.Ref
+	edit      edit
+	condition Condition
+	// source is zero unless the change comes from a followed file.
+	source store.Source
+
+	head  store.Head
+	draft *draft
+	// refusal is the latest plan's verdict, and nil for a change that may go ahead.
+	refusal *Refusal
+	// written is the head that the change made, once it is stored.
+	written store.Head
+}
+
+// draft is all that follows from a change and one stored version. It is costly
+// to make, and is kept from one plan to the next while that version stands.
+type draft struct {
+	storedBody []byte
+	stored     *tenant.Document
+	// next is in canonical form with its keys restored, and nil for a deletion.
+	next      *tenant.Document
+	body      []byte
+	unchanged bool
+	// refusal is set where the draft fails whatever else the store holds.
+	refusal *Refusal
+
+	// problems are those of next under the template checkedWith.
+	checked     bool
+	checkedWith *tenant.Document
+	problems    []tenant.Problem
+
+	// clearedTo is the VersionID up to which a template is known to suit its tenants.
+	clearedTo uint64
+	// certificates are for hosts that need a managed one and have none yet.
+	certificates []store.Certificate
+}
+
+// load reads the document's head, and reports whether that calls for a new
+// draft, which derive then completes.
+func (c *change) load(tx *store.Tx) (stale bool, err error) {
+	before := c.head.VersionID
+	if c.head, err = tx.Head(c.ref); err != nil {
+		return false, err
+	}
+	if c.draft != nil && before == c.head.VersionID {
+		return false, nil
+	}
+	c.draft = &draft{}
+	if c.source.Path != "" && bytes.Equal(c.source.Digest, c.head.Source.Digest) {
+		c.draft.unchanged = true
+		return false, nil
+	}
+	if c.head.Live {
+		c.draft.storedBody, err = tx.Body(c.ref, c.head.VersionID)
+	}
+	return true, err
+}
+
+// derive works out the next document. It does not touch the store.
+func (c *change) derive() (err error) {
+	d := c.draft
+	if d.refusal = c.checkCondition(); d.refusal != nil {
+		return nil
+	}
+	if d.stored, err = decode(d.storedBody); err != nil {
+		return err
+	}
+	if d.next, d.refusal = c.edit(d.stored); d.refusal != nil {
+		return nil
+	}
+	if d.next != nil {
+		d.next = d.next.Canonical()
+		d.refusal = refuseAll(Invalid, d.next.RestoreSecrets(d.stored))
+		if d.body, err = json.Marshal(d.next); err != nil {
+			return err
+		}
+	}
+	d.unchanged = bytes.Equal(d.body, d.storedBody)
+	return nil
+}
+
+func (c *change) checkCondition() *Refusal {
+	switch {
+	case c.condition == nil:
+		return nil
+	case c.head.Live && !c.condition(c.head.Version):
+		return refuse(Stale, "", "%s %q is at version %d, which the request's condition rules out; read it again and retry",
+			c.ref.Kind, c.ref.Name, c.head.Version)
+	case !c.head.Live && !c.condition(0):
+		return refuse(Stale, "", "there is no %s %q, which the request's condition requires; send it with no condition to create it",
+			c.ref.Kind, c.ref.Name)
+	}
+	return nil
+}
+
+// accepted reports whether the plan, as it stands, gives c a new version.
+func (c *change) accepted() bool { return c.refusal == nil && !c.draft.unchanged }
+
+// resourced reports whether c changes nothing but the record of its file.
+func (c *change) resourced() bool {
+	return c.refusal == nil && c.draft.unchanged && c.source.Path != "" &&
+		(c.source.Path != c.head.Source.Path || !bytes.Equal(c.source.Digest, c.head.Source.Digest))
+}
+
+func (c *change) outcome() wire.Outcome {
+	switch {
+	case c.refusal != nil:
+		return wire.Refused
+	case c.draft.unchanged:
+		return wire.Unchanged
+	case c.draft.next == nil:
+		return wire.Deleted
+	case c.draft.stored == nil:
+		return wire.Created
+	}
+	return wire.Updated
+}
+
+// decode reads a stored body. It returns nil for a deletion's.
+func decode(body []byte) (*tenant.Document, error) {
+	if body == nil {
+		return nil, nil
+	}
+	document := new(tenant.Document)
+	if err := json.Unmarshal(body, document); err != nil {
+		return nil, fmt.Errorf("reading a stored document: %w", err)
+	}
+	return document, nil
+}
+
+// hostsOf returns the sorted hosts of a document, which may be nil.
+func hostsOf(d *tenant.Document) []string {
+	if d == nil {
+		return nil
+	}
+	hosts := make([]string, len(d.Domains))
+	for i, domain := range d.Domains {
+		hosts[i] = domain.Host
+	}
+	slices.Sort(hosts)
+	return hosts
+}
+
+// without returns the hosts that are not in others, which is sorted.
+func without(hosts, others []string) []string {
+	return slices.DeleteFunc(hosts, func(host string) bool {
+		_, found := slices.BinarySearch(others, host)
+		return found
+	})
+}
+
+func (d *draft) gained() []string { return without(hostsOf(d.next), hostsOf(d.stored)) }
+func (d *draft) freed() []string  { return without(hostsOf(d.stored), hostsOf(d.next)) }

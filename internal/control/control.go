@@ -1,0 +1,119 @@
+// Package control decides which changes to tenants and templates are allowed,
+// stores them, and tells nodes about them.
+//
+// Every change takes one road, whichever route or file it came by: it is
+// validated, given a version and a rollout, and is on disk before it is
+// acknowledged. At every moment each stored tenant is valid under its stored
+// template, and each host has one holder. Private keys leave only by Feed.
+//
+// Callers that wait, for the feed or for a rollout, are woken by the write that
+// they wait for. Nothing on a common path reads all tenants.
+package control
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/control/certs"
+	"github.com/bulkhead/bulkhead/internal/control/store"
+)
+
+// Control's files in the data folder.
+const (
+	databaseFile = "control.db"
+	keyFile      = "secret.key"
+	tokenFile    = "token"
+	rootFile     = "ca.pem"
+)
+
+// Options configure a Service.
+type Options struct {
+	// Data is the data folder, which is created if need be.
+	Data string
+	// KeyFile holds the key that encrypts the store. The default is Data/secret.key.
+	KeyFile string
+	// Token, if set, is the operator's token from now on. Otherwise the token is
+	// the one in Data/token, or the last one given here, or a new one.
+	Token string
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+	// Settled is false under `run`, until it calls Settle.
+	Settled bool
+
+	// now replaces time.Now in tests.
+	now func() time.Time
+}
+
+// Service is the control plane. It is safe for concurrent use.
+type Service struct {
+	store        *store.Store
+	authority    *certs.Authority
+	operatorHash []byte
+	logger       *slog.Logger
+	now          func() time.Time
+
+	settled atomic.Bool
+	// toldUnsettled is true while the last page of the feed said Settled: false.
+	toldUnsettled atomic.Bool
+	// logged fires when the change log grows or control settles, and reported
+	// when a node has reported.
+	logged, reported signal
+
+	closing    <-chan struct{}
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
+
+// Open starts control on a data folder. ctx bounds only the opening.
+func Open(ctx context.Context, options Options) (*Service, error) {
+	if err := os.MkdirAll(options.Data, 0o700); err != nil {
+		return nil, fmt.Errorf("creating the data folder: %w", err)
+	}
+	db, err := store.Open(ctx, filepath.Join(options.Data, databaseFile),
+		cmp.Or(options.KeyFile, filepath.Join(options.Data, keyFile)))
+	if err != nil {
+		return nil, err
+	}
+	s := &Service{store: db, logger: cmp.Or(options.Logger, slog.Default()), now: options.now}
+	if s.now == nil {
+		s.now = time.Now
+	}
+	s.settled.Store(options.Settled)
+
+	err = s.loadAuthority(ctx, filepath.Join(options.Data, rootFile))
+	if err == nil {
+		err = s.loadToken(ctx, options.Token, filepath.Join(options.Data, tokenFile))
+	}
+	if err != nil {
+		_ = db.Close()
+		return nil, err
+	}
+
+	life, stop := context.WithCancel(context.Background())
+	s.closing, s.stop = life.Done(), stop
+	s.background.Go(func() { s.keepRenewing(life) })
+	return s, nil
+}
+
+// Settle records that the first pass over the tenant files is done.
+func (s *Service) Settle() {
+	s.settled.Store(true)
+	s.logged.fire()
+}
+
+// Logger returns the logger that the service writes to.
+func (s *Service) Logger() *slog.Logger { return s.logger }
+
+// Close releases those who wait, and closes the store.
+func (s *Service) Close() error {
+	s.stop()
+	s.background.Wait()
+	return s.store.Close()
+}

@@ -1,0 +1,100 @@
+package control
+
+import (
+	"context"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/tenant"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// A page of the feed ends at feedPageItems entries, or with the entry that takes
+// it past feedPageBytes.
+const (
+	feedPageItems = 512
+	feedPageBytes = 1 << 20
+)
+
+// Feed returns the page of the change log after a position, waiting up to wait
+// for there to be one or for control to settle. A position in another log, or
+// one that this log has not reached, is answered from the start.
+func (s *Service) Feed(ctx context.Context, log string, after uint64, wait time.Duration) (wire.Feed, error) {
+	if log != s.store.Log() {
+		// The caller is told at once which log this is.
+		after, wait = 0, 0
+	}
+	var feed wire.Feed
+	// Control may have settled between two requests, which is news to the caller too.
+	wasSettled := s.settled.Load() && !s.toldUnsettled.Load()
+	err := s.await(ctx, &s.logged, wait, func() (bool, error) {
+		// Settled is read before the snapshot, so Head covers the whole first pass.
+		feed = wire.Feed{Format: wire.FeedFormat, Log: s.store.Log(), Entries: []wire.Entry{}, Settled: s.settled.Load()}
+		err := s.store.Read(ctx, func(tx *store.Tx) error { return fillPage(tx, &feed, after) })
+		return len(feed.Entries) > 0 || feed.Settled != wasSettled, err
+	})
+	if err == nil {
+		s.toldUnsettled.Store(!feed.Settled)
+	}
+	return feed, err
+}
+
+func fillPage(tx *store.Tx, feed *wire.Feed, after uint64) (err error) {
+	if feed.Head, err = tx.LogHead(); err != nil {
+		return err
+	}
+	if after > feed.Head {
+		after = 0
+	}
+	page := feedPage{tx: tx, templates: templateCache{}}
+	return tx.Entries(after, feedPageItems, func(stored store.Entry) (bool, error) {
+		entry, err := page.entry(stored)
+		feed.Entries = append(feed.Entries, entry)
+		return page.size < feedPageBytes, err
+	})
+}
+
+// feedPage makes entries from one snapshot, and adds up their size.
+type feedPage struct {
+	tx        *store.Tx
+	templates templateCache
+	size      int
+}
+
+func (p *feedPage) entry(stored store.Entry) (entry wire.Entry, err error) {
+	entry = wire.Entry{Seq: stored.Seq, Name: stored.Name, Version: stored.Version}
+	if entry.Tenant, err = decode(stored.Body); entry.Tenant == nil {
+		return entry, err
+	}
+	p.size += len(stored.Body)
+	if from := entry.Tenant.From; from != "" {
+		template, cached := p.templates[from]
+		if !cached {
+			if template, err = p.templates.load(p.tx, from); err != nil {
+				return entry, err
+			}
+		}
+		entry.Tenant = inherit(entry.Tenant, template.document)
+		p.size += template.size
+	}
+	entry.Managed, err = p.managed(managedHosts(entry.Tenant))
+	return entry, err
+}
+
+func (p *feedPage) managed(hosts []string) (map[string]tenant.KeyPair, error) {
+	if len(hosts) == 0 {
+		return nil, nil
+	}
+	pairs := make(map[string]tenant.KeyPair, len(hosts))
+	for _, host := range hosts {
+		pair, found, err := p.tx.Certificate(host)
+		if err != nil {
+			return nil, err
+		}
+		if found {
+			pairs[host] = pair
+			p.size += len(pair.Cert) + len(pair.Key)
+		}
+	}
+	return pairs, nil
+}

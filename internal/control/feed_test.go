@@ -1,0 +1,140 @@
+package control
+
+import (
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/control/certs"
+	"github.com/bulkhead/bulkhead/internal/tenant"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// woken runs wait until it blocks, then wake. No time may pass in between.
+func woken[T any](t *testing.T, wait func() T, wake func()) T {
+	t.Helper()
+	start, result := time.Now(), make(chan T, 1)
+	go func() { result <- wait() }()
+	synctest.Wait()
+	if len(result) > 0 {
+		t.Fatal("the call did not wait")
+	}
+	wake()
+	value := <-result
+	if time.Since(start) > 0 {
+		t.Fatal("the call was not woken")
+	}
+	return value
+}
+
+func TestWaitersAreWoken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, Options{})
+		next := func() wire.Feed { return must(s.Feed(t.Context(), s.store.Log(), head(s), time.Minute)) }
+		if feed := woken(t, next, s.Settle); !feed.Settled {
+			t.Error("the feed is not settled")
+		}
+		var id string
+		feed := woken(t, next, func() { id = apply(t, s, puts(site("a", "a.test")), "created")[0].Rollout })
+		rollouts := woken(t, func() []wire.Rollout { return must(s.Rollouts(t.Context(), []string{id}, time.Minute)) },
+			func() {
+				check(t, s.Report(t.Context(), "edge", wire.Report{Log: feed.Log, Applied: feed.Entries[0].Seq}))
+			})
+		if rollouts[0].State != wire.Live {
+			t.Errorf("got %+v", rollouts)
+		}
+		woken(t, next, func() { check(t, s.Close()) })
+	})
+}
+
+func TestSettlingBetweenTwoRequestsIsNews(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, Options{})
+		start := time.Now()
+		first := must(s.Feed(t.Context(), "", 0, time.Minute))
+		s.Settle()
+		if second := must(s.Feed(t.Context(), first.Log, 0, time.Minute)); first.Settled || !second.Settled || time.Since(start) > 0 {
+			t.Errorf("got %+v, then %+v after %v", first, second, time.Since(start))
+		}
+	})
+}
+
+func TestFeedPagesAreBoundedInBytes(t *testing.T) {
+	const tenants, bodyBytes = 40, 60_000
+	s := open(t, Options{})
+	template := app("blue")
+	template.Document.Routes = []tenant.Route{{Paths: []string{"/*"}, Respond: &tenant.Respond{Body: strings.Repeat("x", bodyBytes)}}}
+	request := puts(template)
+	for i := range tenants {
+		put := member(fmt.Sprint("t", i), "")
+		put.Document.Routes = nil
+		request.Put = append(request.Put, put)
+	}
+	apply(t, s, request, strings.Repeat("created ", tenants+1))
+	page := must(s.Feed(t.Context(), "another log", head(s), 0))
+	if n := len(page.Entries); n > feedPageBytes/bodyBytes+1 || page.Entries[0].Name != "t0" || len(entries(s, 0)) != tenants {
+		t.Errorf("a page has %d entries, from %s", n, page.Entries[0].Name)
+	}
+}
+
+func TestRolloutStates(t *testing.T) {
+	s := open(t, Options{})
+	var ids []string
+	change := func(put wire.Put, outcome string) { ids = append(ids, apply(t, s, puts(put), outcome)[0].Rollout) }
+	wantStates := func(want string) {
+		t.Helper()
+		var got []string
+		for _, rollout := range must(s.Rollouts(t.Context(), ids, 0)) {
+			got = append(got, string(rollout.State)+rollout.Reason)
+		}
+		if strings.Join(got, ",") != want {
+			t.Errorf("got %q, want %s", got, want)
+		}
+		if n := must(s.Status(t.Context())).Rolling; n != strings.Count(want, "rolling") {
+			t.Errorf("status counts %d under way in %s", n, want)
+		}
+	}
+	report := func(log string, failures ...wire.Failure) {
+		check(t, s.Report(t.Context(), "edge", wire.Report{Log: log, Applied: head(s), Failures: failures}))
+	}
+
+	change(app("blue"), "created")
+	change(member("a", ""), "created")
+	change(member("b", ""), "created")
+	report("another log")
+	wantStates("live,rolling,rolling")
+	report(s.store.Log())
+	wantStates("live,live,live")
+
+	before := head(s)
+	ids = nil
+	change(app("green"), "updated")
+	change(site("c", "overtaken.test"), "created")
+	change(site("c", "c.test"), "updated")
+	change(site("d", "d.test"), "created")
+	log := entries(s, before)
+	report(s.store.Log(), wire.Failure{Seq: log[0].Seq, Name: "a", Reason: "!"}, wire.Failure{Seq: log[2].Seq, Name: "c", Reason: "?"})
+	wantStates("rejectedtenant a: !,rejected?,rejected?,live")
+}
+
+func TestRenewalMakesNoVersion(t *testing.T) {
+	var ahead atomic.Int64
+	s := open(t, Options{now: func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }})
+	apply(t, s, puts(site("shop", "shop.test")), "created")
+	first := entries(s, 0)[0].Managed["shop.test"]
+	apply(t, s, puts(site("shop", "shop.test", "shop.example.com")), "updated")
+	check(t, s.renewDue(t.Context()))
+	kept := entries(s, 0)[0]
+	if len(kept.Managed) != 1 || kept.Managed["shop.test"] != first {
+		t.Fatal("the local host must keep its certificate, and the other get none")
+	}
+
+	ahead.Store(int64(certs.RenewAfter + time.Hour))
+	check(t, s.renewDue(t.Context()))
+	if log := entries(s, kept.Seq); len(log) != 1 || log[0].Version != kept.Version || log[0].Managed["shop.test"] == first {
+		t.Fatal("the tenant must be in the feed again, at the same version, with a new certificate")
+	}
+}

@@ -1,0 +1,157 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/tenant"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+const (
+	defaultPageItems = 100
+	statusRollouts   = 20
+)
+
+// Get returns a document with its private keys redacted, and its version.
+func (s *Service) Get(ctx context.Context, ref wire.Ref) (document *tenant.Document, version uint64, err error) {
+	err = s.store.Read(ctx, func(tx *store.Tx) (err error) {
+		document, version, err = readDocument(tx, ref)
+		return err
+	})
+	return redacted(document), version, err
+}
+
+func readDocument(tx *store.Tx, ref wire.Ref) (*tenant.Document, uint64, error) {
+	head, err := tx.Head(ref)
+	if err != nil {
+		return nil, 0, err
+	}
+	if !head.Live {
+		return nil, 0, notFound(ref)
+	}
+	body, err := tx.Body(ref, head.VersionID)
+	if err != nil {
+		return nil, 0, err
+	}
+	document, err := decode(body)
+	return document, head.Version, err
+}
+
+// Tenants lists tenants whose names come after a name. A limit of 0 means 100,
+// and one above wire.MaxPageItems is cut to that.
+func (s *Service) Tenants(ctx context.Context, after string, limit int) (wire.TenantPage, error) {
+	return s.List(ctx, wire.KindTenant, after, limit)
+}
+
+// List is Tenants for either kind of document.
+func (s *Service) List(ctx context.Context, kind wire.Kind, after string, limit int) (page wire.TenantPage, err error) {
+	limit = pageSize(limit)
+	err = s.store.Read(ctx, func(tx *store.Tx) (err error) {
+		page.Items, err = tx.List(kind, after, limit+1)
+		return err
+	})
+	if len(page.Items) > limit {
+		page.Items, page.Next = page.Items[:limit], page.Items[limit-1].Name
+	}
+	return page, err
+}
+
+// Nodes lists the nodes that have reported, paged as Tenants is.
+func (s *Service) Nodes(ctx context.Context, after string, limit int) (page wire.NodeList, err error) {
+	limit = pageSize(limit)
+	err = s.store.Read(ctx, func(tx *store.Tx) (err error) {
+		page.Items, err = tx.Nodes(after, limit+1)
+		return err
+	})
+	if len(page.Items) > limit {
+		page.Items, page.Next = page.Items[:limit], page.Items[limit-1].Name
+	}
+	return page, err
+}
+
+func pageSize(limit int) int {
+	if limit <= 0 {
+		return defaultPageItems
+	}
+	return min(limit, wire.MaxPageItems)
+}
+
+// Sourced visits every live document that came from a file. visit may call the
+// service; documents that change meanwhile may be missed.
+func (s *Service) Sourced(ctx context.Context, visit func(ref wire.Ref, source string) error) error {
+	for _, kind := range []wire.Kind{wire.KindTemplate, wire.KindTenant} {
+		for after, more := "", true; more; {
+			var page []store.Sourced
+			err := s.store.Read(ctx, func(tx *store.Tx) (err error) {
+				page, err = tx.Sourced(kind, after, wire.MaxPageItems)
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			for _, item := range page {
+				if err := visit(item.Ref, item.Path); err != nil {
+					return err
+				}
+				after = item.Name
+			}
+			more = len(page) == wire.MaxPageItems
+		}
+	}
+	return nil
+}
+
+// Domain describes the domain that serves a host, in any spelling: the host's
+// own, or else the wildcard that covers it.
+func (s *Service) Domain(ctx context.Context, host string) (domain wire.Domain, err error) {
+	if host, err = CanonicalHost(host); err != nil {
+		return domain, err
+	}
+	err = s.store.Read(ctx, func(tx *store.Tx) (err error) {
+		if domain, err = findClaim(tx, host); err != nil {
+			return err
+		}
+		document, _, err := readDocument(tx, tenantRef(domain.Tenant))
+		if err != nil {
+			return err
+		}
+		i := indexOf(document.Domains, domain.Host)
+		if i < 0 {
+			return fmt.Errorf("the store is inconsistent: tenant %q holds %s and does not list it", domain.Tenant, domain.Host)
+		}
+		domain.Certificate, err = s.describeCertificate(tx, document.Domains[i])
+		return err
+	})
+	return domain, err
+}
+
+func findClaim(tx *store.Tx, host string) (wire.Domain, error) {
+	_, parent, _ := strings.Cut(host, ".")
+	for _, claim := range []string{host, "*." + parent} {
+		if holder, err := tx.Holder(claim); holder != "" || err != nil {
+			return wire.Domain{Host: claim, Tenant: holder}, err
+		}
+	}
+	return wire.Domain{}, refuse(NotFound, "", "no tenant has %s; add it to a tenant's domains", host)
+}
+
+// Status returns the store's totals, the rollouts under way and the nodes.
+func (s *Service) Status(ctx context.Context) (status wire.Status, err error) {
+	status.Settled = s.settled.Load()
+	err = s.store.Read(ctx, func(tx *store.Tx) (err error) {
+		counters := tx.Counters()
+		status.Tenants, status.Templates, status.Domains = counters.Tenants, counters.Templates, counters.Domains
+		if status.Head, err = tx.LogHead(); err != nil {
+			return err
+		}
+		if status.Rollouts, status.Rolling, err = tx.Rolling(statusRollouts); err != nil {
+			return err
+		}
+		status.Nodes, err = tx.Nodes("", wire.MaxPageItems)
+		return err
+	})
+	return status, err
+}
