@@ -252,7 +252,7 @@ func setScalar(into reflect.Value, text string) error {
 	case *int:
 		number, err := strconv.Atoi(text)
 		if err != nil {
-			return fmt.Errorf("%s is not a whole number of a usable size; write digits only", Quote(text))
+			return fmt.Errorf("%s is not a whole number, or is far too large; write one such as 2", Quote(text))
 		}
 		*target = number
 	case *bool:

@@ -69,10 +69,11 @@ func asciiName(name string) (ascii, fault string) {
 		return "", `has a misplaced *; a wildcard is one whole first label, as in "*.example.com"`
 	}
 	if strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
-		var err error
-		if name, err = browserNames().ToASCII(name); err != nil || strings.ContainsRune(name, utf8.RuneError) {
+		mapped, err := browserNames().ToASCII(name)
+		if err != nil || !utf8.ValidString(name) {
 			return "", "is not a valid international name; check its spelling, or write its xn-- form"
 		}
+		name = mapped
 	}
 	name = strings.TrimSuffix(strings.ToLower(name), ".")
 	for label := range strings.SplitSeq(name, ".") {

@@ -13,6 +13,10 @@ import (
 // of the tenant's that no route names: those would otherwise get no requests.
 func (d *Document) Inherit(template *Document) *Document {
 	c := *d
+	if c.Template != "" {
+		// Templates do not inherit. From stays, for validation to refuse.
+		return &c
+	}
 	c.From = ""
 	if template == nil {
 		return &c

@@ -11,7 +11,7 @@ import (
 const (
 	markerPrefix    = "redacted:sha256:"
 	pemBegin        = "-----BEGIN "
-	privateKeyLabel = "PRIVATE KEY"
+	privateKeyLabel = "PRIVATE KEY-"
 )
 
 // IsRedacted reports whether key is a marker that Redacted left.

@@ -59,12 +59,12 @@ func (s Size) String() string {
 // MarshalText writes the size as String does.
 func (s Size) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
-// UnmarshalText refuses what people read in two ways: "10m" and "1,5MB".
+// UnmarshalText refuses what people read in two ways: "10m", "1,5MB" and "1.000".
 func (s *Size) UnmarshalText(text []byte) error {
 	size := string(text)
 	count, err := humanize.ParseBytes(size)
 	switch {
-	case err != nil || strings.Contains(size, ","):
+	case err != nil || strings.Contains(size, ",") || strings.Trim(size, "0123456789") == ".":
 		return fmt.Errorf("%s is not a size; write a number of bytes, or a number and a unit, such as 10MiB", Quote(size))
 	case strings.ContainsAny(size[len(size)-1:], "kmgtKMGT"):
 		return fmt.Errorf("the unit of %s could be binary or decimal; write it in full, such as MiB or MB", Quote(size))

@@ -1,0 +1,5 @@
+domains: a.test
+---
+name: named
+---
+domains: b.test
