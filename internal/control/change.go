@@ -94,7 +94,7 @@ func (c *change) derive() (err error) {
 	}
 	if d.next != nil {
 		d.next = d.next.Canonical()
-		d.refusal = refuseAll(Invalid, d.next.RestoreSecrets(d.stored))
+		d.refusal = invalid(d.next.RestoreSecrets(d.stored))
 		if d.body, err = json.Marshal(d.next); err != nil {
 			return err
 		}

@@ -99,7 +99,7 @@ func (p *planner) judgeTenants() error {
 	}
 	return inParallel(len(puts), func(i int) error {
 		c := puts[i]
-		c.refusal = refuseAll(Invalid, c.draft.check(templates[c.draft.next.From]))
+		c.refusal = invalid(c.draft.check(templates[c.draft.next.From]))
 		return nil
 	})
 }

@@ -49,12 +49,12 @@ func refuse(cause Cause, path, format string, args ...any) *Refusal {
 	return &Refusal{Cause: cause, Problems: []tenant.Problem{{Path: path, Message: fmt.Sprintf(format, args...)}}}
 }
 
-// refuseAll returns nil where there are no problems.
-func refuseAll(cause Cause, problems []tenant.Problem) *Refusal {
+// invalid returns nil where there are no problems.
+func invalid(problems []tenant.Problem) *Refusal {
 	if len(problems) == 0 {
 		return nil
 	}
-	return &Refusal{Cause: cause, Problems: problems}
+	return &Refusal{Cause: Invalid, Problems: problems}
 }
 
 func notFound(ref wire.Ref) *Refusal {

@@ -52,7 +52,7 @@ func (cache templateCache) load(tx *store.Tx, name string) (storedTemplate, erro
 func (p *planner) judgeTemplate(ctx context.Context, c *change) error {
 	d := c.draft
 	if d.next != nil {
-		c.refusal = refuseAll(Invalid, d.check(nil))
+		c.refusal = invalid(d.check(nil))
 	}
 	for c.refusal == nil {
 		if err := ctx.Err(); err != nil {
@@ -139,5 +139,5 @@ func objection(template *change, member *tenant.Document) *Refusal {
 		return nil
 	}
 	return refuse(Conflict, "", "this would break tenant %q, which must change first or in the same batch: %v",
-		member.Name, refuseAll(Invalid, problems))
+		member.Name, invalid(problems))
 }

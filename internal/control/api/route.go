@@ -88,8 +88,7 @@ func register[I, O any](s *server, r route, handle func(context.Context, *I) (*O
 	operation := huma.Operation{OperationID: r.id, Method: r.method, Path: r.path, Summary: r.summary}
 	if r.body != nil {
 		operation.RequestBody = &huma.RequestBody{Content: map[string]*huma.MediaType{}}
-		// huma refuses a body that reaches its limit.
-		operation.MaxBodyBytes, operation.BodyReadTimeout = r.maxBody+1, bodyTimeout
+		operation.MaxBodyBytes, operation.BodyReadTimeout = r.maxBody, bodyTimeout
 	}
 	operation.Responses = map[string]*huma.Response{}
 	huma.Register(s.api, operation, func(ctx context.Context, input *I) (*O, error) {
