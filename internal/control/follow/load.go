@@ -154,7 +154,7 @@ func (b *batch) read(ctx context.Context, t *tracer) {
 func read(j job, t *tracer) *reading {
 	r, start := &reading{job: j}, time.Now()
 	info, err := os.Lstat(j.path)
-	if err != nil && os.IsNotExist(err) {
+	if os.IsNotExist(err) {
 		return r
 	}
 	if err != nil || info.Mode()&os.ModeSymlink != 0 || j.file.root() {
@@ -175,7 +175,7 @@ func read(j job, t *tracer) *reading {
 		r.keys = append(r.keys, keys...)
 		info := stat(path)
 		r.stamp = r.stamp.with(info)
-		r.unsure = r.unsure || info != nil && changed(info).After(start.Add(-clockTick)) && changed(info).Before(time.Now())
+		r.unsure = r.unsure || since(start, t.relinked) || info != nil && since(start, changed(info))
 	}
 	slices.Sort(r.keys)
 	r.keys = slices.Clone(slices.Compact(r.keys))
@@ -183,6 +183,9 @@ func read(j job, t *tracer) *reading {
 	r.cost = time.Since(start)
 	return r
 }
+
+// since reports whether a file's time may lie between start and now.
+func since(start, at time.Time) bool { return at.After(start.Add(-clockTick)) && at.Before(time.Now()) }
 
 // mayHoldTemplate looks for a key named template, at a fraction of a parse's
 // cost. A template that it misses only makes its tenants wait for a retry.

@@ -13,6 +13,10 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
+// maxDoublings bounds how far the pause between looks at an orphan grows. Under
+// a missing path, orphans may wait for ever.
+const maxDoublings = 5
+
 // orphan is a name that no file gives any more, on its way to being deleted.
 type orphan struct {
 	name   id
@@ -22,6 +26,8 @@ type orphan struct {
 	// foreign is set by the reading goroutine if control's document of this name
 	// did not come from the files. It is not the follower's to delete.
 	foreign bool
+	// reprieves counts the times that it could not be judged.
+	reprieves int
 	// reported says that control's refusal to delete it has been printed.
 	reported bool
 }
@@ -94,7 +100,8 @@ func (f *follower) condemn(o *orphan, gone map[string]bool) bool {
 	if certain && !contested && f.rescanned >= o.rescan {
 		return true
 	}
-	f.expiry.postpone(o, time.Now().Add(f.grace))
+	f.expiry.postpone(o, time.Now().Add(f.grace<<min(o.reprieves, maxDoublings)))
+	o.reprieves++
 	return false
 }
 

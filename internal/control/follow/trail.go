@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // maxLinks bounds the symbolic links in one path, as Linux does.
@@ -35,6 +36,8 @@ type tracer struct {
 	watcher *watcher
 	dirs    map[string]trail
 	watched map[string]bool
+	// relinked is when the newest of the links that it followed was made.
+	relinked time.Time
 }
 
 // trace returns the physical form of an absolute path, and the keys of the
@@ -68,6 +71,9 @@ func (t *tracer) extend(at trail, path string) trail {
 		info, err := os.Lstat(at.end)
 		if err == nil && info.Mode()&os.ModeSymlink == 0 {
 			continue
+		}
+		if err == nil && changed(info).After(t.relinked) {
+			t.relinked = changed(info)
 		}
 		t.watch(parent)
 		target, err := os.Readlink(at.end)
