@@ -250,7 +250,8 @@ func setScalar(into reflect.Value, text string) error {
 	case encoding.TextUnmarshaler:
 		return target.UnmarshalText([]byte(text))
 	case *int:
-		number, err := strconv.Atoi(text)
+		// Programs that have only floating-point numbers write 2 as 2.0.
+		number, err := strconv.Atoi(strings.TrimSuffix(text, ".0"))
 		if err != nil {
 			return fmt.Errorf("%s is not a whole number, or is far too large; write one such as 2", Quote(text))
 		}

@@ -148,21 +148,40 @@ func syntaxProblem(err error, text []byte) *located {
 		fix = "add the comma, quote or closing bracket that is missing before this point"
 	case says("document start"):
 		fix = "check the indentation, or put a line of --- before a new tenant"
-	case says("tab") || indentedWithTab(text, mark.Line):
+	case says("tab"):
 		fix = "indent with spaces, not tabs"
 	}
 	at := position{max(mark.Line, 1), max(mark.Column, 1)}
+	if problem := strayText(text, at.line); problem != nil {
+		return problem
+	}
 	if end := positionIn(text, len(bytes.TrimRight(text, "\n"))); at.line > end.line {
 		at = end
 	}
 	return problemAt(at, "invalid YAML: %s; %s", printable(cause.Message), fix)
 }
 
-func indentedWithTab(text []byte, number int) bool {
-	for line := range bytes.Lines(text) {
-		if number--; number == 0 {
-			return bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t"))
+// strayText names what pasting leaves behind, if the line with a syntax error or
+// the one above has any. The parser's own words for these do not help.
+func strayText(text []byte, errorLine int) *located {
+	number := 0
+	for raw := range bytes.Lines(text) {
+		if number++; number < errorLine-1 || number > errorLine {
+			continue
+		}
+		line := strings.TrimLeft(string(raw), " ")
+		at := position{number, len(raw) - len(line) + 1}
+		switch {
+		case strings.HasPrefix(line, "```"):
+			return problemAt(at, "this is a Markdown code fence; remove the line")
+		case strings.HasPrefix(strings.TrimSpace(line), "//"):
+			return problemAt(at, "// does not start a comment; remove the line, or use # in YAML")
+		case strings.Contains(line, ":\u00a0") || strings.HasPrefix(line, "\u00a0"):
+			at.column = positionIn(raw, bytes.IndexRune(raw, '\u00a0')).column
+			return problemAt(at, "this is a no-break space (U+00A0); replace it with a plain space")
+		case strings.HasPrefix(line, "\t") && number == errorLine && !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")):
+			return problemAt(at, "YAML cannot be indented with tabs; use spaces")
 		}
 	}
-	return false
+	return nil
 }

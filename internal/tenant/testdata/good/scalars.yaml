@@ -4,4 +4,4 @@ routes:
   - {max_body: 1.5 GiB, origin_path: null}
   - {max_body: 10MB, respond: {}}
 origin_groups:
-  web: {origins: [], probe: {}, retries: 0, latency_band: 0, timeout: 90s, idle_timeout: 120m}
+  web: {origins: [], probe: {}, retries: 0.0, latency_band: 0, timeout: 90s, idle_timeout: 120m}

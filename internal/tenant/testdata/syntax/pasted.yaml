@@ -1,0 +1,15 @@
+```yaml
+name: fenced
+---
+name: spaced
+domains: a.test
+---
+{
+	// The shop.
+	"name": "commented"
+}
+---
+{
+	"name": "comma"
+	"domains": []
+}
