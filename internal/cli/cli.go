@@ -64,7 +64,8 @@ func Main(args []string, stdout, stderr io.Writer) (status int) {
 	)
 	command, err := parser.Parse(args)
 	if err != nil {
-		return misused(con, err, len(args) == 0)
+		misused(con, err, len(args) == 0)
+		return exitUsage
 	}
 	if err := command.Run(con); err != nil {
 		if !errors.Is(err, errReported) {
@@ -76,20 +77,19 @@ func Main(args []string, stdout, stderr io.Writer) (status int) {
 }
 
 // misused reports wrong usage: with the whole help if no argument was given.
-func misused(con *console, err error, bare bool) int {
+func misused(con *console, err error, bare bool) {
 	help := "bulkhead --help"
 	if parse := (*kong.ParseError)(nil); errors.As(err, &parse) {
 		if bare {
 			parse.Context.Stdout = con.err
 			_ = parse.Context.PrintUsage(false)
-			return exitUsage
+			return
 		}
 		if command := parse.Context.Selected(); command != nil {
 			help = "bulkhead " + command.Name + " --help"
 		}
 	}
 	con.warnf("bulkhead: %v; see `%s`", err, help)
-	return exitUsage
 }
 
 // version is the module's version as the Go toolchain recorded it.

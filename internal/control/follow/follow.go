@@ -57,6 +57,8 @@ type tuning struct {
 	rescan, retry, backoff time.Duration
 	// watches bounds the folders that are watched. The rescan covers the others.
 	watches int
+	// notices bounds the paths that await collection. Past it, all is walked again.
+	notices int
 }
 
 // Run follows the files until ctx ends, and then returns nil. It returns an
@@ -70,6 +72,7 @@ func Run(ctx context.Context, options Options) error {
 		retry:   10 * time.Second,
 		backoff: 250 * time.Millisecond,
 		watches: 8192,
+		notices: 50_000,
 	})
 }
 
@@ -112,7 +115,7 @@ func run(ctx context.Context, options Options, t tuning) error {
 	if err := f.plant(options.Paths); err != nil {
 		return fmt.Errorf("follow the tenant files: %w", err)
 	}
-	f.watcher = newWatcher(t.watches, f.Logger)
+	f.watcher = newWatcher(t, f.Logger)
 	defer f.watcher.close()
 	defer f.readers.Wait()
 	defer f.stopSurveys()

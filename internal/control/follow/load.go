@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -158,7 +157,7 @@ func read(j job, t *tracer) *reading {
 		return r
 	}
 	if err != nil || info.Mode()&os.ModeSymlink != 0 || j.file.root() {
-		_, r.keys = t.trace(j.path)
+		r.keys = t.trace(j.path)
 		info = stat(j.path)
 	}
 	r.stamp = r.stamp.with(info)
@@ -171,8 +170,7 @@ func read(j job, t *tracer) *reading {
 	}
 	references := slices.Compact(slices.Sorted(slices.Values(content.References)))
 	for _, path := range references {
-		_, keys := t.trace(filepath.Clean(path))
-		r.keys = append(r.keys, keys...)
+		r.keys = append(r.keys, t.trace(path)...)
 		info := stat(path)
 		r.stamp = r.stamp.with(info)
 		r.unsure = r.unsure || since(start, t.relinked) || info != nil && since(start, changed(info))

@@ -21,8 +21,9 @@ type survey struct {
 	// go on. Without it, the survey does not enter folders but queues walks of them.
 	pause func() bool
 	// slow marks the rescan: whatever it finds was missed by notifications.
-	slow  bool
-	found []*file
+	slow    bool
+	found   []*file
+	entered []*folder
 }
 
 func (s *survey) visit(e entry) {
@@ -41,8 +42,7 @@ func (s *survey) visit(e entry) {
 	}
 	wasFolder, isFolder := e.parent.folders[e.name] != nil, err == nil && info.IsDir()
 	if e.root() || linked && (isFolder || wasFolder) {
-		_, keys := (&tracer{watcher: s.watcher}).trace(path)
-		put(&e.parent.trails, e.name, keys)
+		put(&e.parent.trails, e.name, (&tracer{watcher: s.watcher}).trace(path))
 	}
 	switch {
 	case err != nil && (e.root() || wasFolder):
@@ -135,6 +135,7 @@ func (s *survey) enter(e entry) *folder {
 		put(&s.physical, at.end, dir)
 	}
 	s.watcher.add(dir.physical)
+	s.entered = append(s.entered, dir)
 	return dir
 }
 

@@ -40,9 +40,9 @@ type tracer struct {
 	relinked time.Time
 }
 
-// trace returns the physical form of an absolute path, and the keys of the
-// notifications that concern it: those of each link, the end and its directory.
-func (t *tracer) trace(path string) (physical string, keys []key) {
+// trace returns the keys of the notifications that concern an absolute path:
+// those of each link, of the end, and of the end's directory.
+func (t *tracer) trace(path string) []key {
 	dir, name := filepath.Split(path)
 	start, known := t.dirs[dir]
 	if !known {
@@ -53,7 +53,7 @@ func (t *tracer) trace(path string) (physical string, keys []key) {
 	found := t.extend(start, name)
 	parent := filepath.Dir(found.end)
 	t.watch(parent)
-	return found.end, append(found.links, keyOf(found.end), keyOf(parent))
+	return append(found.links, keyOf(found.end), keyOf(parent))
 }
 
 // extend follows path from the end of a trail.

@@ -81,6 +81,13 @@ func (f *follower) walkSome() bool {
 		f.walks, f.walking = nil, f.startSurvey(entries, false)
 	}
 	if _, more := f.walking.resume(); !more {
+		// A moved folder that was entered before its old name was dropped shared
+		// that name's watch, and lost it.
+		for _, dir := range f.walking.entered {
+			if !dir.dropped {
+				f.watcher.add(dir.physical)
+			}
+		}
 		f.enqueue(f.walking.found)
 		f.walking = nil
 	}

@@ -10,9 +10,6 @@ import (
 	"github.com/fsnotify/fsnotify"
 )
 
-// maxNotices bounds the paths that await collection. Past it, all is walked again.
-const maxNotices = 50_000
-
 // notice sums up the notifications about one physical path.
 type notice struct {
 	last    time.Time
@@ -25,7 +22,7 @@ type notice struct {
 type watcher struct {
 	// system is nil if the system gives no notifications.
 	system  *fsnotify.Watcher
-	limit   int
+	limits  tuning
 	logger  *slog.Logger
 	warning sync.Once
 	pump    sync.WaitGroup
@@ -38,8 +35,8 @@ type watcher struct {
 	lost    bool
 }
 
-func newWatcher(limit int, logger *slog.Logger) *watcher {
-	w := &watcher{limit: limit, logger: logger, arrived: make(chan struct{}, 1), watched: map[string]bool{}}
+func newWatcher(limits tuning, logger *slog.Logger) *watcher {
+	w := &watcher{limits: limits, logger: logger, arrived: make(chan struct{}, 1), watched: map[string]bool{}}
 	system, err := fsnotify.NewWatcher()
 	if err != nil {
 		w.warn(err)
@@ -69,7 +66,7 @@ func (w *watcher) add(dir string) {
 		return
 	}
 	w.mu.Lock()
-	room := w.watched[dir] || len(w.watched) < w.limit
+	room := w.watched[dir] || len(w.watched) < w.limits.watches
 	if room {
 		w.watched[dir] = true
 	}
@@ -121,7 +118,7 @@ func (w *watcher) note(event fsnotify.Event) {
 		delete(w.watched, event.Name)
 	}
 	earlier, known := w.notices[event.Name]
-	if !known && len(w.notices) >= maxNotices {
+	if !known && len(w.notices) >= w.limits.notices {
 		w.lost = true
 		return
 	}
