@@ -27,6 +27,7 @@ var importOrder = []string{
 	"e2e",
 	"bench",
 	"internal/testkit",
+	"examples",
 	"cmd/bulkhead",
 	"internal/cli",
 	"internal/drill",
