@@ -29,7 +29,7 @@ func (s *Service) loadAuthority(ctx context.Context, path string) error {
 		if text, err = tx.Secret(authoritySecret); text != nil || err != nil {
 			return err
 		}
-		if text, err = certs.Generate(s.now()); err != nil {
+		if text, err = certs.Generate(time.Now()); err != nil {
 			return err
 		}
 		return tx.SetSecret(authoritySecret, text)
@@ -75,7 +75,7 @@ func (s *Service) certify(changes []*change) error {
 }
 
 func (s *Service) issue(hosts []string) ([]store.Certificate, error) {
-	now := s.now()
+	now := time.Now()
 	issued := make([]store.Certificate, len(hosts))
 	for i, host := range hosts {
 		pair, err := s.authority.Issue(host, now)
@@ -108,7 +108,7 @@ func (s *Service) renewDue(ctx context.Context) error {
 	for {
 		var hosts []string
 		err := s.store.Read(ctx, func(tx *store.Tx) (err error) {
-			hosts, err = tx.DueCertificates(s.now(), transactionChanges)
+			hosts, err = tx.DueCertificates(time.Now(), transactionChanges)
 			return err
 		})
 		if len(hosts) == 0 || err != nil {
@@ -137,14 +137,14 @@ func (s *Service) renew(ctx context.Context, hosts []string) error {
 }
 
 // describeCertificate tells of the certificate that a stored domain serves.
-func (s *Service) describeCertificate(tx *store.Tx, domain tenant.Domain) (wire.Certificate, error) {
+func describeCertificate(tx *store.Tx, domain tenant.Domain) (wire.Certificate, error) {
 	if hasOwnCertificate(domain) {
 		leaves, err := translate.Certificates(domain)
 		if err != nil {
 			return wire.Certificate{}, err
 		}
 		first := slices.MinFunc(leaves, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
-		return s.describeLeaf(first, "tenant", "give the domain a new cert and key"), nil
+		return describeLeaf(first, "tenant", "give the domain a new cert and key"), nil
 	}
 	pair, found, err := tx.Certificate(domain.Host)
 	if !found {
@@ -162,12 +162,12 @@ func (s *Service) describeCertificate(tx *store.Tx, domain tenant.Domain) (wire.
 	if err != nil {
 		return wire.Certificate{}, err
 	}
-	return s.describeLeaf(leaf, "local_ca", "see control's log for why it was not renewed"), nil
+	return describeLeaf(leaf, "local_ca", "see control's log for why it was not renewed"), nil
 }
 
-func (s *Service) describeLeaf(leaf *x509.Certificate, source, fix string) wire.Certificate {
+func describeLeaf(leaf *x509.Certificate, source, fix string) wire.Certificate {
 	described := wire.Certificate{State: wire.CertificateValid, Source: source, Issuer: leaf.Issuer.String(), Expires: leaf.NotAfter}
-	if s.now().After(leaf.NotAfter) {
+	if time.Now().After(leaf.NotAfter) {
 		described.State, described.LastError = wire.CertificateExpired, "the certificate has expired; "+fix
 	}
 	return described

@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -34,7 +35,7 @@ func (s *Service) run(ctx context.Context, changes []*change, dryRun bool) error
 			if tx.Counters().LastSeq != basis {
 				return s.replanAndWrite(ctx, tx, p, group)
 			}
-			err := s.write(tx, group)
+			err := write(tx, group)
 			basis = tx.Counters().LastSeq
 			return err
 		})
@@ -64,11 +65,11 @@ func (s *Service) replanAndWrite(ctx context.Context, tx *store.Tx, p *planner, 
 	if err := s.certify(changes); err != nil {
 		return err
 	}
-	return s.write(tx, changes)
+	return write(tx, changes)
 }
 
 // write stores planned changes. Every host is freed before any is claimed.
-func (s *Service) write(tx *store.Tx, changes []*change) error {
+func write(tx *store.Tx, changes []*change) error {
 	for _, c := range changes {
 		if c.accepted() {
 			if err := release(tx, c.draft); err != nil {
@@ -79,7 +80,7 @@ func (s *Service) write(tx *store.Tx, changes []*change) error {
 	for _, c := range changes {
 		var err error
 		if c.accepted() {
-			err = s.writeVersion(tx, c)
+			err = writeVersion(tx, c)
 		} else if c.resourced() {
 			err = tx.SetSource(c.ref, c.source)
 		}
@@ -104,7 +105,7 @@ func release(tx *store.Tx, d *draft) error {
 	return nil
 }
 
-func (s *Service) writeVersion(tx *store.Tx, c *change) (err error) {
+func writeVersion(tx *store.Tx, c *change) (err error) {
 	d := c.draft
 	for _, host := range d.gained() {
 		if err := tx.Claim(host, c.ref.Name); err != nil {
@@ -116,7 +117,7 @@ func (s *Service) writeVersion(tx *store.Tx, c *change) (err error) {
 			return err
 		}
 	}
-	revision := store.Revision{Ref: c.ref, Previous: c.head, Body: d.body, Hosts: hostsOf(d.next), Time: s.now()}
+	revision := store.Revision{Ref: c.ref, Previous: c.head, Body: d.body, Hosts: hostsOf(d.next), Time: time.Now()}
 	// A deletion forgets the file, so that the file can bring the document back.
 	if d.next != nil {
 		revision.Template, revision.Source = d.next.From, c.source

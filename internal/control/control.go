@@ -19,7 +19,6 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/certs"
 	"github.com/bulkhead/bulkhead/internal/control/store"
@@ -46,9 +45,6 @@ type Options struct {
 	Logger *slog.Logger
 	// Settled is false under `run`, until it calls Settle.
 	Settled bool
-
-	// now replaces time.Now in tests.
-	now func() time.Time
 }
 
 // Service is the control plane. It is safe for concurrent use.
@@ -57,7 +53,6 @@ type Service struct {
 	authority    *certs.Authority
 	operatorHash []byte
 	logger       *slog.Logger
-	now          func() time.Time
 
 	settled atomic.Bool
 	// toldUnsettled is true while the last page of the feed said Settled: false.
@@ -81,10 +76,7 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{store: db, logger: cmp.Or(options.Logger, slog.Default()), now: options.now}
-	if s.now == nil {
-		s.now = time.Now
-	}
+	s := &Service{store: db, logger: cmp.Or(options.Logger, slog.Default())}
 	s.settled.Store(options.Settled)
 
 	err = s.loadAuthority(ctx, filepath.Join(options.Data, rootFile))

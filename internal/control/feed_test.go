@@ -3,7 +3,6 @@ package control
 import (
 	"fmt"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -121,20 +120,24 @@ func TestRolloutStates(t *testing.T) {
 }
 
 func TestRenewalMakesNoVersion(t *testing.T) {
-	var ahead atomic.Int64
-	s := open(t, Options{now: func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }})
-	apply(t, s, puts(site("shop", "shop.test")), "created")
-	first := entries(s, 0)[0].Managed["shop.test"]
-	apply(t, s, puts(site("shop", "shop.test", "shop.example.com")), "updated")
-	check(t, s.renewDue(t.Context()))
-	kept := entries(s, 0)[0]
-	if len(kept.Managed) != 1 || kept.Managed["shop.test"] != first {
-		t.Fatal("the local host must keep its certificate, and the other get none")
-	}
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, Options{})
+		apply(t, s, puts(site("shop", "shop.test")), "created")
+		first := entries(s, 0)[0].Managed["shop.test"]
+		apply(t, s, puts(site("shop", "shop.test", "shop.example.com")), "updated")
+		kept := entries(s, 0)[0]
+		if len(kept.Managed) != 1 || kept.Managed["shop.test"] != first {
+			t.Fatal("the local host must keep its certificate, and the other get none")
+		}
 
-	ahead.Store(int64(certs.RenewAfter + time.Hour))
-	check(t, s.renewDue(t.Context()))
-	if log := entries(s, kept.Seq); len(log) != 1 || log[0].Version != kept.Version || log[0].Managed["shop.test"] == first {
-		t.Fatal("the tenant must be in the feed again, at the same version, with a new certificate")
-	}
+		// The clock is synctest's, and runs ahead to whatever happens next.
+		start := time.Now()
+		<-s.logged.next()
+		if age := time.Since(start); age < certs.RenewAfter || age > certs.RenewAfter+renewalInterval {
+			t.Errorf("renewed after %v", age)
+		}
+		if log := entries(s, kept.Seq); len(log) != 1 || log[0].Version != kept.Version || log[0].Managed["shop.test"] == first {
+			t.Error("the tenant must be in the feed again, at the same version, with a new certificate")
+		}
+	})
 }

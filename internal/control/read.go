@@ -122,7 +122,7 @@ func (s *Service) Domain(ctx context.Context, host string) (domain wire.Domain, 
 		if i < 0 {
 			return fmt.Errorf("the store is inconsistent: tenant %q holds %s and does not list it", domain.Tenant, domain.Host)
 		}
-		domain.Certificate, err = s.describeCertificate(tx, document.Domains[i])
+		domain.Certificate, err = describeCertificate(tx, document.Domains[i])
 		return err
 	})
 	return domain, err

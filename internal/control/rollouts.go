@@ -24,7 +24,7 @@ func (s *Service) Report(ctx context.Context, node string, report wire.Report) e
 				return err
 			}
 		}
-		return tx.SetApplied(node, report.Applied, s.now())
+		return tx.SetApplied(node, report.Applied, time.Now())
 	})
 }
 
