@@ -39,6 +39,11 @@ type shared struct {
 	// Hosts counts changes to which tenant has which host.
 	Hosts atomic.Uint32
 
+	// Applied counts the changes that agents have committed to the store.
+	Applied atomic.Uint64
+	// DroppedLogLines counts what the access log could not take.
+	DroppedLogLines atomic.Uint64
+
 	Tickets TicketSecrets
 	// Services are the processes that are not workers, in the supervisor's order.
 	Services [8]Process
@@ -108,6 +113,12 @@ func Open(file *os.File) (*Board, error) {
 func (b *Board) Generation(tenant string) *atomic.Uint32 {
 	return &b.generations[crc32.ChecksumIEEE([]byte(tenant))%uint32(len(b.generations))]
 }
+
+// TenantChanged tells workers to read a tenant's image again.
+func (b *Board) TenantChanged(tenant string) { b.Generation(tenant).Add(1) }
+
+// HostsChanged tells ingress and workers to look up hosts again.
+func (b *Board) HostsChanged() { b.Hosts.Add(1) }
 
 // Ready reports whether a load balancer should send connections to the node.
 func (b *Board) Ready() bool {

@@ -19,9 +19,9 @@ type Counters struct {
 	// Failures is indexed by the pipeline's causes.
 	Failures [64]atomic.Uint64
 	// Durations has a last bucket for what is over every bound.
-	Durations   [len(DurationBounds) + 1]atomic.Uint64
-	Nanoseconds atomic.Uint64
-	Events      [WorkerEvents]atomic.Uint64
+	Durations    [len(DurationBounds) + 1]atomic.Uint64
+	Microseconds atomic.Uint64
+	Events       [WorkerEvents]atomic.Uint64
 }
 
 // CountResponse counts one finished request.
@@ -32,7 +32,7 @@ func (c *Counters) CountResponse(status int, took time.Duration) {
 	}
 	c.Responses[status/100%10].Add(1)
 	c.Durations[bucket].Add(1)
-	c.Nanoseconds.Add(uint64(took))
+	c.Microseconds.Add(uint64(took.Microseconds()))
 }
 
 // The indices of Counters.Events.
@@ -48,7 +48,6 @@ const (
 	OriginRetries
 	OriginEjections
 	RelayedRequests
-	DroppedLogLines
 	WorkerEvents
 )
 

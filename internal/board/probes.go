@@ -108,6 +108,9 @@ func (p Probe) Interval() time.Duration { return time.Duration(p.slot.interval.L
 // Wanted is when the lease was last renewed.
 func (p Probe) Wanted() Time { return Time(p.slot.wanted.Load()) }
 
+// Probed is when the last probe began, or zero.
+func (p Probe) Probed() Time { return Time(p.slot.probed.Load()) }
+
 // Free gives up the slot. Only the agent calls it.
 func (p Probe) Free() {
 	p.slot.interval.Store(0)
@@ -126,7 +129,7 @@ type Health struct {
 }
 
 // Record adds one result. Only the agent calls it.
-func (p Probe) Record(passed bool, took time.Duration, now Time) {
+func (p Probe) Record(passed bool, took time.Duration, began Time) {
 	failures := p.slot.failures.Load() << 1
 	if passed {
 		sample := uint32(max(took.Microseconds(), 1))
@@ -138,7 +141,7 @@ func (p Probe) Record(passed bool, took time.Duration, now Time) {
 		failures |= 1
 	}
 	p.slot.failures.Store(failures)
-	p.slot.probed.Store(int64(now))
+	p.slot.probed.Store(int64(began))
 }
 
 // Health returns the results so far. Those that have gone stale, as when the agent

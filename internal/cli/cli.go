@@ -24,6 +24,7 @@ var errReported = errors.New("failed")
 
 // root lists the commands, in the order that help shows them.
 type root struct {
+	Run    runCommand    `cmd:"" help:"Serve tenants on this machine: control plane and node together."`
 	Init   initCommand   `cmd:"" help:"Write a first tenant, which answers at hello.localhost."`
 	Check  checkCommand  `cmd:"" help:"Validate tenant files, offline."`
 	Apply  applyCommand  `cmd:"" help:"Submit tenant files, and wait until they are live."`
@@ -32,6 +33,7 @@ type root struct {
 	Status statusCommand `cmd:"" help:"Show the edge's health, or one tenant's."`
 	Where  whereCommand  `cmd:"" help:"Show the workers that serve a host."`
 	Schema schemaCommand `cmd:"" help:"Print the tenant file's JSON Schema, for editors."`
+	Role   roleCommand   `cmd:"" hidden:""`
 
 	// A variable named BULKHEAD_VERSION usually pins a release, so it is not read.
 	Version kong.VersionFlag `env:"-" help:"Print the version."`

@@ -90,11 +90,15 @@ func (c *console) progress() *progress {
 }
 
 func (p *progress) show(label string, done, total int) {
+	p.note(fmt.Sprintf("%s: %s of %s", label, humanize.Comma(int64(done)), humanize.Comma(int64(total))))
+}
+
+func (p *progress) note(line string) {
 	if p.terminal == nil || time.Now().Before(p.next) {
 		return
 	}
 	p.next, p.shown = time.Now().Add(progressInterval), true
-	_, _ = fmt.Fprintf(p.terminal, "\r\x1b[K%s: %s of %s", label, humanize.Comma(int64(done)), humanize.Comma(int64(total)))
+	_, _ = fmt.Fprint(p.terminal, "\r\x1b[K"+line)
 }
 
 func (p *progress) clear() {

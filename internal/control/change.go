@@ -162,7 +162,7 @@ func hostsOf(d *tenant.Document) []string {
 		hosts[i] = domain.Host
 	}
 	slices.Sort(hosts)
-	return hosts
+	return slices.Compact(hosts) // a host is listed once for each of its certificates
 }
 
 // without returns the hosts that are not in others, which is sorted.

@@ -31,7 +31,7 @@ type Directory interface {
 	Relay(host []byte, peer message.Peer) (*sock.Conn, error)
 	// HandBack takes over a plain connection whose next request, which unread
 	// starts with, is for a tenant that other workers serve.
-	HandBack(conn *sock.Conn, peer message.Peer, unread []byte)
+	HandBack(conn *sock.Conn, host []byte, peer message.Peer, unread []byte)
 }
 
 // Options are what a Server is made of.
@@ -158,7 +158,7 @@ func (s *Server) serveHTTP1(c *h1.ServerConn, conn *sock.Conn, session *session)
 	}
 	s.mu.Unlock()
 	if unread := c.Serve(session); unread != nil {
-		s.Directory.HandBack(conn, session.peer, unread)
+		s.Directory.HandBack(conn, session.nextHost, session.peer, unread)
 	}
 	s.mu.Lock()
 	delete(s.http1, c)

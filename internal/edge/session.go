@@ -18,8 +18,8 @@ type session struct {
 	// serverName and certificates are those of the handshake, if this worker made it.
 	serverName   string
 	certificates []tls.Certificate
-	// scratchHost is for Keeps, which HTTP/2 never calls.
-	scratchHost []byte
+	// nextHost is the host that Keeps last saw. HTTP/2 never calls it.
+	nextHost []byte
 }
 
 func newSession(server *Server, arrival Arrival) *session {
@@ -45,10 +45,10 @@ func (s *session) Keeps(request *message.Request) bool {
 		return true
 	}
 	var valid bool
-	if s.scratchHost, valid = message.AppendHost(s.scratchHost[:0], request.Host); !valid {
+	if s.nextHost, valid = message.AppendHost(s.nextHost[:0], request.Host); !valid {
 		return true
 	}
-	tenant, failure := s.server.Directory.Find(s.scratchHost)
+	tenant, failure := s.server.Directory.Find(s.nextHost)
 	return tenant != nil || failure != nil
 }
 

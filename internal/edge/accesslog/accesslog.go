@@ -90,12 +90,29 @@ func (l *Log) Add(start time.Time, attrs []slog.Attr) {
 	}
 	if !l.scheduled {
 		l.scheduled = true
-		time.AfterFunc(gatherFor, l.Flush)
+		time.AfterFunc(gatherFor, l.flush)
 	}
 }
 
-// Flush writes what is pending, and waits for the destination.
-func (l *Log) Flush() {
+// Close writes what is pending, but waits no longer than a second for that. It
+// does nothing to a nil Log.
+func (l *Log) Close() {
+	if l == nil {
+		return
+	}
+	done := make(chan struct{})
+	go func() {
+		l.flush()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(time.Second):
+	}
+}
+
+// flush writes what is pending, and waits for the destination.
+func (l *Log) flush() {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	l.mu.Lock()

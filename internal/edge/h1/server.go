@@ -118,7 +118,7 @@ func (c *ServerConn) awaitHead() (int, *message.Failure) {
 			c.stream.ReadWithin(message.HeadTimeout)
 		}
 		if err := c.in.fill(true); errors.Is(err, os.ErrDeadlineExceeded) && searched > 0 {
-			return 0, message.Refusal(message.RequestTimeout, "the request head took over 10 s")
+			return 0, message.ErrHeadTimeout
 		} else if err != nil {
 			return 0, nil
 		}

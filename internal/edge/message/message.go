@@ -29,6 +29,9 @@ const (
 	ClientStall = 60 * time.Second
 )
 
+// ErrHeadTimeout is the failure of a head that took longer than HeadTimeout.
+var ErrHeadTimeout = Refusal(RequestTimeout, "the request head took over 10 s")
+
 // Version is an HTTP version.
 type Version uint8
 

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"runtime"
+	"strings"
+	"time"
+)
+
+type runCommand struct {
+	Paths []string `arg:"" optional:"" name:"path" help:"Tenant files or folders, which are applied and then followed."`
+
+	Data           string        `default:"./bulkhead-data" placeholder:"DIR" help:"Where all state is kept (default ${default})."`
+	HTTP           listenAddress `name:"http" default:":8080" placeholder:"ADDR" help:"Where to serve HTTP (default ${default})."`
+	HTTPS          listenAddress `name:"https" default:":8443" placeholder:"ADDR" help:"Where to serve HTTPS (default ${default})."`
+	Admin          listenAddress `default:"127.0.0.1:8070" placeholder:"ADDR" help:"Where to serve the API and metrics (default ${default})."`
+	Health         listenAddress `placeholder:"ADDR" help:"Where to serve only /healthz and /readyz, for a load balancer."`
+	Name           string        `default:"local" help:"The node's name (default ${default})."`
+	Workers        *int          `placeholder:"N" help:"The number of worker processes (default: twice the cores, and at least 8)."`
+	ShardSize      *int          `placeholder:"K" help:"The number of workers that serve each tenant (default 2)."`
+	AccessLog      string        `default:"off" placeholder:"FILE|-|off" help:"Where to write a line of JSON for each request (default ${default})."`
+	TrustedProxies []prefixes    `placeholder:"CIDR" help:"The peers whose forwarding headers are believed. Separate several with commas."`
+	ProxyProtocol  bool          `help:"Expect a PROXY protocol header, from the trusted proxies if any are given."`
+	Resolver       string        `placeholder:"IP[:PORT]" help:"The DNS server for origins' names (default: the system's)."`
+	DrainDelay     time.Duration `placeholder:"DURATION" help:"On SIGTERM, how long to serve on while reporting not ready."`
+	DrainTimeout   time.Duration `default:"30s" placeholder:"DURATION" help:"How long open requests then have to finish (default ${default})."`
+	KeyFile        string        `placeholder:"FILE" help:"The key that encrypts private keys in control's store (default DATA/secret.key)."`
+}
+
+// maxWorkers is the most that a node can have.
+const maxWorkers = 1024
+
+// Validate is called by kong, which reports its errors as wrong usage.
+func (r *runCommand) Validate() error {
+	workers, shardSize := r.layout()
+	_, resolverErr := r.resolver()
+	switch {
+	case workers < 1 || workers > maxWorkers:
+		return fmt.Errorf("--workers must be from 1 to %d", maxWorkers)
+	case shardSize < 1 || shardSize > workers:
+		return fmt.Errorf("--shard-size must be from 1 to the number of workers, %d", workers)
+	case r.DrainDelay < 0 || r.DrainTimeout < 0:
+		return errors.New("--drain-delay and --drain-timeout cannot be negative")
+	case r.HTTP == "" || r.HTTPS == "" || r.Admin == "":
+		return errors.New("--http, --https and --admin each need an address, such as :8080")
+	case r.Name == "" || strings.ContainsAny(r.Name, "/ "):
+		return errors.New("--name must be one word")
+	}
+	return resolverErr
+}
+
+func (r *runCommand) layout() (workers, shardSize int) {
+	if workers = min(max(8, 2*runtime.GOMAXPROCS(0)), maxWorkers); r.Workers != nil {
+		workers = *r.Workers
+	}
+	if shardSize = min(2, workers); r.ShardSize != nil {
+		shardSize = *r.ShardSize
+	}
+	return workers, shardSize
+}
+
+func (r *runCommand) resolver() (netip.AddrPort, error) {
+	if address, err := netip.ParseAddr(r.Resolver); err == nil {
+		return netip.AddrPortFrom(address, 53), nil
+	}
+	server, err := netip.ParseAddrPort(r.Resolver)
+	if err != nil && r.Resolver != "" {
+		return server, errors.New("--resolver must be an IP address, with or without a port")
+	}
+	return server, nil
+}
+
+// listenAddress is HOST:PORT, where the host may be left out.
+type listenAddress string
+
+func (a *listenAddress) UnmarshalText(text []byte) error {
+	// One BULKHEAD_ADMIN serves both `run` and the client commands, which take a URL.
+	address := strings.TrimSuffix(strings.TrimPrefix(string(text), "http://"), "/")
+	if _, _, err := net.SplitHostPort(address); err != nil && address != "" {
+		return fmt.Errorf("%q is not an address; write HOST:PORT, [IPv6]:PORT or :PORT", text)
+	}
+	*a = listenAddress(address)
+	return nil
+}
+
+// prefixes are address ranges or single addresses, separated by spaces.
+type prefixes struct{ list []netip.Prefix }
+
+func (p *prefixes) UnmarshalText(text []byte) error {
+	for field := range strings.FieldsSeq(string(text)) {
+		prefix, err := parsePrefix(field)
+		if err != nil {
+			return err
+		}
+		p.list = append(p.list, prefix)
+	}
+	return nil
+}
+
+func parsePrefix(text string) (netip.Prefix, error) {
+	if address, err := netip.ParseAddr(text); err == nil {
+		return address.Unmap().Prefix(address.Unmap().BitLen())
+	}
+	prefix, err := netip.ParsePrefix(text)
+	if err != nil {
+		return prefix, fmt.Errorf("%q is not an address range; write one such as 10.0.0.0/8", text)
+	}
+	return prefix.Masked(), nil
+}
+
+// trusted returns the trusted proxies and the paths. In `--trusted-proxies A B`, B
+// is parsed as a path, and is put back here.
+func (r *runCommand) trusted() (proxies []netip.Prefix, paths []string) {
+	for _, group := range r.TrustedProxies {
+		proxies = append(proxies, group.list...)
+	}
+	for _, path := range r.Paths {
+		if prefix, err := parsePrefix(path); err == nil && len(r.TrustedProxies) > 0 {
+			proxies = append(proxies, prefix)
+		} else {
+			paths = append(paths, path)
+		}
+	}
+	return proxies, paths
+}
+
+// roleCommand is how the supervisor starts its children.
+type roleCommand struct {
+	Role  string `arg:"" enum:"control,agent,ingress,worker,spare"`
+	Index int    `arg:""`
+}

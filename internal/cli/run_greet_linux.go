@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/control"
+	"github.com/bulkhead/bulkhead/internal/edge/accesslog"
+	"github.com/bulkhead/bulkhead/internal/node"
+)
+
+// greet says where the node listens and what to try, once it is ready.
+func greet(ctx context.Context, child *node.Child, service *control.Service, con *console) {
+	const tenantsShown = 5
+	if child.AccessLog == accesslog.Stdout {
+		con = &console{out: con.err, err: con.err} // standard output is JSON only
+	}
+	progress := con.progress()
+	for ticker := time.Tick(20 * time.Millisecond); !child.Board.Ready(); <-ticker {
+		if ctx.Err() != nil {
+			return
+		}
+		if applied := child.Board.Applied.Load(); applied > 0 {
+			progress.note("loading: " + count(int(applied), "tenant"))
+		}
+	}
+	progress.clear()
+	page, err := service.Tenants(ctx, "", tenantsShown)
+	if err != nil {
+		return
+	}
+	con.printf("Bulkhead is serving HTTP on %s and HTTPS on %s, with %s in shards of %d.",
+		child.HTTP.Bound, child.HTTPS.Bound, count(child.Workers, "worker"), child.ShardSize)
+	con.printf("The API is at http://%s.", reachable(child.Admin.Bound))
+	if len(page.Items) == 0 {
+		con.printf("There are no tenants yet. Try: bulkhead init tenants && bulkhead apply tenants")
+		return
+	}
+	con.printf("Try:")
+	secure := ""
+	for _, item := range page.Items {
+		if len(item.Domains) == 0 {
+			continue
+		}
+		host := strings.Replace(item.Domains[0], "*", "any", 1)
+		con.printf("  curl %s", curlTarget("http", host, child.HTTP.Bound))
+		if secure == "" && strings.HasSuffix(host, ".localhost") {
+			secure = curlTarget("https", host, child.HTTPS.Bound)
+		}
+	}
+	if secure != "" {
+		con.printf("  curl --cacert %s %s", shellWord(filepath.Join(child.Data, "ca.pem")), secure)
+	}
+}
+
+// curlTarget returns curl's arguments for a host on a listener. Curl and browsers
+// resolve .localhost by themselves; any other name may point elsewhere.
+func curlTarget(scheme, host string, listener netip.AddrPort) string {
+	url := scheme + "://" + net.JoinHostPort(host, strconv.Itoa(int(listener.Port()))) + "/"
+	if address := reachable(listener); !strings.HasSuffix("."+host, ".localhost") || !address.Addr().IsLoopback() {
+		return "--connect-to " + shellWord("::"+address.String()) + " " + shellWord(url)
+	}
+	return url
+}
+
+func shellWord(text string) string {
+	if strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789./:_-") == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -1,0 +1,225 @@
+// Package ingress accepts connections and passes each to a worker of its tenant's
+// shard. It looks at a ClientHello or a first head without consuming it, holds no
+// key, and copies no payload.
+//
+// One goroutine does all of it with raw system calls, none of which can block on a
+// client or a worker.
+package ingress
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"os"
+	"runtime"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/accesslog"
+	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/handoff"
+	"github.com/bulkhead/bulkhead/internal/node/placement"
+	"github.com/bulkhead/bulkhead/internal/node/store"
+)
+
+const (
+	// The loop does its housekeeping every busyTick while it has offers open, and
+	// every slowTick while it only waits on clients.
+	busyTick = 2 * time.Millisecond
+	slowTick = 50 * time.Millisecond
+	// drainPatience is how long a draining ingress waits for what it still holds.
+	drainPatience = time.Second
+	// spareDescriptors are kept free for health checks, the log and returned sockets.
+	spareDescriptors = 32
+)
+
+type ingress struct {
+	*node.Child
+	counters *board.Ingress
+	places   *placement.Map
+	log      *accesslog.Log
+
+	epoll, wake int
+	// capacity is the number of connections that may be held at once.
+	capacity int
+	// pausedUntil is set while the listeners are not polled.
+	pausedUntil board.Time
+	drainBy     board.Time
+	now         board.Time
+	lastSlow    board.Time
+
+	waiting map[int]*visitor // by descriptor
+	byAge   list.List        // of *visitor, oldest first
+	offers
+
+	// Scratch space.
+	buffer, host, note []byte
+}
+
+// Run serves until ctx ends, and then finishes with the connections that it holds.
+func Run(ctx context.Context, child *node.Child) error {
+	in := &ingress{
+		Child:    child,
+		counters: &child.Board.Ingress[child.Index],
+		places:   placement.New(store.Open(child.Data), child.Board, child.Seed, child.ShardSize),
+		log:      child.OpenAccessLog(),
+		waiting:  map[int]*visitor{},
+		offers:   offers{workers: make([]workerView, len(child.Board.Workers))},
+		buffer:   make([]byte, handoff.MaxSize),
+	}
+	defer in.log.Close()
+	if err := in.open(); err != nil {
+		return err
+	}
+	if err := serveHealth(child); err != nil {
+		return err
+	}
+	stopBequeathing := bequeath(child)
+	context.AfterFunc(ctx, func() {
+		stopBequeathing()
+		_, _ = unix.Write(in.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0})
+	})
+	child.On(child.Board).SetState(board.Running)
+	return in.loop()
+}
+
+func (in *ingress) open() (err error) {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
+		return os.NewSyscallError("getrlimit", err)
+	}
+	in.capacity = max(int(min(limit.Cur, 1<<20))-node.FirstChannelFD-len(in.workers)-spareDescriptors, 1)
+	if in.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+		return os.NewSyscallError("epoll_create1", err)
+	}
+	if in.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
+		return os.NewSyscallError("eventfd", err)
+	}
+	return errors.Join(in.watch(in.wake, unix.EPOLLIN|unix.EPOLLET), in.watchShared())
+}
+
+// shared lists the descriptors that bring new work, and that both ingresses read.
+var shared = [...]int{node.HTTPFD, node.HTTPSFD, node.ReturnedFD}
+
+func (in *ingress) watch(fd int, events uint32) error {
+	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(in.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)}))
+}
+
+// unwatch must come before a descriptor is passed on or closed: the registration
+// would last as long as any process holds the socket.
+func (in *ingress) unwatch(fd int) { _ = unix.EpollCtl(in.epoll, unix.EPOLL_CTL_DEL, fd, nil) }
+
+func (in *ingress) watchShared() (err error) {
+	for _, fd := range shared {
+		err = errors.Join(err, in.watch(fd, unix.EPOLLIN|unix.EPOLLEXCLUSIVE))
+	}
+	return err
+}
+
+// pause leaves new connections to the other ingress, or to the kernel's queue, for
+// a moment. Polling a listener that cannot be accepted from would spin.
+func (in *ingress) pause() {
+	for _, fd := range shared {
+		in.unwatch(fd)
+	}
+	in.pausedUntil = in.now + board.Time(5*busyTick)
+}
+
+func (in *ingress) loop() error {
+	events := make([]unix.EpollEvent, 128)
+	for count := 0; ; {
+		var err error
+		if count, err = in.await(events, count > 0); err != nil {
+			return err
+		}
+		in.now = board.Now()
+		for _, event := range events[:count] {
+			in.handle(int(event.Fd), event.Events)
+		}
+		if err := in.keepHouse(); err != nil {
+			return err
+		}
+		if in.drainBy != 0 && (in.held() == 0 || in.now > in.drainBy) {
+			return nil
+		}
+	}
+}
+
+// await waits for events. While connections keep coming it does so behind the
+// scheduler's back, which would otherwise pass the processor between threads around
+// each wait. The other goroutines then get their turn in keepHouse.
+func (in *ingress) await(events []unix.EpollEvent, busy bool) (count int, err error) {
+	timeout := -time.Millisecond
+	if busy || len(in.queue) > 0 || in.pausedUntil != 0 {
+		timeout = busyTick
+	} else if len(in.waiting) > 0 {
+		timeout = slowTick
+	}
+	if !busy {
+		count, err = unix.EpollWait(in.epoll, events, int(timeout.Milliseconds()))
+	} else if n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(in.epoll),
+		uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), uintptr(timeout.Milliseconds()), 0, 0); errno != 0 {
+		err = errno
+	} else {
+		count = int(n)
+	}
+	if errors.Is(err, unix.EINTR) {
+		return 0, nil
+	}
+	return count, os.NewSyscallError("epoll_pwait", err)
+}
+
+func (in *ingress) handle(fd int, events uint32) {
+	if v := in.waiting[fd]; v != nil {
+		in.revisit(v, events)
+		return
+	}
+	switch {
+	case fd == in.wake:
+		in.drain()
+	case in.drainBy != 0:
+	case fd == node.HTTPFD, fd == node.HTTPSFD:
+		in.accept(fd)
+	case fd == node.ReturnedFD:
+		in.takeReturned()
+	}
+}
+
+func (in *ingress) keepHouse() error {
+	in.review()
+	if in.now.Sub(in.lastSlow) >= slowTick {
+		in.lastSlow = in.now
+		in.expireVisitors()
+		runtime.Gosched()
+	}
+	if in.pausedUntil != 0 && in.now > in.pausedUntil && in.drainBy == 0 {
+		in.pausedUntil = 0
+		return in.watchShared()
+	}
+	return nil
+}
+
+func (in *ingress) held() int { return len(in.waiting) + len(in.queue) }
+
+// drain takes what the kernel has queued, which would be reset if this is the last
+// process with the listeners, and then lets go of them.
+func (in *ingress) drain() {
+	in.On(in.Board).SetState(board.Draining)
+	in.drainBy = in.now + board.Time(drainPatience)
+	for _, listener := range []int{node.HTTPFD, node.HTTPSFD} {
+		for range unix.SOMAXCONN {
+			if !in.accept(listener) {
+				break
+			}
+		}
+	}
+	in.pause()
+	for _, fd := range shared {
+		_ = unix.Close(fd)
+	}
+}
+
+func (in *ingress) count(event int) { in.counters.Counters[event].Add(1) }

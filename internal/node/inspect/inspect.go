@@ -1,0 +1,67 @@
+// Package inspect answers questions about a running node from its board and its
+// store. It asks no process anything, so it answers however sick they are.
+package inspect
+
+import (
+	"slices"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/recent"
+	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/placement"
+	"github.com/bulkhead/bulkhead/internal/node/store"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// Node is a wire.LocalNode.
+type Node struct {
+	config *node.Config
+	board  *board.Board
+	places *placement.Map
+}
+
+// New returns the view of the node that child is part of.
+func New(child *node.Child) *Node {
+	return &Node{
+		config: &child.Config, board: child.Board,
+		places: placement.New(store.Open(child.Data), child.Board, child.Seed, child.ShardSize),
+	}
+}
+
+// Ready implements wire.LocalNode.
+func (n *Node) Ready() bool { return n.board.Ready() }
+
+// Describe implements wire.LocalNode.
+func (n *Node) Describe() wire.Node {
+	return wire.Node{
+		Name: n.config.Name, Ready: n.Ready(), HTTP: n.config.HTTP.Bound.String(), HTTPS: n.config.HTTPS.Bound.String(),
+		Workers: n.config.Workers, ShardSize: n.config.ShardSize, Processes: n.processes(),
+	}
+}
+
+func (n *Node) processes() (all []wire.Process) {
+	add := func(role node.Role, index int, p *board.Process) {
+		all = append(all, wire.Process{
+			Role: string(role), Index: index, PID: int(p.PID.Load()), State: p.State().String(), Restarts: int(p.Restarts.Load()),
+		})
+	}
+	for _, service := range node.Services {
+		add(service.Role, service.Index, service.On(n.board))
+	}
+	for i := range n.board.Workers {
+		add(node.Worker, i, &n.board.Workers[i].Process)
+	}
+	return all
+}
+
+// Where implements wire.LocalNode.
+func (n *Node) Where(host string) (wire.Placement, bool) {
+	place, failure := n.places.Find([]byte(host))
+	if failure != nil {
+		return wire.Placement{}, false
+	}
+	return wire.Placement{Tenant: place.Tenant, Layers: []wire.Layer{{Node: n.config.Name, Workers: slices.Sorted(slices.Values(place.Shard))}}}, true
+}
+
+// RecentErrors implements wire.LocalNode.
+func (n *Node) RecentErrors(tenant string) []wire.EdgeError { return recent.Of(n.board, tenant) }

@@ -1,0 +1,186 @@
+// Package node is what the processes of one edge server have in common: their
+// settings, their roles, and what each inherits from the supervisor.
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"net"
+	"net/netip"
+	"os"
+	"os/signal"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/accesslog"
+	"github.com/bulkhead/bulkhead/internal/edge/origin"
+	"github.com/bulkhead/bulkhead/internal/node/roster"
+)
+
+// Role is the job of a process.
+type Role string
+
+// The roles. A spare is started as a worker that has no index yet.
+const (
+	Supervisor Role = "supervisor"
+	Control    Role = "control"
+	Agent      Role = "agent"
+	Ingress    Role = "ingress"
+	Worker     Role = "worker"
+	Spare      Role = "spare"
+)
+
+// Roll returns the role's number on the roster. The next release's supervisor
+// reads it, so the numbers never change.
+func (r Role) Roll() int {
+	return map[Role]int{Control: 1, Agent: 2, Ingress: 3, Worker: 4, Spare: 4}[r]
+}
+
+// Service is a process that is not a worker.
+type Service struct {
+	Role  Role
+	Index int
+}
+
+// Services lists them in the order of board.Services.
+var Services = []Service{{Supervisor, 0}, {Control, 0}, {Agent, 0}, {Ingress, 0}, {Ingress, 1}, {Spare, 0}}
+
+// On returns the service's place on the board.
+func (s Service) On(b *board.Board) *board.Process {
+	for i := range Services {
+		if Services[i] == s {
+			return &b.Services[i]
+		}
+	}
+	return nil
+}
+
+// Listener is an address that the supervisor listens on.
+type Listener struct {
+	// Flag is the address as it was given, and empty where there is no listener.
+	Flag string
+	// Bound is what the kernel made of it.
+	Bound netip.AddrPort
+}
+
+// Config is a node's settings. The supervisor completes it and gives it to each child.
+type Config struct {
+	Name                       string
+	Data                       string
+	HTTP, HTTPS, Admin, Health Listener
+	Workers, ShardSize         int
+	AccessLog                  string // empty for none
+	TrustedProxies             []netip.Prefix
+	ProxyProtocol              bool
+	Resolver                   netip.AddrPort // zero for the system's
+	DrainDelay, DrainTimeout   time.Duration
+
+	// Paths and KeyFile are for the control process.
+	Paths   []string
+	KeyFile string
+
+	// Seed is the node's secret, from which shards are drawn.
+	Seed []byte
+	// FeedToken admits the agent to control's feed, for this run only.
+	FeedToken     string
+	SupervisorPID int
+}
+
+// The descriptors that a child inherits. From RoleFD on they depend on its role.
+const (
+	BoardFD = 3 + iota
+	ConfigFD
+	RoleFD
+)
+
+// AdminFD is a control process's listener.
+const AdminFD = RoleFD
+
+// An ingress's descriptors. One channel for each worker follows the last.
+const (
+	HTTPFD = RoleFD + iota
+	HTTPSFD
+	HealthFD
+	ReturnedFD
+	FirstChannelFD
+)
+
+// A worker's descriptors.
+const (
+	ReturnFD = RoleFD + iota
+	// AssignmentFD brings the worker its index and its channel.
+	AssignmentFD
+)
+
+// Child is a process that a supervisor started.
+type Child struct {
+	Config
+	Service
+	Board  *board.Board
+	Logger *slog.Logger
+}
+
+// Join makes this process one of the node's, in the role that it was started for.
+// The context ends when the process is told to drain.
+func Join(service Service) (context.Context, *Child, error) {
+	// A terminal signals the whole group, and only the supervisor may act on that.
+	signal.Ignore(unix.SIGINT, unix.SIGHUP, unix.SIGPIPE)
+	ctx, _ := signal.NotifyContext(context.Background(), unix.SIGTERM) //nolint:govet // it lasts as long as the process
+	// The kernel names a process after the path that was run: here, "exe".
+	_ = os.WriteFile("/proc/self/comm", []byte("bulkhead"), 0)
+
+	c := &Child{Service: service, Logger: NewLogger(os.Stderr).With("role", service.Role)}
+	settings := os.NewFile(ConfigFD, "config")
+	defer settings.Close()
+	if err := json.NewDecoder(io.NewSectionReader(settings, 0, math.MaxInt64)).Decode(&c.Config); err != nil {
+		return nil, nil, fmt.Errorf("only a supervisor can start this role; use `bulkhead run`: %w", err)
+	}
+	memory := os.NewFile(BoardFD, "board")
+	defer memory.Close()
+	var err error
+	if c.Board, err = board.Open(memory); err != nil {
+		return nil, nil, err
+	}
+	if err := roster.Sign(c.Data, service.Role.Roll()); err != nil {
+		return nil, nil, err
+	}
+	// The next supervisor may have read the roster already, and would never stop us.
+	if os.Getppid() != c.SupervisorPID {
+		return nil, nil, errors.New("the supervisor has gone")
+	}
+	return ctx, c, nil
+}
+
+// NewLogger returns the logger for a node's own messages.
+func NewLogger(w io.Writer) *slog.Logger { return slog.New(slog.NewTextHandler(w, nil)) }
+
+// Network returns the process's way to origins, which counts its work in counters.
+func (c *Child) Network(counters *board.Counters) *origin.Network {
+	resolver := &net.Resolver{PreferGo: true}
+	if c.Resolver.IsValid() {
+		resolver.Dial = func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, network, c.Resolver.String())
+		}
+	}
+	return &origin.Network{
+		Egress:   origin.Egress{Own: []netip.AddrPort{c.HTTP.Bound, c.HTTPS.Bound, c.Admin.Bound, c.Health.Bound}},
+		Resolver: resolver,
+		Probes:   &c.Board.Probes,
+		Counters: counters,
+	}
+}
+
+// OpenAccessLog returns the process's access log, or nil where it is off.
+func (c *Child) OpenAccessLog() *accesslog.Log {
+	if c.AccessLog == "" {
+		return nil
+	}
+	return accesslog.New(c.AccessLog, &c.Board.DroppedLogLines, slog.Int(string(c.Role), c.Index))
+}

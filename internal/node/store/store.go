@@ -1,0 +1,131 @@
+// Package store is a node's tenants on disk: a file for each image, and a symbolic
+// link for each host that points at its tenant's file.
+//
+// Opening the store reads none of it, so start-up does not grow with the number of
+// tenants. An image is replaced by a rename after a sync: a reader sees the old
+// one or the new, and a crash at any point leaves a store that serves.
+package store
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bulkhead/bulkhead/internal/image"
+)
+
+// Store is the node's part of a data folder. Any process may read it, and one
+// may write.
+type Store struct {
+	root, hosts, images, staging string
+}
+
+// Open returns the store in a data folder.
+func Open(data string) *Store {
+	root := filepath.Join(data, "node") + "/"
+	return &Store{root: root, hosts: root + "hosts/", images: root + "images/", staging: root + "staging/"}
+}
+
+// seedSize is the size of a node's secret.
+const seedSize = 32
+
+// Prepare makes what a new store lacks, and returns the node's secret.
+func (s *Store) Prepare() ([]byte, error) {
+	for _, folder := range []string{s.hosts, s.images, s.staging} {
+		if err := os.MkdirAll(folder, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	path := s.root + "seed"
+	seed, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		seed = make([]byte, seedSize)
+		_, _ = rand.Read(seed) // never fails
+		if err = writeFile(path+".new", seed, true); err == nil {
+			err = os.Rename(path+".new", path)
+		}
+	}
+	if err == nil && len(seed) != seedSize {
+		err = fmt.Errorf("%s is damaged; delete it, and tenants get new shards", path)
+	}
+	return seed, err
+}
+
+// ValidName reports whether a tenant's name can be that of its image.
+func ValidName(name string) bool {
+	return name != "" && name[0] != '.' && !strings.ContainsAny(name, "/\x00")
+}
+
+// Empty reports whether the store holds no tenant.
+func (s *Store) Empty() bool {
+	folder, err := os.Open(s.images)
+	if err != nil {
+		return true
+	}
+	defer folder.Close()
+	names, _ := folder.Readdirnames(1)
+	return len(names) == 0
+}
+
+// Owner returns the tenant that has exactly this host or wildcard, or "".
+func (s *Store) Owner(host string) (string, error) {
+	target, err := os.Readlink(s.hosts + host)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ENAMETOOLONG):
+		return "", nil
+	case err != nil:
+		return "", err
+	}
+	return filepath.Base(target), nil
+}
+
+// Read returns the bytes of a tenant's image, on the heap.
+func (s *Store) Read(tenant string) ([]byte, error) {
+	// Not os.ReadFile, which would try to add a plain file to the poller.
+	fd, err := unix.Open(s.images+tenant, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &os.PathError{Op: "open", Path: s.images + tenant, Err: err}
+	}
+	file := os.NewFile(uintptr(fd), s.images+tenant)
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() > image.MaxSize {
+		return nil, fmt.Errorf("%s is too large to be an image", file.Name())
+	}
+	data := make([]byte, info.Size())
+	_, err = file.ReadAt(data, 0)
+	return data, err
+}
+
+// Image returns a tenant's image.
+func (s *Store) Image(tenant string) (*image.Image, error) {
+	data, err := s.Read(tenant)
+	if err != nil {
+		return nil, err
+	}
+	return image.Open(data)
+}
+
+func writeFile(path string, data []byte, sync bool) error {
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return &os.PathError{Op: "open", Path: path, Err: err}
+	}
+	file := os.NewFile(uintptr(fd), path)
+	if _, err = file.Write(data); err == nil && sync {
+		err = file.Sync()
+	}
+	if closeErr := file.Close(); err == nil {
+		err = closeErr
+	}
+	return err
+}

@@ -1,0 +1,62 @@
+package supervisor
+
+import (
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/node"
+)
+
+const (
+	firstBackOff = 50 * time.Millisecond
+	// A place on the serving path is never left empty for long.
+	servingBackOff = 2 * time.Second
+	longestBackOff = 30 * time.Second
+	// settledAfter is how long a process must last for earlier failures to be forgotten.
+	settledAfter = 2 * time.Second
+)
+
+// place is one position in the process tree, and the policy for refilling it.
+type place struct {
+	node.Service
+	shown *board.Process
+
+	pid     int // zero while the place is empty
+	started time.Time
+	due     time.Time
+	backOff time.Duration
+}
+
+func newPlace(service node.Service, shown *board.Process) *place {
+	return &place{Service: service, shown: shown}
+}
+
+func (p *place) serves() bool { return p.Role == node.Worker || p.Role == node.Ingress }
+
+func (p *place) filled(pid int) {
+	if !p.started.IsZero() {
+		p.shown.Restarts.Add(1)
+	}
+	p.pid, p.started = pid, time.Now()
+	p.shown.PID.Store(int32(pid))
+}
+
+func (p *place) vacate() {
+	p.pid = 0
+	p.shown.PID.Store(0)
+	p.shown.SetState(board.Down)
+}
+
+// ended decides when to try again. A serving process that had got as far as running
+// is replaced at once, however often: whatever ended it, its other tenants are waiting.
+func (p *place) ended(ran bool) {
+	p.vacate()
+	if ran && (p.serves() || time.Since(p.started) > settledAfter) {
+		p.backOff, p.due = 0, time.Time{}
+		return
+	}
+	p.due = time.Now().Add(p.backOff)
+	if p.backOff = min(max(2*p.backOff, firstBackOff), longestBackOff); p.serves() {
+		p.backOff = min(p.backOff, servingBackOff)
+	}
+}

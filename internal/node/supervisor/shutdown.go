@@ -1,0 +1,72 @@
+package supervisor
+
+import (
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/node"
+)
+
+// shutDown takes the node out of service from the outside in: first its readiness,
+// then its listeners, then its connections. A second signal ends the waiting.
+func (s *supervisor) shutDown(announce bool) {
+	s.board.Draining.Store(true)
+	node.Service{Role: node.Supervisor}.On(s.board).SetState(board.Draining)
+	hurried := false
+	if announce {
+		s.logger.Info("draining", "delay", s.config.DrainDelay, "timeout", s.config.DrainTimeout)
+		// The node still serves, so whatever ends meanwhile is still replaced.
+		hurried = s.await(s.config.DrainDelay, func() bool { s.startDue(false); return false })
+	}
+	s.stopping = true
+	e := s.estate
+	closeAll(&e.http, &e.https, &e.health, &e.admin, &e.returns.receive)
+	for _, stage := range []struct {
+		roles    []node.Role
+		patience time.Duration
+	}{
+		{[]node.Role{node.Ingress, node.Spare}, stopWithin},
+		{[]node.Role{node.Worker}, s.config.DrainTimeout + stopWithin},
+		{[]node.Role{node.Agent, node.Control}, stopWithin},
+	} {
+		if !hurried {
+			s.signal(stage.roles, unix.SIGTERM)
+			hurried = s.await(stage.patience, func() bool { return s.gone(stage.roles) })
+		}
+		s.signal(stage.roles, unix.SIGKILL)
+		within(stopWithin, func() bool { _ = s.reap(); return s.gone(stage.roles) })
+	}
+}
+
+// await waits until done, or for limit, and reports whether a signal cut it short.
+func (s *supervisor) await(limit time.Duration, done func() bool) (hurried bool) {
+	within(limit, func() bool {
+		_ = s.reap() // it matters no longer whether control can start
+		select {
+		case <-s.stop:
+			hurried = true
+		default:
+		}
+		return hurried || done()
+	})
+	return hurried
+}
+
+func (s *supervisor) signal(roles []node.Role, signal unix.Signal) {
+	for _, p := range s.places {
+		if p.pid != 0 && slices.Contains(roles, p.Role) {
+			_ = unix.Kill(p.pid, signal) // it is ours until it is reaped
+		}
+	}
+	for _, role := range roles {
+		s.orphans.signal(role, signal)
+	}
+}
+
+func (s *supervisor) gone(roles []node.Role) bool {
+	return !slices.ContainsFunc(s.places, func(p *place) bool { return p.pid != 0 && slices.Contains(roles, p.Role) }) &&
+		!slices.ContainsFunc(roles, func(role node.Role) bool { return len(s.orphans.alive(role)) > 0 })
+}

@@ -1,0 +1,52 @@
+package worker
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/sock"
+	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/handoff"
+)
+
+// returnPatience is how long a connection waits for room on the way back to ingress.
+const returnPatience = 2 * time.Second
+
+// toIngress sends a socket to be placed again, and closes this process's copy.
+func toIngress(note *handoff.Note, fd int) error {
+	defer unix.Close(fd)
+	data := note.Append(nil)
+	for pause, waited := time.Millisecond, time.Duration(0); ; pause *= 2 {
+		err := handoff.Send(node.ReturnFD, data, fd)
+		if !errors.Is(err, unix.EAGAIN) || waited > returnPatience {
+			return err
+		}
+		time.Sleep(pause)
+		waited += pause
+	}
+}
+
+// Relay implements edge.Directory.
+func (*directory) Relay(host []byte, peer message.Peer) (*sock.Conn, error) {
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("socketpair", err)
+	}
+	if err := toIngress(&handoff.Note{Kind: handoff.Relayed, Peer: peer, Host: host}, ends[1]); err != nil {
+		_ = unix.Close(ends[0])
+		return nil, err
+	}
+	return sock.Adopt(ends[0])
+}
+
+// HandBack implements edge.Directory. Where ingress cannot take the connection, the
+// client sees it close between two requests.
+func (*directory) HandBack(conn *sock.Conn, host []byte, peer message.Peer, unread []byte) {
+	if fd, err := conn.Detach(); err == nil {
+		_ = toIngress(&handoff.Note{Kind: handoff.Plain, Peer: peer, Host: host, Buffered: unread}, fd)
+	}
+}

@@ -1,0 +1,135 @@
+// Package worker is the process that serves connections: it claims what ingress
+// offers, loads tenants when they are first asked for, and runs the edge.
+//
+// A worker needs nothing but the node's disk and the board. It serves on whatever
+// becomes of the supervisor, the agent and control.
+package worker
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge"
+	"github.com/bulkhead/bulkhead/internal/edge/sock"
+	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/handoff"
+)
+
+const beatEvery = 250 * time.Millisecond
+
+// Assign gives the process at the other end of assignment a worker's index and channel.
+func Assign(assignment, index, channel int) error {
+	return handoff.Send(assignment, binary.LittleEndian.AppendUint32(nil, uint32(index)), channel)
+}
+
+// Run waits as a spare until it is given an index, then serves until ctx ends, and drains.
+func Run(ctx context.Context, child *node.Child) error {
+	channel, err := awaitAssignment(ctx, child)
+	if channel == nil {
+		return err
+	}
+	self := &child.Board.Workers[child.Index]
+	trail, log := self.Crumbs.NewTrail(), child.OpenAccessLog()
+	defer log.Close()
+	errorLog := self.Errors.NewLog()
+	server := edge.NewServer(edge.Options{
+		Directory:      newDirectory(child, trail, errorLog),
+		Tickets:        &child.Board.Tickets,
+		Self:           self,
+		Trail:          trail,
+		Errors:         errorLog,
+		Log:            log,
+		TrustedProxies: child.TrustedProxies,
+		HTTPPort:       child.HTTP.Bound.Port(),
+		HTTPSPort:      child.HTTPS.Bound.Port(),
+	})
+	go beat(self)
+	self.SetState(board.Running)
+
+	// Detached, not closed: closing would shut the channel for a successor too.
+	defer context.AfterFunc(ctx, func() { _, _ = channel.Detach() })()
+	err = claim(child.Board, self, channel, server)
+	self.SetState(board.Draining)
+	draining, cancel := context.WithTimeout(context.Background(), child.DrainTimeout)
+	defer cancel()
+	server.Drain(draining)
+	return err
+}
+
+// awaitAssignment returns no channel where the process is not needed after all.
+func awaitAssignment(ctx context.Context, child *node.Child) (*sock.Conn, error) {
+	if child.Role == node.Spare {
+		child.On(child.Board).SetState(board.Running)
+	}
+	assignment, err := sock.Adopt(node.AssignmentFD)
+	if err != nil {
+		return nil, err
+	}
+	defer assignment.Close()
+	defer context.AfterFunc(ctx, func() { _ = assignment.Close() })()
+	var index []byte
+	var channel int
+	err = assignment.Receive(func(fd int) (err error) {
+		index, channel, err = handoff.Receive(fd, make([]byte, 4))
+		return err
+	})
+	if err != nil {
+		return nil, unlessClosed(err)
+	}
+	child.Service = node.Service{Role: node.Worker, Index: int(binary.LittleEndian.Uint32(index))}
+	return sock.Adopt(channel)
+}
+
+func unlessClosed(err error) error {
+	if errors.Is(err, net.ErrClosed) || errors.Is(err, handoff.ErrClosed) {
+		return nil
+	}
+	return fmt.Errorf("receiving a socket: %w", err)
+}
+
+func beat(self *board.Worker) {
+	for ticker := time.Tick(beatEvery); ; <-ticker {
+		self.Beat.Store(int64(board.Now()))
+	}
+}
+
+// claim serves what ingress offers, until the channel ends.
+func claim(b *board.Board, self *board.Worker, channel *sock.Conn, server *edge.Server) error {
+	buffer := make([]byte, handoff.MaxSize)
+	var data []byte
+	var fd int
+	receive := func(channel int) (err error) {
+		data, fd, err = handoff.Receive(channel, buffer)
+		return err
+	}
+	for {
+		if err := channel.Receive(receive); err != nil {
+			return unlessClosed(err)
+		}
+		if fd < 0 {
+			continue // ingress will take it back, and try another worker
+		}
+		note, ok := handoff.Parse(data)
+		if !ok || !b.CloseOffer(note.Ticket) {
+			_ = unix.Close(fd) // it is another worker's by now, so it is not shut down
+			continue
+		}
+		self.Beat.Store(int64(board.Now()))
+		conn, err := sock.Adopt(fd)
+		if err != nil {
+			continue
+		}
+		arrival := edge.Arrival{Peer: note.Peer, Relayed: note.Kind == handoff.Relayed, Buffered: note.Buffered}
+		if note.Kind == handoff.Secure {
+			arrival.ServerName = string(note.Host)
+		}
+		server.Accept(conn, arrival)
+	}
+}
