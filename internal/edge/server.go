@@ -65,23 +65,21 @@ type Arrival struct {
 // Server serves a worker's connections.
 type Server struct {
 	Options
-	http2 *h2.Server
 
-	open, handshaking sync.WaitGroup
+	open sync.WaitGroup
 
 	mu       sync.Mutex
-	http1    map[*h1.ServerConn]struct{}
+	serving  map[drainer]struct{}
 	draining bool
 }
+
+// drainer is a connection in either protocol.
+type drainer interface{ Drain() }
 
 // NewServer returns a server that is ready for connections.
 func NewServer(options Options) *Server {
 	options.Self.Connections.Store(0)
-	return &Server{
-		Options: options,
-		http2:   h2.NewServer(),
-		http1:   map[*h1.ServerConn]struct{}{},
-	}
+	return &Server{Options: options, serving: map[drainer]struct{}{}}
 }
 
 // Accept takes over a connection and returns at once. It copies arrival.Buffered.
@@ -93,7 +91,7 @@ func (s *Server) Accept(conn *sock.Conn, arrival Arrival) {
 	if arrival.ServerName == "" {
 		go s.serveHTTP1(h1.NewServerConn(sock.NewStream(conn, nil), arrival.Buffered), conn, session)
 	} else {
-		s.handshaking.Go(func() { s.serveTLS(conn, session) })
+		go s.serveTLS(conn, session)
 	}
 }
 
@@ -117,13 +115,12 @@ func (s *Server) serveTLS(conn *sock.Conn, session *session) {
 		s.Self.Counters.Events[board.FullHandshakes].Add(1)
 	}
 	session.peer.TLS, session.peer.HTTP2 = state.Version, state.NegotiatedProtocol == "h2"
-	if session.peer.HTTP2 {
-		conn.SetWriteStall(message.ClientStall)
-		s.http2.Serve(secure, session, s.closed)
-		return
-	}
 	// A new goroutine, so that an idle connection does not keep the handshake's stack.
-	go s.serveHTTP1(h1.NewServerConn(sock.NewStream(conn, secure), nil), conn, session)
+	if stream := sock.NewStream(conn, secure); session.peer.HTTP2 {
+		go s.serveHTTP2(h2.NewServerConn(stream), session)
+	} else {
+		go s.serveHTTP1(h1.NewServerConn(stream, nil), conn, session)
+	}
 }
 
 func (s *Server) handshake(conn *sock.Conn, session *session) (*tls.Conn, error) {
@@ -152,17 +149,31 @@ func (s *Server) handshake(conn *sock.Conn, session *session) (*tls.Conn, error)
 func refuseName(conn *sock.Conn) error { return tls.Server(conn, &tls.Config{}).Handshake() }
 
 func (s *Server) serveHTTP1(c *h1.ServerConn, conn *sock.Conn, session *session) {
-	s.mu.Lock()
-	if s.http1[c] = struct{}{}; s.draining {
-		c.Drain()
-	}
-	s.mu.Unlock()
+	s.add(c)
 	if unread := c.Serve(session); unread != nil {
 		s.Directory.HandBack(conn, session.nextHost, session.peer, unread)
 	}
+	s.remove(c)
+}
+
+func (s *Server) serveHTTP2(c *h2.ServerConn, session *session) {
+	s.add(c)
+	c.Serve(session)
+	s.remove(c)
+}
+
+func (s *Server) add(c drainer) {
 	s.mu.Lock()
-	delete(s.http1, c)
-	s.mu.Unlock()
+	defer s.mu.Unlock()
+	if s.serving[c] = struct{}{}; s.draining {
+		c.Drain()
+	}
+}
+
+func (s *Server) remove(c drainer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.serving, c)
 	s.closed()
 }
 
@@ -171,22 +182,13 @@ func (s *Server) serveHTTP1(c *h1.ServerConn, conn *sock.Conn, session *session)
 func (s *Server) Drain(ctx context.Context) {
 	s.mu.Lock()
 	s.draining = true
-	for c := range s.http1 {
+	for c := range s.serving {
 		c.Drain()
 	}
 	s.mu.Unlock()
-	// A client that is shaking hands gets a moment to send its first request.
-	brief, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	wait(brief, &s.handshaking)
-	_ = s.http2.Drain(ctx) // fails only where ctx has ended
-	wait(ctx, &s.open)
-}
-
-func wait(ctx context.Context, group *sync.WaitGroup) {
 	done := make(chan struct{})
 	go func() {
-		group.Wait()
+		s.open.Wait()
 		close(done)
 	}()
 	select {

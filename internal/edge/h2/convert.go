@@ -7,8 +7,6 @@ import (
 	"sync"
 	"unsafe"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 )
@@ -16,8 +14,6 @@ import (
 // view returns the bytes of s without copying. The pipeline never writes to the
 // text of a message.
 func view(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
-
-func validMethod(method string) bool { return httpguts.ValidHeaderFieldName(method) }
 
 func appendHeader(header message.Header, from http.Header) message.Header {
 	for name, values := range from {
@@ -98,4 +94,10 @@ func (b *body) release() {
 		pieces.Put(b.buffer)
 		b.buffer = nil
 	}
+}
+
+func onlyHTTP2() *http.Protocols {
+	protocols := new(http.Protocols)
+	protocols.SetUnencryptedHTTP2(true) // TLS, if any, is the caller's
+	return protocols
 }

@@ -1,164 +1,234 @@
-// Package h2 joins net/http's HTTP/2 to the pipeline, on both sides. Framing,
-// flow control and the defences against floods are net/http's; TLS is done by
-// the caller, so net/http sees only cleartext connections.
+// Package h2 is HTTP/2 for both sides of the proxy.
+//
+// Clients are served by a connection loop of its own, on x/net/http2's framer and
+// HPACK. One goroutine reads, each request has another, and output from all of
+// them leaves in shared writes. An idle connection holds one goroutine and no
+// buffer. Origins are reached through net/http.
 package h2
 
 import (
-	"context"
-	"fmt"
+	"bufio"
+	"errors"
 	"io"
-	"log"
-	"net"
-	"net/http"
-	"net/netip"
-	"runtime/debug"
-	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
 
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/sock"
+)
+
+// The protocol's own numbers.
+const (
+	frameSize     = 16 << 10
+	defaultWindow = 1<<16 - 1
+	maxWindow     = 1<<31 - 1
+	maxStreamID   = 1<<31 - 1
+	tableSize     = 4096
 )
 
 const (
 	maxStreams = 250
+	// maxHeaderList is message.MaxHead as HPACK counts it.
+	maxHeaderList = message.MaxHead + 32*message.MaxFields
 	// The windows bound what a client can upload ahead of a slow origin. One
-	// stalled stream leaves half of the connection's window to the others.
+	// stalled stream leaves most of the connection's window to the others.
 	streamWindow     = 1 << 20
-	connectionWindow = 2 << 20
+	connectionWindow = 3 << 20
+	// drainGrace is how long a client has to acknowledge a first GOAWAY.
+	drainGrace = time.Second
 )
 
-func onlyHTTP2() *http.Protocols {
-	protocols := new(http.Protocols)
-	protocols.SetUnencryptedHTTP2(true)
-	return protocols
+// ServerConn is a client's connection.
+type ServerConn struct {
+	stream  sock.Stream
+	handler message.Handler
+	decoder *hpack.Decoder
+
+	// mu guards the rest, and all of each exchange that the reader can reach.
+	mu sync.Mutex
+	// changed is signalled when a window or the output has gained room, or an
+	// exchange has ended.
+	changed sync.Cond
+	output
+
+	open    map[uint32]*exchange
+	running int // handlers, which can outlast their streams
+	lastID  uint32
+	resets  resets
+
+	sendWindow    int64
+	initialWindow int64 // of each new stream's sendWindow
+	receive       inflow
+
+	greeted  bool // the client's SETTINGS have come
+	draining bool // the first GOAWAY is sent
+	closed   bool // and the last: no more streams are taken
 }
 
-// Server serves any number of clients' connections.
-type Server struct {
-	http     http.Server
-	listener listener
-}
-
-type handlerKey struct{}
-
-// NewServer returns a running server.
-func NewServer() *Server {
-	s := &Server{listener: listener{conns: make(chan net.Conn), closed: make(chan struct{})}}
-	s.http = http.Server{
-		Handler:           http.HandlerFunc(serve),
-		Protocols:         onlyHTTP2(),
-		ReadHeaderTimeout: message.HeadTimeout,
-		IdleTimeout:       message.IdleTimeout,
-		MaxHeaderBytes:    message.MaxHead + message.MaxTarget,
-		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams:          maxStreams,
-			MaxReadFrameSize:              16 << 10,
-			MaxReceiveBufferPerStream:     streamWindow,
-			MaxReceiveBufferPerConnection: connectionWindow,
-		},
-		DisableGeneralOptionsHandler: true,
-		// What net/http logs is clients' mistakes, at a rate that they choose.
-		ErrorLog: log.New(io.Discard, "", 0),
-		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
-			return context.WithValue(ctx, handlerKey{}, c.(*clientConn).handler)
-		},
+// NewServerConn takes over a stream on which HTTP/2 was agreed.
+func NewServerConn(stream sock.Stream) *ServerConn {
+	c := &ServerConn{
+		stream: stream, decoder: hpack.NewDecoder(tableSize, nil), open: map[uint32]*exchange{},
+		sendWindow: defaultWindow, initialWindow: defaultWindow, receive: inflow{left: connectionWindow},
 	}
-	go func() { _ = s.http.Serve(&s.listener) }() // ends with Drain
-	return s
+	c.changed.L = &c.mu
+	stream.SetWriteStall(message.ClientStall)
+	stream.ReadWithin(message.HeadTimeout)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.writeSettings()
+	c.writeNumber(http2.FrameWindowUpdate, 0, connectionWindow-defaultWindow)
+	return c
 }
 
-// Serve takes over a connection on which HTTP/2 was agreed, and returns at once.
-// It calls closed when the connection has been closed. The handler is called for
-// many requests at a time.
-func (s *Server) Serve(conn net.Conn, handler message.Handler, closed func()) {
-	c := newClientConn(conn, handler, closed)
-	select {
-	case s.listener.conns <- c:
-	case <-s.listener.closed:
-		_ = c.Close()
+// Serve answers requests until the connection ends, and closes it. It returns once
+// every call to the handler has, of which there are many at a time.
+func (c *ServerConn) Serve(handler message.Handler) {
+	c.handler = handler
+	err := c.read()
+	code := http2.ErrCodeNo
+	if violation, ok := errors.AsType[http2.ConnectionError](err); ok {
+		code = http2.ErrCode(violation)
+	} else if errors.Is(err, http2.ErrFrameTooLarge) {
+		code = http2.ErrCodeFrameSize
+	}
+	c.mu.Lock()
+	if !c.closed || code != http2.ErrCodeNo {
+		c.closed = true
+		c.writeGoAway(c.lastID, code)
+	}
+	for _, x := range c.open {
+		c.cancel(x)
+	}
+	for c.running > 0 || c.sending {
+		c.changed.Wait()
+	}
+	c.mu.Unlock()
+	c.stream.Linger()
+}
+
+// input is what reading needs. A connection borrows one only while bytes are unread.
+type input struct {
+	stream sock.Stream
+	wait   bool
+	buffer *bufio.Reader
+	framer *http2.Framer
+}
+
+var inputs = sync.Pool{New: func() any {
+	in := new(input)
+	in.buffer = bufio.NewReaderSize(in, frameSize)
+	in.framer = http2.NewFramer(nil, in.buffer)
+	in.framer.SetMaxReadFrameSize(frameSize)
+	in.framer.SetReuseFrames()
+	in.framer.MaxHeaderListSize = maxHeaderList
+	return in
+}}
+
+func (in *input) Read(p []byte) (int, error) {
+	for {
+		n, err := in.stream.Read(p)
+		if !in.wait || !errors.Is(err, sock.ErrWouldBlock) {
+			return n, err
+		}
+		if err := in.stream.AwaitRead(); err != nil {
+			return 0, err
+		}
 	}
 }
 
-// Drain sends every client a GOAWAY, and returns when all have gone or ctx ends.
-func (s *Server) Drain(ctx context.Context) error { return s.http.Shutdown(ctx) }
-
-// listener gives net/http the connections that Serve is given.
-type listener struct {
-	conns  chan net.Conn
-	closed chan struct{}
-}
-
-func (l *listener) Accept() (net.Conn, error) {
-	select {
-	case c := <-l.conns:
-		return c, nil
-	case <-l.closed:
-		return nil, net.ErrClosed
+// read returns what ended the connection. An input that met it is not used again.
+func (c *ServerConn) read() error {
+	for first := true; ; first = false {
+		in := inputs.Get().(*input)
+		in.stream, in.framer.ReadMetaHeaders = c.stream, c.decoder
+		if first {
+			if err := in.readPreface(); err != nil {
+				return err
+			}
+		}
+		if err := c.readAvailable(in); !errors.Is(err, sock.ErrWouldBlock) {
+			return err
+		}
+		in.stream, in.framer.ReadMetaHeaders = sock.Stream{}, nil
+		inputs.Put(in)
+		if err := c.stream.AwaitRead(); err != nil {
+			return err
+		}
 	}
 }
 
-func (l *listener) Close() error {
-	close(l.closed)
+func (in *input) readPreface() error {
+	in.wait = true
+	preface := make([]byte, len(http2.ClientPreface))
+	if _, err := io.ReadFull(in.buffer, preface); err != nil {
+		return err
+	}
+	if string(preface) != http2.ClientPreface {
+		return errProtocol
+	}
 	return nil
 }
 
-func (*listener) Addr() net.Addr { return net.TCPAddrFromAddrPort(netip.AddrPort{}) }
-
-func serve(w http.ResponseWriter, r *http.Request) {
-	handler := r.Context().Value(handlerKey{}).(message.Handler)
-	x := newExchange(w, r)
-	x.run(handler, r)
-	if complete := x.release(); !complete {
-		panic(http.ErrAbortHandler) // net/http's way to reset a stream
+// readAvailable handles frames until no other has begun to arrive.
+func (c *ServerConn) readAvailable(in *input) error {
+	for {
+		in.wait = false
+		if _, err := in.buffer.Peek(1); err != nil {
+			return err
+		}
+		in.wait = true
+		header, err := in.framer.ReadFrameHeader()
+		if err != nil {
+			return err
+		}
+		frame, err := in.framer.ReadFrameForHeader(header)
+		if err = c.handle(header, frame, err); err != nil {
+			return err
+		}
 	}
 }
 
-func (x *exchange) run(handler message.Handler, r *http.Request) {
-	// net/http would swallow a panic. It must end the worker, as on HTTP/1, with
-	// the request's breadcrumb in place and no half-changed pool left in use.
-	defer func() {
-		if cause := recover(); cause != nil {
-			go panic(fmt.Sprintf("%v\n\n%s", cause, debug.Stack()))
-			select {}
-		}
-	}()
-	if failure := x.read(r); failure != nil {
-		handler.Refuse(failure, x)
-	} else {
-		handler.Serve(&x.request, x)
+// drainPing is the payload of the PING behind a first GOAWAY.
+var drainPing = [8]byte{'d', 'r', 'a', 'i', 'n', 'i', 'n', 'g'}
+
+// Drain asks the client to go elsewhere. Requests that it sent before it heard are
+// served, and the connection closes after the last.
+func (c *ServerConn) Drain() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.draining || c.closed {
+		return
+	}
+	c.draining = true
+	c.writeGoAway(maxStreamID, http2.ErrCodeNo)
+	c.writeFrame(http2.FramePing, 0, 0, drainPing[:])
+	time.AfterFunc(drainGrace, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.stopTaking()
+	})
+}
+
+func (c *ServerConn) stopTaking() {
+	if !c.closed {
+		c.closed = true
+		c.writeGoAway(c.lastID, http2.ErrCodeNo)
+		c.setDeadline()
 	}
 }
 
-// read fills in the request from net/http's.
-func (x *exchange) read(r *http.Request) *message.Failure {
-	request := &x.request
-	request.Version = message.HTTP2
-	request.Method, request.Target, request.Host = view(r.Method), view(r.RequestURI), view(r.Host)
-	request.Header = appendHeader(request.Header, r.Header)
-	size := len(request.Target)
-	for _, field := range request.Header {
-		size += len(field.Name) + len(field.Value)
+// setDeadline bounds the reader's wait. While requests run, their own deadlines do.
+func (c *ServerConn) setDeadline() {
+	switch {
+	case c.running > 0:
+		_ = c.stream.SetReadDeadline(time.Time{})
+	case c.closed:
+		c.stream.ReadWithin(0)
+	default:
+		c.stream.ReadWithin(message.IdleTimeout)
 	}
-	if len(request.Header) > message.MaxFields || size > message.MaxHead {
-		return message.Refusal(message.HeadTooLarge, "the request head is over 64 KiB or 500 lines")
-	}
-	if !validMethod(r.Method) {
-		return message.Refusal(message.BadRequest, "the method is malformed")
-	}
-	if failure := message.CheckTarget(request.Method, request.Target); failure != nil {
-		return failure
-	}
-	request.AcceptsTrailers = request.Header.Has(message.TE, "trailers")
-	request.Length = r.ContentLength
-	declared := r.Header["Content-Length"]
-	if request.SaysLength = len(declared) > 0; request.SaysLength {
-		// net/http reads a malformed length as zero, and ignores a second one.
-		if length, err := strconv.ParseUint(declared[0], 10, 63); err != nil || len(declared) > 1 || int64(length) != r.ContentLength {
-			return message.Refusal(message.BadRequest, "Content-Length must be one number, and match the body")
-		}
-	}
-	if request.Length != 0 {
-		x.body.source, x.body.trailer, x.body.left = r.Body, &r.Trailer, r.ContentLength
-		request.Body = &x.body
-	}
-	request.Header = request.Header.EndToEnd()
-	return nil
 }

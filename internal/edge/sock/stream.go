@@ -1,6 +1,15 @@
 package sock
 
-import "crypto/tls"
+import (
+	"crypto/tls"
+	"time"
+)
+
+// Linger discards input for lingerTotal, or until a pause of lingerPause.
+const (
+	lingerTotal = 30 * time.Second
+	lingerPause = 2 * time.Second
+)
 
 // Stream is a connection, with or without TLS, whose reads never wait. A reader
 // that meets ErrWouldBlock can give up its buffer before it calls AwaitRead.
@@ -53,4 +62,22 @@ func (s Stream) Close() error {
 	}
 	s.SetWriteStall(0) // so that the deadline which TLS sets for its farewell holds
 	return s.TLS.Close()
+}
+
+// discarded is written by the kernel for any connection, and never read.
+var discarded [64 << 10]byte
+
+// Linger closes a connection whose peer may still be sending. Closing with input
+// unread would reset it, and the peer might lose the end of what it was sent.
+func (s Stream) Linger() {
+	if s.CloseWrite() == nil {
+		s.polled = false
+		for until := time.Now().Add(lingerTotal); time.Now().Before(until); {
+			s.ReadWithin(lingerPause)
+			if _, err := s.Conn.Read(discarded[:]); err != nil { // there is no need to decrypt it
+				break
+			}
+		}
+	}
+	_ = s.Conn.Close()
 }
