@@ -14,8 +14,9 @@ var DurationBounds = [...]time.Duration{
 
 // Counters are a worker's totals. None is by tenant, so their number is fixed.
 type Counters struct {
-	// Responses is indexed by the status's first digit.
-	Responses [10]atomic.Uint64
+	// Responses is indexed by the status's first digit. A status over 599 counts
+	// as a server error, as RFC 9110 says.
+	Responses [6]atomic.Uint64
 	// Failures is indexed by the pipeline's causes.
 	Failures [64]atomic.Uint64
 	// Durations has a last bucket for what is over every bound.
@@ -30,7 +31,7 @@ func (c *Counters) CountResponse(status int, took time.Duration) {
 	for bucket < len(DurationBounds) && took > DurationBounds[bucket] {
 		bucket++
 	}
-	c.Responses[status/100%10].Add(1)
+	c.Responses[min(status/100, 5)].Add(1)
 	c.Durations[bucket].Add(1)
 	c.Microseconds.Add(uint64(took.Microseconds()))
 }

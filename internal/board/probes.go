@@ -27,14 +27,27 @@ type Probes struct {
 
 type probeSlot struct {
 	// tenant is one whose image describes the probe.
-	tenant   sharedName
-	wanted   atomic.Int64 // Time
+	tenant            sharedName
+	wanted            atomic.Int64 // Time
+	shortest, longest extreme
+	failures          atomic.Uint32
+	latency           atomic.Uint32 // microseconds
+	probed            atomic.Int64  // Time
+}
+
+// extreme is an interval that holds until it is outdone, or unwanted for a lease.
+type extreme struct {
 	interval atomic.Int64
-	// intervalWanted is when a tenant last asked for so short an interval.
-	intervalWanted atomic.Int64
-	failures       atomic.Uint32
-	latency        atomic.Uint32 // microseconds
-	probed         atomic.Int64  // Time
+	wanted   atomic.Int64 // Time
+}
+
+func (e *extreme) load() time.Duration { return time.Duration(e.interval.Load()) }
+
+func (e *extreme) offer(interval time.Duration, now Time, outdoes bool) {
+	if outdoes || e.load() == 0 || now.Sub(Time(e.wanted.Load())) > ProbeLease {
+		e.interval.Store(int64(interval))
+		e.wanted.Store(int64(now))
+	}
 }
 
 // Probe is a handle on one slot. The slot may since have gone to another key, and
@@ -57,13 +70,10 @@ func (p *Probes) Want(key uint64, tenant *Name, interval time.Duration, now Time
 	}
 	slot := probe.slot
 	slot.tenant.store(tenant)
-	current := time.Duration(slot.interval.Load())
-	if current == 0 || interval <= current || now.Sub(Time(slot.intervalWanted.Load())) > ProbeLease {
-		slot.interval.Store(int64(interval))
-		slot.intervalWanted.Store(int64(now))
-	}
 	slot.wanted.Store(int64(now))
-	if taken || interval < current {
+	slot.longest.offer(interval, now, interval >= slot.longest.load())
+	slot.shortest.offer(interval, now, interval <= slot.shortest.load())
+	if taken {
 		p.Asked.Add(1)
 	}
 	return probe
@@ -103,7 +113,17 @@ func (p *Probes) All() iter.Seq[Probe] {
 func (p Probe) Tenant() string { return p.slot.tenant.load().String() }
 
 // Interval is the shortest that is wanted. It is zero for a moment in a new slot.
-func (p Probe) Interval() time.Duration { return time.Duration(p.slot.interval.Load()) }
+func (p Probe) Interval() time.Duration { return p.slot.shortest.load() }
+
+// LongestInterval is the longest that is wanted.
+func (p Probe) LongestInterval() time.Duration { return p.slot.longest.load() }
+
+// ResetInterval forgets what has been wanted. Tenants that want another interval
+// say so again with their next Want.
+func (p Probe) ResetInterval(interval time.Duration, now Time) {
+	p.slot.longest.offer(interval, now, true)
+	p.slot.shortest.offer(interval, now, true)
+}
 
 // Wanted is when the lease was last renewed.
 func (p Probe) Wanted() Time { return Time(p.slot.wanted.Load()) }
@@ -113,7 +133,7 @@ func (p Probe) Probed() Time { return Time(p.slot.probed.Load()) }
 
 // Free gives up the slot. Only the agent calls it.
 func (p Probe) Free() {
-	p.slot.interval.Store(0)
+	p.ResetInterval(0, 0)
 	p.slot.probed.Store(0)
 	p.slot.failures.Store(0)
 	p.slot.latency.Store(0)

@@ -15,6 +15,9 @@ import (
 // maxProbeBody is how much of a probe's answer is read.
 const maxProbeBody = 1 << 20
 
+// ProbeField names the field that marks a probe. No client may send it to an origin.
+const ProbeField = "X-Bulkhead-Probe"
+
 type probeSpec struct {
 	method, path    []byte
 	interval        time.Duration
@@ -40,9 +43,11 @@ func (p *probeSpec) key(m *member) uint64 {
 // Probe is the health check of one origin.
 type Probe struct {
 	// URL is the origin's.
-	URL     string
-	pool    *pool
-	request message.Request
+	URL string
+	// Interval is the one that the group asks for.
+	Interval time.Duration
+	pool     *pool
+	request  message.Request
 }
 
 // Probe returns the group's probe with this key, or nil.
@@ -55,11 +60,11 @@ func (g *Group) Probe(key uint64) *Probe {
 		if len(host) == 0 {
 			_, host, _ = bytes.Cut(m.url, []byte("://"))
 		}
-		return &Probe{URL: string(m.url), pool: m.pool, request: message.Request{
+		return &Probe{URL: string(m.url), Interval: g.probe.interval, pool: m.pool, request: message.Request{
 			Method: bytes.Clone(g.probe.method), Target: bytes.Clone(g.probe.path), Host: bytes.Clone(host),
 			Header: message.Header{
 				message.NewField([]byte("User-Agent"), []byte("Bulkhead Health Probe")),
-				message.NewField([]byte("X-Bulkhead-Probe"), []byte("1")),
+				message.NewField([]byte(ProbeField), []byte("1")),
 			},
 		}}
 	}

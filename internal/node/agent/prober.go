@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,9 +22,31 @@ const (
 	orphanAfter = 3 * time.Second
 	// probeSpacing stretches a tenant's intervals so that it sends 100 probes a second at most.
 	probeSpacing = 10 * time.Millisecond
-	// A probe has its interval to answer, within these bounds.
+	// A probe has its interval to answer, within these bounds. Of several intervals
+	// the longest counts, so that a hasty tenant cannot fail an origin for the others.
 	minProbeTimeout, maxProbeTimeout = time.Second, 10 * time.Second
+	// A tenant's probes write linesPerMinute to the log at most, however they flap.
+	linesPerMinute = 20
 )
+
+// allowance is what one tenant's running probes share.
+type allowance struct {
+	probes atomic.Int64
+
+	mu    sync.Mutex
+	since board.Time
+	lines int
+}
+
+func (a *allowance) mayLog(now board.Time) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.lines == 0 || now.Sub(a.since) > time.Minute {
+		a.since, a.lines = now, 0
+	}
+	a.lines++
+	return a.lines <= linesPerMinute
+}
 
 // prober runs the probes that workers ask for. One goroutine owns its maps; each
 // probe that runs has a goroutine of its own.
@@ -34,14 +57,14 @@ type prober struct {
 	logger  *slog.Logger
 
 	running  map[board.Probe]string // the tenant that described it
-	byTenant map[string]*atomic.Int64
+	byTenant map[string]*allowance
 	ended    chan board.Probe
 }
 
 func newProber(child *node.Child, s *store.Store, network *origin.Network) *prober {
 	return &prober{
 		board: child.Board, store: s, network: network, logger: child.Logger,
-		running: map[board.Probe]string{}, byTenant: map[string]*atomic.Int64{}, ended: make(chan board.Probe),
+		running: map[board.Probe]string{}, byTenant: map[string]*allowance{}, ended: make(chan board.Probe),
 	}
 }
 
@@ -54,7 +77,7 @@ func (p *prober) run(ctx context.Context) {
 			return
 		case slot := <-p.ended:
 			tenant := p.running[slot]
-			if delete(p.running, slot); p.byTenant[tenant].Add(-1) == 0 {
+			if delete(p.running, slot); p.byTenant[tenant].probes.Add(-1) == 0 {
 				delete(p.byTenant, tenant)
 			}
 			unsettled = true
@@ -112,18 +135,21 @@ func (p *prober) describe(name string) described {
 
 func (p *prober) start(ctx context.Context, slot board.Probe, probe *origin.Probe, tenant string, generation uint32) {
 	if p.running[slot] = tenant; p.byTenant[tenant] == nil {
-		p.byTenant[tenant] = new(atomic.Int64)
+		p.byTenant[tenant] = new(allowance)
 	}
-	siblings, current := p.byTenant[tenant], p.board.Generation(tenant)
-	siblings.Add(1)
+	allowed, current := p.byTenant[tenant], p.board.Generation(tenant)
+	allowed.probes.Add(1)
+	if slot.Probed() != 0 { // its tenant has changed, and perhaps its interval
+		slot.ResetInterval(probe.Interval, board.Now())
+	}
 	go func() {
 		// When the tenant changes, the next scan finds out whether it still has this probe.
 		for ctx.Err() == nil && current.Load() == generation && board.Now().Sub(slot.Wanted()) < board.ProbeLease {
-			interval := max(slot.Interval(), time.Duration(siblings.Load())*probeSpacing)
+			interval := max(slot.Interval(), time.Duration(allowed.probes.Load())*probeSpacing)
 			if due := interval - board.Now().Sub(slot.Probed()); due > 0 && slot.Probed() != 0 {
 				time.Sleep(min(due, time.Second))
 			} else {
-				p.probe(slot, probe, interval)
+				p.probe(slot, probe, allowed)
 			}
 		}
 		select {
@@ -133,15 +159,16 @@ func (p *prober) start(ctx context.Context, slot board.Probe, probe *origin.Prob
 	}()
 }
 
-func (p *prober) probe(slot board.Probe, probe *origin.Probe, interval time.Duration) {
+func (p *prober) probe(slot board.Probe, probe *origin.Probe, allowed *allowance) {
 	start := board.Now()
 	failedBefore := slot.Health(start).Failures&1 != 0
-	err := probe.Run(min(max(interval, minProbeTimeout), maxProbeTimeout))
+	err := probe.Run(min(max(slot.LongestInterval(), minProbeTimeout), maxProbeTimeout))
 	slot.Record(err == nil, board.Now().Sub(start), start)
 	switch {
-	case err != nil && !failedBefore:
+	case failedBefore == (err != nil) || !allowed.mayLog(start):
+	case err != nil:
 		p.logger.Warn("an origin fails its probe", "origin", probe.URL, "tenant", slot.Tenant(), "error", err)
-	case err == nil && failedBefore:
+	default:
 		p.logger.Info("an origin passes its probe again", "origin", probe.URL, "tenant", slot.Tenant())
 	}
 }
