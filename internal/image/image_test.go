@@ -1,0 +1,142 @@
+package image
+
+import (
+	"bytes"
+	"encoding/binary"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/bulkhead/bulkhead/internal/image/fb"
+	"github.com/bulkhead/bulkhead/internal/testkit"
+)
+
+// sample sets every field of the schema.
+func sample() *fb.TenantT {
+	pair := &fb.KeyPairT{Chain: []byte("chain"), Key: []byte("key")}
+	patterns := []*fb.PatternT{{Path: "/", Wildcard: true, Http: true, Https: true, Route: 1}}
+	return &fb.TenantT{
+		Name: "shop", Version: 7, KeyPairs: []*fb.KeyPairT{pair}, Patterns: patterns,
+		Domains: []*fb.DomainT{
+			{Host: "*.a.test", KeyPairs: []uint32{0}, Patterns: patterns},
+			{Host: "b.a.test", KeyPairs: []uint32{0}, Patterns: patterns},
+		},
+		Routes: []*fb.RouteT{
+			{Name: "ping", Group: -1, Respond: &fb.RespondT{Status: 200, Headers: []*fb.HeaderT{{Name: "A", Value: "b"}}, Body: []byte("pong")}},
+			{Name: "rest", OriginPath: "/v1", MaxBody: 9, HttpsRedirect: true},
+		},
+		Groups: []*fb.GroupT{{
+			Name: "web", LatencyBand: 1, Affinity: true, Timeout: 2, ConnectTimeout: 3, IdleTimeout: 4, Retries: 5,
+			Probe: &fb.ProbeT{Path: "/up", Method: "GET", Interval: 1e9, Samples: 4, Passes: 3},
+			Origins: []*fb.OriginT{{
+				Url: "https://o.test:443", Scheme: fb.SchemeHTTPS, Host: "o.test", Port: 443, Priority: 1, Weight: 50,
+				HostHeader: "h.test", Sni: "s.test", Ca: []byte("ca"), Client: pair,
+			}},
+		}},
+	}
+}
+
+func TestRoundTrip(t *testing.T) {
+	img, err := Open(Encode(sample()))
+	testkit.Check(t, err)
+	if got := img.UnPack(); !reflect.DeepEqual(got, sample()) {
+		t.Errorf("got %+v", got)
+	}
+	if got := img.Hosts(); !slices.Equal(got, []string{"*.a.test", "b.a.test"}) {
+		t.Errorf("the hosts are %v", got)
+	}
+	for host, want := range map[string]int{"b.a.test": 1, "c.a.test": 0, "a.test": -1, "c.b.a.test": -1, ".a.test": -1, "": -1} {
+		if got := img.FindDomain([]byte(host), new(fb.Domain)); got != want {
+			t.Errorf("%q is domain %d, want %d", host, got, want)
+		}
+	}
+}
+
+func TestAnyDamageIsRefused(t *testing.T) {
+	data := Encode(sample())
+	for i := range data {
+		if _, err := Open(data[:i]); err == nil {
+			t.Errorf("the first %d bytes open", i)
+		}
+		for bit := range 8 {
+			damaged := bytes.Clone(data)
+			damaged[i] ^= 1 << bit
+			if _, err := Open(damaged); err == nil {
+				t.Errorf("it opens with bit %d of byte %d flipped", bit, i)
+			}
+		}
+	}
+	binary.LittleEndian.PutUint32(data[len(magic):], format+1)
+	if _, err := Open(data); err == nil || !strings.Contains(err.Error(), "has format") {
+		t.Errorf("a later format: %v", err)
+	}
+}
+
+func TestSenselessImagesAreRefused(t *testing.T) {
+	for want, spoil := range map[string]func(*fb.TenantT){
+		"no name":               func(s *fb.TenantT) { s.Name = "" },
+		"no such key pair":      func(s *fb.TenantT) { s.KeyPairs = nil },
+		"no such route":         func(s *fb.TenantT) { s.Routes = s.Routes[:1] },
+		"no such origin group":  func(s *fb.TenantT) { s.Routes[0].Respond = nil },
+		"status out of range":   func(s *fb.TenantT) { s.Routes[0].Respond.Status = 101 },
+		"no origin":             func(s *fb.TenantT) { s.Groups[0].Origins = nil },
+		"no timeout":            func(s *fb.TenantT) { s.Groups[0].Timeout = 0 },
+		"samples out of range":  func(s *fb.TenantT) { s.Groups[0].Probe.Samples = 33 },
+		"unknown origin scheme": func(s *fb.TenantT) { s.Groups[0].Origins[0].Scheme = 9 },
+	} {
+		tenant := sample()
+		spoil(tenant)
+		if _, err := Open(Encode(tenant)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+// readAll gives body a right checksum and, if Open accepts it, reads every field
+// and follows every index. It reports by panic.
+func readAll(body []byte) (accepted bool) {
+	img, err := Open(seal(body))
+	if err != nil {
+		return false
+	}
+	for _, host := range img.Hosts() {
+		img.FindDomain([]byte(host), new(fb.Domain))
+	}
+	tenant := img.UnPack()
+	patterns := tenant.Patterns
+	for _, domain := range tenant.Domains {
+		patterns = append(patterns, domain.Patterns...)
+		for _, index := range domain.KeyPairs {
+			_ = tenant.KeyPairs[index]
+		}
+	}
+	for _, pattern := range patterns {
+		if route := tenant.Routes[pattern.Route]; route.Group < 0 {
+			_ = *route.Respond
+		} else {
+			_ = tenant.Groups[route.Group].Origins[0]
+		}
+	}
+	return true
+}
+
+func TestWhatOpensCanBeRead(t *testing.T) {
+	body, outcomes := Encode(sample())[headerSize:], map[bool]int{}
+	for i := range body {
+		for _, value := range []byte{0, 1, 4, 0x7f, 0x80, 0xff, body[i] + 4, body[i] - 4} {
+			damaged := bytes.Clone(body)
+			damaged[i] = value
+			outcomes[readAll(damaged)]++
+		}
+	}
+	if len(outcomes) != 2 {
+		t.Errorf("accepted or not: %v", outcomes)
+	}
+}
+
+func FuzzOpen(f *testing.F) {
+	f.Add(Encode(sample())[headerSize:])
+	f.Add(Encode(&fb.TenantT{Name: "a"})[headerSize:])
+	f.Fuzz(func(_ *testing.T, body []byte) { readAll(body) })
+}
