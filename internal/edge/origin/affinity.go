@@ -71,7 +71,9 @@ func cacheable(response *message.Response) bool {
 		name, value, _ := bytes.Cut(directive, []byte("="))
 		switch string(bytes.ToLower(name)) {
 		case "no-store", "private", "no-cache":
-			return false
+			if len(value) == 0 { // with a value, it is about the fields that it names
+				return false
+			}
 		case "public":
 			fresh = true
 		case "max-age", "s-maxage":

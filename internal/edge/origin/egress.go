@@ -25,11 +25,16 @@ var (
 	thisNetwork = netip.MustParsePrefix("0.0.0.0/8")
 	// cloudServices is where EC2 puts its metadata service on IPv6.
 	cloudServices = netip.MustParsePrefix("fd00:ec2::/32")
+	// nat64 holds IPv4 addresses that a gateway reaches on the dialler's behalf.
+	nat64 = netip.MustParsePrefix("64:ff9b::/96")
 )
 
 // Check returns why target may not be dialled, or nil.
 func (e Egress) Check(target netip.AddrPort) error {
 	address := target.Addr().Unmap().WithZone("")
+	if nat64.Contains(address) {
+		address = netip.AddrFrom4([4]byte(address.AsSlice()[12:]))
+	}
 	if address.IsLinkLocalUnicast() || address.IsMulticast() || address.IsUnspecified() ||
 		thisNetwork.Contains(address) || cloudServices.Contains(address) {
 		return errLinkLocal
