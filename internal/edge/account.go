@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/tls"
 	"log/slog"
+	"net/url"
 	"strings"
 	"time"
 
@@ -65,7 +66,7 @@ func (c *call) log(failure *message.Failure, took time.Duration) {
 	}
 	attrs = append(attrs, slog.String("client_ip", c.clientAddress().String()), slog.String("peer", c.peer.Addr.String()))
 	text("method", c.request.Method)
-	text("host", c.request.Host)
+	text("host", c.request.Host[bytes.LastIndexByte(c.request.Host, '@')+1:])
 	text("path", c.rawPath())
 	attrs = append(attrs, slog.String("protocol", "HTTP/"+c.version().String()))
 	if c.peer.TLS != 0 {
@@ -85,8 +86,23 @@ func (c *call) log(failure *message.Failure, took time.Duration) {
 	if failure != nil {
 		attrs = append(attrs, slog.String("error", failure.Cause.String()), slog.String("error_detail", failure.Detail()))
 	}
-	referer, _, _ := bytes.Cut(c.request.Header.Find("Referer"), []byte("?"))
-	text("referer", referer)
+	text("referer", withoutSecrets(c.request.Header.Find("Referer")))
 	text("user_agent", c.request.Header.Find("User-Agent"))
 	c.server.Log.Add(c.start, attrs)
+}
+
+// withoutSecrets returns a URL less its user, query and fragment.
+func withoutSecrets(text []byte) []byte {
+	if end := bytes.IndexAny(text, "?#"); end >= 0 {
+		text = text[:end]
+	}
+	if bytes.IndexByte(text, '@') < 0 {
+		return text
+	}
+	parsed, err := url.Parse(string(text))
+	if err != nil {
+		return nil
+	}
+	parsed.User = nil
+	return []byte(parsed.String())
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/origin"
 )
 
 // maxHops is how many times a request may have passed a Bulkhead before.
@@ -68,7 +69,7 @@ func (c *call) describeClient() *message.Failure {
 				c.text = append(append(c.text, field.Value...), ", "...)
 			}
 		case message.XForwardedHost:
-			if c.trusted {
+			if c.trusted && len(field.Value) > 0 {
 				host = field.Value
 			}
 		case message.XForwardedProto, message.XRequestID:
@@ -78,9 +79,11 @@ func (c *call) describeClient() *message.Failure {
 			}
 		case message.Via:
 			hops += bytes.Count(field.Value, []byte(" bulkhead"))
-			fallthrough
-		default:
 			header = append(header, field)
+		default:
+			if !message.EqualFold(field.Name, origin.ProbeField) {
+				header = append(header, field)
+			}
 		}
 	}
 	c.text = c.peer.Addr.Addr().AppendTo(c.text)
