@@ -9,7 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,8 +29,6 @@ const (
 	// The pause after a failure doubles from firstPause to lastPause.
 	firstPause = 20 * time.Millisecond
 	lastPause  = 2 * time.Second
-	// bulk is the number of entries after which memory is worth giving back.
-	bulk = 1000
 )
 
 // Control is the agent's side of the control plane.
@@ -45,19 +43,33 @@ type agent struct {
 	store   *store.Store
 	network *origin.Network
 
-	cursor store.Cursor
+	// writing is held to commit, and to move the cursor, which only follow does.
+	writing sync.Mutex
+	cursor  store.Cursor
 	// unreported is progress that control has not acknowledged.
 	unreported *wire.Report
-	handled    int
+}
+
+func newAgent(child *node.Child, control Control) *agent {
+	a := &agent{Child: child, control: control, store: store.Open(child.Data), network: child.Network(new(board.Counters))}
+	// A store that has lost its tenants starts again, whatever its cursor says.
+	if !a.store.Empty() {
+		a.cursor = a.store.Cursor()
+	} else if a.store.Cursor() != a.cursor {
+		_ = a.store.SaveCursor(a.cursor) // tried again with the first report
+	}
+	if err := a.store.Tidy(); err != nil {
+		child.Logger.Warn("cannot tidy the node's store", "error", err)
+	}
+	return a
 }
 
 // Run follows control until ctx ends.
 func Run(ctx context.Context, child *node.Child, control Control) error {
-	a := &agent{Child: child, control: control, store: store.Open(child.Data), network: child.Network(new(board.Counters))}
-	a.cursor = a.store.Cursor()
-	if err := a.store.ClearStaging(); err != nil {
-		child.Logger.Warn("cannot clear the staging folder", "error", err)
-	}
+	a := newAgent(child, control)
+	var mending sync.WaitGroup
+	defer mending.Wait()
+	mending.Go(func() { a.keepMending(ctx) })
 	go newProber(child, a.store, a.network).run(ctx)
 	child.On(child.Board).SetState(board.Running)
 	a.follow(ctx)
@@ -105,6 +117,19 @@ func (a *agent) step(ctx context.Context, wait time.Duration) error {
 	if feed.Format != wire.FeedFormat {
 		return fmt.Errorf("control's feed has format %d, and this release reads format %d", feed.Format, wire.FeedFormat)
 	}
+	if err := a.commit(feed); err != nil {
+		return err
+	}
+	// Before the report, which a full disk can hold up: the node has all that there is.
+	if feed.Settled && a.cursor.Seq == feed.Head {
+		a.Board.Filled.Store(true)
+	}
+	return a.report(ctx)
+}
+
+func (a *agent) commit(feed *wire.Feed) error {
+	a.writing.Lock()
+	defer a.writing.Unlock()
 	report := &wire.Report{Log: feed.Log, Applied: feed.Head}
 	if count := len(feed.Entries); count > 0 {
 		report.Applied = feed.Entries[count-1].Seq
@@ -114,15 +139,6 @@ func (a *agent) step(ctx context.Context, wait time.Duration) error {
 		a.Board.Applied.Add(uint64(count))
 	}
 	a.unreported, a.cursor = report, store.Cursor{Log: feed.Log, Seq: report.Applied}
-	if err := a.report(ctx); err != nil {
-		return err
-	}
-	if a.handled += len(feed.Entries); feed.Settled && report.Applied == feed.Head {
-		if a.Board.Filled.Store(true); a.handled > bulk {
-			a.handled = 0
-			debug.FreeOSMemory()
-		}
-	}
 	return nil
 }
 

@@ -219,7 +219,7 @@ func (in *ingress) takeReturned() {
 		return
 	}
 	note, ok := handoff.Parse(data)
-	if !ok || note.Kind == handoff.Secure {
+	if !ok {
 		_ = unix.Close(fd)
 		return
 	}

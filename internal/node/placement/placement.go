@@ -69,6 +69,9 @@ func (m *Map) Find(host []byte) (*Place, *message.Failure) {
 	return place, nil
 }
 
+// Current reports whether no host has changed since a place was found.
+func (m *Map) Current(place *Place) bool { return place.hosts == m.board.Hosts.Load() }
+
 func (m *Map) owner(host []byte) (string, error) {
 	tenant, err := m.store.Owner(string(host))
 	if tenant == "" && err == nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,7 +18,7 @@ type Change struct {
 	Tenant string
 	// Image is nil for a removal.
 	Image []byte
-	// Hosts are those of the new image, sorted.
+	// Hosts are those of the new image.
 	Hosts []string
 }
 
@@ -33,30 +32,96 @@ type Announcer interface {
 // a failure or a crash, committing the same changes again finishes the job.
 //
 // A host that moves within the batch is served throughout: its new image is in
-// place before the link turns, and its old one stays until after.
+// place before the link turns, and its old one stays until after. Only where hosts
+// move in a circle is one of them unknown, between two renames.
 func (s *Store) Commit(changes []Change, to Announcer) error {
-	if err := s.stage(changes); err != nil {
-		return errors.Join(err, s.ClearStaging())
-	}
-	lost := make([][]string, len(changes))
+	defer to.HostsChanged() // also for the links of an attempt that crashed
+	b := batch{Store: s, to: to, few: len(changes) <= fewChanges, takers: map[string]*Change{}, begun: map[string]bool{}}
 	for i, change := range changes {
-		if lost[i] = s.lostHosts(change); len(lost[i]) == 0 {
-			if err := s.install(change, to); err != nil {
-				return err
-			}
+		for _, host := range change.Hosts {
+			b.takers[host] = &changes[i]
 		}
 	}
-	if err := s.relink(changes, lost, to); err != nil {
-		return err
+	err := s.stage(changes)
+	for i := 0; i < len(changes) && err == nil; i++ {
+		err = b.apply(&changes[i])
 	}
-	for i, change := range changes {
-		if len(lost[i]) > 0 {
-			if err := s.install(change, to); err != nil {
-				return err
-			}
-		}
+	if err != nil {
+		return errors.Join(err, s.Tidy())
 	}
 	return errors.Join(sync(s.images, unix.Fsync), sync(s.hosts, unix.Fsync))
+}
+
+// batch is one Commit.
+type batch struct {
+	*Store
+	to     Announcer
+	few    bool
+	takers map[string]*Change // by host
+	begun  map[string]bool    // by tenant
+	// linked holds every link, by tenant. It is read only if an image is damaged.
+	linked map[string][]string
+}
+
+// apply makes one change, after those that take hosts from it.
+func (b *batch) apply(change *Change) error {
+	if b.begun[change.Tenant] {
+		return nil
+	}
+	b.begun[change.Tenant] = true
+	held, err := b.held(change)
+	if err != nil {
+		return err
+	}
+	for _, host := range held {
+		if taker := b.takers[host]; taker != nil {
+			err = b.apply(taker)
+		} else {
+			err = b.unlink(host, change.Tenant)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := b.install(change); err != nil {
+		return err
+	}
+	for _, host := range change.Hosts {
+		if err := b.link(host, change.Tenant); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// held returns the hosts that a tenant has before its change.
+func (b *batch) held(change *Change) ([]string, error) {
+	old, err := b.Image(change.Tenant)
+	if err == nil {
+		return old.Hosts(), nil
+	}
+	// It is usual for a new tenant to have no image, and for the removals of a replay.
+	if errors.Is(err, fs.ErrNotExist) && (change.Image != nil || !b.few) {
+		return nil, nil
+	}
+	if b.linked == nil {
+		if b.linked, err = b.links(); err != nil {
+			return nil, err
+		}
+	}
+	return b.linked[change.Tenant], nil
+}
+
+// links returns every host, by tenant.
+func (s *Store) links() (map[string][]string, error) {
+	entries, err := os.ReadDir(s.hosts)
+	linked := map[string][]string{}
+	for _, entry := range entries {
+		if tenant, err := s.Owner(entry.Name()); err == nil {
+			linked[tenant] = append(linked[tenant], entry.Name())
+		}
+	}
+	return linked, err
 }
 
 func (s *Store) stage(changes []Change) error {
@@ -74,12 +139,17 @@ func (s *Store) stage(changes []Change) error {
 	return sync(s.staging, unix.Syncfs)
 }
 
-// ClearStaging removes what an interrupted Commit left.
-func (s *Store) ClearStaging() error {
-	if err := os.RemoveAll(s.staging); err != nil {
+// Tidy removes what an interrupted Commit left, and makes any folder that is lost.
+func (s *Store) Tidy() error {
+	if err := s.makeFolders(); err != nil {
 		return err
 	}
-	return os.Mkdir(s.staging, 0o700)
+	// The folder itself stays: a full disk might not have room for it again.
+	staged, err := os.ReadDir(s.staging)
+	for _, file := range staged {
+		err = errors.Join(err, os.RemoveAll(s.staging+file.Name()))
+	}
+	return err
 }
 
 func sync(folder string, call func(fd int) error) error {
@@ -91,24 +161,11 @@ func sync(folder string, call func(fd int) error) error {
 	return os.NewSyscallError("sync", call(int(file.Fd())))
 }
 
-// lostHosts returns the hosts that the tenant has now and will not have. A damaged
-// image cannot say; its links then stay, and lead to a 404 until they are claimed.
-func (s *Store) lostHosts(change Change) []string {
-	old, err := s.Image(change.Tenant)
-	if err != nil {
-		return nil
-	}
-	return slices.DeleteFunc(old.Hosts(), func(host string) bool {
-		_, kept := slices.BinarySearch(change.Hosts, host)
-		return kept
-	})
-}
-
-func (s *Store) install(change Change, to Announcer) error {
-	defer to.TenantChanged(change.Tenant)
-	path := s.images + change.Tenant
+func (b *batch) install(change *Change) error {
+	defer b.to.TenantChanged(change.Tenant)
+	path := b.images + change.Tenant
 	if change.Image != nil {
-		return rename(s.staging+change.Tenant, path)
+		return rename(b.staging+change.Tenant, path)
 	}
 	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -124,43 +181,30 @@ func rename(from, to string) error {
 	return nil
 }
 
-func (s *Store) relink(changes []Change, lost [][]string, to Announcer) error {
-	defer to.HostsChanged()
-	for _, change := range changes {
-		for _, host := range change.Hosts {
-			if err := s.link(host, change.Tenant); err != nil {
-				return err
-			}
-		}
+// unlink removes a host, unless another tenant has taken it.
+func (b *batch) unlink(host, tenant string) error {
+	if owner, err := b.Owner(host); err != nil || owner != tenant {
+		return err
 	}
-	for i, change := range changes {
-		for _, host := range lost[i] {
-			owner, err := s.Owner(host)
-			if err == nil && owner == change.Tenant {
-				err = os.Remove(s.hosts + host)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	defer b.to.HostsChanged()
+	return os.Remove(b.hosts + host)
 }
 
-func (s *Store) link(host, tenant string) error {
+func (b *batch) link(host, tenant string) error {
+	defer b.to.HostsChanged()
 	target := "../images/" + tenant
-	if err := os.Symlink(target, s.hosts+host); !errors.Is(err, fs.ErrExist) {
+	if err := os.Symlink(target, b.hosts+host); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	if owner, err := s.Owner(host); err != nil || owner == tenant {
-		return err
+	if owner, _ := b.Owner(host); owner == tenant { // one that cannot be read is replaced
+		return nil
 	}
-	staged := s.staging + ".link" // no tenant's name starts with a dot
+	staged := b.staging + ".link" // no tenant's name starts with a dot
 	_ = os.Remove(staged)
 	if err := os.Symlink(target, staged); err != nil {
 		return err
 	}
-	return rename(staged, s.hosts+host)
+	return rename(staged, b.hosts+host)
 }
 
 // Cursor is how far the store has followed a change log.

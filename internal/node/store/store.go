@@ -37,10 +37,8 @@ const seedSize = 32
 
 // Prepare makes what a new store lacks, and returns the node's secret.
 func (s *Store) Prepare() ([]byte, error) {
-	for _, folder := range []string{s.hosts, s.images, s.staging} {
-		if err := os.MkdirAll(folder, 0o700); err != nil {
-			return nil, err
-		}
+	if err := s.makeFolders(); err != nil {
+		return nil, err
 	}
 	path := s.root + "seed"
 	seed, err := os.ReadFile(path)
@@ -57,14 +55,25 @@ func (s *Store) Prepare() ([]byte, error) {
 	return seed, err
 }
 
+func (s *Store) makeFolders() error {
+	for _, folder := range []string{s.hosts, s.images, s.staging} {
+		if err := os.MkdirAll(folder, 0o700); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // ValidName reports whether a tenant's name can be that of its image.
 func ValidName(name string) bool {
 	return name != "" && name[0] != '.' && !strings.ContainsAny(name, "/\x00")
 }
 
-// Empty reports whether the store holds no tenant.
-func (s *Store) Empty() bool {
-	folder, err := os.Open(s.images)
+// Empty reports whether the store holds no tenant that could be served.
+func (s *Store) Empty() bool { return empty(s.images) || empty(s.hosts) }
+
+func empty(path string) bool {
+	folder, err := os.Open(path)
 	if err != nil {
 		return true
 	}

@@ -3,7 +3,6 @@ package worker
 import (
 	"bytes"
 	"errors"
-	"io/fs"
 	"math"
 	"slices"
 	"sync"
@@ -80,9 +79,26 @@ func newDirectory(child *node.Child, trail *board.Trail, errorLog *board.ErrorLo
 // Find implements edge.Directory.
 func (d *directory) Find(host []byte) (*edge.Tenant, *message.Failure) {
 	place, failure := d.places.Find(host)
-	if failure != nil || !slices.Contains(place.Shard, d.index) {
-		return nil, failure
+	for failure == nil && slices.Contains(place.Shard, d.index) {
+		e, looked := d.entry(place), place
+		// The host may have left the tenant before its image was read.
+		if !d.places.Current(place) {
+			place, failure = d.places.Find(host)
+		}
+		if failure == nil && place.Tenant == looked.Tenant {
+			return e.tenant, e.failure
+		}
 	}
+	return nil, failure
+}
+
+// elsewhere reports whether other workers serve a host.
+func (d *directory) elsewhere(host []byte) bool {
+	place, failure := d.places.Find(host)
+	return failure == nil && !slices.Contains(place.Shard, d.index)
+}
+
+func (d *directory) entry(place *placement.Place) *entry {
 	d.mu.Lock()
 	e, _ := d.loaded.Get(place.Tenant)
 	d.mu.Unlock()
@@ -91,7 +107,7 @@ func (d *directory) Find(host []byte) (*edge.Tenant, *message.Failure) {
 		e = d.load(place.Tenant, e)
 		d.keep(place.Tenant, e)
 	}
-	return e.tenant, e.failure
+	return e
 }
 
 func (d *directory) keep(name string, e *entry) {
@@ -119,10 +135,6 @@ func (d *directory) load(name string, old *entry) *entry {
 		return e
 	}
 	e.retryAt = board.Now() + board.Time(reloadAfter)
-	if errors.Is(err, fs.ErrNotExist) {
-		e.tenant, e.data, e.failure = nil, nil, message.ErrUnknownHost
-		return e
-	}
 	d.self.Counters.Events[board.FailedTenantLoads].Add(1)
 	recent.Add(d.errors, &packed, &wire.EdgeError{Time: time.Now(), Cause: message.Unloadable.String(), Detail: err.Error()})
 	if e.tenant == nil {

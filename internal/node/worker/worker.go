@@ -6,6 +6,7 @@
 package worker
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -39,8 +40,9 @@ func Run(ctx context.Context, child *node.Child) error {
 	trail, log := self.Crumbs.NewTrail(), child.OpenAccessLog()
 	defer log.Close()
 	errorLog := self.Errors.NewLog()
+	tenants := newDirectory(child, trail, errorLog)
 	server := edge.NewServer(edge.Options{
-		Directory:      newDirectory(child, trail, errorLog),
+		Directory:      tenants,
 		Tickets:        &child.Board.Tickets,
 		Self:           self,
 		Trail:          trail,
@@ -55,7 +57,7 @@ func Run(ctx context.Context, child *node.Child) error {
 
 	// Detached, not closed: closing would shut the channel for a successor too.
 	defer context.AfterFunc(ctx, func() { _, _ = channel.Detach() })()
-	err = claim(child.Board, self, channel, server)
+	err = claim(tenants, channel, server)
 	self.SetState(board.Draining)
 	draining, cancel := context.WithTimeout(context.Background(), child.DrainTimeout)
 	defer cancel()
@@ -101,7 +103,7 @@ func beat(self *board.Worker) {
 }
 
 // claim serves what ingress offers, until the channel ends.
-func claim(b *board.Board, self *board.Worker, channel *sock.Conn, server *edge.Server) error {
+func claim(tenants *directory, channel *sock.Conn, server *edge.Server) error {
 	buffer := make([]byte, handoff.MaxSize)
 	var data []byte
 	var fd int
@@ -117,11 +119,17 @@ func claim(b *board.Board, self *board.Worker, channel *sock.Conn, server *edge.
 			continue // ingress will take it back, and try another worker
 		}
 		note, ok := handoff.Parse(data)
-		if !ok || !b.CloseOffer(note.Ticket) {
+		if !ok || !tenants.board.CloseOffer(note.Ticket) {
 			_ = unix.Close(fd) // it is another worker's by now, so it is not shut down
 			continue
 		}
-		self.Beat.Store(int64(board.Now()))
+		tenants.self.Beat.Store(int64(board.Now()))
+		if note.Kind == handoff.Secure && tenants.elsewhere(note.Host) {
+			// The host moved while the connection was on its way.
+			go func(note handoff.Note, fd int) { _ = toIngress(&note, fd) }(
+				handoff.Note{Kind: note.Kind, Peer: note.Peer, Host: bytes.Clone(note.Host)}, fd)
+			continue
+		}
 		conn, err := sock.Adopt(fd)
 		if err != nil {
 			continue
