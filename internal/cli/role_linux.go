@@ -32,12 +32,14 @@ func (r *roleCommand) Run(con *console) error {
 	}
 	switch child.Role {
 	case node.Control:
+		go node.ReleaseAfterBursts(ctx)
 		return runControl(ctx, child, con)
 	case node.Agent:
 		client, err := wire.NewClient(reachable(child.Admin.Bound).String(), child.FeedToken)
 		if err != nil {
 			return err
 		}
+		go node.ReleaseAfterBursts(ctx)
 		return agent.Run(ctx, child, client)
 	case node.Ingress:
 		return ingress.Run(ctx, child)

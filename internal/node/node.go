@@ -13,10 +13,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"os/signal"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/accesslog"
@@ -130,9 +127,7 @@ type Child struct {
 // Join makes this process one of the node's, in the role that it was started for.
 // The context ends when the process is told to drain.
 func Join(service Service) (context.Context, *Child, error) {
-	// A terminal signals the whole group, and only the supervisor may act on that.
-	signal.Ignore(unix.SIGINT, unix.SIGHUP, unix.SIGPIPE)
-	ctx, _ := signal.NotifyContext(context.Background(), unix.SIGTERM) //nolint:govet // it lasts as long as the process
+	signals := catchSignals()
 	// The kernel names a process after the path that was run: here, "exe".
 	_ = os.WriteFile("/proc/self/comm", []byte("bulkhead"), 0)
 
@@ -155,6 +150,11 @@ func Join(service Service) (context.Context, *Child, error) {
 	if os.Getppid() != c.SupervisorPID {
 		return nil, nil, errors.New("the supervisor has gone")
 	}
+	ctx, drain := context.WithCancel(context.Background())
+	go func() {
+		defer drain()
+		signals.await(c)
+	}()
 	return ctx, c, nil
 }
 

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/ingress"
 	"github.com/bulkhead/bulkhead/internal/node/roster"
@@ -77,9 +75,9 @@ func (o *orphans) alive(role node.Role) []int {
 	return o.pids[role]
 }
 
-func (o *orphans) signal(role node.Role, signal unix.Signal) {
+func (o *orphans) signal(role node.Role, send func(pid int)) {
 	for _, pid := range o.alive(role) {
-		_ = unix.Kill(pid, signal) // it may have just ended
+		send(pid)
 	}
 }
 
@@ -88,9 +86,9 @@ func (o *orphans) signal(role node.Role, signal unix.Signal) {
 func (o *orphans) ask(role node.Role, patience time.Duration) bool {
 	if told, ok := o.told[role]; !ok {
 		o.told[role] = time.Now()
-		o.signal(role, unix.SIGTERM)
+		o.signal(role, node.Drain)
 	} else if time.Since(told) > patience {
-		o.signal(role, unix.SIGKILL)
+		o.signal(role, kill)
 	}
 	return len(o.alive(role)) == 0
 }

@@ -33,10 +33,10 @@ func (s *supervisor) shutDown(announce bool) {
 		{[]node.Role{node.Agent, node.Control}, stopWithin},
 	} {
 		if !hurried {
-			s.signal(stage.roles, unix.SIGTERM)
+			s.signal(stage.roles, node.Drain)
 			hurried = s.await(stage.patience, func() bool { return s.gone(stage.roles) })
 		}
-		s.signal(stage.roles, unix.SIGKILL)
+		s.signal(stage.roles, kill)
 		within(stopWithin, func() bool { _ = s.reap(); return s.gone(stage.roles) })
 	}
 }
@@ -55,14 +55,16 @@ func (s *supervisor) await(limit time.Duration, done func() bool) (hurried bool)
 	return hurried
 }
 
-func (s *supervisor) signal(roles []node.Role, signal unix.Signal) {
+func kill(pid int) { _ = unix.Kill(pid, unix.SIGKILL) } // it may have just ended
+
+func (s *supervisor) signal(roles []node.Role, send func(pid int)) {
 	for _, p := range s.places {
 		if p.pid != 0 && slices.Contains(roles, p.Role) {
-			_ = unix.Kill(p.pid, signal) // it is ours until it is reaped
+			send(p.pid) // it is ours until it is reaped
 		}
 	}
 	for _, role := range roles {
-		s.orphans.signal(role, signal)
+		s.orphans.signal(role, send)
 	}
 }
 

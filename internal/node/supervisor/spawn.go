@@ -53,13 +53,20 @@ func (s *supervisor) start(p *place) error {
 
 func (s *supervisor) promoteSpare(p *place) bool {
 	spare := s.places[slices.IndexFunc(s.places, func(p *place) bool { return p.Role == node.Spare })]
-	if spare.pid == 0 || worker.Assign(s.estate.spareAssignment, p.Index, s.estate.channels[p.Index].receive) != nil {
+	if spare.pid == 0 || halted(spare.pid) || worker.Assign(s.estate.spareAssignment, p.Index, s.estate.channels[p.Index].receive) != nil {
 		return false
 	}
 	p.filled(spare.pid)
 	spare.vacate()
 	spare.started = time.Time{} // its successor is no restart
 	return true
+}
+
+// halted reports whether a child is stopped, or has ended and is yet to be reaped.
+func halted(pid int) bool {
+	var info unix.Siginfo
+	err := unix.Waitid(unix.P_PID, pid, &info, unix.WSTOPPED|unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
+	return err == nil && info.Signo != 0
 }
 
 // spawnWorker returns the socket on which the new process awaits its index.

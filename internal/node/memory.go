@@ -1,0 +1,33 @@
+package node
+
+import (
+	"context"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+// burstBytes is how much a process allocates in a second of bulk work, at least.
+const burstBytes = 8 << 20
+
+// ReleaseAfterBursts gives memory back to the system each time that bulk work, such
+// as an import or a replay, has ended. An idle process collects no garbage, and
+// would keep its peak for minutes. It returns when ctx ends.
+func ReleaseAfterBursts(ctx context.Context) {
+	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	var before uint64
+	for ticker, wasBusy := time.Tick(time.Second), false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker:
+		}
+		metrics.Read(allocated)
+		now := allocated[0].Value.Uint64()
+		busy := now-before > burstBytes
+		if wasBusy && !busy {
+			debug.FreeOSMemory()
+		}
+		before, wasBusy = now, busy
+	}
+}
