@@ -6,8 +6,12 @@ import (
 	"net"
 	"net/netip"
 	"runtime"
+	"strconv"
 	"strings"
 	"time"
+	"unicode"
+
+	"github.com/alecthomas/kong"
 )
 
 type runCommand struct {
@@ -22,7 +26,7 @@ type runCommand struct {
 	Workers        *int          `placeholder:"N" help:"The number of worker processes (default: twice the cores, and at least 8)."`
 	ShardSize      *int          `placeholder:"K" help:"The number of workers that serve each tenant (default 2)."`
 	AccessLog      string        `default:"off" placeholder:"FILE|-|off" help:"Where to write a line of JSON for each request (default ${default})."`
-	TrustedProxies []prefixes    `placeholder:"CIDR" help:"The peers whose forwarding headers are believed. Separate several with commas."`
+	TrustedProxies prefixes      `placeholder:"CIDR" help:"The peers whose forwarding headers are believed. Separate several with commas or spaces."`
 	ProxyProtocol  bool          `help:"Expect a PROXY protocol header, from the trusted proxies if any are given."`
 	Resolver       string        `placeholder:"IP[:PORT]" help:"The DNS server for origins' names (default: the system's)."`
 	DrainDelay     time.Duration `placeholder:"DURATION" help:"On SIGTERM, how long to serve on while reporting not ready."`
@@ -79,23 +83,35 @@ type listenAddress string
 func (a *listenAddress) UnmarshalText(text []byte) error {
 	// One BULKHEAD_ADMIN serves both `run` and the client commands, which take a URL.
 	address := strings.TrimSuffix(strings.TrimPrefix(string(text), "http://"), "/")
-	if _, _, err := net.SplitHostPort(address); err != nil && address != "" {
-		return fmt.Errorf("%q is not an address; write HOST:PORT, [IPv6]:PORT or :PORT", text)
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil && address != "" {
+		return fmt.Errorf("%q is not an address; write HOST:PORT, [IPv6]:PORT or :PORT, with a port up to 65535", text)
 	}
 	*a = listenAddress(address)
 	return nil
 }
 
-// prefixes are address ranges or single addresses, separated by spaces.
+// prefixes are address ranges or single addresses.
 type prefixes struct{ list []netip.Prefix }
 
-func (p *prefixes) UnmarshalText(text []byte) error {
-	for field := range strings.FieldsSeq(string(text)) {
+// Decode takes the flag's value, and each further argument that is a range too.
+func (p *prefixes) Decode(ctx *kong.DecodeContext) error {
+	var text string
+	if err := ctx.Scan.PopValueInto("address range", &text); err != nil {
+		return err
+	}
+	for field := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
 		prefix, err := parsePrefix(field)
 		if err != nil {
 			return err
 		}
 		p.list = append(p.list, prefix)
+	}
+	if _, err := parsePrefix(strings.TrimSuffix(ctx.Scan.Peek().String(), ",")); err == nil {
+		return p.Decode(ctx)
 	}
 	return nil
 }
@@ -109,22 +125,6 @@ func parsePrefix(text string) (netip.Prefix, error) {
 		return prefix, fmt.Errorf("%q is not an address range; write one such as 10.0.0.0/8", text)
 	}
 	return prefix.Masked(), nil
-}
-
-// trusted returns the trusted proxies and the paths. In `--trusted-proxies A B`, B
-// is parsed as a path, and is put back here.
-func (r *runCommand) trusted() (proxies []netip.Prefix, paths []string) {
-	for _, group := range r.TrustedProxies {
-		proxies = append(proxies, group.list...)
-	}
-	for _, path := range r.Paths {
-		if prefix, err := parsePrefix(path); err == nil && len(r.TrustedProxies) > 0 {
-			proxies = append(proxies, prefix)
-		} else {
-			paths = append(paths, path)
-		}
-	}
-	return proxies, paths
 }
 
 // roleCommand is how the supervisor starts its children.

@@ -36,6 +36,9 @@ func greet(ctx context.Context, child *node.Child, service *control.Service, con
 	}
 	con.printf("Bulkhead is serving HTTP on %s and HTTPS on %s, with %s in shards of %d.",
 		child.HTTP.Bound, child.HTTPS.Bound, count(child.Workers, "worker"), child.ShardSize)
+	if child.Health.Flag != "" {
+		con.printf("Health checks are at http://%s/readyz.", reachable(child.Health.Bound))
+	}
 	con.printf("The API is at http://%s.", reachable(child.Admin.Bound))
 	if len(page.Items) == 0 {
 		con.printf("There are no tenants yet. Try: bulkhead init tenants && bulkhead apply tenants")

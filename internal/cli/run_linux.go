@@ -18,7 +18,7 @@ func (r *runCommand) Run(con *console) error {
 		ProxyProtocol: r.ProxyProtocol, DrainDelay: r.DrainDelay, DrainTimeout: r.DrainTimeout,
 	}
 	config.Workers, config.ShardSize = r.layout()
-	config.TrustedProxies, config.Paths = r.trusted()
+	config.TrustedProxies, config.Paths = r.TrustedProxies.list, r.Paths
 	config.Resolver, _ = r.resolver() // Validate has seen it
 	if r.AccessLog != "off" {
 		config.AccessLog = r.AccessLog
