@@ -136,8 +136,15 @@ func (in *ingress) loop() error {
 			return err
 		}
 		in.now = board.Now()
+		// Visitors go first: a new connection may take the descriptor of one that is
+		// dismissed to make room, and must not inherit its event.
 		for _, event := range events[:count] {
-			in.handle(int(event.Fd), event.Events)
+			if v := in.waiting[int(event.Fd)]; v != nil {
+				in.revisit(v, event.Events)
+			}
+		}
+		for _, event := range events[:count] {
+			in.handle(int(event.Fd))
 		}
 		if err := in.keepHouse(); err != nil {
 			return err
@@ -172,11 +179,7 @@ func (in *ingress) await(events []unix.EpollEvent, busy bool) (count int, err er
 	return count, os.NewSyscallError("epoll_pwait", err)
 }
 
-func (in *ingress) handle(fd int, events uint32) {
-	if v := in.waiting[fd]; v != nil {
-		in.revisit(v, events)
-		return
-	}
+func (in *ingress) handle(fd int) {
 	switch {
 	case fd == in.wake:
 		in.drain()
