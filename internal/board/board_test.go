@@ -185,8 +185,8 @@ func TestTenantsShareAProbe(t *testing.T) {
 	}
 	a.Probes.Want(7, named("slow"), time.Minute, 3+Time(ProbeLease))
 	intervals(time.Minute, time.Minute)
-	probe.ResetInterval(time.Hour, 4+Time(ProbeLease))
-	intervals(time.Hour, time.Hour)
+	probe.ResetInterval(time.Second, 4+Time(ProbeLease))
+	intervals(time.Second, time.Minute)
 }
 
 func TestProbeResultsGoStaleAndEndWithTheirSlot(t *testing.T) {

@@ -118,10 +118,9 @@ func (p Probe) Interval() time.Duration { return p.slot.shortest.load() }
 // LongestInterval is the longest that is wanted.
 func (p Probe) LongestInterval() time.Duration { return p.slot.longest.load() }
 
-// ResetInterval forgets what has been wanted. Tenants that want another interval
+// ResetInterval replaces the shortest interval. Tenants that want a shorter one
 // say so again with their next Want.
 func (p Probe) ResetInterval(interval time.Duration, now Time) {
-	p.slot.longest.offer(interval, now, true)
 	p.slot.shortest.offer(interval, now, true)
 }
 
@@ -133,7 +132,8 @@ func (p Probe) Probed() Time { return Time(p.slot.probed.Load()) }
 
 // Free gives up the slot. Only the agent calls it.
 func (p Probe) Free() {
-	p.ResetInterval(0, 0)
+	p.slot.shortest.interval.Store(0)
+	p.slot.longest.interval.Store(0)
 	p.slot.probed.Store(0)
 	p.slot.failures.Store(0)
 	p.slot.latency.Store(0)
