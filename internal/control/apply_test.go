@@ -1,6 +1,8 @@
 package control
 
 import (
+	"crypto/rand"
+	"crypto/rsa"
 	"fmt"
 	"maps"
 	"strings"
@@ -10,6 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/tenant"
+	"github.com/bulkhead/bulkhead/internal/testkit"
 	"github.com/bulkhead/bulkhead/internal/translate"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -247,5 +251,21 @@ func checkStore(r *rapid.T, s *Service) {
 	})
 	if err != nil || !maps.Equal(listed, claimed) || counters.Domains != len(listed) || counters.Tenants != tenants {
 		r.Fatalf("%d tenants list %v; the store has %v and %+v (%v)", tenants, listed, claimed, counters, err)
+	}
+}
+
+func TestAHostListedForEachCertificateIsClaimedOnce(t *testing.T) {
+	s, authority := open(t, Options{}), testkit.NewAuthority(t)
+	twice := site("twice")
+	for _, pair := range []testkit.Pair{
+		authority.IssueFor(t, must(rsa.GenerateKey(rand.Reader, 2048)), "two.example"), authority.Issue(t, "two.example"),
+	} {
+		twice.Document.Domains = append(twice.Document.Domains, tenant.Domain{Host: "two.example", Cert: pair.Cert, Key: pair.Key})
+	}
+	apply(t, s, puts(twice, site("other", "other.example")), "created created")
+	apply(t, s, puts(site("rival", "two.example")), "refused")
+	apply(t, s, puts(site("twice", "one.example"), site("rival", "two.example")), "updated created")
+	if domains := must(s.Status(t.Context())).Domains; domains != 3 {
+		t.Errorf("control counts %d domains, want 3", domains)
 	}
 }
