@@ -46,7 +46,11 @@ func (*directory) Relay(host []byte, peer message.Peer) (*sock.Conn, error) {
 // HandBack implements edge.Directory. Where ingress cannot take the connection, the
 // client sees it close between two requests.
 func (*directory) HandBack(conn *sock.Conn, host []byte, peer message.Peer, unread []byte) {
+	kind := handoff.Plain
+	if peer.TLS != 0 { // a client's own TLS connection cannot change workers
+		kind = handoff.Relayed
+	}
 	if fd, err := conn.Detach(); err == nil {
-		_ = toIngress(&handoff.Note{Kind: handoff.Plain, Peer: peer, Host: host, Buffered: unread}, fd)
+		_ = toIngress(&handoff.Note{Kind: kind, Peer: peer, Host: host, Buffered: unread}, fd)
 	}
 }
