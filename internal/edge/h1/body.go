@@ -112,18 +112,21 @@ func (b *body) step(unread []byte) (piece []byte, progress bool, failure *messag
 
 func (b *body) readChunkSize(unread []byte) (bool, *message.Failure) {
 	line, rest, crlf := cutLine(unread)
-	if len(line) > maxChunkLine {
+	if len(unread)-len(rest) > maxChunkLine {
 		return false, malformed("a chunk's size line is over 4 KiB")
 	}
 	if rest == nil {
 		return false, nil
 	}
 	digits, extension, extended := bytes.Cut(line, []byte(";"))
+	if extended {
+		digits = bytes.TrimRight(digits, " \t")
+	}
 	size, ok := parseLength(digits, 16)
 	if !ok || !crlf || len(digits) > 16 || extended && !validValue(extension) {
 		return false, malformed("a chunk must start with its size and CRLF")
 	}
-	if b.padding = max(b.padding+int64(len(extension))-min(size, maxChunkLine), 0); b.padding > message.MaxHead {
+	if b.padding = max(b.padding+int64(len(line)-len(digits))-min(size, maxChunkLine), 0); b.padding > message.MaxHead {
 		return false, malformed("chunk extensions outweigh the data")
 	}
 	b.in.take(len(unread) - len(rest))

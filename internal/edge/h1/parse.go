@@ -173,13 +173,24 @@ func (f *framing) readOptions(header message.Header) *message.Failure {
 			f.upgrading = true
 		default:
 			for i := range header {
-				if header[i].Known == message.Other && bytes.EqualFold(header[i].Name, option) {
+				if removable(header[i].Known) && bytes.EqualFold(header[i].Name, option) {
 					header[i].Known = message.HopByHop
 				}
 			}
 		}
 	}
 	return nil
+}
+
+// removable reports whether Connection may name a field. It has no say over those
+// that frame or route a message, or that a proxy in front vouches for.
+func removable(name message.Name) bool {
+	switch name {
+	case message.Other, message.CacheControl, message.ContentType, message.Cookie, message.Date, message.Expires:
+		return true
+	default:
+		return false
+	}
 }
 
 func checkCodings(header message.Header) *message.Failure {

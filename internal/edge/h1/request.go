@@ -69,6 +69,9 @@ func readHopFields(request *message.Request, f framing) *message.Failure {
 		case message.ContentLength:
 			lengths++
 		case message.Expect:
+			if len(value) == 0 { // how some libraries say that they expect nothing
+				continue
+			}
 			if !message.EqualFold(value, "100-continue") {
 				return message.Refusal(message.ExpectationFailed, "100-continue is the only expectation")
 			}

@@ -12,15 +12,8 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 )
 
-const (
-	// drainGrace lets a request that is already on its way reach a draining connection.
-	drainGrace = time.Second
-	// A connection that closes with input unread first discards what comes, for
-	// lingerTotal or until a pause of lingerPause. Closing at once would reset it,
-	// and the client might lose the response.
-	lingerTotal = 30 * time.Second
-	lingerPause = 2 * time.Second
-)
+// drainGrace lets a request that is already on its way reach a draining connection.
+const drainGrace = time.Second
 
 // Handler serves the requests of one connection.
 type Handler interface {
@@ -92,14 +85,7 @@ func (c *ServerConn) Serve(handler Handler) (unread []byte) {
 // awaitHead returns the length of the next head, once it is all buffered. With
 // neither that nor a failure, the connection is over.
 func (c *ServerConn) awaitHead() (int, *message.Failure) {
-	if len(c.in.unread()) == 0 {
-		c.setIdle(true)
-		err := c.in.fill(true)
-		if c.setIdle(false); err != nil {
-			return 0, nil
-		}
-	}
-	for searched, skipped, timed := 0, 0, false; ; timed = true {
+	for searched, skipped, timed := 0, 0, false; ; {
 		if blank := blankLines(c.in.unread()); blank > 0 {
 			c.in.take(blank)
 			searched, skipped = 0, skipped+blank
@@ -111,11 +97,19 @@ func (c *ServerConn) awaitHead() (int, *message.Failure) {
 		if searched = len(unread); searched+skipped >= message.MaxHead {
 			return 0, oversized(unread)
 		}
-		if searched == 0 && !timed {
-			// Some clients send an empty line after a body. It starts no request.
-			c.stream.ReadWithin(message.IdleTimeout)
-		} else if !timed {
+		// Some clients send an empty line after a body. It starts no request.
+		if searched == 0 && skipped <= len("\r\n") {
+			c.setIdle(true)
+			err := c.in.fill(true)
+			if c.setIdle(false); err != nil {
+				return 0, nil
+			}
+			timed = false
+			continue
+		}
+		if !timed {
 			c.stream.ReadWithin(message.HeadTimeout)
+			timed = true
 		}
 		if err := c.in.fill(true); errors.Is(err, os.ErrDeadlineExceeded) && searched > 0 {
 			return 0, message.ErrHeadTimeout
@@ -151,17 +145,11 @@ func (c *ServerConn) isDraining() bool {
 }
 
 func (c *ServerConn) close(linger bool) {
-	if linger && c.stream.CloseWrite() == nil {
-		c.in.source = c.stream.Conn // no need to decrypt what is thrown away
-		for until := time.Now().Add(lingerTotal); time.Now().Before(until); {
-			c.in.release()
-			c.stream.ReadWithin(lingerPause)
-			if c.in.fill(true) != nil {
-				break
-			}
-		}
+	if c.in.release(); linger {
+		c.stream.Linger()
+	} else {
+		_ = c.stream.Close()
 	}
-	_ = c.stream.Close()
 }
 
 // requestBody is a body that the handler may read from a second goroutine. It

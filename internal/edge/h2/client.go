@@ -75,16 +75,13 @@ func (c *ClientConn) NewStream() *Stream {
 	return s
 }
 
-// targetURL returns a URL that net/http sends as exactly target, where any does.
+// targetURL returns a URL that net/http sends as exactly target.
 func targetURL(scheme, host, target string) *url.URL {
 	u := &url.URL{Scheme: scheme, Host: host}
 	u.Opaque, u.RawQuery, u.ForceQuery = strings.Cut(target, "?")
-	if strings.HasPrefix(u.Opaque, "//") { // it would be sent behind the scheme
-		u.RawPath, u.Opaque = u.Opaque, ""
-		var err error
-		if u.Path, err = url.PathUnescape(u.RawPath); err != nil {
-			u.Path = u.RawPath
-		}
+	if strings.HasPrefix(u.Opaque, "//") {
+		// This would be taken for a whole URL. Made one, it loses its scheme and host again.
+		u.Opaque = "//" + host + u.Opaque
 	}
 	return u
 }
@@ -97,9 +94,12 @@ func (s *Stream) WriteHead(request *message.Request) {
 		Header:        http.Header{"User-Agent": nil},
 		ContentLength: request.Length,
 	}
-	copyHeader(out.Header, request.Header, "")
+	copyHeader(out.Header, request.Header)
 	if request.AcceptsTrailers {
 		out.Header.Set("Te", "trailers")
+	}
+	if request.ExpectsContinue {
+		out.Header.Set("Expect", "100-continue")
 	}
 	if request.Length != 0 {
 		out.Body, s.upload = io.Pipe()
@@ -149,7 +149,14 @@ func (s *Stream) EndBody(trailer message.Header) error {
 	if s.upload == nil {
 		return nil
 	}
-	copyHeader(s.trailer, trailer, "")
+	if len(trailer) > 0 {
+		// net/http reads the map as it sends the head. Once it takes a write, even an
+		// empty one, it is past that.
+		if _, err := s.upload.Write(nil); err != nil {
+			return err
+		}
+		copyHeader(s.trailer, trailer)
+	}
 	return s.upload.Close()
 }
 
@@ -197,6 +204,9 @@ func (s *Stream) accept(request *message.Request, from *http.Response) (*message
 	case response.Status < 100 || response.Status > 999 || response.Status == http.StatusSwitchingProtocols:
 		return nil, message.Refusal(message.BadResponse, "the status is out of range")
 	case response.Status < 200:
+	case from.ContentLength == 0 && response.Header.IsGRPC() && from.Header["Grpc-Status"] != nil:
+		// The head is the call's whole outcome, even where a server has added a length.
+		s.body.err = io.EOF
 	case from.Header["Content-Length"] == nil:
 		if from.ContentLength == 0 {
 			// The head ended the stream, and must reach the client as one frame.

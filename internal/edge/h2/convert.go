@@ -24,16 +24,16 @@ func appendHeader(header message.Header, from http.Header) message.Header {
 	return header
 }
 
-// copyHeader adds the fields to a header of net/http's, each name behind prefix.
+// copyHeader adds the fields to a header of net/http's.
 // All the text is copied into one string, as net/http may keep it.
-func copyHeader(to http.Header, header message.Header, prefix string) {
+func copyHeader(to http.Header, header message.Header) {
 	text := make([]byte, 0, 1024)
 	for _, field := range header {
-		text = append(append(append(text, prefix...), field.Name...), field.Value...)
+		text = append(append(text, field.Name...), field.Value...)
 	}
 	rest, values := string(text), make([]string, len(header))
 	for i, field := range header {
-		nameEnd := len(prefix) + len(field.Name)
+		nameEnd := len(field.Name)
 		name := textproto.CanonicalMIMEHeaderKey(rest[:nameEnd])
 		values[i], rest = rest[nameEnd:nameEnd+len(field.Value)], rest[nameEnd+len(field.Value):]
 		if earlier := to[name]; earlier != nil {

@@ -45,11 +45,13 @@ func AppendHost(dst, authority []byte) ([]byte, bool) {
 		return address.Unmap().AppendTo(dst), true
 	}
 	host = bytes.TrimSuffix(host, []byte("."))
-	if len(host) == 0 || len(host) > maxHost || host[0] == '.' {
+	if len(host) == 0 || len(host) > maxHost || host[len(host)-1] == '.' {
 		return dst, false
 	}
-	for _, c := range host {
+	for i, c := range host {
 		switch {
+		case c == '.' && (i == 0 || host[i-1] == '.'): // an empty label
+			return dst, false
 		case 'A' <= c && c <= 'Z':
 			c += 'a' - 'A'
 		case 'a' <= c && c <= 'z', '0' <= c && c <= '9', c == '-', c == '.', c == '_':

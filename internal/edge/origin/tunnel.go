@@ -39,6 +39,8 @@ func (x *exchange) tunnel(response *message.Response) *message.Failure {
 		}
 	}
 	close(originEnded)
+	// Once both sides have ended, the socket looks broken with input still unread.
+	x.trip.Client.Watch(nil)
 	_ = client.Out.CloseWrite()
 	client.Out.ReadWithin(halfClosedStall)
 	origin.SetWriteStall(halfClosedStall)
