@@ -114,6 +114,17 @@ func (c *rawConn) rest() string {
 	return string(text)
 }
 
+// reset aborts the connection.
+func (c *rawConn) reset() {
+	c.t.Helper()
+	conn := c.Conn
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	testkit.Check(c.t, conn.(*net.TCPConn).SetLinger(0))
+	testkit.Check(c.t, conn.Close())
+}
+
 // rawOrigin is an origin whose part the test plays, one connection at a time.
 type rawOrigin struct {
 	// URL is for the tenant file.
