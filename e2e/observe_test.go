@@ -91,6 +91,8 @@ func TestAccessLog(t *testing.T) {
 	check(c.ask("app.test\r\nUser-Agent: \"}\\\t\xff\u2028\r\nReferer: /?secret", "/\"\\%22"), map[string]any{"user_agent": "\"}\\\t\ufffd\u2028", "path": "/\"\\%22"})
 	check(c.ask("app.test\r\nUser-Agent: "+strings.Repeat("\xff", 7000), "/"+strings.Repeat(`"`, 7000)), map[string]any{"tenant": "app", "status": 200})
 	check(c.ask("me:secret@app.test", "/"), map[string]any{"status": 400})
+	check(rawDial(t, e.HTTP).ask("me:secret@app.test", "/"), map[string]any{"status": 400})
+	check(e.get("http://nobody.test/?secret"), map[string]any{"status": 404, "host": "nobody.test", "tenant": nil})
 	response, err := e.client(true).Get("https://dead.test/?secret")
 	check(readReply(t, response, err), map[string]any{"status": 502, "error": "connection_refused", "origin": dead, "protocol": "HTTP/2.0", "tls": "1.3"})
 

@@ -91,13 +91,13 @@ func (c *call) describeClient() *message.Failure {
 	if c.secure {
 		scheme = httpsValue
 	}
-	c.header = append(header,
+	header = append(header,
 		message.Field{Name: forwardedForName, Value: c.text[mark:], Known: message.XForwardedFor},
 		message.Field{Name: forwardedProtoName, Value: scheme, Known: message.XForwardedProto},
 		message.Field{Name: forwardedHostName, Value: host, Known: message.XForwardedHost},
 		message.Field{Name: viaName, Value: viaValues[c.version()], Known: message.Via},
 		message.RequestIDField(c.client.id))
-	if hops >= maxHops {
+	if c.header = header; hops >= maxHops {
 		return errLoop
 	}
 	return nil

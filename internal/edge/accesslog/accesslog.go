@@ -42,8 +42,7 @@ type Log struct {
 	file    *os.File
 }
 
-// OpenFile opens a destination for appending.
-func OpenFile(path string) (*os.File, error) {
+func openFile(path string) (*os.File, error) {
 	if path == Stdout {
 		return os.Stdout, nil
 	}
@@ -157,7 +156,7 @@ func (l *Log) reopen() (os.FileInfo, error) {
 		_ = l.file.Close()
 	}
 	var err error
-	if l.file, err = OpenFile(l.path); err != nil {
+	if l.file, err = openFile(l.path); err != nil {
 		return nil, err
 	}
 	return l.file.Stat()
