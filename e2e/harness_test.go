@@ -80,6 +80,8 @@ type edge struct {
 	// supervisor has ended.
 	Output *output
 	Exited chan struct{}
+	// Silent closes when every process of that launch has ended.
+	Silent chan struct{}
 	Cmd    *exec.Cmd
 }
 
@@ -115,6 +117,12 @@ func (e *edge) launch() {
 		"--http", e.HTTP, "--https", e.HTTPS, "--admin", e.Admin, "--workers", "4")
 	cmd := exec.Command(args[0], append(args[1:], e.Flags...)...)
 	cmd.Env = append(os.Environ(), "BULKHEAD_TOKEN="+operatorToken)
+	e.spawn(cmd)
+}
+
+// spawn is launch with a command of the caller's.
+func (e *edge) spawn(cmd *exec.Cmd) {
+	e.t.Helper()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	// A pipe of our own, so that Wait does not wait for children that outlive the supervisor.
 	reader, writer, err := os.Pipe()
@@ -123,7 +131,7 @@ func (e *edge) launch() {
 	cmd.Stdout, cmd.Stderr = writer, writer
 	testkit.Check(e.t, cmd.Start())
 	out, exited, silent := new(output), make(chan struct{}), make(chan struct{})
-	e.Cmd, e.Output, e.Exited = cmd, out, exited
+	e.Cmd, e.Output, e.Exited, e.Silent = cmd, out, exited, silent
 	go func() {
 		_, _ = io.Copy(out, reader)
 		_ = reader.Close()
@@ -155,6 +163,12 @@ var greeting = regexp.MustCompile(`HTTP on (\S+) and HTTPS on (\S+), (?s:.*)API 
 func (e *edge) start() {
 	e.t.Helper()
 	e.launch()
+	e.awaitGreeting()
+}
+
+// awaitGreeting waits until the edge is ready, and learns its addresses.
+func (e *edge) awaitGreeting() {
+	e.t.Helper()
 	testkit.Eventually(e.t, "the edge is ready", func() bool {
 		select {
 		case <-e.Exited:
