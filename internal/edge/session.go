@@ -39,9 +39,10 @@ func (s *session) covers(host []byte) bool {
 		slices.ContainsFunc(s.certificates, func(c tls.Certificate) bool { return c.Leaf.VerifyHostname(string(host)) == nil })
 }
 
-// Keeps implements h1.Handler. Only a plain connection can change workers.
+// Keeps implements h1.Handler. Only a plain socket can change workers. A relay is
+// one, though its client's is not.
 func (s *session) Keeps(request *message.Request) bool {
-	if s.peer.TLS != 0 {
+	if s.peer.TLS != 0 && !s.relayed {
 		return true
 	}
 	var valid bool

@@ -159,10 +159,10 @@ func (x *exchange) deliver(response *message.Response) *message.Failure {
 			x.progress()
 			piece, readErr = body.Next(true)
 		}
-		switch readErr { //nolint:errorlint // never wrapped
-		case nil:
+		switch {
+		case readErr == nil:
 			err = client.Write(piece)
-		case io.EOF:
+		case readErr == io.EOF: //nolint:errorlint // never wrapped
 			if err = client.End(body.Trailer()); err == nil {
 				return nil
 			}
