@@ -47,7 +47,10 @@ func (*directory) Relay(host []byte, peer message.Peer) (*sock.Conn, error) {
 // client sees it close between two requests.
 func (*directory) HandBack(conn *sock.Conn, host []byte, peer message.Peer, unread []byte) {
 	kind := handoff.Plain
-	if peer.TLS != 0 { // a client's own TLS connection cannot change workers
+	switch {
+	case unread == nil: // nothing has been read, so its handshake is still to come
+		kind = handoff.Secure
+	case peer.TLS != 0: // a client's own connection cannot change workers after that
 		kind = handoff.Relayed
 	}
 	if fd, err := conn.Detach(); err == nil {
