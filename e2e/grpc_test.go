@@ -9,11 +9,13 @@ import (
 	"net"
 	"sync"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	interop "google.golang.org/grpc/interop/grpc_testing"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
@@ -175,4 +177,32 @@ func TestGRPC(t *testing.T) {
 		cancel()
 		same(t, "the origin's error", status.Code(testkit.Receive(t, "the origin's stream to end", end)), codes.Canceled)
 	})
+}
+
+func TestGRPCOriginsThatLimitTheirConnections(t *testing.T) {
+	t.Parallel()
+	origin := new(grpcMirror)
+	s := startEstate(t, map[string]string{
+		"ageing": fmt.Sprintf(`origins: "h2c://%s"`, origin.listen(t, grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: 40 * time.Millisecond}))),
+		"narrow": fmt.Sprintf(`origins: "h2c://%s"`, origin.listen(t, grpc.MaxConcurrentStreams(2))),
+	})
+	for _, tenant := range []string{"ageing", "narrow"} {
+		s.visitAll(t, tenant, http2Ways, func(t *testing.T, v visit) {
+			ctx, client := v.dialGRPC(t)
+			var callers sync.WaitGroup
+			for range 16 {
+				callers.Go(func() {
+					for range 50 {
+						if _, err := client.UnaryCall(ctx, &interop.SimpleRequest{}); err != nil {
+							t.Error(err)
+							return
+						}
+					}
+				})
+			}
+			if callers.Wait(); t.Failed() {
+				t.Log(s.edge.cli("status", tenant))
+			}
+		})
+	}
 }

@@ -16,42 +16,15 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 )
 
-// ClientConn is a connection to an origin, which many requests share.
-type ClientConn struct {
-	*http.ClientConn
-	scheme string
-}
-
-// NewClientConn takes over a connection to an origin that speaks HTTP/2.
-func NewClientConn(conn net.Conn, secure bool) (*ClientConn, error) {
-	transport := &http.Transport{
-		Protocols:              onlyHTTP2(),
-		DialContext:            func(context.Context, string, string) (net.Conn, error) { return conn, nil },
-		DisableCompression:     true,
-		MaxResponseHeaderBytes: message.MaxHead,
-		// The connection's window is left wide: tenants share it, and one slow
-		// client must hold up only its own stream.
-		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: streamWindow / 4},
-	}
-	inner, err := transport.NewClientConn(context.Background(), "http", "origin:80")
-	if err != nil {
-		return nil, err
-	}
-	if secure {
-		return &ClientConn{ClientConn: inner, scheme: "https"}, nil
-	}
-	return &ClientConn{ClientConn: inner, scheme: "http"}, nil
-}
-
 // Stream is one request to an origin. Its methods are those of h1.ClientConn.
 type Stream struct {
-	conn   *ClientConn
-	ctx    context.Context
-	cancel context.CancelCauseFunc
+	conn    *ClientConn
+	another func() *ClientConn
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
 
-	upload     *io.PipeWriter
+	upload     *outbox
 	writeStall time.Duration
-	trailer    http.Header
 	heads      chan head
 	body       body
 
@@ -68,9 +41,11 @@ type head struct {
 	err      error
 }
 
-// NewStream returns a stream for which the caller has called Reserve.
-func (c *ClientConn) NewStream() *Stream {
-	s := &Stream{conn: c, heads: make(chan head, 8), moved: make(chan struct{}, 1)}
+// NewStream returns a stream for which the caller has called Reserve. If the origin
+// turns it away unprocessed, as one does that is closing the connection, it moves
+// to the reserved connection that another returns, unless that is nil.
+func (c *ClientConn) NewStream(another func() *ClientConn) *Stream {
+	s := &Stream{conn: c, another: another, heads: make(chan head, 8), moved: make(chan struct{}, 1)}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	return s
 }
@@ -102,9 +77,8 @@ func (s *Stream) WriteHead(request *message.Request) {
 		out.Header.Set("Expect", "100-continue")
 	}
 	if request.Length != 0 {
-		out.Body, s.upload = io.Pipe()
-		s.trailer = http.Header{}
-		out.Trailer = s.trailer
+		s.upload = newOutbox()
+		s.upload.attach(out)
 	}
 	ctx := httptrace.WithClientTrace(s.ctx, &httptrace.ClientTrace{
 		Got1xxResponse: func(status int, header textproto.MIMEHeader) error {
@@ -117,12 +91,43 @@ func (s *Stream) WriteHead(request *message.Request) {
 		},
 	})
 	go func() {
-		response, err := s.conn.RoundTrip(out.WithContext(ctx))
+		response, err := s.roundTrip(out.WithContext(ctx))
 		if err == nil {
 			context.AfterFunc(s.ctx, func() { _ = response.Body.Close() })
 		}
 		s.heads <- head{response, err}
 	}()
+}
+
+// maxMoves bounds the times that one stream moves to another connection.
+const maxMoves = 5
+
+func (s *Stream) roundTrip(request *http.Request) (*http.Response, error) {
+	if s.upload != nil {
+		defer s.upload.settle()
+	}
+	for conn, moves := s.conn, 0; ; moves++ {
+		response, err := conn.send(request)
+		if err == nil || moves == maxMoves || !unprocessed(err) {
+			return response, err
+		}
+		if request = request.WithContext(request.Context()); s.upload != nil && !s.upload.attach(request) {
+			return nil, err
+		}
+		if conn = s.another(); conn == nil {
+			return nil, err
+		}
+	}
+}
+
+// unprocessed reports whether err promises that the origin did nothing with a
+// request (RFC 9113, section 8.7). net/http exports none of these errors.
+func unprocessed(err error) bool {
+	text := err.Error()
+	return text == "http2: client conn not usable" ||
+		text == "http2: client conn could not be established" ||
+		text == "http2: Transport received Server's graceful shutdown GOAWAY" ||
+		strings.HasPrefix(text, "stream error: ") && strings.HasSuffix(text, "; REFUSED_STREAM; received from peer")
 }
 
 // WriteBody sends a piece of the request's body.
@@ -134,8 +139,7 @@ func (s *Stream) WriteBody(piece []byte) error {
 		timer := time.AfterFunc(s.writeStall, func() { s.abort(os.ErrDeadlineExceeded) })
 		defer timer.Stop()
 	}
-	_, err := s.upload.Write(piece)
-	return err
+	return s.upload.write(piece)
 }
 
 // SetWriteStall bounds each WriteBody. Zero is no limit.
@@ -149,15 +153,10 @@ func (s *Stream) EndBody(trailer message.Header) error {
 	if s.upload == nil {
 		return nil
 	}
-	if len(trailer) > 0 {
-		// net/http reads the map as it sends the head. Once it takes a write, even an
-		// empty one, it is past that.
-		if _, err := s.upload.Write(nil); err != nil {
-			return err
-		}
-		copyHeader(s.trailer, trailer)
-	}
-	return s.upload.Close()
+	fields := http.Header{}
+	copyHeader(fields, trailer)
+	s.upload.finish(fields)
+	return nil
 }
 
 // ReadWithin bounds, from now, the wait for the response's next head or piece.
@@ -255,7 +254,7 @@ func (s *Stream) setWaiting(waiting bool) {
 func (s *Stream) abort(cause error) {
 	s.cancel(cause)
 	if s.upload != nil {
-		_ = s.upload.CloseWithError(cause)
+		s.upload.abort(cause)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/edge/h2"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 )
@@ -27,11 +28,29 @@ type link interface {
 	Finish() (reusable bool)
 }
 
+// link returns the way to carry one exchange over this connection and no other.
 func (c *conn) link() link {
 	if c.h2 != nil {
-		return c.h2.NewStream()
+		return c.h2.NewStream(func() *h2.ClientConn { return nil })
 	}
 	return c.h1
+}
+
+// link returns the way to carry one exchange over a connection of the pool's.
+func (p *pool) link(c *conn, connectTimeout time.Duration) link {
+	if c.h2 == nil {
+		return c.h1
+	}
+	return c.h2.NewStream(func() *h2.ClientConn {
+		next, _, failure := p.get(time.Now(), need{timeout: connectTimeout, http2: true})
+		if failure != nil {
+			return nil
+		}
+		if next.h2 == nil {
+			p.put(next)
+		}
+		return next.h2
+	})
 }
 
 // exchange is one attempt over one link. The request's goroutine reads the
@@ -162,7 +181,7 @@ func (x *exchange) deliver(response *message.Response) *message.Failure {
 		switch {
 		case readErr == nil:
 			err = client.Write(piece)
-		case readErr == io.EOF: //nolint:errorlint // never wrapped
+		case errors.Is(readErr, io.EOF):
 			if err = client.End(body.Trailer()); err == nil {
 				return nil
 			}

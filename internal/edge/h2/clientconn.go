@@ -1,0 +1,63 @@
+package h2
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"sync"
+	"sync/atomic"
+
+	"github.com/bulkhead/bulkhead/internal/edge/message"
+)
+
+// ClientConn is a connection to an origin, which many requests share.
+type ClientConn struct {
+	*http.ClientConn
+	scheme string
+	// reserved counts the streams that have been promised and not yet opened.
+	reserved atomic.Int64
+}
+
+var errNoRoom = errors.New("the connection takes no more streams")
+
+// Reserve promises room for one stream. net/http's own reservations are not used:
+// once they outnumber a limit that the origin announces later, they wait for each
+// other for ever.
+func (c *ClientConn) Reserve() error {
+	// A connection that closed before its first stream still claims to have room.
+	if c.reserved.Add(1) > int64(c.Available()) || c.Err() != nil {
+		c.reserved.Add(-1)
+		return errNoRoom
+	}
+	return nil
+}
+
+// send uses up a reservation.
+func (c *ClientConn) send(request *http.Request) (*http.Response, error) {
+	opened := sync.OnceFunc(func() { c.reserved.Add(-1) })
+	defer opened()
+	return c.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{WroteHeaders: opened})))
+}
+
+// NewClientConn takes over a connection to an origin that speaks HTTP/2.
+func NewClientConn(conn net.Conn, secure bool) (*ClientConn, error) {
+	transport := &http.Transport{
+		Protocols:              onlyHTTP2(),
+		DialContext:            func(context.Context, string, string) (net.Conn, error) { return conn, nil },
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: message.MaxHead,
+		// The connection's window is left wide: tenants share it, and one slow
+		// client must hold up only its own stream.
+		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: streamWindow / 4},
+	}
+	inner, err := transport.NewClientConn(context.Background(), "http", "origin:80")
+	if err != nil {
+		return nil, err
+	}
+	if secure {
+		return &ClientConn{ClientConn: inner, scheme: "https"}, nil
+	}
+	return &ClientConn{ClientConn: inner, scheme: "http"}, nil
+}
