@@ -79,7 +79,7 @@ func (v visit) fetch(t *testing.T, target string) <-chan fetched {
 	testkit.Check(t, err)
 	client, outcome := v.client(), make(chan fetched, 1)
 	go func() {
-		response, err := client.Do(request) //nolint:bodyclose // the test's context ends it
+		response, err := client.Do(request)
 		outcome <- fetched{response, err}
 	}()
 	return outcome

@@ -122,11 +122,16 @@ type scene func(t *testing.T, v visit, origin *rawOrigin)
 
 // playScenes plays each scene in each way, on one edge.
 func playScenes(t *testing.T, ways []way, scenes map[string]scene) {
+	playScenesWith(t, "", ways, scenes)
+}
+
+// playScenesWith gives each scene's origin group these settings.
+func playScenesWith(t *testing.T, settings string, ways []way, scenes map[string]scene) {
 	tenants, plays := map[string]string{}, []func(*estate){}
 	for name, play := range scenes {
 		for _, w := range ways {
 			origin, tenant := newRawOrigin(t), fmt.Sprint("scene", len(tenants))
-			tenants[tenant] = fmt.Sprintf("origins: %q", origin.URL)
+			tenants[tenant] = fmt.Sprintf("origin_groups: {web: {origins: %q, %s}}", origin.URL, settings)
 			plays = append(plays, func(s *estate) {
 				t.Run(name+"/"+w.name, func(t *testing.T) {
 					t.Parallel()

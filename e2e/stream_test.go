@@ -136,7 +136,7 @@ func TestStreamsThroughRealOrigins(t *testing.T) {
 		s.visitAll(t, "h1", http1Ways, func(t *testing.T, v visit) {
 			ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience)
 			defer cancel()
-			socket, _, err := websocket.Dial(ctx, v.url("/socket"), &websocket.DialOptions{HTTPClient: v.client(), Subprotocols: []string{"mirror"}}) //nolint:bodyclose // the socket's
+			socket, _, err := websocket.Dial(ctx, v.url("/socket"), &websocket.DialOptions{HTTPClient: v.client(), Subprotocols: []string{"mirror"}})
 			testkit.Check(t, err)
 			same(t, "subprotocol", socket.Subprotocol(), "mirror")
 			socket.SetReadLimit(-1)

@@ -95,7 +95,7 @@ func (b *body) step(unread []byte) (piece []byte, progress bool, failure *messag
 		}
 		return piece, true, nil
 	case chunkEnd:
-		if !bytes.HasPrefix([]byte("\r\n"), unread[:min(len(unread), 2)]) {
+		if unread[0] != '\r' || len(unread) > 1 && unread[1] != '\n' {
 			return nil, false, malformed("a chunk must end in CRLF")
 		}
 		if progress = len(unread) >= 2; progress {

@@ -49,7 +49,8 @@ func (c *ClientConn) WriteHead(request *message.Request) {
 	} else if request.AcceptsTrailers {
 		out = append(out, "Connection: TE\r\nTE: trailers\r\n"...)
 	}
-	c.out.pending = append(out, "\r\n"...)
+	out = append(out, "\r\n"...)
+	c.out.pending = out
 	c.reusable = false
 }
 

@@ -73,7 +73,8 @@ func (x *exchange) Head(response *message.Response) error {
 	} else if x.request.Version == message.HTTP10 {
 		out = append(out, "Connection: keep-alive\r\n"...)
 	}
-	x.out.pending = append(out, "\r\n"...)
+	out = append(out, "\r\n"...)
+	x.out.pending = out
 	return nil
 }
 
