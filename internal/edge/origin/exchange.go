@@ -178,10 +178,10 @@ func (x *exchange) deliver(response *message.Response) *message.Failure {
 			x.progress()
 			piece, readErr = body.Next(true)
 		}
-		switch {
-		case readErr == nil:
+		switch readErr {
+		case nil:
 			err = client.Write(piece)
-		case errors.Is(readErr, io.EOF):
+		case io.EOF: //nolint:errorlint // a wrapped EOF is a failure, not the body's end
 			if err = client.End(body.Trailer()); err == nil {
 				return nil
 			}
