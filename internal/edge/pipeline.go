@@ -80,9 +80,8 @@ func (c *call) rawPath() []byte {
 // relay passes the request, untouched, to a worker of its tenant's shard. That
 // worker identifies, counts and logs it.
 func (c *call) relay() *message.Failure {
-	if c.relayed || c.peer.TLS == 0 { // the host has only just moved
-		return errNoRelay
-	}
+	// A plain or relayed connection gets here only if its host has moved since
+	// Keeps looked, so relays cannot go round in a circle.
 	conn, err := c.server.Directory.Relay(c.host, c.peer)
 	if err != nil {
 		return &message.Failure{Cause: errNoRelay.Cause, Hint: errNoRelay.Hint, Err: err}

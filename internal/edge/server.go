@@ -9,6 +9,7 @@ package edge
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"net/netip"
 	"sync"
 	"time"
@@ -30,7 +31,8 @@ type Directory interface {
 	// it came from peer.
 	Relay(host []byte, peer message.Peer) (*sock.Conn, error)
 	// HandBack takes over a plain connection whose next request, which unread
-	// starts with, is for a tenant that other workers serve.
+	// starts with, is for a tenant that other workers serve. With unread nil, it
+	// takes over a TLS connection from which nothing has been read.
 	HandBack(conn *sock.Conn, host []byte, peer message.Peer, unread []byte)
 }
 
@@ -100,8 +102,15 @@ func (s *Server) closed() {
 	s.open.Done()
 }
 
+var errMoved = errors.New("the host went to another shard while the connection was on its way")
+
 func (s *Server) serveTLS(conn *sock.Conn, session *session) {
 	secure, err := s.handshake(conn, session)
+	if errors.Is(err, errMoved) {
+		s.Directory.HandBack(conn, []byte(session.serverName), session.peer, nil)
+		s.closed()
+		return
+	}
 	if err != nil {
 		s.Self.Counters.Events[board.FailedHandshakes].Add(1)
 		_ = conn.Close()
@@ -127,7 +136,10 @@ func (s *Server) handshake(conn *sock.Conn, session *session) (*tls.Conn, error)
 	start, host := time.Now(), []byte(session.serverName)
 	_ = conn.SetDeadline(start.Add(message.HeadTimeout))
 	defer func() { _ = conn.SetDeadline(time.Time{}) }()
-	tenant, _ := s.Directory.Find(host)
+	tenant, failure := s.Directory.Find(host)
+	if tenant == nil && failure == nil {
+		return nil, errMoved
+	}
 	if tenant == nil {
 		return nil, refuseName(conn)
 	}

@@ -93,7 +93,7 @@ func (g *Group) attempt(t *Trip, m *member, now time.Time, newSession bool) *mes
 			g.observe(m, failure, 0)
 			return failure
 		}
-		x := t.begin(c.link(), g.timeout, g.idleTimeout)
+		x := t.begin(m.pool.link(c, g.connectTimeout), g.timeout, g.idleTimeout)
 		response, failure := x.roundTrip()
 		if failure != nil {
 			x.end()

@@ -92,12 +92,6 @@ func (d *directory) Find(host []byte) (*edge.Tenant, *message.Failure) {
 	return nil, failure
 }
 
-// elsewhere reports whether other workers serve a host.
-func (d *directory) elsewhere(host []byte) bool {
-	place, failure := d.places.Find(host)
-	return failure == nil && !slices.Contains(place.Shard, d.index)
-}
-
 func (d *directory) entry(place *placement.Place) *entry {
 	d.mu.Lock()
 	e, _ := d.loaded.Get(place.Tenant)

@@ -6,7 +6,6 @@
 package worker
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -40,9 +39,8 @@ func Run(ctx context.Context, child *node.Child) error {
 	trail, log := self.Crumbs.NewTrail(), child.OpenAccessLog()
 	defer log.Close()
 	errorLog := self.Errors.NewLog()
-	tenants := newDirectory(child, trail, errorLog)
 	server := edge.NewServer(edge.Options{
-		Directory:      tenants,
+		Directory:      newDirectory(child, trail, errorLog),
 		Tickets:        &child.Board.Tickets,
 		Self:           self,
 		Trail:          trail,
@@ -57,7 +55,7 @@ func Run(ctx context.Context, child *node.Child) error {
 
 	// Detached, not closed: closing would shut the channel for a successor too.
 	defer context.AfterFunc(ctx, func() { _, _ = channel.Detach() })()
-	err = claim(tenants, channel, server)
+	err = claim(child.Board, self, channel, server)
 	self.SetState(board.Draining)
 	draining, cancel := context.WithTimeout(context.Background(), child.DrainTimeout)
 	defer cancel()
@@ -103,7 +101,7 @@ func beat(self *board.Worker) {
 }
 
 // claim serves what ingress offers, until the channel ends.
-func claim(tenants *directory, channel *sock.Conn, server *edge.Server) error {
+func claim(b *board.Board, self *board.Worker, channel *sock.Conn, server *edge.Server) error {
 	buffer := make([]byte, handoff.MaxSize)
 	var data []byte
 	var fd int
@@ -119,17 +117,11 @@ func claim(tenants *directory, channel *sock.Conn, server *edge.Server) error {
 			continue // ingress will take it back, and try another worker
 		}
 		note, ok := handoff.Parse(data)
-		if !ok || !tenants.board.CloseOffer(note.Ticket) {
+		if !ok || !b.CloseOffer(note.Ticket) {
 			_ = unix.Close(fd) // it is another worker's by now, so it is not shut down
 			continue
 		}
-		tenants.self.Beat.Store(int64(board.Now()))
-		if note.Kind == handoff.Secure && tenants.elsewhere(note.Host) {
-			// The host moved while the connection was on its way.
-			go func(note handoff.Note, fd int) { _ = toIngress(&note, fd) }(
-				handoff.Note{Kind: note.Kind, Peer: note.Peer, Host: bytes.Clone(note.Host)}, fd)
-			continue
-		}
+		self.Beat.Store(int64(board.Now()))
 		conn, err := sock.Adopt(fd)
 		if err != nil {
 			continue
