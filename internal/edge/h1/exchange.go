@@ -88,6 +88,9 @@ func (x *exchange) Write(piece []byte) error {
 func (x *exchange) Flush() error { return x.out.flush() }
 
 func (x *exchange) End(trailer message.Header) error {
+	if x.closing {
+		x.conn.stream.Cork()
+	}
 	err := x.out.end(trailer)
 	x.ended = err == nil
 	return err

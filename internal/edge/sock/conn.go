@@ -11,8 +11,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// readsPerTurn is how many reads in a row a connection gets before it yields.
-const readsPerTurn = 8
+const (
+	// readsPerTurn is how many reads in a row a connection gets before it yields.
+	readsPerTurn = 8
+	// watchAfter is how late a watcher may hear of a connection that has never waited.
+	watchAfter = 100 * time.Millisecond
+)
 
 // Conn is a non-blocking socket. One goroutine may read while another writes,
 // and any may set deadlines or close. A deadline ends a wait; it does not fail a
@@ -32,6 +36,8 @@ type Conn struct {
 	broken             bool // nor receive
 	shared             bool // another process may hold the socket too
 	polled             bool // Read returns ErrWouldBlock rather than wait
+	registered         bool // with the poller
+	corked             bool // writes may wait for the FIN
 	reads              int  // since the last wait
 	watcher            Watcher
 
@@ -62,11 +68,20 @@ func newConn(c *Conn) (*Conn, error) {
 		return nil, err
 	}
 	c.changed.L = &c.mu
-	if err := c.poller.add(c); err != nil {
-		_ = c.Close()
-		return nil, err
-	}
 	return c, nil
+}
+
+// register adds the connection to the poller, which is put off until it is needed:
+// one that brings a single request, quickly answered, never waits at all.
+func (c *Conn) register() error {
+	if c.registered {
+		return nil
+	}
+	err := c.poller.add(c)
+	if c.registered = err == nil; err != nil {
+		c.poller.remove(c.fd)
+	}
+	return err
 }
 
 func (c *Conn) notify(events uint32) {
@@ -90,6 +105,8 @@ func (c *Conn) Watch(w Watcher) {
 	c.watcher = w
 	if c.ended && w != nil {
 		w.Gone(c.broken)
+	} else if w != nil && !c.registered && c.fd >= 0 {
+		c.setAlarm(after(watchAfter), watchAfter)
 	}
 }
 
@@ -165,6 +182,10 @@ func (c *Conn) Quiet(ask bool) bool {
 func (c *Conn) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	flags := uintptr(unix.MSG_NOSIGNAL)
+	if c.corked {
+		flags |= unix.MSG_MORE
+	}
 	for written := 0; written < len(p); {
 		if !c.writable && c.writeStall > 0 {
 			c.writeBy = after(c.writeStall)
@@ -172,7 +193,7 @@ func (c *Conn) Write(p []byte) (int, error) {
 		if err := c.await(&c.writable, &c.writeBy); err != nil {
 			return written, err
 		}
-		n, errno := transfer(unix.SYS_SENDTO, c.fd, p[written:], unix.MSG_NOSIGNAL)
+		n, errno := transfer(unix.SYS_SENDTO, c.fd, p[written:], flags)
 		switch errno {
 		case 0:
 			written += n
@@ -183,6 +204,14 @@ func (c *Conn) Write(p []byte) (int, error) {
 		}
 	}
 	return len(p), nil
+}
+
+// Cork says that the connection is about to be closed, so that its last bytes and
+// its FIN can share a packet.
+func (c *Conn) Cork() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.corked = true
 }
 
 // Receive calls receive, a non-blocking call on the descriptor, until it returns
@@ -244,7 +273,9 @@ func (c *Conn) Detach() (int, error) {
 		return -1, net.ErrClosed
 	}
 	c.fd, c.watcher = -1, nil
-	c.poller.remove(fd)
+	if c.registered {
+		c.poller.remove(fd)
+	}
 	if c.timer != nil {
 		c.timer.Stop()
 	}

@@ -28,26 +28,35 @@ func (c *Conn) await(ready *bool, deadline *instant) error {
 		if *ready {
 			return nil
 		}
+		if err := c.register(); err != nil {
+			return err
+		}
 		if *deadline != 0 && (c.alarm == 0 || *deadline < c.alarm) {
 			left := time.Duration(*deadline) - time.Since(epoch)
 			if left <= 0 {
 				return os.ErrDeadlineExceeded
 			}
-			if c.alarm = *deadline; c.timer == nil {
-				c.timer = time.AfterFunc(left, c.ring)
-			} else {
-				c.timer.Reset(left)
-			}
+			c.setAlarm(*deadline, left)
 		}
 		c.changed.Wait()
 	}
 	return net.ErrClosed
 }
 
+func (c *Conn) setAlarm(at instant, left time.Duration) {
+	if c.alarm = at; c.timer == nil {
+		c.timer = time.AfterFunc(left, c.ring)
+	} else {
+		c.timer.Reset(left)
+	}
+}
+
 func (c *Conn) ring() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.alarm = 0
+	if c.alarm = 0; c.watcher != nil {
+		_ = c.register() // without it, a client's leaving shows at the next write
+	}
 	c.changed.Broadcast()
 }
 

@@ -30,6 +30,8 @@ const (
 	// every slowTick while it only waits on clients.
 	busyTick = 2 * time.Millisecond
 	slowTick = 50 * time.Millisecond
+	// busyFor is how long after an event the loop expects another.
+	busyFor = 6 * time.Millisecond
 	// drainPatience is how long a draining ingress waits for what it still holds.
 	drainPatience = time.Second
 	// spareDescriptors are kept free for health checks, the log and returned sockets.
@@ -130,12 +132,14 @@ func (in *ingress) pause() {
 
 func (in *ingress) loop() error {
 	events := make([]unix.EpollEvent, 128)
-	for count := 0; ; {
-		var err error
-		if count, err = in.await(events, count > 0); err != nil {
+	for lastEvent := board.Time(0); ; {
+		count, err := in.await(events, in.now.Sub(lastEvent) < busyFor)
+		if err != nil {
 			return err
 		}
-		in.now = board.Now()
+		if in.now = board.Now(); count > 0 {
+			lastEvent = in.now
+		}
 		// Visitors go first: a new connection may take the descriptor of one that is
 		// dismissed to make room, and must not inherit its event.
 		for _, event := range events[:count] {
