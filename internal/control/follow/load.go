@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/tenant"
@@ -17,6 +19,8 @@ const (
 	batchSize = 500
 	// batchBytes ends a batch early, so that large files are not all held at once.
 	batchBytes = 4 << 20
+	// readersPerBatch is more than the cores, since a file that is not cached is a wait.
+	readersPerBatch = 8
 	// urgentFiles and urgentBytes bound the urgent lane's queue and each of its files.
 	urgentFiles = 64
 	urgentBytes = 256 << 10
@@ -130,23 +134,33 @@ func (f *follower) startBatch(ctx context.Context, b *batch) {
 	b.lane.batches = append(b.lane.batches, b)
 	f.readers.Go(func() {
 		f.confirmSourced(ctx, b)
-		b.read(ctx, &tracer{watcher: f.watcher})
+		b.read(ctx, f.watcher)
 		f.loaded <- b
 	})
 }
 
 // read turns jobs into readings, and leaves in jobs those that did not fit.
-func (b *batch) read(ctx context.Context, t *tracer) {
-	var size int64
-	for len(b.jobs) > 0 && size < batchBytes && ctx.Err() == nil {
-		j := b.jobs[0]
-		b.jobs = b.jobs[1:]
-		if !j.templatesOnly || mayHoldTemplate(j.path) {
-			r := read(j, t)
-			b.readings = append(b.readings, r)
-			size += r.size
-		}
+func (b *batch) read(ctx context.Context, w *watcher) {
+	var next, size atomic.Int64
+	var readers sync.WaitGroup
+	readings := make([]*reading, len(b.jobs))
+	for range min(readersPerBatch, len(b.jobs)) {
+		readers.Go(func() {
+			for t := (&tracer{watcher: w}); size.Load() < batchBytes && ctx.Err() == nil; {
+				i := int(next.Add(1)) - 1
+				if i >= len(b.jobs) {
+					return
+				}
+				if j := b.jobs[i]; !j.templatesOnly || mayHoldTemplate(j.path) {
+					readings[i] = read(j, t)
+					size.Add(readings[i].size)
+				}
+			}
+		})
 	}
+	readers.Wait()
+	b.jobs = b.jobs[min(int(next.Load()), len(b.jobs)):]
+	b.readings = slices.DeleteFunc(readings, func(r *reading) bool { return r == nil })
 }
 
 // read sets each watch before it takes the stamp, so that no change escapes both.

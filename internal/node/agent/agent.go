@@ -8,19 +8,15 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/bulkhead/bulkhead/internal/board"
-	"github.com/bulkhead/bulkhead/internal/edge"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
-	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/store"
-	"github.com/bulkhead/bulkhead/internal/translate"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -105,40 +101,53 @@ func (a *agent) follow(ctx context.Context) {
 	}
 }
 
-// step takes one page of the log.
+// step takes what is new in the log. While it is behind, it reads and translates
+// the next batch during the commit of this one, which mostly waits for the disk.
 func (a *agent) step(ctx context.Context, wait time.Duration) error {
 	if err := a.report(ctx); err != nil {
 		return err
 	}
-	feed, err := a.control.Feed(ctx, a.cursor.Log, a.cursor.Seq, wait)
-	if err != nil {
+	current := newBatch(a.cursor)
+	if err := a.read(ctx, current, wait); err != nil {
 		return err
 	}
-	if feed.Format != wire.FeedFormat {
-		return fmt.Errorf("control's feed has format %d, and this release reads format %d", feed.Format, wire.FeedFormat)
+	for !current.caughtUp {
+		committed := make(chan error, 1)
+		go func() { committed <- a.commit(ctx, current) }()
+		next := newBatch(current.end())
+		err := a.read(ctx, next, 0)
+		for err == nil && len(committed) == 0 && !next.caughtUp && !next.full() {
+			err = a.read(ctx, next, 0)
+		}
+		if err = errors.Join(<-committed, err); err != nil {
+			return err
+		}
+		current = next
 	}
-	if err := a.commit(feed); err != nil {
+	return a.commit(ctx, current)
+}
+
+func (a *agent) commit(ctx context.Context, b *batch) error {
+	if err := a.write(b); err != nil {
 		return err
 	}
 	// Before the report, which a full disk can hold up: the node has all that there is.
-	if feed.Settled && a.cursor.Seq == feed.Head {
+	if b.settled && b.caughtUp {
 		a.Board.Filled.Store(true)
 	}
 	return a.report(ctx)
 }
 
-func (a *agent) commit(feed *wire.Feed) error {
+func (a *agent) write(b *batch) error {
 	a.writing.Lock()
 	defer a.writing.Unlock()
-	report := &wire.Report{Log: feed.Log, Applied: feed.Head}
-	if count := len(feed.Entries); count > 0 {
-		report.Applied = feed.Entries[count-1].Seq
-		if err := a.store.Commit(a.translate(feed.Entries, report), a.Board); err != nil {
+	if len(b.changes) > 0 {
+		if err := a.store.Commit(b.changes, a.Board); err != nil {
 			return err
 		}
-		a.Board.Applied.Add(uint64(count))
+		a.Board.Applied.Add(uint64(len(b.changes)))
 	}
-	a.unreported, a.cursor = report, store.Cursor{Log: feed.Log, Seq: report.Applied}
+	a.unreported, a.cursor = &b.report, b.end()
 	return nil
 }
 
@@ -158,44 +167,4 @@ func (a *agent) report(ctx context.Context) error {
 	}
 	a.unreported = nil
 	return nil
-}
-
-// translate turns entries into changes. One that fails is reported, and costs only itself.
-func (a *agent) translate(entries []wire.Entry, report *wire.Report) []store.Change {
-	changes := make([]store.Change, 0, len(entries))
-	for _, entry := range entries {
-		change, err := a.change(entry)
-		if err != nil {
-			a.Logger.Error("refused a change; the tenant's last version serves on", "tenant", entry.Name, "version", entry.Version, "error", err)
-			report.Failures = append(report.Failures, wire.Failure{Seq: entry.Seq, Name: entry.Name, Reason: err.Error()})
-			continue
-		}
-		changes = append(changes, change)
-	}
-	return changes
-}
-
-// change builds an entry's image, and proves that a worker could load it.
-func (a *agent) change(entry wire.Entry) (change store.Change, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("translation crashed: %v", cause)
-		}
-	}()
-	if change.Tenant = entry.Name; !store.ValidName(entry.Name) {
-		return change, errors.New("the name cannot be a file's")
-	}
-	if entry.Tenant == nil {
-		return change, nil
-	}
-	if change.Image, err = translate.Image(entry.Tenant, entry.Version, entry.Managed); err != nil {
-		return change, err
-	}
-	img, err := image.Open(change.Image)
-	if err != nil {
-		return change, err
-	}
-	change.Hosts = img.Hosts()
-	_, err = edge.Load(img, a.network)
-	return change, err
 }

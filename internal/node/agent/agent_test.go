@@ -94,13 +94,30 @@ func (f following) holds(want ...uint64) {
 
 func TestNodeIsFilledOnlyAtTheHeadOfASettledLog(t *testing.T) {
 	f := newFollowing(t, "a", "b", "c")
-	for i, settled := range []bool{true, false, true} {
+	f.fake.deaf = errors.New("control went away after the first page")
+	if err := f.step(t.Context(), 0); err == nil || f.Board.Filled.Load() {
+		t.Fatalf("short of the head: error %v, filled %v", err, f.Board.Filled.Load())
+	}
+	f.holds(1, 2, 0)
+	f.fake.deaf = nil
+	for _, settled := range []bool{false, true} {
 		f.fake.feed.Settled = settled
-		if f.steps(1); f.Board.Filled.Load() != (i == 2) {
-			t.Fatalf("after step %d, filled is %v", i, f.Board.Filled.Load())
+		if f.steps(1); f.Board.Filled.Load() != settled {
+			t.Fatalf("at the head, settled %v: filled is %v", settled, f.Board.Filled.Load())
 		}
 	}
 	f.holds(1, 2, 3)
+}
+
+func TestATenantsLaterChangeReplacesItsEarlierInABatch(t *testing.T) {
+	f := newFollowing(t, "a", "b")
+	b := newBatch(f.cursor)
+	testkit.Check(t, f.read(t.Context(), b, 0))
+	f.fake.put("a", someOrigin)
+	f.fake.put("b", "")
+	testkit.Check(t, f.read(t.Context(), b, 0))
+	testkit.Check(t, f.commit(t.Context(), b))
+	f.holds(3, 0)
 }
 
 func TestABadEntryCostsOnlyItselfAndIsReportedAfterACrash(t *testing.T) {
