@@ -121,8 +121,11 @@ func TestNodeFirstStartWithTheExamples(t *testing.T) {
 			t.Errorf("%s: %v %s", line[1], err, text)
 		}
 	}
-	if r := e.answerAt("shop.localhost"); !strings.Contains(r.Text, "X-Forwarded-Host: shop.localhost") {
-		t.Errorf("the shop says %q", r.Text)
+	for path, fromOrigin := range map[string]bool{"/": false, "/basket": true} {
+		text, err := command("curl", "--silent", "--fail", "--header", "Host: shop.localhost", "http://"+e.HTTP+path).Output()
+		if err != nil || strings.Contains(string(text), "X-Forwarded-Host: shop.localhost") != fromOrigin {
+			t.Errorf("the shop at %s: %v, %q", path, err, text)
+		}
 	}
 
 	token, err := os.Stat(filepath.Join(e.Data, "bulkhead-data", "token"))

@@ -13,6 +13,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
@@ -129,7 +130,10 @@ type Child struct {
 func Join(service Service) (context.Context, *Child, error) {
 	signals := catchSignals()
 	// The kernel names a process after the path that was run: here, "exe".
-	_ = os.WriteFile("/proc/self/comm", []byte("bulkhead"), 0)
+	threads, _ := filepath.Glob("/proc/self/task/*/comm")
+	for _, name := range threads {
+		_ = os.WriteFile(name, []byte("bulkhead"), 0)
+	}
 
 	c := &Child{Service: service, Logger: NewLogger(os.Stderr).With("role", service.Role)}
 	settings := os.NewFile(ConfigFD, "config")
