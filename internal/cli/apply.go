@@ -3,7 +3,9 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/bulkhead/bulkhead/internal/tenant"
@@ -109,6 +111,12 @@ func (c *applyCommand) send(client *wire.Client, batch []*submission, templates 
 		}
 	}
 	response, err := client.Apply(context.Background(), request)
+	if problem, ok := errors.AsType[*wire.Problem](err); ok && problem.Status == http.StatusRequestEntityTooLarge && len(batch) == 1 {
+		batch[0].Result = wire.Result{Ref: wire.RefOf(&request.Put[0].Document), Outcome: wire.Refused, Problems: []tenant.Problem{{
+			Message: "the document is over the 32 MiB that the API takes; split it into smaller tenants",
+		}}}
+		return nil
+	}
 	if err != nil {
 		return err
 	}

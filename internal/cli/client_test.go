@@ -119,3 +119,13 @@ func TestToken(t *testing.T) {
 	t.Setenv("BULKHEAD_TOKEN", "not-the-token")
 	invoke(t, 1, "status").warns("did not accept the token")
 }
+
+func TestApplyGoesOnPastADocumentTooLargeToSend(t *testing.T) {
+	startFeedReader(t, startControl(t))
+	huge := "domains: huge.localhost\nroutes:\n"
+	for i := range 34 {
+		huge += fmt.Sprintf("  - {paths: /%d, respond: {body: %s}}\n", i, strings.Repeat("x", 1<<20))
+	}
+	inFolder(t, map[string]string{"huge.yaml": huge, "shop.yaml": shopFile})
+	invoke(t, 1, "apply", ".").prints("1 created, 0 updated, 0 unchanged, 1 refused").warns("huge.yaml:1:1", "32 MiB")
+}

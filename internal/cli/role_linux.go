@@ -40,7 +40,7 @@ func (r *roleCommand) Run(con *console) error {
 			return err
 		}
 		go node.ReleaseAfterBursts(ctx)
-		return agent.Run(ctx, child, client)
+		return agent.Run(ctx, child, client.Direct())
 	case node.Ingress:
 		return ingress.Run(ctx, child)
 	default:

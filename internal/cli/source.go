@@ -78,11 +78,6 @@ func (f *findings) print(con *console) {
 	}
 }
 
-func refOf(d *tenant.Document) wire.Ref {
-	name, template := d.ID()
-	return wire.Ref{Kind: kindOf(template), Name: name}
-}
-
 // place is where a field of a document stands.
 func place(at *tenant.Parsed, path string) string {
 	return findingOf(at.Locate(tenant.Problem{Path: path})).place()
@@ -131,7 +126,7 @@ func (s *source) add(file *tenant.File, first map[wire.Ref]*tenant.Parsed) {
 		s.Warnings = append(s.Warnings, finding{file.Path, 1, 1, "the file is empty; write a tenant in it, or remove it"})
 	}
 	for _, parsed := range file.Documents {
-		ref, field, list := refOf(&parsed.Document), "name", &s.tenants
+		ref, field, list := wire.RefOf(&parsed.Document), "name", &s.tenants
 		if ref.Kind == wire.KindTemplate {
 			field, list = "template", &s.templates
 		}

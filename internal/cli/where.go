@@ -30,12 +30,6 @@ func (c *whereCommand) Run(con *console) error {
 		rows = append(rows, []string{placement.Tenant, layer.Node, strings.Trim(fmt.Sprint(layer.Workers), "[]")})
 	}
 	con.table(rows)
-	if placement.Quarantined {
-		con.printf("The tenant is quarantined.")
-	}
-	if placement.Cells > 0 {
-		con.printf("The tenant has %s of its own.", count(placement.Cells, "cell"))
-	}
 	return nil
 }
 

@@ -36,7 +36,7 @@ func (s *Service) Apply(ctx context.Context, request wire.ApplyRequest) (wire.Ap
 }
 
 func putChange(put *wire.Put) (*change, error) {
-	c := &change{ref: refOf(&put.Document), edit: replaceWith(&put.Document)}
+	c := &change{ref: wire.RefOf(&put.Document), edit: replaceWith(&put.Document)}
 	if put.Source == "" {
 		return c, nil
 	}
@@ -44,14 +44,6 @@ func putChange(put *wire.Put) (*change, error) {
 	err := json.NewEncoder(hash).Encode(&put.Document)
 	c.source = store.Source{Path: put.Source, Digest: hash.Sum(nil)}
 	return c, err
-}
-
-func refOf(d *tenant.Document) wire.Ref {
-	name, template := d.ID()
-	if template {
-		return templateRef(name)
-	}
-	return tenantRef(name)
 }
 
 func tenantRef(name string) wire.Ref   { return wire.Ref{Kind: wire.KindTenant, Name: name} }

@@ -11,7 +11,7 @@ import (
 // Put writes one document. Like the other single changes, it is a batch of one
 // whose refusal is returned as a *Refusal.
 func (s *Service) Put(ctx context.Context, d *tenant.Document, condition Condition) (wire.Change, error) {
-	return s.runOne(ctx, refOf(d), condition, replaceWith(d))
+	return s.runOne(ctx, wire.RefOf(d), condition, replaceWith(d))
 }
 
 // Delete removes one document, which must exist.

@@ -56,6 +56,13 @@ func NewClient(address, token string) (*Client, error) {
 	}}, nil
 }
 
+// Direct makes the client ignore any proxy that the environment names, and returns
+// it. A node's client must: the feed carries private keys.
+func (c *Client) Direct() *Client {
+	c.http.Transport.(*http.Transport).Proxy = nil
+	return c
+}
+
 func baseURL(address string) (string, error) {
 	text := address
 	if !strings.Contains(text, "://") {

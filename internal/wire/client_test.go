@@ -73,3 +73,13 @@ func TestClientAfterTheServerHasGone(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestADirectClientUsesNoProxy(t *testing.T) {
+	client, err := NewClient("admin.test:8070", "token")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if client.Direct().http.Transport.(*http.Transport).Proxy != nil {
+		t.Error("the feed's private keys would go through the environment's proxy")
+	}
+}

@@ -25,6 +25,15 @@ type Ref struct {
 	Name string `json:"name"`
 }
 
+// RefOf returns the name under which a document is stored.
+func RefOf(d *tenant.Document) Ref {
+	name, template := d.ID()
+	if template {
+		return Ref{Kind: KindTemplate, Name: name}
+	}
+	return Ref{Kind: KindTenant, Name: name}
+}
+
 // ApplyRequest is a batch of changes: POST /v1/apply. Each is accepted or
 // refused alone. Templates are written first, then tenants in order, then
 // deletes, except that a host which one change frees is free for the others.

@@ -26,13 +26,7 @@ func (i id) ref() wire.Ref {
 	return wire.Ref{Kind: wire.KindTenant, Name: string(i[1:])}
 }
 
-func documentID(d *tenant.Document) id {
-	name, template := d.ID()
-	if template {
-		return idOf(wire.Ref{Kind: wire.KindTemplate, Name: name})
-	}
-	return idOf(wire.Ref{Kind: wire.KindTenant, Name: name})
-}
+func documentID(d *tenant.Document) id { return idOf(wire.RefOf(d)) }
 
 // claims records which file gives each name. A name has a holder, or is an
 // orphan, or neither; never both.
