@@ -75,13 +75,20 @@ func TestRoutes(t *testing.T) {
 	t.Run("every spelling matches, and reaches the origin as it came", func(t *testing.T) {
 		c := rawDial(t, e.HTTP)
 		for host, targets := range map[string][]string{
-			"admin.internal:81": {"/x/../admin", "/%61dmin", "//admin", "/ADMIN/a?b=%2F&&", "/./admin/", "/x/%2e%2E/admin", "/x%2f..%2fadmin", `/x\..\admin`, "/x/..;a/admin", "/../admin"},
+			"admin.internal:81": {"/x/../admin", "/%61dmin", "//admin", "/ADMIN/a?b=%2F&&", "/./admin/", "/x/%2e%2E/admin", "/admin%2fx", `/admin\x`, "/admin;a/x", "/admin/x%2f..%2fy", "/../admin"},
 			"app.test":          {"/admin/../x", "/%2561dmin", "/administer", "/x?/../admin"},
 		} {
 			for _, target := range targets {
 				seen := c.sight("app.test", target)
 				checkSame(t, "the request", seen.Host+" "+seen.Target, host+" "+target)
 			}
+		}
+	})
+
+	t.Run("a path that origins could read as another route's is refused", func(t *testing.T) {
+		c := rawDial(t, e.HTTP)
+		for _, target := range []string{"/admin/..%2fx", `/admin/x/..\..\y`, "/admin/..;/x", "/x%2f..%2fadmin", `/x\..\admin`, "/x/..;a/admin"} {
+			checkEdgeError(t, c.ask("app.test", target), 400, "http_request_error")
 		}
 	})
 

@@ -14,7 +14,7 @@ import (
 var (
 	errMisdirected = message.Refusal(message.Misdirected, "the certificate of this connection does not cover that host")
 	errNoRoute     = message.Refusal(message.NoRoute, "no route matches this path")
-	errNoRelay     = message.Refusal(message.Overloaded, "no worker could take the request")
+	errAmbiguous   = message.Refusal(message.BadRequest, "origins could take this path for one of another route")
 )
 
 // run takes a request through the phases. Each either answers, fails, or leaves
@@ -68,6 +68,11 @@ func (c *call) findRoute() *message.Failure {
 	if c.match, found = route.Find(img, &domain, c.path.Normal, c.secure); !found {
 		return errNoRoute
 	}
+	if narrow := c.path.Narrowly(); narrow != nil {
+		if other, found := route.Find(img, &domain, narrow, c.secure); !found || other.Route != c.match.Route {
+			return errAmbiguous
+		}
+	}
 	c.routed = img.Routes(&c.route, c.match.Route)
 	return nil
 }
@@ -84,7 +89,7 @@ func (c *call) relay() *message.Failure {
 	// Keeps looked, so relays cannot go round in a circle.
 	conn, err := c.server.Directory.Relay(c.host, c.peer)
 	if err != nil {
-		return &message.Failure{Cause: errNoRelay.Cause, Hint: errNoRelay.Hint, Err: err}
+		return &message.Failure{Cause: message.Overloaded, Hint: "no worker could take the request", Err: err}
 	}
 	c.server.Self.Counters.Events[board.RelayedRequests].Add(1)
 	c.client.passedOn = true

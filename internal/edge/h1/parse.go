@@ -17,6 +17,8 @@ import (
 
 func malformed(hint string) *message.Failure { return message.Refusal(message.BadRequest, hint) }
 
+var errTooManyFields = message.Refusal(message.HeadTooLarge, "too many header lines")
+
 // headEnd returns the length of the head at the start of data, or -1. The first
 // searched bytes are known not to hold its end.
 func headEnd(data []byte, searched int) int {
@@ -86,7 +88,7 @@ func parseFields(header message.Header, section []byte, strict bool) (message.He
 			return header, malformed("a header value holds a control character")
 		}
 		if len(header) == message.MaxFields {
-			return header, message.Refusal(message.HeadTooLarge, "too many header lines")
+			return header, errTooManyFields
 		}
 		header, section = append(header, message.NewField(line[:colon], value)), rest
 	}

@@ -125,9 +125,11 @@ func blankLines(data []byte) (n int) {
 // For a head that the server accepts, the two agree on the host.
 func PeekHost(data []byte) ([]byte, *message.Failure) {
 	var request message.Request
-	for rest, first := data[blankLines(data):], true; ; first = false {
+	for rest, lines := data[blankLines(data):], 0; ; lines++ {
 		line, next, _ := cutLine(rest)
-		switch {
+		switch first := lines == 0; {
+		case lines > message.MaxFields+1:
+			return nil, errTooManyFields
 		case next == nil && first && !plausible(line):
 			return nil, malformed("this is not an HTTP request; is it TLS on the plain port?")
 		case next == nil && len(data) >= message.MaxHead:

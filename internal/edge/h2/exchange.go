@@ -117,10 +117,15 @@ func (x *exchange) await(window bool) error {
 		return !x.cancelled && (len(c.pending) >= bodyLimit || window && min(x.sendWindow, c.sendWindow) <= 0)
 	}
 	if blocked() {
-		deadline := time.Now().Add(message.ClientStall)
-		timer := time.AfterFunc(message.ClientStall, c.wake)
+		deadline, seen := time.Now().Add(c.stall), c.dataFrames
+		timer := time.AfterFunc(c.stall, c.wake)
 		defer timer.Stop()
 		for ; blocked(); c.changed.Wait() {
+			// A stream that waits only behind others has not been abandoned.
+			if x.sendWindow > 0 && seen != c.dataFrames {
+				deadline, seen = time.Now().Add(c.stall), c.dataFrames
+				timer.Reset(c.stall)
+			}
 			if c.flush(); !time.Now().Before(deadline) {
 				return os.ErrDeadlineExceeded
 			}
@@ -154,6 +159,7 @@ func (x *exchange) Write(piece []byte) error {
 		}
 		size := min(int64(len(piece)), frameSize, x.sendWindow, c.sendWindow)
 		x.lastData, x.lastBatch = c.writeFrame(http2.FrameData, 0, x.id, piece[:size]), c.batch
+		c.dataFrames++
 		x.sendWindow, c.sendWindow, piece = x.sendWindow-size, c.sendWindow-size, piece[size:]
 	}
 	return nil

@@ -116,7 +116,7 @@ func (c *ServerConn) onSettings(f *http2.SettingsFrame) error {
 	c.writeFrame(http2.FrameSettings, http2.FlagSettingsAck, 0, nil)
 	c.flush()
 	c.changed.Broadcast()
-	return nil
+	return c.resets.charge() // it has cost a pass over every stream
 }
 
 func (c *ServerConn) onWindowUpdate(f *http2.WindowUpdateFrame) error {

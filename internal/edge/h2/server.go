@@ -46,6 +46,7 @@ type ServerConn struct {
 	stream  sock.Stream
 	handler message.Handler
 	decoder *hpack.Decoder
+	stall   time.Duration // how long a response may make no progress
 
 	// mu guards the rest, and all of each exchange that the reader can reach.
 	mu sync.Mutex
@@ -59,6 +60,7 @@ type ServerConn struct {
 	lastID  uint32
 	resets  resets
 
+	dataFrames    uint64 // queued so far
 	sendWindow    int64
 	initialWindow int64 // of each new stream's sendWindow
 	receive       inflow
@@ -71,7 +73,7 @@ type ServerConn struct {
 // NewServerConn takes over a stream on which HTTP/2 was agreed.
 func NewServerConn(stream sock.Stream) *ServerConn {
 	c := &ServerConn{
-		stream: stream, decoder: hpack.NewDecoder(tableSize, nil), open: map[uint32]*exchange{},
+		stream: stream, stall: message.ClientStall, decoder: hpack.NewDecoder(tableSize, nil), open: map[uint32]*exchange{},
 		sendWindow: defaultWindow, initialWindow: defaultWindow, receive: inflow{left: connectionWindow},
 	}
 	c.changed.L = &c.mu

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"golang.org/x/net/http2"
 
@@ -237,4 +238,35 @@ func FuzzServerConn(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestOnlyAStreamThatItsClientNeglectsIsReset(t *testing.T) {
+	const stall, streams = 500 * time.Millisecond, 40
+	p := connect(t, func(_ *message.Request, client message.Responder) { answer(client, 200, make([]byte, 1<<20)) },
+		http2.Setting{ID: http2.SettingInitialWindowSize, Val: 0})
+	p.server.SetStall(stall)
+	p.request(1, true) // never given a window
+	for id := uint32(3); id < 2*streams; id += 2 {
+		p.request(id, true)
+		testkit.Check(t, p.WriteWindowUpdate(id, 1<<30))
+	}
+	// The connection's window comes in crumbs, so most streams wait longer than stall for one.
+	crumbs := time.NewTicker(stall / 10)
+	defer crumbs.Stop()
+	for sent, resets := 0, 0; sent < 25; {
+		frame, err := p.ReadFrame()
+		testkit.Check(t, err)
+		switch f := frame.(type) {
+		case *http2.RSTStreamFrame:
+			if resets++; f.StreamID != 1 {
+				t.Fatalf("stream %d was reset", f.StreamID)
+			}
+		case *http2.DataFrame:
+			if f.Length < 16<<10 {
+				<-crumbs.C
+				testkit.Check(t, p.WriteWindowUpdate(0, 1))
+				sent += resets
+			}
+		}
+	}
 }

@@ -12,6 +12,7 @@ type Name uint8
 // The fields that the edge knows. Every other is Other.
 const (
 	Other Name = iota
+	Authorization
 	CacheControl
 	Connection
 	ContentLength
@@ -83,6 +84,8 @@ func identify(name []byte) Name {
 
 func identifyLower(name []byte) Name {
 	switch string(name) {
+	case "authorization":
+		return Authorization
 	case "cache-control":
 		return CacheControl
 	case "connection":

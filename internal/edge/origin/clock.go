@@ -43,7 +43,7 @@ type clock struct {
 	held       bool
 	onClient   bool // the upload is waiting for the client
 	halfClosed bool
-	sent       bool // a streamed body has all been written
+	sent       bool // the request has all been written
 	stopped    bool
 	failure    *message.Failure
 }
@@ -112,7 +112,7 @@ func (c *clock) uploadEnded(sent bool) {
 	c.wind()
 }
 
-// stop freezes the clock, and reports whether a streamed body was all sent.
+// stop freezes the clock, and reports whether the request was all sent.
 func (c *clock) stop() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -104,9 +104,7 @@ func (x *exchange) send() {
 	if !t.streaming {
 		x.enter(awaitingHead)
 		x.link.SetWriteStall(x.timeout)
-		if x.link.WriteBody(t.whole) == nil {
-			_ = x.link.EndBody(nil)
-		}
+		x.sent = x.link.WriteBody(t.whole) == nil && x.link.EndBody(nil) == nil
 		return
 	}
 	x.held = t.Request.ExpectsContinue
@@ -196,17 +194,28 @@ func (x *exchange) deliver(response *message.Response) *message.Failure {
 // used again.
 func (x *exchange) end() bool {
 	x.trip.Client.Watch(nil)
-	sent := true
+	sent := x.stop()
 	if x.uploaded != nil {
-		if sent = x.stop(); !sent {
+		if !sent {
 			x.link.Cancel()
 			x.stopUpload()
 		}
 		<-x.uploaded
 	}
-	if x.link.Finish() && sent && x.failure == nil {
+	if x.link.Finish() && sent && x.failure == nil && !signsInConnection(x.trip.Request.Header) {
 		return true
 	}
 	x.link.Cancel()
+	return false
+}
+
+// signsInConnection reports whether a request's credentials may stay with its
+// connection, so that whoever used that next would be taken for the same person.
+func signsInConnection(header message.Header) bool {
+	for credentials := range header.Items(message.Authorization) {
+		if message.HasPrefixFold(credentials, "NTLM") || message.HasPrefixFold(credentials, "Nego") || message.HasPrefixFold(credentials, "Kerberos") {
+			return true
+		}
+	}
 	return false
 }

@@ -2,7 +2,7 @@
 // connection, carries the exchange, and tries again where that is safe.
 //
 // Connections are shared by all of a worker's tenants that reach an origin in the
-// same way. Judgements are not: what one tenant's requests meet never ejects an
+// same way. Ejections are not: what one tenant's requests meet never ejects an
 // origin for another, since a tenant chooses its own paths and timeouts.
 package origin
 

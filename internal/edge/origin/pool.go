@@ -18,7 +18,9 @@ const (
 	// A request that cannot be sent twice takes only a connection that has been
 	// idle for less than youngIdleTime, which no origin is about to close.
 	youngIdleTime = time.Second
-	sweepEvery    = 2 * time.Second
+	// offerAgainAfter is how long an origin that declined HTTP/2 is not asked again.
+	offerAgainAfter = 10 * time.Second
+	sweepEvery      = 2 * time.Second
 )
 
 // pool holds the connections to one origin.
@@ -34,6 +36,8 @@ type pool struct {
 	idle     []*conn // HTTP/1, the latest last
 	shared   []*conn // HTTP/2
 	sweeping bool
+	// declined is when the origin last chose HTTP/1 over HTTP/2.
+	declined time.Time
 }
 
 // need is what a request asks of its connection.
@@ -52,6 +56,7 @@ func (p *pool) get(now time.Time, want need) (c *conn, reused bool, failure *mes
 	if failure != nil {
 		return nil, false, failure
 	}
+	want.http2 = want.http2 && !p.declinedLately(now)
 	switch {
 	case want.unused:
 	case want.http2 || p.scheme == fb.SchemeH2C:
@@ -62,8 +67,14 @@ func (p *pool) get(now time.Time, want need) (c *conn, reused bool, failure *mes
 	if c != nil {
 		return c, true, nil
 	}
-	if c, failure = p.dial(all, want.timeout, want.http2); failure != nil || c.h2 == nil {
-		return c, false, failure
+	if c, failure = p.dial(all, want.timeout, want.http2); failure != nil {
+		return nil, false, failure
+	}
+	if c.h2 == nil {
+		if want.http2 {
+			p.decline(now)
+		}
+		return c, false, nil
 	}
 	if err := c.h2.Reserve(); err != nil {
 		_ = c.h2.Close()
@@ -74,6 +85,18 @@ func (p *pool) get(now time.Time, want need) (c *conn, reused bool, failure *mes
 	p.shared = append(p.shared, c)
 	p.keepSweeping()
 	return c, false, nil
+}
+
+func (p *pool) decline(now time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.declined = now
+}
+
+func (p *pool) declinedLately(now time.Time) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return now.Sub(p.declined) < offerAgainAfter
 }
 
 func (p *pool) takeIdle(now time.Time, all []netip.Addr, young bool) *conn {

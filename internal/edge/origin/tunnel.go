@@ -19,6 +19,8 @@ func (x *exchange) tunnel(response *message.Response) *message.Failure {
 		return &message.Failure{Cause: message.ClientGone, Err: err}
 	}
 	x.answer(true)
+	x.sent = false          // the upload is only beginning
+	origin.SetWriteStall(0) // the clock ends a tunnel that stalls
 	x.uploaded, x.stopUpload = make(chan struct{}), func() { _ = client.Out.Conn.Close() }
 	originEnded := make(chan struct{})
 	go x.tunnelUp(client, origin, originEnded)
@@ -66,6 +68,7 @@ func (x *exchange) tunnelUp(client message.Tunnel, origin *h1.ClientConn, origin
 		}
 		x.trip.Received += int64(len(piece))
 		if _, err := origin.Write(piece); err != nil {
+			x.Gone(false) // the origin's last bytes may still come
 			return
 		}
 		select {

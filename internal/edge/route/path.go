@@ -10,8 +10,8 @@ import (
 // remembers how the client spelt each segment.
 //
 // Origins disagree on what a path means, so matching takes the widest reading:
-// a backslash and an encoded slash both separate segments, and "..;x" climbs as
-// ".." does. The zero value is ready, and a Path can be reused.
+// a backslash and an encoded slash both separate segments, and what follows a
+// semicolon in one does not count. The zero value is ready, and a Path can be reused.
 type Path struct {
 	// Normal starts with a slash, and is valid until the next Parse.
 	Normal   []byte
@@ -19,6 +19,8 @@ type Path struct {
 	segments []segment
 	// lastDot is the offset in raw of the last dot segment, or -1.
 	lastDot int
+	// narrow turns the wide reading off, and widened says that it was used.
+	narrow, widened bool
 }
 
 // segment is one that survived normalisation.
@@ -36,12 +38,13 @@ func Normalise(path string) string {
 
 // Parse normalises raw, a path with no query, and keeps a reference to it.
 func (p *Path) Parse(raw []byte) {
-	p.raw, p.lastDot = raw, -1
+	p.raw, p.lastDot, p.widened = raw, -1, false
 	p.Normal, p.segments = append(p.Normal[:0], '/'), p.segments[:0]
 	current := segment{normal: 1}
 	for i := 0; i < len(raw); {
 		c, width := decode(raw[i:])
-		if c == '/' || c == '\\' {
+		if literal := raw[i] == '/'; literal || !p.narrow && (c == '/' || c == '\\') {
+			p.widened = p.widened || !literal
 			current.end = i
 			if p.finish(current) {
 				p.Normal = append(p.Normal, '/')
@@ -62,22 +65,34 @@ func (p *Path) Parse(raw []byte) {
 // finish ends the segment at the tail of Normal, and reports whether it stays.
 func (p *Path) finish(s segment) bool {
 	text := p.Normal[s.normal:]
+	if semicolon := bytes.IndexByte(text, ';'); semicolon >= 0 && !p.narrow {
+		text, p.Normal, p.widened = text[:semicolon], p.Normal[:s.normal+semicolon], true
+	}
 	if len(text) == 0 {
 		return false
 	}
-	if text[0] == '.' {
-		name, _, _ := bytes.Cut(text, []byte(";"))
-		if up := string(name) == ".."; up || len(name) == 1 {
-			p.lastDot = s.start
-			if last := len(p.segments) - 1; up && last >= 0 {
-				s, p.segments = p.segments[last], p.segments[:last]
-			}
-			p.Normal = p.Normal[:s.normal]
-			return false
+	if up := string(text) == ".."; up || string(text) == "." {
+		p.lastDot = s.start
+		if last := len(p.segments) - 1; up && last >= 0 {
+			s, p.segments = p.segments[last], p.segments[:last]
 		}
+		p.Normal = p.Normal[:s.normal]
+		return false
 	}
 	p.segments = append(p.segments, s)
 	return true
+}
+
+// Narrowly returns the path as an origin reads it that keeps to RFC 3986, where the
+// wide reading and a dot segment together may have led somewhere else. For any other
+// path it returns nil.
+func (p *Path) Narrowly() []byte {
+	if !p.widened || p.lastDot < 0 {
+		return nil
+	}
+	other := Path{narrow: true}
+	other.Parse(p.raw)
+	return other.Normal
 }
 
 // decode returns the first byte that raw spells, and how many bytes spell it.

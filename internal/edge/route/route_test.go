@@ -32,8 +32,8 @@ func naiveNormalise(path string) string {
 	kept, folder := []string{""}, false
 	for segment := range strings.SplitSeq(string(decoded), "/") {
 		name, _, _ := strings.Cut(segment, ";")
-		if folder = segment == "" || name == "." || name == ".."; !folder {
-			kept = append(kept, segment)
+		if folder = name == "" || name == "." || name == ".."; !folder {
+			kept = append(kept, name)
 		} else if name == ".." && len(kept) > 1 {
 			kept = kept[:len(kept)-1]
 		}

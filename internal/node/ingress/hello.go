@@ -3,6 +3,7 @@ package ingress
 import (
 	"bytes"
 	"crypto/tls"
+	"encoding/binary"
 	"errors"
 	"io"
 	"net"
@@ -17,9 +18,11 @@ var (
 // serverName returns the name that the ClientHello at the start of data asks for.
 // crypto/tls reads it, as it will again in the worker, so the two cannot disagree.
 func serverName(data []byte) (name string, err error) {
-	const handshakeRecord = 22
 	if data[0] != handshakeRecord {
 		return "", errNotTLS
+	}
+	if err := whole(data); err != nil {
+		return "", err
 	}
 	err = tls.Server(peeked{reader: bytes.NewReader(data)}, &tls.Config{
 		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
@@ -27,13 +30,43 @@ func serverName(data []byte) (name string, err error) {
 			return nil, errFound
 		},
 	}).Handshake()
-	switch {
-	case errors.Is(err, errFound):
+	if errors.Is(err, errFound) {
 		return name, nil
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return "", errIncomplete
 	}
 	return "", err
+}
+
+const (
+	handshakeRecord = 22
+	// maxRecords is how many TLS records a ClientHello may be split over.
+	maxRecords = 4096
+)
+
+var errBadRecords = errors.New("the ClientHello is in records that are malformed or too many")
+
+// whole returns nil once the first handshake message has all arrived. It reads only
+// lengths, so a ClientHello that trickles in is parsed once and not for each piece.
+func whole(data []byte) error {
+	const recordHeader, messageHeader, maxRecord = 5, 4, 16 << 10
+	header, arrived := make([]byte, 0, messageHeader), 0
+	for range maxRecords {
+		if len(data) < recordHeader {
+			return errIncomplete
+		}
+		size := int(binary.BigEndian.Uint16(data[3:]))
+		if data[0] != handshakeRecord || data[1] != 3 || size == 0 || size > maxRecord {
+			return errBadRecords
+		}
+		if data = data[recordHeader:]; len(data) < size {
+			return errIncomplete
+		}
+		header = append(header, data[:min(size, messageHeader-len(header))]...)
+		if arrived += size; len(header) == messageHeader && arrived >= messageHeader+int(binary.BigEndian.Uint32(header)&0xffffff) {
+			return nil
+		}
+		data = data[size:]
+	}
+	return errBadRecords
 }
 
 // peeked is a connection that reads from memory and writes to nowhere.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -18,7 +19,8 @@ import (
 )
 
 // eagerLooks is how many pieces of a head are each looked at as they come. Every
-// look starts from the first byte, so later ones wait for the next slow tick.
+// look starts from the first byte, so each later one waits a slow tick longer than
+// the last: a head that trickles for its whole time gets about 36.
 const eagerLooks = 16
 
 // visitor is a connection that has not yet said which tenant it wants, or that has
@@ -33,6 +35,7 @@ type visitor struct {
 	spoke   bool
 	head    bool // the request is a HEAD
 	looks   int
+	looked  board.Time
 	// unseen means that bytes have come since the last look.
 	unseen  bool
 	refused bool
@@ -135,7 +138,9 @@ func (in *ingress) expireVisitors() {
 	for element := in.byAge.Front(); element != nil; {
 		v := element.Value.(*visitor)
 		element = element.Next()
-		if v.unseen && in.look(v) || in.now.Sub(v.since) < message.HeadTimeout {
+		late := in.now.Sub(v.since) >= message.HeadTimeout
+		due := late || v.refused || in.now.Sub(v.looked) >= time.Duration(v.looks-eagerLooks)*slowTick
+		if v.unseen && due && in.look(v) || !late {
 			continue
 		}
 		if !v.refused {
@@ -157,7 +162,7 @@ func receive(fd int, buffer []byte, flags uintptr) (int, unix.Errno) {
 // look acts on what a visitor has sent so far, and reports whether it has gone:
 // to a worker, or for good.
 func (in *ingress) look(v *visitor) bool {
-	v.looks++
+	v.looks, v.looked = v.looks+1, in.now
 	if v.unseen = false; v.refused {
 		return in.discard(v)
 	}
