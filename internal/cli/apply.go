@@ -54,8 +54,15 @@ func (c *applyCommand) Run(con *console) error {
 	if err == nil && !c.DryRun {
 		err = c.await(con, client, all)
 	}
-	for _, one := range all {
+	each := make([]findings, len(all))
+	inParallel(con, "Checking certificates", len(all), func(i int) {
+		if all[i].Outcome != wire.Refused {
+			each[i].checkCertificates(all[i].parsed)
+		}
+	})
+	for i, one := range all {
 		s.fail(one.parsed, one.Problems...)
+		s.Warnings = append(s.Warnings, each[i].Warnings...)
 	}
 	return c.report(con, all, s.sorted(), err)
 }

@@ -100,7 +100,7 @@ func TestApplyInSeveralBatches(t *testing.T) {
 func TestStatusAndWhere(t *testing.T) {
 	startFeedReader(t, startControl(t))
 	inFolder(t, map[string]string{"shop.yaml": "domains: [shop.localhost, '*.shop.example.com']\n" + anOrigin})
-	invoke(t, 0, "apply", ".")
+	invoke(t, 0, "apply", ".").warns("shop.yaml:1:27: warning: *.shop.example.com will have no certificate")
 	invoke(t, 0, "status").prints("1 tenant, 0 templates, 2 domains; 0 rollouts", "worker 3 4242 running 1")
 	invoke(t, 0, "status", "shop").prints("shop.localhost valid local_ca", "*.shop.example.com none", `502 GET /\x1b[2J connection_refused`)
 	invoke(t, 1, "status", "nobody").warns("nobody")

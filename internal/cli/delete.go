@@ -35,6 +35,9 @@ func (c *deleteCommand) Run(con *console) error {
 	if err != nil {
 		return err
 	}
+	if change.File != "" {
+		con.warnf("warning: %s %s came from %s, and `run` will bring it back while that file defines it; remove it there too", ref.Kind, ref.Name, change.File)
+	}
 	one := &submission{Result: wire.Result{Ref: ref, Outcome: change.Outcome, Version: change.Version, Rollout: change.Rollout}}
 	if err := c.await(con, client, []*submission{one}); err != nil {
 		return fmt.Errorf("the deletion was accepted, but its rollout is unknown: %w", err)

@@ -89,6 +89,7 @@ func runControl(ctx context.Context, child *node.Child, con *console) error {
 		defer server.Close()
 		return follow.Run(ctx, follow.Options{
 			Paths: child.Paths, Control: service, Logger: child.Logger, Problems: con.err, Settled: service.Settle,
+			Troubled: service.SetFileProblems,
 		})
 	})
 	if child.On(child.Board).Restarts.Load() == 0 {

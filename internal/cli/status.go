@@ -9,13 +9,9 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
-
-// domainRequests is how many domains are asked about at once.
-const domainRequests = 2
 
 type statusCommand struct {
 	Tenant string `arg:"" optional:"" help:"Show this tenant's certificates and recent errors instead."`
@@ -30,7 +26,7 @@ type edgeStatus struct {
 
 type tenantStatus struct {
 	Tenant  string           `json:"tenant"`
-	Domains []*wire.Domain   `json:"domains"`
+	Domains []wire.Domain    `json:"domains"`
 	Errors  []wire.EdgeError `json:"errors"`
 }
 
@@ -67,29 +63,18 @@ func fetchEdgeStatus(ctx context.Context, client *wire.Client) (status edgeStatu
 }
 
 func fetchTenantStatus(ctx context.Context, client *wire.Client, name string) (*tenantStatus, error) {
-	document, err := client.Get(ctx, wire.Ref{Kind: wire.KindTenant, Name: name})
+	domains, err := client.Domains(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	status := &tenantStatus{Tenant: name, Domains: make([]*wire.Domain, len(document.Domains)), Errors: []wire.EdgeError{}}
-	requests, ctx := errgroup.WithContext(ctx)
-	requests.SetLimit(domainRequests)
-	requests.Go(func() error {
-		list, err := client.Errors(ctx, name)
-		if err == nil {
-			status.Errors = append(status.Errors, list.Items...)
-		} else if wire.IsStatus(err, http.StatusNotFound) {
-			return nil // Only a node keeps errors.
-		}
-		return err
-	})
-	for i, domain := range document.Domains {
-		requests.Go(func() (err error) {
-			status.Domains[i], err = client.Domain(ctx, domain.Host)
-			return err
-		})
+	status := &tenantStatus{Tenant: name, Domains: domains.Items, Errors: []wire.EdgeError{}}
+	list, err := client.Errors(ctx, name)
+	if err == nil {
+		status.Errors = append(status.Errors, list.Items...)
+	} else if !wire.IsStatus(err, http.StatusNotFound) { // Only a node keeps errors.
+		return nil, err
 	}
-	return status, requests.Wait()
+	return status, nil
 }
 
 func (s edgeStatus) print(con *console) {
@@ -97,6 +82,12 @@ func (s edgeStatus) print(con *console) {
 		count(s.Domains, "domain"), count(s.Rolling, "rollout"))
 	if !s.Settled {
 		con.printf("The first pass over the tenant files has not ended.")
+	}
+	if s.FilesWithProblems > 0 {
+		con.printf("Problems in %s; the last good versions serve on:", count(s.FilesWithProblems, "file"))
+	}
+	for _, line := range s.FileProblems {
+		con.printf("  %s", line)
 	}
 	if len(s.Nodes) == 0 {
 		con.printf("No node has reported yet, so no change can become live.")
@@ -124,7 +115,7 @@ func (s edgeStatus) print(con *console) {
 
 func (s *tenantStatus) print(con *console) {
 	con.printf("Tenant %s: %s, %s", s.Tenant, count(len(s.Domains), "domain"), count(len(s.Errors), "recent error"))
-	section(con, s.Domains, "DOMAIN\tCERTIFICATE\tSOURCE\tEXPIRES\tNOTE", func(d *wire.Domain) []any {
+	section(con, s.Domains, "DOMAIN\tCERTIFICATE\tSOURCE\tEXPIRES\tNOTE", func(d wire.Domain) []any {
 		c, expires := d.Certificate, ""
 		if !c.Expires.IsZero() {
 			expires = c.Expires.Format(time.DateOnly)

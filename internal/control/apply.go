@@ -31,6 +31,9 @@ func (s *Service) Apply(ctx context.Context, request wire.ApplyRequest) (wire.Ap
 	results := make([]wire.Result, len(changes))
 	for i, c := range changes {
 		results[i] = s.result(c, request.DryRun)
+		if !request.DryRun && c.accepted() {
+			s.warnOfLostEdits(c)
+		}
 	}
 	return wire.ApplyResponse{Results: results}, nil
 }

@@ -27,6 +27,8 @@ type change struct {
 	condition Condition
 	// source is zero unless the change comes from a followed file.
 	source store.Source
+	// host is set where the change is to that one domain.
+	host string
 
 	head  store.Head
 	draft *draft
@@ -41,6 +43,10 @@ type change struct {
 type draft struct {
 	storedBody []byte
 	stored     *tenant.Document
+	// edits are those that the API has made to stored since its file gave it.
+	edits store.Edits
+	// kept holds the hosts that next has only because the API added them.
+	kept []string
 	// next is in canonical form with its keys restored, and nil for a deletion.
 	next      *tenant.Document
 	body      []byte
@@ -77,6 +83,9 @@ func (c *change) load(tx *store.Tx) (stale bool, err error) {
 	if c.head.Live {
 		c.draft.storedBody, err = tx.Body(c.ref, c.head.VersionID)
 	}
+	if err == nil && c.head.Source.Path != "" {
+		c.draft.edits, err = tx.Edits(c.ref)
+	}
 	return true, err
 }
 
@@ -94,6 +103,7 @@ func (c *change) derive() (err error) {
 	}
 	if d.next != nil {
 		d.next = d.next.Canonical()
+		c.keepAddedDomains()
 		d.refusal = invalid(d.next.RestoreSecrets(d.stored))
 		if d.body, err = json.Marshal(d.next); err != nil {
 			return err

@@ -84,6 +84,9 @@ func write(tx *store.Tx, changes []*change) error {
 		} else if c.resourced() {
 			err = tx.SetSource(c.ref, c.source)
 		}
+		if err == nil && (c.accepted() || c.resourced()) {
+			err = c.recordEdits(tx)
+		}
 		if err != nil {
 			return err
 		}

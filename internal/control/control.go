@@ -54,6 +54,8 @@ type Service struct {
 	operatorHash []byte
 	logger       *slog.Logger
 
+	fileProblems atomic.Pointer[fileProblems]
+
 	settled atomic.Bool
 	// toldUnsettled is true while the last page of the feed said Settled: false.
 	toldUnsettled atomic.Bool

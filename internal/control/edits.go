@@ -11,17 +11,17 @@ import (
 // Put writes one document. Like the other single changes, it is a batch of one
 // whose refusal is returned as a *Refusal.
 func (s *Service) Put(ctx context.Context, d *tenant.Document, condition Condition) (wire.Change, error) {
-	return s.runOne(ctx, wire.RefOf(d), condition, replaceWith(d))
+	return s.runOne(ctx, &change{ref: wire.RefOf(d), condition: condition, edit: replaceWith(d)})
 }
 
 // Delete removes one document, which must exist.
 func (s *Service) Delete(ctx context.Context, ref wire.Ref, condition Condition) (wire.Change, error) {
-	return s.runOne(ctx, ref, condition, func(stored *tenant.Document) (*tenant.Document, *Refusal) {
+	return s.runOne(ctx, &change{ref: ref, condition: condition, edit: func(stored *tenant.Document) (*tenant.Document, *Refusal) {
 		if stored == nil {
 			return nil, notFound(ref)
 		}
 		return nil, nil
-	})
+	}})
 }
 
 // PutDomain adds a domain to a tenant, or replaces the one with its host.
@@ -30,7 +30,7 @@ func (s *Service) PutDomain(ctx context.Context, name string, domain tenant.Doma
 	if domain.Host, err = CanonicalHost(domain.Host); err != nil {
 		return wire.Change{}, err
 	}
-	return s.editDomains(ctx, name, condition, func(domains []tenant.Domain) ([]tenant.Domain, *Refusal) {
+	return s.editDomains(ctx, name, domain.Host, condition, func(domains []tenant.Domain) ([]tenant.Domain, *Refusal) {
 		if i := indexOf(domains, domain.Host); i >= 0 {
 			domains[i] = domain
 			return domains, nil
@@ -45,7 +45,7 @@ func (s *Service) DeleteDomain(ctx context.Context, name, host string, condition
 	if err != nil {
 		return wire.Change{}, err
 	}
-	return s.editDomains(ctx, name, condition, func(domains []tenant.Domain) ([]tenant.Domain, *Refusal) {
+	return s.editDomains(ctx, name, host, condition, func(domains []tenant.Domain) ([]tenant.Domain, *Refusal) {
 		i := indexOf(domains, host)
 		if i < 0 {
 			return nil, refuse(NotFound, "", "tenant %q has no domain %s; check the host", name, host)
@@ -55,11 +55,11 @@ func (s *Service) DeleteDomain(ctx context.Context, name, host string, condition
 }
 
 // editDomains gives rewrite a copy of the tenant's domains to modify.
-func (s *Service) editDomains(ctx context.Context, name string, condition Condition,
+func (s *Service) editDomains(ctx context.Context, name, host string, condition Condition,
 	rewrite func([]tenant.Domain) ([]tenant.Domain, *Refusal),
 ) (wire.Change, error) {
 	ref := tenantRef(name)
-	return s.runOne(ctx, ref, condition, func(stored *tenant.Document) (*tenant.Document, *Refusal) {
+	return s.runOne(ctx, &change{ref: ref, host: host, condition: condition, edit: func(stored *tenant.Document) (*tenant.Document, *Refusal) {
 		if stored == nil {
 			return nil, notFound(ref)
 		}
@@ -67,11 +67,10 @@ func (s *Service) editDomains(ctx context.Context, name string, condition Condit
 		next := *stored
 		next.Domains = domains
 		return &next, refusal
-	})
+	}})
 }
 
-func (s *Service) runOne(ctx context.Context, ref wire.Ref, condition Condition, edit edit) (wire.Change, error) {
-	c := &change{ref: ref, edit: edit, condition: condition}
+func (s *Service) runOne(ctx context.Context, c *change) (wire.Change, error) {
 	if err := s.run(ctx, admit([]*change{c}), false); err != nil {
 		return wire.Change{}, err
 	}
@@ -79,7 +78,7 @@ func (s *Service) runOne(ctx context.Context, ref wire.Ref, condition Condition,
 		return wire.Change{}, c.refusal
 	}
 	result := s.result(c, false)
-	return wire.Change{Version: result.Version, Rollout: result.Rollout, Outcome: result.Outcome}, nil
+	return wire.Change{Version: result.Version, Rollout: result.Rollout, Outcome: result.Outcome, File: c.head.Source.Path}, nil
 }
 
 // CanonicalHost is tenant.CanonicalHost, with a *Refusal for its error.

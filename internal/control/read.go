@@ -128,6 +128,26 @@ func (s *Service) Domain(ctx context.Context, host string) (domain wire.Domain, 
 	return domain, err
 }
 
+// Domains describes all of a tenant's domains, from one reading of its document.
+func (s *Service) Domains(ctx context.Context, name string) (list wire.DomainList, err error) {
+	err = s.store.Read(ctx, func(tx *store.Tx) error {
+		document, _, err := readDocument(tx, tenantRef(name))
+		if err != nil {
+			return err
+		}
+		list.Items = make([]wire.Domain, len(document.Domains))
+		for i, domain := range document.Domains {
+			certificate, err := describeCertificate(tx, domain)
+			if err != nil {
+				return err
+			}
+			list.Items[i] = wire.Domain{Host: domain.Host, Tenant: name, Certificate: certificate}
+		}
+		return nil
+	})
+	return list, err
+}
+
 func findClaim(tx *store.Tx, host string) (wire.Domain, error) {
 	_, parent, _ := strings.Cut(host, ".")
 	for _, claim := range []string{host, "*." + parent} {
@@ -138,9 +158,24 @@ func findClaim(tx *store.Tx, host string) (wire.Domain, error) {
 	return wire.Domain{}, refuse(NotFound, "", "no tenant has %s; add it to a tenant's domains", host)
 }
 
+// fileProblems is what `run` last said of its files. It is never modified.
+type fileProblems struct {
+	count int
+	lines []string
+}
+
+// SetFileProblems records, for Status, how many followed files have problems, and
+// some of those. It keeps lines.
+func (s *Service) SetFileProblems(count int, lines []string) {
+	s.fileProblems.Store(&fileProblems{count, lines})
+}
+
 // Status returns the store's totals, the rollouts under way and the nodes.
 func (s *Service) Status(ctx context.Context) (status wire.Status, err error) {
 	status.Settled = s.settled.Load()
+	if problems := s.fileProblems.Load(); problems != nil {
+		status.FilesWithProblems, status.FileProblems = problems.count, problems.lines
+	}
 	err = s.store.Read(ctx, func(tx *store.Tx) (err error) {
 		counters := tx.Counters()
 		status.Tenants, status.Templates, status.Domains = counters.Tenants, counters.Templates, counters.Domains

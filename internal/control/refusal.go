@@ -35,7 +35,8 @@ func (r *Refusal) Error() string {
 	var parts []string
 	for _, problem := range r.Problems[:min(len(r.Problems), shown)] {
 		if problem.Path != "" {
-			problem.Message = problem.Path + ": " + problem.Message
+			field := problem.Path[strings.LastIndexByte(problem.Path, '.')+1:]
+			problem.Message = problem.Path + ": " + strings.TrimPrefix(problem.Message, field+": ")
 		}
 		parts = append(parts, problem.Message)
 	}

@@ -113,8 +113,9 @@ func (s *shape) names() []string {
 
 // unknown returns the message for a name that is none of the shape's fields.
 func (s *shape) unknown(name string) string {
+	unbuilt := fmt.Sprintf("this release does not have %q; remove the field", name)
 	if slices.Contains(s.unbuilt, name) {
-		return fmt.Sprintf("this release does not have %q; remove the field", name)
+		return unbuilt
 	}
 	problem := fmt.Sprintf("unknown field %s in %s", Quote(name), s.noun)
 	if guess := Closest(name, s.names()); guess != "" {
@@ -122,6 +123,9 @@ func (s *shape) unknown(name string) string {
 	}
 	var homes []string
 	for _, other := range shapes() {
+		if slices.Contains(other.unbuilt, name) {
+			return unbuilt
+		}
 		if other.named(name) != nil {
 			homes = append(homes, other.noun)
 		}

@@ -53,11 +53,14 @@ func parseFile(path string, data []byte) *File {
 	file := &File{Path: path}
 	references := references{folder: filepath.Dir(path)}
 	var unnamed []*Parsed
+	// doubtful says that a document which failed may be the one to bear the file's name.
+	doubtful := false
 	for source := range split(data) {
 		parsed := &Parsed{file: path, source: source}
 		root, problem := parse(source.text)
 		if problem != nil {
 			file.report(parsed, *problem)
+			doubtful = true
 		}
 		if root == nil || isNull(root) {
 			continue
@@ -65,15 +68,17 @@ func parseFile(path string, data []byte) *File {
 		reader := decoder{resolve: references.resolve}
 		parsed.Document = reader.decode(root, len(source.text))
 		file.report(parsed, reader.problems...)
+		name, _ := parsed.Document.ID()
 		if len(reader.problems) > 0 {
+			doubtful = doubtful || name == ""
 			continue
 		}
 		file.Documents = append(file.Documents, parsed)
-		if name, _ := parsed.Document.ID(); name == "" {
+		if name == "" {
 			unnamed = append(unnamed, parsed)
 		}
 	}
-	file.name(unnamed)
+	file.name(unnamed, doubtful)
 	file.References = references.paths
 	slices.SortStableFunc(file.Errors, func(a, b *Error) int { return a.Line - b.Line })
 	return file
@@ -92,14 +97,18 @@ func (f *File) report(in *Parsed, problems ...located) {
 
 // name gives the file's name to its one unnamed tenant. Of several, none gets
 // it, or moving them about would hand one tenant's name to another.
-func (f *File) name(unnamed []*Parsed) {
-	if len(unnamed) == 1 {
+func (f *File) name(unnamed []*Parsed, doubtful bool) {
+	if len(unnamed) == 1 && !doubtful {
 		base := filepath.Base(f.Path)
 		unnamed[0].Document.Name = strings.ToLower(strings.TrimSuffix(base, filepath.Ext(base)))
 		return
 	}
+	message := fmt.Sprintf("%d tenants in this file have no name, and only one can take the file's; add \"name:\" to each", len(unnamed))
+	if len(unnamed) == 1 {
+		message = `this tenant has no name, and the file's may belong to a document that has an error; correct that one, or add "name:" here`
+	}
 	for _, parsed := range unnamed[:min(len(unnamed), maxFileErrors+1)] {
-		f.report(parsed, *problemAt(parsed.find(""), "%d tenants in this file have no name, and only one can take the file's; add \"name:\" to each", len(unnamed)))
+		f.report(parsed, *problemAt(parsed.find(""), "%s", message))
 	}
 	f.Documents = slices.DeleteFunc(f.Documents, func(parsed *Parsed) bool {
 		name, _ := parsed.Document.ID()

@@ -206,3 +206,23 @@ func TestDecodeJSON(t *testing.T) {
 		}
 	}
 }
+
+func TestBrokenDocumentKeepsTheFilesName(t *testing.T) {
+	const second = "---\ndomains: u2.test\n"
+	for _, broken := range []string{"domains: [u1.test\n", "domians: u1.test\n"} {
+		file := parseFile("u.yaml", []byte(broken+second))
+		if len(file.Documents) > 0 || len(file.Errors) != 2 || !strings.Contains(file.Errors[1].Message, "has no name") {
+			t.Errorf("after %q, got\n%s", broken, outcome(t, file))
+		}
+	}
+	file := parseFile("u.yaml", []byte("domians: u1.test\nname: other\n"+second))
+	if len(file.Documents) != 1 || file.Documents[0].Document.Name != "u" {
+		t.Errorf("after a broken document with a name, got\n%s", outcome(t, file))
+	}
+}
+
+func TestUnbuiltFieldInTheWrongPlace(t *testing.T) {
+	for _, name := range []string{"cache", "compress", "zone"} {
+		wantError(t, parseFile("a.yaml", []byte(name+": true\n")), "this release does not have")
+	}
+}

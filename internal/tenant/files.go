@@ -26,6 +26,17 @@ func isIgnored(name string) bool {
 	return strings.ContainsAny(name[:1], ".#~") || name == "lost+found" || name == "__MACOSX"
 }
 
+// IsDataFolder reports whether a folder is one that `run` keeps its data in. A
+// search does not enter it: its files are named after tenants and hosts.
+func IsDataFolder(path string) bool {
+	for _, name := range []string{"control.db", "lock"} {
+		if _, err := os.Lstat(filepath.Join(path, name)); err != nil {
+			return false
+		}
+	}
+	return true
+}
+
 // Files returns the tenant files at paths, sorted, once each. A path that is no
 // folder counts whatever its name. Folders are searched to any depth, through
 // symbolic links too, and each only once. A broken link with a tenant file's
@@ -68,6 +79,7 @@ func (s *search) folder(path string) {
 	for _, entry := range entries {
 		switch child := filepath.Join(path, entry.Name()); {
 		case isIgnored(entry.Name()):
+		case !entry.Type().IsRegular() && IsDataFolder(child):
 		case entry.IsDir():
 			s.folder(child)
 		case entry.Type()&fs.ModeSymlink != 0 && isFolder(child):

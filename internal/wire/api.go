@@ -49,6 +49,8 @@ type Change struct {
 	Version uint64  `json:"version"`
 	Rollout string  `json:"rollout"`
 	Outcome Outcome `json:"outcome"`
+	// File is the file that `run` had the document from, if any.
+	File string `json:"file,omitempty"`
 }
 
 // DomainCertificates is the optional body of PUT /v1/tenants/{name}/domains/{host}.
@@ -65,6 +67,11 @@ type Domain struct {
 	Host        string      `json:"host"`
 	Tenant      string      `json:"tenant"`
 	Certificate Certificate `json:"certificate"`
+}
+
+// DomainList is GET /v1/tenants/{name}/domains: all of them, in the tenant's order.
+type DomainList struct {
+	Items []Domain `json:"items"`
 }
 
 // CertificateState says whether a domain can serve HTTPS.
@@ -111,6 +118,10 @@ type Status struct {
 	Head uint64 `json:"head"`
 	// Settled is false while `run` is still on its first pass over its files.
 	Settled bool `json:"settled"`
+	// FilesWithProblems counts the files and folders that `run` cannot apply in
+	// full, and FileProblems holds the first problem of each of the first 20.
+	FilesWithProblems int      `json:"files_with_problems"`
+	FileProblems      []string `json:"file_problems,omitempty"`
 	// Rolling counts the rollouts under way, and Rollouts holds the oldest 20.
 	Rolling  int          `json:"rolling"`
 	Rollouts []Rollout    `json:"rollouts"`

@@ -61,9 +61,9 @@ func (c *Client) Wait(ctx context.Context, ids []string, wait time.Duration) (*W
 	})
 }
 
-// Domain returns a host's tenant and the state of its certificate.
-func (c *Client) Domain(ctx context.Context, host string) (*Domain, error) {
-	return fetch[Domain](ctx, c, call{method: http.MethodGet, path: "/v1/domains/" + url.PathEscape(host)})
+// Domains returns a tenant's domains and the states of their certificates.
+func (c *Client) Domains(ctx context.Context, name string) (*DomainList, error) {
+	return fetch[DomainList](ctx, c, call{method: http.MethodGet, path: documentPath(Ref{KindTenant, name}) + "/domains"})
 }
 
 // Status returns control's counts, rollouts under way and nodes.

@@ -143,6 +143,7 @@ func TestTemplatesAndLists(t *testing.T) {
 	}
 	f.call("GET /v1/status", "", 200, `"tenants":3,"templates":1,"domains":3`)
 	f.call("GET /metrics", "", 200, "bulkhead_control_tenants 3")
+	f.call("GET /metrics", "", 200, "bulkhead_control_files_with_problems 0")
 }
 
 func TestDomainsAndKeys(t *testing.T) {

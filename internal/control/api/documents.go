@@ -140,6 +140,10 @@ func (s *server) domainRoutes() {
 		func(ctx context.Context, in *deleteDomainInput) (*changeReply, error) {
 			return changed(s.control.DeleteDomain(ctx, in.Name, in.Host, in.condition()))
 		})
+	register(s, route{id: "list-domains", method: http.MethodGet, path: "/v1/tenants/{name}/domains", summary: "List a tenant's domains and certificates"},
+		func(ctx context.Context, in *nameInput) (*reply[wire.DomainList], error) {
+			return answer(s.control.Domains(ctx, in.Name))
+		})
 	register(s, route{id: "get-domain", method: http.MethodGet, path: "/v1/domains/{host}", summary: "Read a domain's tenant and certificate"},
 		func(ctx context.Context, in *hostInput) (*reply[wire.Domain], error) {
 			return answer(s.control.Domain(ctx, in.Host))

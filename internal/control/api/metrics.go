@@ -23,6 +23,7 @@ func (s *server) metrics() http.Handler {
 		templates: gauge("templates", "Templates in the store."),
 		domains:   gauge("domains", "Hosts that tenants have claimed."),
 		rolling:   gauge("rollouts_rolling", "Changes that no node has applied yet."),
+		troubled:  gauge("files_with_problems", "Followed files and folders that cannot be applied in full."),
 	})
 	// A store that cannot be read must not hide the node's series.
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
@@ -33,12 +34,12 @@ func (s *server) metrics() http.Handler {
 
 // totals is control's own series. None has a label.
 type totals struct {
-	control                              *control.Service
-	tenants, templates, domains, rolling *prometheus.Desc
+	control                                        *control.Service
+	tenants, templates, domains, rolling, troubled *prometheus.Desc
 }
 
 func (t *totals) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{t.tenants, t.templates, t.domains, t.rolling} {
+	for _, desc := range []*prometheus.Desc{t.tenants, t.templates, t.domains, t.rolling, t.troubled} {
 		out <- desc
 	}
 }
@@ -51,6 +52,7 @@ func (t *totals) Collect(out chan<- prometheus.Metric) {
 	}
 	for desc, value := range map[*prometheus.Desc]int{
 		t.tenants: status.Tenants, t.templates: status.Templates, t.domains: status.Domains, t.rolling: status.Rolling,
+		t.troubled: status.FilesWithProblems,
 	} {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value))
 	}

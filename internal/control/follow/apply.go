@@ -149,12 +149,12 @@ func (f *follower) conclude(r *reading) {
 		}
 	}
 	if len(r.lines) == 0 && !r.unsound {
-		delete(f.troubles, r.file)
+		f.clearTrouble(r.file)
 		return
 	}
 	kept := r.trouble
 	kept.readTime = r.cost
-	f.troubles[r.file] = &kept
+	f.troubles[r.file], f.recount = &kept, true
 	f.waiting = f.waiting || kept.waiting
 }
 

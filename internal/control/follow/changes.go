@@ -75,6 +75,10 @@ func (f *follower) collectNotifications() {
 	for physical, n := range notices {
 		// The long wait lets a certificate and its key arrive one after the other.
 		f.touched.postpone(keyOf(physical), n.last.Add(f.rewrite))
+		// A folder that is made anew can get the inode of the one that was removed.
+		if top := f.physical[physical]; n.removed && top != nil && top.root() {
+			top.parent.stock.folder = nil
+		}
 		name := filepath.Base(physical)
 		dir := f.physical[filepath.Dir(physical)]
 		if dir == nil || hidden(name) {

@@ -42,6 +42,7 @@ type edge struct {
 	deleted  []string
 	problems []string
 	settled  bool
+	troubled int
 	// before, if set, runs ahead of each Apply, and may fail it.
 	before func(wire.ApplyRequest) error
 }
@@ -121,7 +122,11 @@ func (e *edge) start(paths ...string) {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
 	go func() {
-		done <- run(ctx, Options{Paths: paths, Control: e, Problems: e, Settled: func() { e.update(func() { e.settled = true }) }}, e.tuning)
+		done <- run(ctx, Options{
+			Paths: paths, Control: e, Problems: e,
+			Settled:  func() { e.update(func() { e.settled = true }) },
+			Troubled: func(count int, _ []string) { e.update(func() { e.troubled = count }) },
+		}, e.tuning)
 	}()
 	e.stop = sync.OnceFunc(func() {
 		cancel()

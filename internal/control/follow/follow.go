@@ -6,6 +6,8 @@
 //   - A bad file costs only its own tenants, whose last good versions stay.
 //   - A document is deleted only if it came from a file under the present paths,
 //     and that file has been gone, or has parsed without it, for a grace period.
+//   - A path that is empty at the start, or is replaced by an empty folder,
+//     deletes nothing.
 //   - A notification costs work for the files that it concerns, never a rescan,
 //     and is served between the batches of a long pass.
 //   - A change that sends no notification is found by a slow rescan.
@@ -43,6 +45,9 @@ type Options struct {
 	Problems io.Writer
 	// Settled is called once, after every file has been applied or refused.
 	Settled func()
+	// Troubled is told how many files and folders have problems, when that may have
+	// changed, with the first problem of each of the first few. It may keep lines.
+	Troubled func(count int, lines []string)
 }
 
 // tuning holds the follower's delays and limits.
@@ -87,6 +92,8 @@ type follower struct {
 	progressAt time.Time
 	// inherited is set once the documents of an earlier run have been found.
 	inherited bool
+	// recount says that the problems may have changed since the last tally.
+	recount bool
 	// alarm is the earliest time at which a waiting job is due.
 	alarm time.Time
 
@@ -146,6 +153,7 @@ func (f *follower) step(ctx context.Context) bool {
 	if !f.urgent.idle() || !f.bulk.idle() {
 		return false
 	}
+	f.tally()
 	f.settle()
 	return f.removeOrphans(ctx) || f.retryRefused() || f.rescanSome()
 }

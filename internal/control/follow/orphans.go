@@ -93,7 +93,7 @@ func (f *follower) condemn(o *orphan, gone map[string]bool) bool {
 		return false
 	}
 	if _, known := gone[o.source]; !known {
-		gone[o.source] = t == nil && f.removed(o.source)
+		gone[o.source] = t == nil && f.removed(o.source) && !f.vacant(o.source)
 	}
 	certain := gone[o.source] || t != nil && t.stamp != 0
 	contested := slices.ContainsFunc(f.rivals[o.name], func(rival *file) bool { return f.dirty.has(rival.entry) })

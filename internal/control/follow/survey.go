@@ -47,12 +47,14 @@ func (s *survey) visit(e entry) {
 	switch {
 	case err != nil && (e.root() || wasFolder):
 		s.complain(e, err)
+	case isFolder && !e.root() && tenant.IsDataFolder(path):
+		s.vanish(e)
 	case isFolder:
 		s.dropFile(e)
 		s.visitFolder(e)
 	case e.root() || tenant.IsTenantFile(e.name):
 		s.dropFolder(e)
-		delete(e.parent.complaints, e.name)
+		s.withdraw(e)
 		s.visitFile(e, info)
 	default:
 		s.vanish(e)
@@ -61,6 +63,7 @@ func (s *survey) visit(e entry) {
 
 // visitFile takes the file's info, which is nil if it could not be had.
 func (s *survey) visitFile(e entry, info fs.FileInfo) {
+	s.noteFile(e)
 	t := e.parent.files[e.name]
 	if t == nil {
 		t = &file{entry: entry{e.parent, strings.Clone(e.name)}}
@@ -103,12 +106,15 @@ func (s *survey) visitFolder(e entry) {
 	if dir == nil {
 		return
 	}
+	if e.root() {
+		checkStock(e)
+	}
 	// What is gone is dropped first, which frees the watches of a moved folder.
 	s.visitKnown(dir)
 	if err := s.visitNew(dir, listing); err != nil {
 		s.complain(e, err)
 	} else {
-		delete(e.parent.complaints, e.name)
+		s.withdraw(e)
 	}
 }
 
@@ -196,13 +202,13 @@ func (s *survey) vanish(e entry) {
 	s.dropFile(e)
 	s.dropFolder(e)
 	delete(e.parent.trails, e.name)
-	delete(e.parent.complaints, e.name)
+	s.withdraw(e)
 }
 
 func (f *follower) dropFile(e entry) {
 	if t := e.parent.files[e.name]; t != nil {
 		delete(e.parent.files, e.name)
-		delete(f.troubles, t)
+		f.clearTrouble(t)
 		f.release(t, nil)
 	}
 }
@@ -215,6 +221,7 @@ func (f *follower) dropFolder(e entry) {
 	delete(e.parent.folders, e.name)
 	top.each(func(dir *folder) {
 		dir.dropped = true
+		f.recount = f.recount || len(dir.complaints) > 0
 		f.unwatch(dir)
 		for _, t := range dir.files {
 			f.dropFile(t.entry)
@@ -242,6 +249,7 @@ func (s *survey) complain(e entry, err error) {
 	line := e.path() + ": " + err.Error() + "; its tenants stay as they are until it can be read"
 	if e.parent.complaints[e.name] != line {
 		put(&e.parent.complaints, e.name, line)
+		s.recount = true
 		s.print(line)
 	}
 }

@@ -42,7 +42,9 @@ type folder struct {
 	trails map[string][]key
 	// complaints holds the last problem reported about an entry, by name.
 	complaints map[string]string
-	dropped    bool
+	// stock is set in a root's parent only.
+	stock   *stock
+	dropped bool
 	// aliased says that another entry leads here too, and was skipped for it.
 	aliased bool
 }
@@ -74,7 +76,7 @@ func (t *tree) plant(paths []string) error {
 		if _, names, inside := t.rootOf(path); inside && !slices.ContainsFunc(names, hidden) {
 			continue
 		}
-		t.roots = append(t.roots, entry{&folder{path: filepath.Dir(path)}, filepath.Base(path)})
+		t.roots = append(t.roots, entry{&folder{path: filepath.Dir(path), stock: &stock{}}, filepath.Base(path)})
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 type notice struct {
 	last    time.Time
 	written bool
+	removed bool
 }
 
 // watcher watches physical directories, and holds their notifications until they
@@ -122,7 +123,7 @@ func (w *watcher) note(event fsnotify.Event) {
 		w.lost = true
 		return
 	}
-	put(&w.notices, event.Name, notice{time.Now(), earlier.written || event.Has(fsnotify.Write)})
+	put(&w.notices, event.Name, notice{time.Now(), earlier.written || event.Has(fsnotify.Write), earlier.removed || event.Has(fsnotify.Remove)})
 }
 
 // collect hands over what has arrived, and reports whether anything was lost.
