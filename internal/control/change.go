@@ -27,6 +27,8 @@ type change struct {
 	condition Condition
 	// source is zero unless the change comes from a followed file.
 	source store.Source
+	// stray marks a deletion that is logged although there is nothing stored to delete.
+	stray bool
 	// host is set where the change is to that one domain.
 	host string
 
@@ -109,7 +111,7 @@ func (c *change) derive() (err error) {
 			return err
 		}
 	}
-	d.unchanged = bytes.Equal(d.body, d.storedBody)
+	d.unchanged = !c.stray && bytes.Equal(d.body, d.storedBody)
 	return nil
 }
 

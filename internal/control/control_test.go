@@ -80,7 +80,7 @@ func apply(t *testing.T, s *Service, request wire.ApplyRequest, want string) []w
 // entries reads the whole feed after a position.
 func entries(s *Service, after uint64) (all []wire.Entry) {
 	for {
-		page := must(s.Feed(context.Background(), s.store.Log(), after, 0))
+		page := must(s.Feed(context.Background(), epoch(s), after, 0))
 		if len(page.Entries) == 0 {
 			return all
 		}

@@ -17,21 +17,17 @@ const (
 )
 
 // Feed returns the page of the change log after a position, waiting up to wait
-// for there to be one or for control to settle. A position in another log, or
-// one that this log has not reached, is answered from the start.
+// for there to be one or for control to settle. A position that the store cannot
+// vouch for is answered at once, from the start.
 func (s *Service) Feed(ctx context.Context, log string, after uint64, wait time.Duration) (wire.Feed, error) {
-	if log != s.store.Log() {
-		// The caller is told at once which log this is.
-		after, wait = 0, 0
-	}
 	var feed wire.Feed
 	// Control may have settled between two requests, which is news to the caller too.
 	wasSettled := s.settled.Load() && !s.toldUnsettled.Load()
 	err := s.await(ctx, &s.logged, wait, func() (bool, error) {
 		// Settled is read before the snapshot, so Head covers the whole first pass.
-		feed = wire.Feed{Format: wire.FeedFormat, Log: s.store.Log(), Entries: []wire.Entry{}, Settled: s.settled.Load()}
-		err := s.store.Read(ctx, func(tx *store.Tx) error { return fillPage(tx, &feed, after) })
-		return len(feed.Entries) > 0 || feed.Settled != wasSettled, err
+		feed = wire.Feed{Format: wire.FeedFormat, Entries: []wire.Entry{}, Settled: s.settled.Load()}
+		err := s.store.Read(ctx, func(tx *store.Tx) error { return fillPage(tx, &feed, log, after) })
+		return len(feed.Entries) > 0 || feed.Replay || feed.Settled != wasSettled, err
 	})
 	if err == nil {
 		s.toldUnsettled.Store(!feed.Settled)
@@ -39,11 +35,18 @@ func (s *Service) Feed(ctx context.Context, log string, after uint64, wait time.
 	return feed, err
 }
 
-func fillPage(tx *store.Tx, feed *wire.Feed, after uint64) (err error) {
+func fillPage(tx *store.Tx, feed *wire.Feed, log string, after uint64) (err error) {
 	if feed.Head, err = tx.LogHead(); err != nil {
 		return err
 	}
-	if after > feed.Head {
+	if feed.Log, err = tx.Epoch(); err != nil {
+		return err
+	}
+	vouched, err := tx.Vouches(log, after)
+	if err != nil {
+		return err
+	}
+	if feed.Replay = !vouched; feed.Replay {
 		after = 0
 	}
 	page := feedPage{tx: tx, templates: templateCache{}}

@@ -1,7 +1,9 @@
 package control
 
 import (
+	"context"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -11,6 +13,8 @@ import (
 	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
+
+func epoch(s *Service) string { return must(s.Feed(context.Background(), "", 0, 0)).Log }
 
 // woken runs wait until it blocks, then wake. No time may pass in between.
 func woken[T any](t *testing.T, wait func() T, wake func()) T {
@@ -32,7 +36,7 @@ func woken[T any](t *testing.T, wait func() T, wake func()) T {
 func TestWaitersAreWoken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := open(t, Options{})
-		next := func() wire.Feed { return must(s.Feed(t.Context(), s.store.Log(), head(s), time.Minute)) }
+		next := func() wire.Feed { return must(s.Feed(t.Context(), epoch(s), head(s), time.Minute)) }
 		if feed := woken(t, next, s.Settle); !feed.Settled {
 			t.Error("the feed is not settled")
 		}
@@ -105,7 +109,7 @@ func TestRolloutStates(t *testing.T) {
 	change(member("b", ""), "created")
 	report("another log")
 	wantStates("live,rolling,rolling")
-	report(s.store.Log())
+	report(epoch(s))
 	wantStates("live,live,live")
 
 	before := head(s)
@@ -115,7 +119,7 @@ func TestRolloutStates(t *testing.T) {
 	change(site("c", "c.test"), "updated")
 	change(site("d", "d.test"), "created")
 	log := entries(s, before)
-	report(s.store.Log(), wire.Failure{Seq: log[0].Seq, Name: "a", Reason: "!"}, wire.Failure{Seq: log[2].Seq, Name: "c", Reason: "?"})
+	report(epoch(s), wire.Failure{Seq: log[0].Seq, Name: "a", Reason: "!"}, wire.Failure{Seq: log[2].Seq, Name: "c", Reason: "?"})
 	wantStates("rejectedtenant a: !,rejected?,rejected?,live")
 }
 
@@ -140,4 +144,55 @@ func TestRenewalMakesNoVersion(t *testing.T) {
 			t.Error("the tenant must be in the feed again, at the same version, with a new certificate")
 		}
 	})
+}
+
+func TestOnlyAPositionInTheStoresOwnHistoryIsContinued(t *testing.T) {
+	data, copied := t.TempDir(), t.TempDir()
+	s := open(t, Options{Data: data})
+	apply(t, s, puts(site("a", "a.test")), "created")
+	check(t, os.CopyFS(copied, os.DirFS(data)))
+	apply(t, s, puts(site("b", "b.test")), "created")
+	log := epoch(s)
+	check(t, s.Close())
+	want := func(after uint64, replay bool, names string) {
+		t.Helper()
+		page, got := must(s.Feed(t.Context(), log, after, 0)), ""
+		for _, entry := range page.Entries {
+			got += entry.Name
+		}
+		if page.Replay != replay || got != names {
+			t.Errorf("after %d: replay %v with %q, want %v with %q", after, page.Replay, got, replay, names)
+		}
+	}
+
+	s = open(t, Options{Data: data})
+	want(2, false, "")
+	apply(t, s, puts(site("c", "c.test")), "created")
+	want(2, false, "c")
+
+	s = open(t, Options{Data: copied})
+	want(2, true, "a")
+	apply(t, s, puts(site("x", "x.test"), site("y", "y.test")), "created created")
+	want(2, true, "axy")
+	want(1, false, "xy")
+	check(t, s.Report(t.Context(), "edge", wire.Report{Log: log, Applied: 2}))
+	if rolling := must(s.Status(t.Context())).Rolling; rolling != 3 {
+		t.Errorf("after a report on the lost history, %d of 3 rollouts are under way", rolling)
+	}
+}
+
+func TestOnlyAnUnknownTenantIsDeletedAsAStray(t *testing.T) {
+	s := open(t, Options{})
+	apply(t, s, puts(site("known", "known.test")), "created")
+	if change := must(s.DeleteStray(t.Context(), "stray")); change.Outcome != wire.Deleted {
+		t.Errorf("got %+v", change)
+	}
+	for _, name := range []string{"known", "stray"} {
+		if _, err := s.DeleteStray(t.Context(), name); err == nil {
+			t.Errorf("%s was deleted, though the store knows it", name)
+		}
+	}
+	if log := entries(s, 1); len(log) != 1 || log[0].Name != "stray" || log[0].Tenant != nil {
+		t.Errorf("the feed has %+v", log)
+	}
 }

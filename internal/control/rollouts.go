@@ -9,11 +9,13 @@ import (
 )
 
 // Report records a node's progress, which ends the rollouts that it has passed.
-// A report on another log, or on entries that this one lacks, ends none.
+// A report on a position that the store cannot vouch for ends none.
 func (s *Service) Report(ctx context.Context, node string, report wire.Report) error {
 	defer s.reported.fire()
 	return s.store.Write(ctx, func(tx *store.Tx) error {
-		if report.Log != s.store.Log() || report.Applied > tx.Counters().LastSeq {
+		if vouched, err := tx.Vouches(report.Log, report.Applied); err != nil {
+			return err
+		} else if !vouched {
 			report = wire.Report{}
 		}
 		for _, failure := range report.Failures {

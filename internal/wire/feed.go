@@ -7,11 +7,15 @@ const FeedFormat = 1
 
 // Feed is a page of the change log: GET /v1/feed?after=SEQ&log=ID&wait=DURATION.
 // With nothing after SEQ, control holds the request for up to wait, or until
-// Settled changes. A log other than control's own is answered from the start.
+// Settled changes.
 type Feed struct {
 	Format int `json:"format"`
-	// Log identifies the change log. A sequence number means nothing in another.
-	Log     string  `json:"log"`
+	// Log names the history that this page's sequence numbers belong to. It is
+	// opaque, may differ from page to page, and is sent back with the next SEQ.
+	Log string `json:"log"`
+	// Replay says that the position asked for is not in control's history, and that
+	// this page is the start of the log.
+	Replay  bool    `json:"replay,omitempty"`
 	Entries []Entry `json:"entries"`
 	// Head is the newest sequence number in the log.
 	Head uint64 `json:"head"`

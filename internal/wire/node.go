@@ -12,6 +12,8 @@ type LocalNode interface {
 	Describe() Node
 	// Where takes a canonical host, and reports false where no tenant has it.
 	Where(host string) (Placement, bool)
+	// Holds reports whether the node has a tenant, whether or not control knows it.
+	Holds(tenant string) bool
 	// RecentErrors returns a tenant's latest edge errors, newest first.
 	RecentErrors(tenant string) []EdgeError
 }

@@ -37,6 +37,8 @@ func (*fakeNode) Describe() wire.Node { return wire.Node{Name: "edge"} }
 func (*fakeNode) Where(host string) (wire.Placement, bool) {
 	return wire.Placement{Tenant: "books"}, host == "xn--bcher-kva.test"
 }
+func (*fakeNode) Holds(string) bool { return false }
+
 func (*fakeNode) RecentErrors(string) []wire.EdgeError { return nil }
 
 type fixture struct {

@@ -81,7 +81,7 @@ func (s *server) documentRoutes(kind wire.Kind) {
 	})
 	register(s, route{id: "delete-" + noun, method: http.MethodDelete, path: item, summary: "Delete a " + noun},
 		func(ctx context.Context, in *deleteInput) (*changeReply, error) {
-			return changed(s.control.Delete(ctx, wire.Ref{Kind: kind, Name: in.Name}, in.condition()))
+			return changed(s.delete(ctx, wire.Ref{Kind: kind, Name: in.Name}, in.condition()))
 		})
 }
 

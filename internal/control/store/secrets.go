@@ -37,6 +37,9 @@ func (s *Store) unlock(ctx context.Context, keyFile string) error {
 		}
 		if !exists {
 			s.log = strings.ToLower(rand.Text())
+			if err := tx.recordEpoch(s.log, 0); err != nil {
+				return err
+			}
 			return tx.SetSecret(logSecret, []byte(s.log))
 		}
 		log, err := tx.Secret(logSecret)

@@ -14,6 +14,7 @@ package store
 import (
 	"context"
 	"crypto/cipher"
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -49,6 +50,8 @@ type Store struct {
 	turn chan struct{}
 	aead cipher.AEAD
 	log  string
+	// epoch is the ID under which this opening takes sequence numbers.
+	epoch string
 }
 
 // Open opens the database at path, creating or migrating it as needed. The key
@@ -58,7 +61,7 @@ func Open(ctx context.Context, path, keyFile string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{path: path, turn: make(chan struct{}, 1)}
+	s := &Store{path: path, turn: make(chan struct{}, 1), epoch: strings.ToLower(rand.Text())}
 	if err := s.connect(); err != nil {
 		return nil, s.explain(err)
 	}
@@ -101,7 +104,7 @@ func (s *Store) Close() error {
 	return errors.Join(s.readers.Close(), s.writer.Close())
 }
 
-// Log identifies this store's change log. It is drawn when the store is created.
+// Log is drawn when the store is created. It is the epoch of the empty change log.
 func (s *Store) Log() string { return s.log }
 
 // Read calls read with a snapshot of the store.
@@ -129,6 +132,11 @@ func (s *Store) Write(ctx context.Context, write func(*Tx) error) error {
 		before := tx.counters
 		if err := write(tx); err != nil || tx.counters == before {
 			return err
+		}
+		if tx.counters.LastSeq != before.LastSeq {
+			if err := tx.recordEpoch(s.epoch, before.LastSeq+1); err != nil {
+				return err
+			}
 		}
 		return tx.saveCounters()
 	})

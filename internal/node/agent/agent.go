@@ -44,13 +44,17 @@ type agent struct {
 	cursor  store.Cursor
 	// unreported is progress that control has not acknowledged.
 	unreported *wire.Report
+	// unproven is set while the store may hold changes from past the cursor.
+	unproven bool
+	// strays are the tenants in the store that the replay under way has not named.
+	strays map[string]bool
 }
 
 func newAgent(child *node.Child, control Control) *agent {
 	a := &agent{Child: child, control: control, store: store.Open(child.Data), network: child.Network(new(board.Counters))}
 	// A store that has lost its tenants starts again, whatever its cursor says.
 	if !a.store.Empty() {
-		a.cursor = a.store.Cursor()
+		a.cursor, a.unproven = a.store.Cursor(), true
 	} else if a.store.Cursor() != a.cursor {
 		_ = a.store.SaveCursor(a.cursor) // tried again with the first report
 	}
@@ -107,6 +111,9 @@ func (a *agent) step(ctx context.Context, wait time.Duration) error {
 	if err := a.report(ctx); err != nil {
 		return err
 	}
+	if err := a.prove(ctx); err != nil {
+		return err
+	}
 	current := newBatch(a.cursor)
 	if err := a.read(ctx, current, wait); err != nil {
 		return err
@@ -142,12 +149,19 @@ func (a *agent) write(b *batch) error {
 	a.writing.Lock()
 	defer a.writing.Unlock()
 	if len(b.changes) > 0 {
+		a.unproven = true
+		if err := a.store.SaveReach(b.end()); err != nil {
+			return err
+		}
 		if err := a.store.Commit(b.changes, a.Board); err != nil {
 			return err
 		}
 		a.Board.Applied.Add(uint64(len(b.changes)))
 	}
-	a.unreported, a.cursor = &b.report, b.end()
+	if err := a.trackStrays(b); err != nil {
+		return err
+	}
+	a.unreported, a.cursor, a.unproven = &b.report, b.end(), false
 	return nil
 }
 
@@ -160,7 +174,8 @@ func (a *agent) report(ctx context.Context) error {
 	if err := a.control.Report(ctx, a.Name, *a.unreported); err != nil {
 		return err
 	}
-	if a.store.Cursor() != a.cursor {
+	// A replay that may yet find strays is begun again after a crash, so that they are told.
+	if len(a.strays) == 0 && a.store.Cursor() != a.cursor {
 		if err := a.store.SaveCursor(a.cursor); err != nil {
 			return err
 		}

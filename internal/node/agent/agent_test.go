@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,13 +23,16 @@ import (
 type fakeControl struct {
 	feed    wire.Feed
 	reports []wire.Report
+	// earlier is a log that the present one continues.
+	earlier string
 	// deaf is what Report fails with.
 	deaf error
 }
 
 func (c *fakeControl) Feed(_ context.Context, log string, after uint64, _ time.Duration) (*wire.Feed, error) {
 	page := c.feed
-	page.Entries = slices.DeleteFunc(slices.Clone(page.Entries), func(e wire.Entry) bool { return log == page.Log && e.Seq <= after })
+	page.Replay = log != page.Log && log != c.earlier || after > page.Head
+	page.Entries = slices.DeleteFunc(slices.Clone(page.Entries), func(e wire.Entry) bool { return !page.Replay && e.Seq <= after })
 	page.Entries = page.Entries[:min(2, len(page.Entries))]
 	return &page, nil
 }
@@ -64,7 +68,7 @@ func newFollowing(t *testing.T, tenants ...string) following {
 	testkit.Check(t, err)
 	testkit.Check(t, file.Close())
 	child := &node.Child{Config: node.Config{Data: t.TempDir()}, Board: b, Logger: slog.New(slog.DiscardHandler)}
-	fake := &fakeControl{feed: wire.Feed{Format: wire.FeedFormat, Log: "first", Settled: true}}
+	fake := &fakeControl{earlier: "empty", feed: wire.Feed{Format: wire.FeedFormat, Log: "first", Settled: true}}
 	for _, name := range tenants {
 		fake.put(name, someOrigin)
 	}
@@ -178,4 +182,54 @@ func TestMendWritesOnlyWhatIsDamagedAndAlreadyFollowed(t *testing.T) {
 	if f.holds(1, 0, 3, 4, 5, 0); f.Board.Generation("c").Load() != sound {
 		t.Error("a sound image was written again")
 	}
+}
+
+func TestARestartOfEitherSideReplaysNothing(t *testing.T) {
+	f := newFollowing(t, "a", "b", "c")
+	f.steps(1)
+	f.fake.earlier, f.fake.feed.Log = "first", "second"
+	f.fake.put("d", someOrigin)
+	f.agent = newAgent(f.Child, f.fake)
+	f.steps(2)
+	if f.holds(1, 2, 3, 4); f.Board.Applied.Load() != 4 {
+		t.Errorf("4 changes took %d writes", f.Board.Applied.Load())
+	}
+}
+
+func TestACommitPastTheCursorIsUndoneByARestore(t *testing.T) {
+	f := newFollowing(t, "a")
+	f.steps(1)
+	copied := f.fake.feed
+	copied.Entries = slices.Clone(copied.Entries)
+	f.fake.put("a", someOrigin)
+	f.fake.deaf = errors.New("control is down")
+	if err := f.step(t.Context(), 0); !errors.Is(err, f.fake.deaf) {
+		t.Fatal(err)
+	}
+	f.holds(2)
+	f.agent, f.fake.deaf, f.fake.feed = newAgent(f.Child, f.fake), nil, copied
+	f.steps(1)
+	f.holds(1)
+}
+
+func TestStraysServeOnAndAreToldOnceAReplayHasSettled(t *testing.T) {
+	f := newFollowing(t, "a", "b", "c", "d")
+	var log strings.Builder
+	f.Logger = slog.New(slog.NewTextHandler(&log, nil))
+	f.steps(1)
+	f.fake.feed = wire.Feed{Format: wire.FeedFormat, Log: "second"}
+	f.fake.put("b", someOrigin)
+	if f.steps(2); log.Len() > 0 {
+		t.Fatalf("before control had settled: %s", &log)
+	}
+	f.agent = newAgent(f.Child, f.fake)
+	f.fake.put("d", "gopher://nowhere")
+	f.fake.feed.Settled = true
+	f.steps(2)
+	f.agent = newAgent(f.Child, f.fake)
+	f.steps(1)
+	if text := log.String(); strings.Count(text, "bulkhead delete") != 1 || !strings.Contains(text, `count=2 first="[a c]"`) {
+		t.Errorf("the log is %s", text)
+	}
+	f.holds(1, 1, 3, 4)
 }

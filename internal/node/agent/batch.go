@@ -25,6 +25,10 @@ type batch struct {
 	places  map[string]int // in changes, by tenant
 	bytes   int
 	report  wire.Report
+	// replay says that the log began again in this batch. named holds the tenants
+	// of its entries from there on, the refused ones too.
+	replay bool
+	named  []string
 	// caughtUp and settled are what the last page said.
 	caughtUp, settled bool
 }
@@ -46,8 +50,11 @@ func (a *agent) read(ctx context.Context, b *batch, wait time.Duration) error {
 	if feed.Format != wire.FeedFormat {
 		return fmt.Errorf("control's feed has format %d, and this release reads format %d", feed.Format, wire.FeedFormat)
 	}
-	if feed.Log != b.report.Log {
-		b.report = wire.Report{Log: feed.Log}
+	if b.report.Log = feed.Log; feed.Replay {
+		b.replay, b.named, b.report.Failures = true, nil, nil
+	}
+	for _, entry := range feed.Entries {
+		b.named = append(b.named, entry.Name)
 	}
 	if b.report.Applied = feed.Head; len(feed.Entries) > 0 {
 		b.report.Applied = feed.Entries[len(feed.Entries)-1].Seq

@@ -55,7 +55,7 @@ func (a *agent) mendPage(ctx context.Context, after uint64) (next uint64, more b
 	a.writing.Lock()
 	defer a.writing.Unlock()
 	feed, err := a.control.Feed(ctx, a.cursor.Log, after, 0)
-	if err != nil || feed.Log != a.cursor.Log {
+	if err != nil || feed.Replay {
 		return 0, false, err
 	}
 	var damaged []wire.Entry

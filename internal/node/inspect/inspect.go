@@ -17,14 +17,16 @@ import (
 type Node struct {
 	config *node.Config
 	board  *board.Board
+	store  *store.Store
 	places *placement.Map
 }
 
 // New returns the view of the node that child is part of.
 func New(child *node.Child) *Node {
+	tenants := store.Open(child.Data)
 	return &Node{
-		config: &child.Config, board: child.Board,
-		places: placement.New(store.Open(child.Data), child.Board, child.Seed, child.ShardSize),
+		config: &child.Config, board: child.Board, store: tenants,
+		places: placement.New(tenants, child.Board, child.Seed, child.ShardSize),
 	}
 }
 
@@ -62,6 +64,9 @@ func (n *Node) Where(host string) (wire.Placement, bool) {
 	}
 	return wire.Placement{Tenant: place.Tenant, Layers: []wire.Layer{{Node: n.config.Name, Workers: slices.Sorted(slices.Values(place.Shard))}}}, true
 }
+
+// Holds implements wire.LocalNode.
+func (n *Node) Holds(tenant string) bool { return n.store.Holds(tenant) }
 
 // RecentErrors implements wire.LocalNode.
 func (n *Node) RecentErrors(tenant string) []wire.EdgeError { return recent.Of(n.board, tenant) }

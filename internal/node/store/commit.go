@@ -1,7 +1,6 @@
 package store
 
 import (
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -205,31 +204,4 @@ func (b *batch) link(host, tenant string) error {
 		return err
 	}
 	return rename(staged, b.hosts+host)
-}
-
-// Cursor is how far the store has followed a change log.
-type Cursor struct {
-	Log string `json:"log"`
-	Seq uint64 `json:"seq"`
-}
-
-// Cursor returns the cursor last saved. A lost one is zero, which costs a replay.
-func (s *Store) Cursor() Cursor {
-	var cursor Cursor
-	if data, err := os.ReadFile(s.root + "cursor"); err != nil || json.Unmarshal(data, &cursor) != nil {
-		return Cursor{}
-	}
-	return cursor
-}
-
-// SaveCursor records that all up to cursor has been committed.
-func (s *Store) SaveCursor(cursor Cursor) error {
-	data, err := json.Marshal(cursor)
-	if err == nil {
-		err = writeFile(s.root+"cursor.new", data, true)
-	}
-	if err != nil {
-		return err
-	}
-	return rename(s.root+"cursor.new", s.root+"cursor")
 }

@@ -82,6 +82,23 @@ func empty(path string) bool {
 	return len(names) == 0
 }
 
+// Holds reports whether the store has an image, sound or not, under any given name.
+func (s *Store) Holds(tenant string) bool {
+	return ValidName(tenant) && unix.Access(s.images+tenant, unix.F_OK) == nil
+}
+
+// Tenants returns the set of tenants that have an image.
+func (s *Store) Tenants() (map[string]bool, error) {
+	files, err := os.ReadDir(s.images)
+	tenants := make(map[string]bool, len(files))
+	for _, file := range files {
+		if ValidName(file.Name()) {
+			tenants[file.Name()] = true
+		}
+	}
+	return tenants, err
+}
+
 // Owner returns the tenant that has exactly this host or wildcard, or "".
 func (s *Store) Owner(host string) (string, error) {
 	target, err := os.Readlink(s.hosts + host)

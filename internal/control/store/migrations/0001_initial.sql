@@ -54,6 +54,12 @@ CREATE TABLE documents (
 CREATE INDEX documents_by_seq ON documents (seq);
 CREATE INDEX documents_by_template ON documents (template, version_id) WHERE template <> '';
 
+-- Each opening of the store that took sequence numbers, and the first that it took.
+CREATE TABLE epochs (
+    first_seq BIGINT PRIMARY KEY,
+    id        TEXT NOT NULL UNIQUE
+);
+
 CREATE TABLE claims (
     host   TEXT PRIMARY KEY,
     tenant TEXT NOT NULL
