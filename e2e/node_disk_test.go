@@ -119,3 +119,58 @@ func TestNodeServesOnWhileItsDiskIsFull(t *testing.T) {
 	e.api(http.MethodPut, "/v1/tenants/b", tenant)
 	e.comesToSay("b.test", "b")
 }
+
+func TestNodeFollowsARestoredStoreAndKeepsWhatItLacks(t *testing.T) {
+	t.Parallel()
+	e := startEdge(t, "")
+	e.apply(saying("one", "v1"))
+	e.killGroup()
+	copied := t.TempDir()
+	copyStore := func(to, from string) {
+		for _, name := range []string{"control.db", "control.db-wal"} {
+			data, err := os.ReadFile(filepath.Join(from, name))
+			testkit.Check(t, err)
+			testkit.Check(t, os.WriteFile(filepath.Join(to, name), data, 0o600))
+		}
+	}
+	copyStore(copied, e.Data)
+	e.start()
+	e.apply(saying("one", "v2") + saying("stray", "stray"))
+	e.killGroup()
+	copyStore(e.Data, copied)
+	e.write("new.yaml", saying("n1", "n1")+saying("n2", "n2")+saying("n3", "n3"))
+	e.start()
+
+	e.comesToPrint("tenants that control does not know")
+	for host, text := range map[string]string{"one.test": "v1", "n1.test": "n1", "n3.test": "n3", "stray.test": "stray"} {
+		e.says(host, text)
+	}
+	if text, status := e.cli("delete", "stray"); status != 0 || e.answerAt("stray.test").StatusCode != http.StatusNotFound {
+		t.Errorf("delete left the stray: status %d, %s", status, text)
+	}
+	for _, name := range []string{"stray", "never", "..%2Fseed"} {
+		if r := e.api(http.MethodDelete, "/v1/tenants/"+name, ""); r.StatusCode != http.StatusNotFound {
+			t.Errorf("deleting %s: %s", name, r.Status)
+		}
+	}
+}
+
+func TestNodeSaysThatControlIsDown(t *testing.T) {
+	t.Parallel()
+	e := startEdge(t, saying("a", "a"))
+	key := filepath.Join(e.Data, "secret.key")
+	testkit.Check(t, os.Rename(key, key+".away"))
+	killProcess(t, e.processes("control")[0].PID)
+	if text, status := e.cli("status"); status != 1 || !strings.Contains(text, "control is down") {
+		t.Errorf("status %d, %s", status, text)
+	}
+	if r := e.api(http.MethodGet, "/healthz", ""); r.StatusCode != http.StatusServiceUnavailable {
+		t.Errorf("/healthz is %s", r.Status)
+	}
+	e.says("a.test", "a")
+
+	testkit.Check(t, os.Rename(key+".away", key))
+	testkit.Eventually(t, "control is back", func() bool { return e.api(http.MethodGet, "/healthz", "").StatusCode == http.StatusOK })
+	e.apply(saying("b", "b"))
+	e.says("b.test", "b")
+}

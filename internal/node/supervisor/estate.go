@@ -3,6 +3,7 @@ package supervisor
 import (
 	"encoding/json"
 	"fmt"
+	"net"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -20,6 +21,7 @@ type estate struct {
 	channels                   []channel // to each worker
 	returns                    channel   // from them all
 	spareAssignment            int
+	standingIn                 net.Listener // on admin; nil unless control is backing off
 }
 
 type channel struct{ send, receive int }

@@ -23,6 +23,7 @@ func (s *supervisor) shutDown(announce bool) {
 	}
 	s.stopping = true
 	e := s.estate
+	e.standDown()
 	closeAll(&e.http, &e.https, &e.health, &e.admin, &e.returns.receive)
 	for _, stage := range []struct {
 		roles    []node.Role

@@ -45,6 +45,7 @@ func (s *supervisor) start(p *place) error {
 		}
 		return s.spawn(p, fds...)
 	case node.Control:
+		e.standDown()
 		return s.spawn(p, e.admin)
 	default:
 		return s.spawn(p)

@@ -144,6 +144,11 @@ func (s *supervisor) startDue(warm bool) time.Duration {
 			if p.pid == 0 {
 				next = min(next, time.Until(p.due))
 			}
+			if p.Role == node.Control && time.Until(p.due) > standInAfter {
+				if err := s.estate.standIn(); err != nil {
+					s.logger.Error("cannot answer the admin address while control is down", "error", err)
+				}
+			}
 		}
 	}
 	return next

@@ -1,0 +1,58 @@
+package supervisor
+
+import (
+	"encoding/json"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// standInAfter is the longest back-off of control's that callers are left to wait out
+// in the admin listener's queue.
+const standInAfter = 500 * time.Millisecond
+
+// standIn answers the admin address with 503, until standDown.
+func (e *estate) standIn() error {
+	if e.standingIn != nil {
+		return nil
+	}
+	fd, err := unix.FcntlInt(uintptr(e.admin), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return os.NewSyscallError("fcntl", err)
+	}
+	file := os.NewFile(uintptr(fd), "admin")
+	defer file.Close()
+	listener, err := net.FileListener(file)
+	if err != nil {
+		return err
+	}
+	server := &http.Server{Handler: http.HandlerFunc(controlIsDown), ReadTimeout: 5 * time.Second, MaxHeaderBytes: 64 << 10}
+	server.SetKeepAlivesEnabled(false) // the next request may be control's
+	e.standingIn = listener
+	go func() { _ = server.Serve(listener) }() // ends with the listener
+	return nil
+}
+
+// standDown leaves new connections to control. Those already accepted get their answer.
+func (e *estate) standDown() {
+	if e.standingIn != nil {
+		_ = e.standingIn.Close()
+		e.standingIn = nil
+	}
+}
+
+func controlIsDown(w http.ResponseWriter, _ *http.Request) {
+	const status = http.StatusServiceUnavailable
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(wire.Problem{
+		Title: http.StatusText(status), Status: status,
+		Detail: "control is down, and the node serves the tenants that it has; the log of `bulkhead run` says why",
+	})
+}
