@@ -266,3 +266,31 @@ func TestChangesThroughTheCommands(t *testing.T) {
 	run(1, "shop", "get", "shop")
 	run(1, "shop.test", "where", "shop.test")
 }
+
+func TestChangeThroughBothAFileAndTheAPI(t *testing.T) {
+	t.Parallel()
+	e := newEdge(t)
+	e.write("shop.yaml", saying("shop", "first"))
+	e.start()
+	if r := e.api(http.MethodPut, "/v1/tenants/shop/domains/customer.test", ""); r.StatusCode != http.StatusAccepted {
+		t.Fatal(r.Status, r.Text)
+	}
+	e.write("shop.yaml", saying("shop", "second"))
+	e.comesToSay("customer.test", "second")
+
+	e.apply(saying("shop", "by hand"))
+	e.write("shop.yaml", saying("shop", "third"))
+	e.comesToPrint("a file overwrote changes made through the API")
+
+	e.write("shop.yaml", "name: [\n")
+	testkit.Eventually(t, "the broken file in the status", func() bool {
+		text, _ := e.cli("status")
+		return strings.Contains(text, "Problems in 1 file") && strings.Contains(text, "shop.yaml:1:")
+	})
+	if got := e.scrape()["bulkhead_control_files_with_problems"]; got != 1 {
+		t.Errorf("the gauge is %v, want 1", got)
+	}
+	if text, status := e.cli("delete", "shop", "--yes"); status != 0 || !strings.Contains(text, "shop.yaml, and `run` will bring it back") {
+		t.Errorf("delete ended with %d:\n%s", status, text)
+	}
+}

@@ -48,7 +48,7 @@ type Put struct {
 	Document tenant.Document `json:"document"`
 	// Source is the file that `run` read the document from. It never crosses
 	// the network. A document that its source gives unchanged is not written
-	// again, so edits made through the API last until the file's own next edit.
+	// again. One that has changed overwrites the API's edits, but for added domains.
 	Source string `json:"-"`
 }
 
