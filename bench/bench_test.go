@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/alecthomas/kong"
 )
 
 const wrkReport = `Running 1s test @ http://localhost:4000/
@@ -120,5 +122,15 @@ func TestTable(t *testing.T) {
 `
 	if got := results.markdown(); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
+
+func TestTheBareCommandRunsEverything(t *testing.T) {
+	var o options
+	if _, err := kong.Must(&o).Parse(nil); err != nil {
+		t.Fatal(err)
+	}
+	if len(o.Sections) != 4 || len(o.Proxies) != 4 || !o.wants("connect") {
+		t.Errorf("the defaults are %+v", o)
 	}
 }

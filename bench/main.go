@@ -20,7 +20,7 @@ import (
 )
 
 type options struct {
-	Sections []string `arg:"" optional:"" enum:"cpu,allocs,memory,scale" default:"cpu,allocs,memory,scale" help:"Any of ${enum}; all by default."`
+	Sections []string `arg:"" optional:"" enum:"cpu,allocs,memory,scale" help:"Any of ${enum}; all by default."`
 	Proxies  []string `enum:"bulkhead,nginx,haproxy,caddy" default:"bulkhead,nginx,haproxy,caddy" help:"The proxies to measure."`
 	Cases    []string `enum:"http,tls,h2,connect,upload,download" default:"http,tls,h2,connect,upload,download" help:"The cases of cpu and memory."`
 	Binary   string   `type:"existingfile" help:"A Bulkhead binary to use instead of building one."`
@@ -40,6 +40,9 @@ type options struct {
 
 // Validate is called by kong.
 func (o *options) Validate() error {
+	if len(o.Sections) == 0 {
+		o.Sections = []string{"cpu", "allocs", "memory", "scale"}
+	}
 	if min(o.Rounds, o.Seconds, o.Connections, o.Idle, o.Repeats) < 1 || o.Cap <= 0 || o.Transfer < 1 {
 		return errors.New("counts, sizes and times must be above zero")
 	}
