@@ -69,6 +69,7 @@ type Server struct {
 	Options
 
 	open sync.WaitGroup
+	crew crew
 
 	mu       sync.Mutex
 	serving  map[drainer]struct{}
@@ -81,7 +82,7 @@ type drainer interface{ Drain() }
 // NewServer returns a server that is ready for connections.
 func NewServer(options Options) *Server {
 	options.Self.Connections.Store(0)
-	return &Server{Options: options, serving: map[drainer]struct{}{}}
+	return &Server{Options: options, serving: map[drainer]struct{}{}, crew: crew{jobs: make(chan func())}}
 }
 
 // Accept takes over a connection and returns at once. It copies arrival.Buffered.
@@ -91,7 +92,8 @@ func (s *Server) Accept(conn *sock.Conn, arrival Arrival) {
 	s.Self.Connections.Add(1)
 	session := newSession(s, arrival)
 	if arrival.ServerName == "" {
-		go s.serveHTTP1(h1.NewServerConn(sock.NewStream(conn, nil), arrival.Buffered), conn, session)
+		c := h1.NewServerConn(sock.NewStream(conn, nil), arrival.Buffered)
+		s.crew.run(func() { s.serveHTTP1(c, conn, session) })
 	} else {
 		go s.serveTLS(conn, session)
 	}

@@ -31,7 +31,10 @@ const (
 	busyTick = 2 * time.Millisecond
 	slowTick = 50 * time.Millisecond
 	// busyFor is how long after an event the loop expects another.
-	busyFor = 6 * time.Millisecond
+	busyFor = 15 * time.Millisecond
+	// busyWait is longer than a tick of the kernel's clock. A shorter wait would have
+	// the hardware timer set and reset for every connection.
+	busyWait = 11 * time.Millisecond
 	// drainPatience is how long a draining ingress waits for what it still holds.
 	drainPatience = time.Second
 	// spareDescriptors are kept free for health checks, the log and returned sockets.
@@ -164,7 +167,9 @@ func (in *ingress) loop() error {
 // each wait. The other goroutines then get their turn in keepHouse.
 func (in *ingress) await(events []unix.EpollEvent, busy bool) (count int, err error) {
 	timeout := -time.Millisecond
-	if busy || len(in.queue) > 0 || in.pausedUntil != 0 {
+	if busy {
+		timeout = busyWait
+	} else if len(in.queue) > 0 || in.pausedUntil != 0 {
 		timeout = busyTick
 	} else if len(in.waiting) > 0 {
 		timeout = slowTick
