@@ -167,11 +167,12 @@ func (in *ingress) loop() error {
 // each wait. The other goroutines then get their turn in keepHouse.
 func (in *ingress) await(events []unix.EpollEvent, busy bool) (count int, err error) {
 	timeout := -time.Millisecond
-	if busy {
+	switch {
+	case busy:
 		timeout = busyWait
-	} else if len(in.queue) > 0 || in.pausedUntil != 0 {
+	case len(in.queue) > 0 || in.pausedUntil != 0:
 		timeout = busyTick
-	} else if len(in.waiting) > 0 {
+	case len(in.waiting) > 0:
 		timeout = slowTick
 	}
 	if !busy {
