@@ -145,7 +145,15 @@ func killProcess(t *testing.T, pid int) {
 func freezeProcess(t *testing.T, pid int) {
 	t.Helper()
 	signalProcess(t, pid, syscall.SIGSTOP)
-	testkit.Eventually(t, "the process has stopped", func() bool { s := procStat(pid); return len(s) > 0 && s[0] == "T" })
+	// Its parent learns of the stop only from the last thread.
+	testkit.Eventually(t, "every thread has stopped", func() bool {
+		threads, err := os.ReadDir("/proc/" + strconv.Itoa(pid) + "/task")
+		return err == nil && !slices.ContainsFunc(threads, func(thread os.DirEntry) bool {
+			id, _ := strconv.Atoi(thread.Name())
+			s := procStat(id)
+			return len(s) == 0 || s[0] != "T"
+		})
+	})
 }
 
 // traffic asks for one host all the time: over HTTP/1.1, plain and secure, and over
