@@ -61,6 +61,13 @@ func (d *deadlines[K]) take() (members []K) {
 // pending reports whether any member's time has come; if not, f wakes for the first.
 func (d *deadlines[K]) pending(f *follower) bool { return len(d.due) > 0 && f.reached(d.first) }
 
+// wake has f wake for the first member, even if its time has come since take.
+func (d *deadlines[K]) wake(f *follower) {
+	if len(d.due) > 0 && d.first.Before(f.alarm) {
+		f.alarm = d.first
+	}
+}
+
 // reread has a file read again after a delay, whatever its stamp says.
 func (f *follower) reread(t *file, delay time.Duration) {
 	t.stamp = 0
@@ -99,7 +106,7 @@ func (f *follower) collectNotifications() {
 func (f *follower) examineDue() {
 	if len(f.touched.due) > 0 && f.reached(f.searchAt) && f.touched.pending(f) {
 		f.search(f.touched.take())
-		f.touched.pending(f)
+		f.touched.wake(f)
 	}
 	if !f.dirty.pending(f) {
 		return
@@ -109,7 +116,7 @@ func (f *follower) examineDue() {
 		s.visit(e)
 	}
 	f.enqueue(s.found)
-	f.dirty.pending(f)
+	f.dirty.wake(f)
 }
 
 // search marks as dirty whatever the keys lead to.
