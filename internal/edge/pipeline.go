@@ -136,7 +136,7 @@ func (c *call) answer(status int, body []byte) *message.Failure {
 		c.response.Length = message.UnknownLength
 	}
 	err := c.client.Head(&c.response)
-	if c.header = c.response.Header; err == nil && len(body) > 0 && string(c.request.Method) != "HEAD" {
+	if c.header = c.response.Header; err == nil && len(body) > 0 && !c.request.Is("HEAD") {
 		err = c.client.Write(body)
 	}
 	if err == nil {

@@ -58,8 +58,6 @@ type Arrival struct {
 	// ServerName is the canonical host that a ClientHello asks for. It is empty on
 	// a connection that needs no handshake.
 	ServerName string
-	// Relayed marks another worker's connection, which carries one request of Peer's.
-	Relayed bool
 	// Buffered is input that has already left the socket.
 	Buffered []byte
 }

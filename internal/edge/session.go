@@ -14,7 +14,6 @@ type session struct {
 	server  *Server
 	peer    message.Peer
 	trusted bool // the peer is a trusted proxy
-	relayed bool
 	// serverName and certificates are those of the handshake, if this worker made it.
 	serverName   string
 	certificates []tls.Certificate
@@ -24,7 +23,7 @@ type session struct {
 
 func newSession(server *Server, arrival Arrival) *session {
 	return &session{
-		server: server, peer: arrival.Peer, relayed: arrival.Relayed, serverName: arrival.ServerName,
+		server: server, peer: arrival.Peer, serverName: arrival.ServerName,
 		trusted: server.trusts(arrival.Peer.Addr.Addr()),
 	}
 }
@@ -42,7 +41,7 @@ func (s *session) covers(host []byte) bool {
 // Keeps implements h1.Handler. Only a plain socket can change workers. A relay is
 // one, though its client's is not.
 func (s *session) Keeps(request *message.Request) bool {
-	if s.peer.TLS != 0 && !s.relayed {
+	if s.serverName != "" {
 		return true
 	}
 	var valid bool

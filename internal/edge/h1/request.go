@@ -73,7 +73,7 @@ func readHopFields(request *message.Request, f framing) *message.Failure {
 				continue
 			}
 			if !message.EqualFold(value, "100-continue") {
-				return message.Refusal(message.ExpectationFailed, "100-continue is the only expectation")
+				return message.ErrExpectation
 			}
 			request.ExpectsContinue = modern
 		case message.TE:
@@ -107,7 +107,7 @@ func offersHTTP(header message.Header) bool {
 // oversized explains a head that has reached the limit without ending.
 func oversized(data []byte) *message.Failure {
 	if bytes.IndexByte(data, '\n') < 0 {
-		return message.Refusal(message.TargetTooLong, "the URL is over 32 KiB")
+		return message.ErrTargetTooLong
 	}
 	return message.Refusal(message.HeadTooLarge, "the request head is over 64 KiB")
 }

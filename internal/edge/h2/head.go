@@ -99,7 +99,7 @@ func (x *exchange) readHopFields() bool {
 			}
 		case message.Expect:
 			if request.ExpectsContinue = message.EqualFold(field.Value, "100-continue"); !request.ExpectsContinue {
-				x.failure = message.Refusal(message.ExpectationFailed, "100-continue is the only expectation")
+				x.failure = message.ErrExpectation
 			}
 		default:
 		}

@@ -32,6 +32,12 @@ const (
 // ErrHeadTimeout is the failure of a head that took longer than HeadTimeout.
 var ErrHeadTimeout = Refusal(RequestTimeout, "the request head took over 10 s")
 
+// Refusals that every protocol shares.
+var (
+	ErrTargetTooLong = Refusal(TargetTooLong, "the URL is over 32 KiB")
+	ErrExpectation   = Refusal(ExpectationFailed, "100-continue is the only expectation")
+)
+
 // Version is an HTTP version.
 type Version uint8
 
@@ -167,7 +173,7 @@ type Handler interface {
 // read as something other than one path and query.
 func CheckTarget(method, target []byte) *Failure {
 	if len(target) > MaxTarget {
-		return Refusal(TargetTooLong, "the URL is over 32 KiB")
+		return ErrTargetTooLong
 	}
 	if string(method) == "CONNECT" {
 		return Refusal(NotImplemented, "this is not a forward proxy")

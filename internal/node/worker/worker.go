@@ -126,7 +126,7 @@ func claim(b *board.Board, self *board.Worker, channel *sock.Conn, server *edge.
 		if err != nil {
 			continue
 		}
-		arrival := edge.Arrival{Peer: note.Peer, Relayed: note.Kind == handoff.Relayed, Buffered: note.Buffered}
+		arrival := edge.Arrival{Peer: note.Peer, Buffered: note.Buffered}
 		if note.Kind == handoff.Secure {
 			arrival.ServerName = string(note.Host)
 		}
