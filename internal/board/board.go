@@ -49,6 +49,8 @@ type shared struct {
 	Services [8]Process
 	Ingress  [Ingresses]Ingress
 	Probes   Probes
+	Vitals   Vitals
+	Demand   Demand
 
 	generations [1 << 16]atomic.Uint32
 }

@@ -104,14 +104,14 @@ func startFeedReader(t *testing.T, client *wire.Client) {
 
 func readFeed(ctx context.Context, client *wire.Client) error {
 	for report := (wire.Report{}); ; report.Failures = nil {
-		feed, err := client.Feed(ctx, report.Log, report.Applied, time.Minute)
+		feed, err := client.Feed(ctx, wire.FeedRequest{Log: report.Log, After: report.Applied, Wait: time.Minute})
 		if err != nil {
 			return err
 		}
-		report.Log = feed.Log
+		report.Log, report.Applied = feed.Log, feed.Next
 		for _, entry := range feed.Entries {
-			if report.Applied = entry.Seq; entry.Name == "cursed" {
-				report.Failures = append(report.Failures, wire.Failure{Seq: entry.Seq, Name: entry.Name, Reason: "the taster died"})
+			if entry.Name == "cursed" {
+				report.Failures = append(report.Failures, wire.Failure{TenantRelease: wire.TenantRelease{Name: entry.Name, Release: entry.Release}, Kind: wire.FailedTasting, Reason: "the taster died"})
 			}
 		}
 		if err := client.Report(ctx, "edge-1", report); err != nil {

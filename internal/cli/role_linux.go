@@ -21,11 +21,15 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node/agent"
 	"github.com/bulkhead/bulkhead/internal/node/ingress"
 	"github.com/bulkhead/bulkhead/internal/node/inspect"
+	"github.com/bulkhead/bulkhead/internal/node/taster"
 	"github.com/bulkhead/bulkhead/internal/node/worker"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 func (r *roleCommand) Run(con *console) error {
+	if node.Role(r.Role) == node.Taster {
+		return taster.Main()
+	}
 	ctx, child, err := node.Join(node.Service{Role: node.Role(r.Role), Index: r.Index})
 	if err != nil {
 		return err

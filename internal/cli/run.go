@@ -31,6 +31,8 @@ type runCommand struct {
 	Resolver       string        `placeholder:"IP[:PORT]" help:"The DNS server for origins' names (default: the system's)."`
 	DrainDelay     time.Duration `placeholder:"DURATION" help:"On SIGTERM, how long to serve on while reporting not ready."`
 	DrainTimeout   time.Duration `default:"30s" placeholder:"DURATION" help:"How long open requests then have to finish (default ${default})."`
+	AllowFaults    bool          `help:"Take tenants that inject faults, for drills."`
+	Soak           time.Duration `default:"10m" placeholder:"DURATION" help:"How long a change must serve requests to become last known good (default ${default})."`
 	KeyFile        string        `placeholder:"FILE" help:"The key that encrypts private keys in control's store (default DATA/secret.key)."`
 }
 
@@ -129,6 +131,6 @@ func parsePrefix(text string) (netip.Prefix, error) {
 
 // roleCommand is how the supervisor starts its children.
 type roleCommand struct {
-	Role  string `arg:"" enum:"control,agent,ingress,worker,spare"`
+	Role  string `arg:"" enum:"control,agent,ingress,worker,spare,taster"`
 	Index int    `arg:""`
 }

@@ -12,7 +12,7 @@ import (
 
 func (r *runCommand) Run(con *console) error {
 	config := node.Config{
-		Name: r.Name, Data: r.Data, KeyFile: r.KeyFile,
+		Name: r.Name, Data: r.Data, KeyFile: r.KeyFile, AllowFaults: r.AllowFaults,
 		HTTP: node.Listener{Flag: string(r.HTTP)}, HTTPS: node.Listener{Flag: string(r.HTTPS)},
 		Admin: node.Listener{Flag: string(r.Admin)}, Health: node.Listener{Flag: string(r.Health)},
 		ProxyProtocol: r.ProxyProtocol, DrainDelay: r.DrainDelay, DrainTimeout: r.DrainTimeout,

@@ -125,7 +125,6 @@ func (s *Service) renew(ctx context.Context, hosts []string) error {
 	if err != nil {
 		return err
 	}
-	defer s.logged.fire()
 	return s.store.Write(ctx, func(tx *store.Tx) error {
 		for _, certificate := range issued {
 			if err := tx.RenewCertificate(certificate); err != nil {

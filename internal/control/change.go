@@ -31,6 +31,9 @@ type change struct {
 	stray bool
 	// host is set where the change is to that one domain.
 	host string
+	// actor asked for the change, and note says how, where it is not a plain write.
+	actor Actor
+	note  string
 
 	head  store.Head
 	draft *draft

@@ -18,6 +18,9 @@ const transactionChanges = 128
 // the time the lock is taken, the changes are planned again under it, which
 // repeats only the work that the other's write made stale.
 func (s *Service) run(ctx context.Context, changes []*change, dryRun bool) error {
+	for _, c := range changes {
+		c.actor = ActorOf(ctx)
+	}
 	p := &planner{templates: templateCache{}}
 	var basis uint64
 	err := s.store.Read(ctx, func(tx *store.Tx) error {
@@ -42,7 +45,6 @@ func (s *Service) run(ctx context.Context, changes []*change, dryRun bool) error
 		if err != nil {
 			return err
 		}
-		s.logged.fire()
 	}
 	return nil
 }
@@ -128,6 +130,8 @@ func writeVersion(tx *store.Tx, c *change) (err error) {
 			revision.Source = c.head.Source
 		}
 	}
-	c.written, err = tx.Append(revision)
-	return err
+	if c.written, err = tx.Append(revision); err != nil {
+		return err
+	}
+	return auditChange(tx, c)
 }

@@ -19,6 +19,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/certs"
 	"github.com/bulkhead/bulkhead/internal/control/store"
@@ -45,23 +46,29 @@ type Options struct {
 	Logger *slog.Logger
 	// Settled is false under `run`, until it calls Settle.
 	Settled bool
+	// Database is a PostgreSQL URL. Where it is empty, the store is SQLite under Data.
+	Database string
+	// Bake is how long a change stays in each stage but the last.
+	Bake time.Duration
+	// Soak is how long it must then serve requests to become last known good.
+	Soak time.Duration
+	// Backups schedules backups.
+	Backups BackupSchedule
 }
 
 // Service is the control plane. It is safe for concurrent use.
 type Service struct {
-	store        *store.Store
-	authority    *certs.Authority
-	operatorHash []byte
-	logger       *slog.Logger
+	store     *store.Store
+	authority *certs.Authority
+	options   Options
+	tokens    tokenState
+	logger    *slog.Logger
 
 	fileProblems atomic.Pointer[fileProblems]
 
 	settled atomic.Bool
 	// toldUnsettled is true while the last page of the feed said Settled: false.
 	toldUnsettled atomic.Bool
-	// logged fires when the change log grows or control settles, and reported
-	// when a node has reported.
-	logged, reported signal
 
 	closing    <-chan struct{}
 	stop       context.CancelFunc
@@ -73,12 +80,12 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 	if err := os.MkdirAll(options.Data, 0o700); err != nil {
 		return nil, fmt.Errorf("creating the data folder: %w", err)
 	}
-	db, err := store.Open(ctx, filepath.Join(options.Data, databaseFile),
+	db, err := store.Open(ctx, cmp.Or(options.Database, filepath.Join(options.Data, databaseFile)),
 		cmp.Or(options.KeyFile, filepath.Join(options.Data, keyFile)))
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{store: db, logger: cmp.Or(options.Logger, slog.Default())}
+	s := &Service{store: db, options: options, logger: cmp.Or(options.Logger, slog.Default())}
 	s.settled.Store(options.Settled)
 
 	err = s.loadAuthority(ctx, filepath.Join(options.Data, rootFile))
@@ -93,13 +100,15 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 	life, stop := context.WithCancel(context.Background())
 	s.closing, s.stop = life.Done(), stop
 	s.background.Go(func() { s.keepRenewing(life) })
+	s.background.Go(func() { s.keepBackingUp(life) })
+	s.background.Go(func() { s.keepOrdering(life) })
 	return s, nil
 }
 
 // Settle records that the first pass over the tenant files is done.
 func (s *Service) Settle() {
 	s.settled.Store(true)
-	s.logged.fire()
+	s.store.Wake()
 }
 
 // Logger returns the logger that the service writes to.

@@ -2,6 +2,8 @@ package control
 
 import (
 	"context"
+	"encoding/json"
+	"strconv"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
@@ -23,10 +25,13 @@ func (s *Service) Feed(ctx context.Context, log string, after uint64, wait time.
 	var feed wire.Feed
 	// Control may have settled between two requests, which is news to the caller too.
 	wasSettled := s.settled.Load() && !s.toldUnsettled.Load()
-	err := s.await(ctx, &s.logged, wait, func() (bool, error) {
+	err := s.await(ctx, wait, func() (bool, error) {
 		// Settled is read before the snapshot, so Head covers the whole first pass.
 		feed = wire.Feed{Format: wire.FeedFormat, Entries: []wire.Entry{}, Settled: s.settled.Load()}
 		err := s.store.Read(ctx, func(tx *store.Tx) error { return fillPage(tx, &feed, log, after) })
+		if feed.Next = feed.Head; len(feed.Entries) > 0 {
+			feed.Next = feed.Entries[len(feed.Entries)-1].Seq
+		}
 		return len(feed.Entries) > 0 || feed.Replay || feed.Settled != wasSettled, err
 	})
 	if err == nil {
@@ -66,21 +71,24 @@ type feedPage struct {
 
 func (p *feedPage) entry(stored store.Entry) (entry wire.Entry, err error) {
 	entry = wire.Entry{Seq: stored.Seq, Name: stored.Name, Version: stored.Version}
-	if entry.Tenant, err = decode(stored.Body); entry.Tenant == nil {
+	entry.Release = strconv.FormatUint(stored.Seq, 10)
+	document, err := decode(stored.Body)
+	if document == nil {
 		return entry, err
 	}
 	p.size += len(stored.Body)
-	if from := entry.Tenant.From; from != "" {
+	if from := document.From; from != "" {
 		template, cached := p.templates[from]
 		if !cached {
 			if template, err = p.templates.load(p.tx, from); err != nil {
 				return entry, err
 			}
 		}
-		entry.Tenant = inherit(entry.Tenant, template.document)
+		document = inherit(document, template.document)
 		p.size += template.size
 	}
-	entry.Managed, err = p.managed(managedHosts(entry.Tenant))
+	entry.Tenant, _ = json.Marshal(document)
+	entry.Managed, err = p.managed(managedHosts(document))
 	return entry, err
 }
 

@@ -40,6 +40,9 @@ func (p *planner) plan(ctx context.Context, tx *store.Tx, changes []*change) err
 		if err := p.judgeTenants(); err != nil {
 			return err
 		}
+		if err := p.judgeAccess(); err != nil {
+			return err
+		}
 		if err := p.judgeHosts(); err != nil {
 			return err
 		}

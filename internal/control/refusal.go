@@ -21,6 +21,8 @@ const (
 	NotFound
 	// Stale is a Condition that does not hold.
 	Stale
+	// Forbidden is something that the caller's token does not allow.
+	Forbidden
 )
 
 // Refusal is an error that is the caller's to fix. Nothing was changed.

@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
@@ -11,7 +12,7 @@ import (
 // Report records a node's progress, which ends the rollouts that it has passed.
 // A report on a position that the store cannot vouch for ends none.
 func (s *Service) Report(ctx context.Context, node string, report wire.Report) error {
-	defer s.reported.fire()
+	defer s.store.Wake()
 	return s.store.Write(ctx, func(tx *store.Tx) error {
 		if vouched, err := tx.Vouches(report.Log, report.Applied); err != nil {
 			return err
@@ -19,10 +20,11 @@ func (s *Service) Report(ctx context.Context, node string, report wire.Report) e
 			report = wire.Report{}
 		}
 		for _, failure := range report.Failures {
-			if failure.Seq > tx.Counters().LastSeq {
+			seq, _ := strconv.ParseUint(failure.Release, 10, 63)
+			if seq > tx.Counters().LastSeq {
 				continue
 			}
-			if err := tx.Reject(failure); err != nil {
+			if err := tx.Reject(seq, failure); err != nil {
 				return err
 			}
 		}
@@ -54,7 +56,7 @@ func (s *Service) Rollouts(ctx context.Context, ids []string, wait time.Duration
 	if err := refresh(true); err != nil || ended == len(ids) || wait <= 0 {
 		return rollouts, err
 	}
-	err := s.await(ctx, &s.reported, wait, func() (bool, error) {
+	err := s.await(ctx, wait, func() (bool, error) {
 		err := refresh(false)
 		return ended == len(ids), err
 	})

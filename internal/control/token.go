@@ -22,9 +22,11 @@ const (
 	originFile   = "file"
 )
 
+type tokenState struct{ operatorHash []byte }
+
 // IsOperator reports whether token is the operator's.
 func (s *Service) IsOperator(token string) bool {
-	return subtle.ConstantTimeCompare(hashToken(token), s.operatorHash) == 1
+	return subtle.ConstantTimeCompare(hashToken(token), s.tokens.operatorHash) == 1
 }
 
 func hashToken(token string) []byte {
@@ -44,7 +46,7 @@ func (s *Service) loadToken(ctx context.Context, given, path string) error {
 		if err != nil {
 			return err
 		}
-		s.operatorHash = token.Hash
+		s.tokens.operatorHash = token.Hash
 		same := bytes.Equal(token.Hash, stored.Hash)
 		if same && token.Origin == stored.Origin {
 			return nil

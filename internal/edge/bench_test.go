@@ -55,7 +55,7 @@ func proxiedRequest(t testing.TB) func() {
 	defer file.Close()
 	data, err := translate.Image(&tenant.Document{
 		Name: "a", Domains: []tenant.Domain{{Host: "a.test"}}, Origins: []tenant.Origin{{URL: plainOrigin(t)}},
-	}, 1, nil)
+	}, translate.Inputs{Version: 1})
 	testkit.Check(t, err)
 	img, err := image.Open(data)
 	testkit.Check(t, err)

@@ -20,6 +20,8 @@ type Tenant struct {
 	packed board.Name
 	image  *image.Image
 	groups []*origin.Group
+	// Pulse, if the owner sets it before the tenant serves, counts its requests.
+	Pulse *board.Pulse
 
 	// Keys are parsed when a handshake first needs them.
 	mu      sync.Mutex
@@ -47,6 +49,15 @@ func Load(img *image.Image, network *origin.Network) (*Tenant, error) {
 	}
 	return t, nil
 }
+
+// Start begins what a tenant does in a process that serves it: a worker or a
+// taster. It is called once, before the first request. Only with faults allowed
+// does a tenant's injected fault take effect.
+func (t *Tenant) Start(allowFaults bool) {}
+
+// Release ends what Start began, before it returns. It is called once, when the
+// tenant is replaced or forgotten. Requests that still hold the tenant finish.
+func (t *Tenant) Release() {}
 
 // Probe returns the tenant's probe with this key, or nil.
 func (t *Tenant) Probe(key uint64) *origin.Probe {

@@ -20,6 +20,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/accesslog"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
 	"github.com/bulkhead/bulkhead/internal/node/roster"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // Role is the job of a process.
@@ -33,6 +34,7 @@ const (
 	Ingress    Role = "ingress"
 	Worker     Role = "worker"
 	Spare      Role = "spare"
+	Taster     Role = "taster"
 )
 
 // Roll returns the role's number on the roster. The next release's supervisor
@@ -48,7 +50,7 @@ type Service struct {
 }
 
 // Services lists them in the order of board.Services.
-var Services = []Service{{Supervisor, 0}, {Control, 0}, {Agent, 0}, {Ingress, 0}, {Ingress, 1}, {Spare, 0}}
+var Services = []Service{{Supervisor, 0}, {Control, 0}, {Agent, 0}, {Ingress, 0}, {Ingress, 1}, {Spare, 0}, {Taster, 0}}
 
 // On returns the service's place on the board.
 func (s Service) On(b *board.Board) *board.Process {
@@ -80,15 +82,34 @@ type Config struct {
 	Resolver                   netip.AddrPort // zero for the system's
 	DrainDelay, DrainTimeout   time.Duration
 
+	// Info is what the flags say of the node's place in the fleet.
+	Info        wire.NodeInfo
+	AllowFaults bool
+
+	// Control lists the addresses of a control plane elsewhere, and ControlCA is
+	// the file of certificates to trust there. With no address, the node runs its own.
+	Control   []string
+	ControlCA string
+	// Settings are the flags that only the process behind the admin address reads.
+	Settings json.RawMessage
+
 	// Paths and KeyFile are for the control process.
 	Paths   []string
 	KeyFile string
 
 	// Seed is the node's secret, from which shards are drawn.
 	Seed []byte
-	// FeedToken admits the agent to control's feed, for this run only.
+	// FeedToken admits the agent to control's feed. Under `run`, the supervisor makes one.
 	FeedToken     string
 	SupervisorPID int
+}
+
+// AdminRole is the role that answers the admin address.
+func (c *Config) AdminRole() Role {
+	if len(c.Control) > 0 {
+		return Agent
+	}
+	return Control
 }
 
 // The descriptors that a child inherits. From RoleFD on they depend on its role.
@@ -98,7 +119,7 @@ const (
 	RoleFD
 )
 
-// AdminFD is a control process's listener.
+// AdminFD is the listener of the control process or, on a node with none, of the agent.
 const AdminFD = RoleFD
 
 // An ingress's descriptors. One channel for each worker follows the last.

@@ -26,6 +26,16 @@ type Document struct {
 	Origins      []Origin               `json:"origins,omitzero" doc:"Short for an origin group named default, and a route that sends /* to it."`
 	OriginGroups map[string]OriginGroup `json:"origin_groups,omitzero" doc:"Sets of origins, by name."`
 	Routes       []Route                `json:"routes,omitzero" doc:"What happens to requests. The most specific path wins; order does not matter."`
+	Limits       *Limits                `json:"limits,omitempty" doc:"What the operator allows the tenant. A tenant's token cannot change them."`
+	Fault        string                 `json:"fault,omitempty" oneof:"crash_on_load,hang_on_load,crash_on_release,crash_later" doc:"A fault to inject, for drills. Only a node with --allow-faults takes it."`
+}
+
+// Limits are the operator's to set.
+type Limits struct {
+	Egress            []string `json:"egress,omitzero" doc:"The private address ranges that origins may be in, once a tenant's token has written the tenant."`
+	RequestsPerSecond int      `json:"requests_per_second,omitempty" range:"1,100000000" doc:"Stored, but not enforced by this release."`
+	Connections       int      `json:"connections,omitempty" range:"1,100000000" doc:"Stored, but not enforced by this release."`
+	Cache             Size     `json:"cache,omitempty" doc:"Stored, but not enforced by this release."`
 }
 
 // Domain is a host that the tenant answers for. With no certificate of its own

@@ -51,7 +51,8 @@ var shapes = sync.OnceValue(func() map[reflect.Type]*shape {
 			all[t].fields = append(all[t].fields, readTags(i, t.Field(i).Tag))
 		}
 	}
-	add(Document{}, "a tenant", "rule_sets", "actions", "waf", "limits", "fault", "critical")
+	add(Document{}, "a tenant", "rule_sets", "actions", "waf", "critical")
+	add(Limits{}, "limits")
 	add(Domain{}, "a domain")
 	add(KeyPair{}, "a certificate")
 	add(OriginGroup{}, "an origin group")

@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 )
@@ -21,6 +22,7 @@ func (d *Document) Inherit(template *Document) *Document {
 	if template == nil {
 		return &c
 	}
+	c.Limits, c.Fault = cmp.Or(c.Limits, template.Limits), cmp.Or(c.Fault, template.Fault)
 	if c.Routes == nil {
 		c.Routes = template.Routes
 	}

@@ -178,7 +178,7 @@ func TestPairsAreOrderedSharedAndManaged(t *testing.T) {
 	if leaves, err := Certificates(both); err != nil || len(leaves) != 3 || leaves[0].PublicKeyAlgorithm != x509.RSA {
 		t.Errorf("got %d leaves, %v", len(leaves), err)
 	}
-	if _, err := Image(d, 1, map[string]tenant.KeyPair{"c.test": {Cert: managed.Cert, Key: fast.Key}}); err == nil {
+	if _, err := Image(d, Inputs{Managed: map[string]tenant.KeyPair{"c.test": {Cert: managed.Cert, Key: fast.Key}}}); err == nil {
 		t.Error("a managed pair with the wrong key was accepted")
 	}
 }
@@ -188,7 +188,7 @@ func TestARedactedKeyPassesCheckButMakesNoImage(t *testing.T) {
 	pair := ca.pair(ecKey(), "a.test")
 	pair.Cert = ca.pem + pair.Cert
 	d := serving(domainOf("a.test", pair)).Redacted()
-	if _, err := Image(d, 1, nil); err == nil || Check(d) != nil {
+	if _, err := Image(d, Inputs{}); err == nil || Check(d) != nil {
 		t.Errorf("Image gives %v, and Check %v", err, Check(d))
 	}
 }
@@ -235,6 +235,6 @@ func BenchmarkImport(b *testing.B) {
 		}
 		// The agent is another process, and has no use of control's cache.
 		pairCache().Purge()
-		must(Image(d, 1, nil))
+		must(Image(d, Inputs{}))
 	}
 }

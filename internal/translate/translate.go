@@ -42,18 +42,28 @@ func Check(d *tenant.Document) []tenant.Problem {
 	return t.problems
 }
 
-// Image returns the image of a tenant that has its template applied. Managed
-// supplies, by canonical host, the pair for each domain that has none of its own.
-func Image(d *tenant.Document, version uint64, managed map[string]tenant.KeyPair) ([]byte, error) {
+// Inputs are what an image holds besides its document.
+type Inputs struct {
+	Version uint64
+	Release string
+	// Restricted holds origins to public addresses and the ranges in the tenant's limits.
+	Restricted bool
+	// Managed supplies, by canonical host, the pair for each domain that has none of its own.
+	Managed map[string]tenant.KeyPair
+}
+
+// Image returns the image of a tenant that has its template applied. The same
+// document and inputs give the same bytes.
+func Image(d *tenant.Document, in Inputs) ([]byte, error) {
 	if d.Template != "" || d.From != "" {
 		return nil, errors.New("only a tenant with its template applied has an image")
 	}
-	t := translation{managed: managed}
+	t := translation{managed: in.Managed}
 	t.document(d)
 	if len(t.problems) > 0 {
 		return nil, refusal(t.problems)
 	}
-	t.out.Version = version
+	t.out.Version, t.out.Release, t.out.Restricted, t.out.Fault = in.Version, in.Release, in.Restricted, d.Fault
 	data := image.Encode(&t.out)
 	if len(data) > image.MaxSize {
 		return nil, errors.New(tooLarge)

@@ -29,7 +29,7 @@ func load(t testing.TB, d *tenant.Document, managed map[string]tenant.KeyPair) *
 	if problems := Check(d); problems != nil {
 		t.Fatal(problems)
 	}
-	data, err := Image(d, 7, managed)
+	data, err := Image(d, Inputs{Version: 7, Managed: managed})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -46,7 +46,7 @@ func refused(t *testing.T, d *tenant.Document, path, words string) {
 	if problems := Check(d); len(problems) != 1 || problems[0].Path != path || !strings.Contains(problems[0].Message, words) {
 		t.Errorf("want %q at %q, got %.500s", words, path, fmt.Sprint(problems))
 	}
-	if _, err := Image(d, 1, nil); err == nil || !strings.Contains(err.Error(), words) {
+	if _, err := Image(d, Inputs{}); err == nil || !strings.Contains(err.Error(), words) {
 		t.Errorf("want %q from Image, got %v", words, err)
 	}
 }
@@ -170,7 +170,7 @@ func TestRangesAreCheckedWithoutTheParser(t *testing.T) {
 func TestHalfATenantIsCheckedButHasNoImage(t *testing.T) {
 	routes := []tenant.Route{{OriginGroup: "web", Domains: []string{"a.test"}}}
 	for _, d := range []*tenant.Document{{Template: "t", Routes: routes}, {Name: "a", From: "t", Routes: routes}} {
-		if _, err := Image(d, 1, nil); err == nil || Check(d) != nil {
+		if _, err := Image(d, Inputs{}); err == nil || Check(d) != nil {
 			t.Errorf("%+v: Image gives %v, and Check %v", d, err, Check(d))
 		}
 	}

@@ -126,6 +126,8 @@ type Status struct {
 	Rolling  int          `json:"rolling"`
 	Rollouts []Rollout    `json:"rollouts"`
 	Nodes    []NodeStatus `json:"nodes"`
+	// Failed holds the 20 latest rollouts that were rejected or rolled back in the last day.
+	Failed []Rollout `json:"failed,omitempty"`
 }
 
 // NodeList is GET /v1/nodes?after=NAME&limit=N, in order of name.
@@ -142,6 +144,9 @@ type NodeStatus struct {
 	// Behind is how far Applied is from the head of the change log.
 	Behind   uint64    `json:"behind"`
 	Reported time.Time `json:"reported"`
+	// State is live, dead, or unfit, where NodeInfo.Unfit says why.
+	State string `json:"state"`
+	NodeInfo
 }
 
 // ErrorList is GET /v1/tenants/{name}/errors, newest first.

@@ -11,22 +11,6 @@ import (
 	"github.com/bulkhead/bulkhead/internal/tenant"
 )
 
-// Feed returns the change log's entries after a sequence number, waiting up to
-// wait for one to appear. It refuses a feed in a format other than FeedFormat.
-func (c *Client) Feed(ctx context.Context, log string, after uint64, wait time.Duration) (*Feed, error) {
-	query := url.Values{"log": {log}, "after": {strconv.FormatUint(after, 10)}, "wait": {wait.String()}}
-	feed, err := fetch[Feed](ctx, c, call{method: http.MethodGet, path: "/v1/feed", query: query, hold: wait})
-	if err == nil && feed.Format != FeedFormat {
-		return nil, fmt.Errorf("control sends its feed in format %d, and this release reads format %d; run the same release on both", feed.Format, FeedFormat)
-	}
-	return feed, err
-}
-
-// Report tells control how far a node has come.
-func (c *Client) Report(ctx context.Context, node string, report Report) error {
-	return c.do(ctx, call{method: http.MethodPut, path: "/v1/nodes/" + url.PathEscape(node) + "/report", body: report}, nil)
-}
-
 // Apply submits a batch. The response has one result for each change.
 func (c *Client) Apply(ctx context.Context, request ApplyRequest) (ApplyResponse, error) {
 	var response ApplyResponse

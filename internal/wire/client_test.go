@@ -54,7 +54,7 @@ func TestClientErrors(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			_, err = client.Feed(t.Context(), "", 0, 0)
+			_, err = client.Feed(t.Context(), FeedRequest{})
 			if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "\n") || IsStatus(err, c.status) != c.problem {
 				t.Errorf("got %v, want one line with %q", err, c.want)
 			}

@@ -1,52 +1,145 @@
 package wire
 
-import "github.com/bulkhead/bulkhead/internal/tenant"
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"time"
 
-// FeedFormat is the version of Feed that this release writes and reads.
-const FeedFormat = 1
+	"github.com/bulkhead/bulkhead/internal/tenant"
+)
 
-// Feed is a page of the change log: GET /v1/feed?after=SEQ&log=ID&wait=DURATION.
-// With nothing after SEQ, control holds the request for up to wait, or until
-// Settled changes.
+// FeedFormat is the version of Feed that this release writes. It reads that and
+// every earlier one. Format 1 is format 2 with only Seq, Name, Version, Tenant and
+// Managed in its entries, and no Next.
+const FeedFormat = 2
+
+// MaxLookups bounds the names and hosts of one Lookup.
+const MaxLookups = 512
+
+// FeedRequest is the query of GET /v1/feed. With nothing new after After, control
+// holds the request for up to Wait, or until Settled changes.
+type FeedRequest struct {
+	Node  string
+	Stage int
+	// Log and After are the Log and Next of the last page, and zero to begin.
+	Log   string
+	After uint64
+	Wait  time.Duration
+	// Brief allows entries that are Brief.
+	Brief bool
+}
+
+// Feed is a page of the change log as one stage sees it. A page with no entries
+// can still move the position, and a node reports every position that it reaches.
 type Feed struct {
 	Format int `json:"format"`
 	// Log names the history that this page's sequence numbers belong to. It is
-	// opaque, may differ from page to page, and is sent back with the next SEQ.
+	// opaque, may differ from page to page, and is sent back with the next position.
 	Log string `json:"log"`
 	// Replay says that the position asked for is not in control's history, and that
 	// this page is the start of the log.
 	Replay  bool    `json:"replay,omitempty"`
 	Entries []Entry `json:"entries"`
-	// Head is the newest sequence number in the log.
+	// Templates holds the templates that the entries name.
+	Templates map[string]json.RawMessage `json:"templates,omitempty"`
+	// Next is the position after this page. The node has caught up when it is Head.
+	Next uint64 `json:"next"`
 	Head uint64 `json:"head"`
 	// Settled is false while `run` is still on its first pass over its files.
 	Settled bool `json:"settled"`
+	// Bake and Soak are control's settings, in nanoseconds, by which the node times its gates.
+	Bake time.Duration `json:"bake,omitempty"`
+	Soak time.Duration `json:"soak,omitempty"`
+	// Orders are those that the node is to carry out now. Every page repeats them,
+	// until the node has reported their results.
+	Orders []Order `json:"orders,omitempty"`
 }
 
-// Entry is the current state of one tenant. Entries are in order of Seq, and a
-// tenant appears once at most in a page.
+// Entry says what one tenant is to be on the node. Entries are in order of Seq. A
+// tenant may come more than once, and taking an entry again does no harm.
 type Entry struct {
 	Seq     uint64 `json:"seq"`
 	Name    string `json:"name"`
 	Version uint64 `json:"version"`
-	// Tenant has its template applied and its keys in the clear. It is nil for
-	// a tenant that was deleted.
-	Tenant *tenant.Document `json:"tenant,omitempty"`
+	// Release names one version of the tenant under one version of its template.
+	// It is opaque. One release can come with different managed certificates.
+	Release string `json:"release,omitempty"`
+	// Prepare says to translate, taste and keep the release, but not to serve it.
+	// Without it, the release is to be served: from what was prepared, or else
+	// after the same steps.
+	Prepare bool `json:"prepare,omitempty"`
+	// Brief says that the node should have this release, prepared or serving, so
+	// Tenant, Template and Managed are left out. A node that lacks it looks it up.
+	// A deletion is never brief.
+	Brief bool `json:"brief,omitempty"`
+
+	// Tenant is the document as it is stored, with its keys in the clear. It is
+	// empty for a deletion. Read it with Feed.Document.
+	Tenant json.RawMessage `json:"tenant,omitempty"`
+	// Template is a key of Feed.Templates.
+	Template string `json:"template,omitempty"`
 	// Managed holds the managed certificates, by canonical host.
 	Managed map[string]tenant.KeyPair `json:"managed,omitempty"`
+	// Restricted says that a tenant's token has written the tenant, so its origins
+	// are held to public addresses and to the ranges that its limits grant.
+	Restricted bool `json:"restricted,omitempty"`
+	// Yields lists the release's hosts that another tenant has claimed since. The
+	// release serves one only while no other tenant on the node has it.
+	Yields []string `json:"yields,omitempty"`
+	// Good says that the release is the tenant's last known good one.
+	Good bool `json:"good,omitempty"`
+	// Quarantined is why the release is to be stored but never loaded.
+	Quarantined string `json:"quarantined,omitempty"`
 }
 
-// Report is a node's progress: PUT /v1/nodes/{name}/report. Every entry up to
-// Applied is serving, but for those in Failures.
-type Report struct {
-	Log      string    `json:"log"`
-	Applied  uint64    `json:"applied"`
-	Failures []Failure `json:"failures,omitempty"`
+// Deletes reports whether the entry removes its tenant.
+func (e *Entry) Deletes() bool { return !e.Brief && len(e.Tenant) == 0 }
+
+// Document returns an entry's tenant with its template applied. It refuses a field
+// that this release does not know, since serving without it could be unsafe.
+func (f *Feed) Document(e *Entry) (*tenant.Document, error) {
+	document, err := ReadDocument(e.Tenant)
+	if err != nil || e.Template == "" {
+		return document, err
+	}
+	template, err := ReadDocument(f.Templates[e.Template])
+	if err != nil {
+		return nil, fmt.Errorf("template %s: %w", document.From, err)
+	}
+	return document.Inherit(template), nil
 }
 
-// Failure is an entry that a node refused. The tenant's earlier image serves on.
-type Failure struct {
-	Seq    uint64 `json:"seq"`
-	Name   string `json:"name"`
-	Reason string `json:"reason"`
+// ReadDocument decodes a document that some release of control has stored.
+func ReadDocument(body []byte) (*tenant.Document, error) {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	document := new(tenant.Document)
+	if err := decoder.Decode(document); err != nil {
+		return nil, fmt.Errorf("the document uses a feature that is newer than this release (%w); upgrade first", err)
+	}
+	return document, nil
+}
+
+// Lookup asks for tenants out of turn: POST /v1/feed/lookup. The answer is a Feed
+// whose entries are whole, are not for preparing, and have no Seq; its Head says
+// when they were read. A name or host that the stage is not to serve has no entry.
+type Lookup struct {
+	Stage int      `json:"stage"`
+	Names []string `json:"names,omitempty"`
+	// Hosts are canonical. The answer has the tenants of each host and of the
+	// wildcard that covers it.
+	Hosts []string `json:"hosts,omitempty"`
+	// Recent asks for up to that many of the tenants that the fleet has served
+	// most lately, latest first, after skipping Skip of them.
+	Recent int `json:"recent,omitempty"`
+	Skip   int `json:"skip,omitempty"`
+}
+
+// LookupResult answers a Lookup.
+type LookupResult struct {
+	Feed
+	// Coming lists the hosts asked for whose tenants have yet to reach the stage.
+	// Control has put those ahead of any bulk change, and they come by the feed.
+	Coming []string `json:"coming,omitempty"`
 }

@@ -27,6 +27,10 @@ type Node struct {
 	Workers   int       `json:"workers"`
 	ShardSize int       `json:"shard_size"`
 	Processes []Process `json:"processes"`
+	// Version is that of the binary.
+	Version string `json:"version,omitempty"`
+	// Notices are the latest things that the node's shield has done, newest first.
+	Notices []string `json:"notices,omitempty"`
 }
 
 // Process is one process of a node.

@@ -5,8 +5,6 @@
 package wire
 
 import (
-	"time"
-
 	"github.com/bulkhead/bulkhead/internal/tenant"
 )
 
@@ -81,25 +79,4 @@ type Result struct {
 	// Before and After are set by a dry run, with their secrets redacted.
 	Before *tenant.Document `json:"before,omitempty"`
 	After  *tenant.Document `json:"after,omitempty"`
-}
-
-// RolloutState is how far a change has come.
-type RolloutState string
-
-// The states of a rollout.
-const (
-	Rolling    RolloutState = "rolling"
-	Live       RolloutState = "live"
-	Rejected   RolloutState = "rejected"
-	RolledBack RolloutState = "rolled_back"
-)
-
-// Rollout is one change on its way to the nodes: GET /v1/rollouts/{id}.
-type Rollout struct {
-	ID string `json:"id"`
-	Ref
-	Version uint64       `json:"version"`
-	State   RolloutState `json:"state"`
-	Reason  string       `json:"reason,omitempty"`
-	Created time.Time    `json:"created"`
 }

@@ -16,6 +16,8 @@ type Head struct {
 	// Live is false where the newest version is a deletion.
 	Live   bool
 	Source Source
+	// Restricted says that a tenant's token has written the tenant.
+	Restricted bool
 }
 
 // Source is the file that a document came from, and a digest of what the file

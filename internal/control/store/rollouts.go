@@ -80,17 +80,17 @@ func (tx *Tx) Rolling(limit int) (oldest []wire.Rollout, total int, err error) {
 // Reject marks the rollouts that a refused entry carried: the one that took its
 // sequence number, and those of the tenant's versions that it overtook before any
 // node had applied them. Call it before SetApplied. A first reason is kept.
-func (tx *Tx) Reject(f wire.Failure) error {
+func (tx *Tx) Reject(seq uint64, f wire.Failure) error {
 	err := tx.exec(`INSERT INTO rejections
 		SELECT id, CASE kind WHEN 'template' THEN $2 ELSE $3 END FROM versions
 		WHERE id = (SELECT MIN(id) FROM versions WHERE id >= $1) AND first_seq BETWEEN 1 AND $1
-		ON CONFLICT DO NOTHING`, f.Seq, "tenant "+f.Name+": "+f.Reason, f.Reason)
+		ON CONFLICT DO NOTHING`, seq, "tenant "+f.Name+": "+f.Reason, f.Reason)
 	if err != nil {
 		return err
 	}
 	return tx.exec(`INSERT INTO rejections
 		SELECT id, $1 FROM versions WHERE name = $2 AND kind = 'tenant' AND id > $3 AND id < $4
-		ON CONFLICT DO NOTHING`, f.Reason, f.Name, tx.counters.Applied, f.Seq)
+		ON CONFLICT DO NOTHING`, f.Reason, f.Name, tx.counters.Applied, seq)
 }
 
 // SetApplied records how far a node has come.

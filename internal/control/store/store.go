@@ -52,6 +52,7 @@ type Store struct {
 	log  string
 	// epoch is the ID under which this opening takes sequence numbers.
 	epoch string
+	moved signal
 }
 
 // Open opens the database at path, creating or migrating it as needed. The key
@@ -125,6 +126,12 @@ func (s *Store) Write(ctx context.Context, write func(*Tx) error) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	moved := false
+	defer func() {
+		if moved {
+			s.moved.fire()
+		}
+	}()
 	return s.transact(ctx, s.writer, func(tx *Tx) error {
 		if err := tx.loadCounters(); err != nil {
 			return err
@@ -133,7 +140,7 @@ func (s *Store) Write(ctx context.Context, write func(*Tx) error) error {
 		if err := write(tx); err != nil || tx.counters == before {
 			return err
 		}
-		if tx.counters.LastSeq != before.LastSeq {
+		if moved = tx.counters.LastSeq != before.LastSeq; moved {
 			if err := tx.recordEpoch(s.epoch, before.LastSeq+1); err != nil {
 				return err
 			}

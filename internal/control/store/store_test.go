@@ -143,7 +143,7 @@ func TestNoQueryScansATable(t *testing.T) {
 			second(tx.List(wire.KindTenant, "", 1)), second(tx.Sourced(wire.KindTenant, "", 1)),
 			second(tx.Members("app", 0, 1, 1)), second(tx.DueCertificates(now, 1)), tx.Entries(0, 1, nil),
 			tx.SetCertificate(Certificate{Host: "a.test"}), tx.RenewCertificate(Certificate{Host: "a.test"}),
-			tx.SetSource(shop, Source{}), tx.Release("a.test"), tx.Reject(wire.Failure{Seq: 1}),
+			tx.SetSource(shop, Source{}), tx.Release("a.test"), tx.Reject(1, wire.Failure{}),
 		))
 		_, _, err := tx.Rolling(1)
 		check(t, err)

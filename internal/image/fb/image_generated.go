@@ -1672,13 +1672,17 @@ func GroupEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 }
 
 type TenantT struct {
-	Name     string      `json:"name"`
-	Version  uint64      `json:"version"`
-	Domains  []*DomainT  `json:"domains"`
-	KeyPairs []*KeyPairT `json:"key_pairs"`
-	Patterns []*PatternT `json:"patterns"`
-	Routes   []*RouteT   `json:"routes"`
-	Groups   []*GroupT   `json:"groups"`
+	Name       string      `json:"name"`
+	Version    uint64      `json:"version"`
+	Domains    []*DomainT  `json:"domains"`
+	KeyPairs   []*KeyPairT `json:"key_pairs"`
+	Patterns   []*PatternT `json:"patterns"`
+	Routes     []*RouteT   `json:"routes"`
+	Groups     []*GroupT   `json:"groups"`
+	Release    string      `json:"release"`
+	Restricted bool        `json:"restricted"`
+	Egress     []string    `json:"egress"`
+	Fault      string      `json:"fault"`
 }
 
 func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -1754,6 +1758,27 @@ func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 		}
 		groupsOffset = builder.EndVector(groupsLength)
 	}
+	releaseOffset := flatbuffers.UOffsetT(0)
+	if t.Release != "" {
+		releaseOffset = builder.CreateString(t.Release)
+	}
+	egressOffset := flatbuffers.UOffsetT(0)
+	if t.Egress != nil {
+		egressLength := len(t.Egress)
+		egressOffsets := make([]flatbuffers.UOffsetT, egressLength)
+		for j := 0; j < egressLength; j++ {
+			egressOffsets[j] = builder.CreateString(t.Egress[j])
+		}
+		TenantStartEgressVector(builder, egressLength)
+		for j := egressLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(egressOffsets[j])
+		}
+		egressOffset = builder.EndVector(egressLength)
+	}
+	faultOffset := flatbuffers.UOffsetT(0)
+	if t.Fault != "" {
+		faultOffset = builder.CreateString(t.Fault)
+	}
 	TenantStart(builder)
 	TenantAddName(builder, nameOffset)
 	TenantAddVersion(builder, t.Version)
@@ -1762,6 +1787,10 @@ func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	TenantAddPatterns(builder, patternsOffset)
 	TenantAddRoutes(builder, routesOffset)
 	TenantAddGroups(builder, groupsOffset)
+	TenantAddRelease(builder, releaseOffset)
+	TenantAddRestricted(builder, t.Restricted)
+	TenantAddEgress(builder, egressOffset)
+	TenantAddFault(builder, faultOffset)
 	return TenantEnd(builder)
 }
 
@@ -1803,6 +1832,14 @@ func (rcv *Tenant) UnPackTo(t *TenantT) {
 		rcv.Groups(&x, j)
 		t.Groups[j] = x.UnPack()
 	}
+	t.Release = string(rcv.Release())
+	t.Restricted = rcv.Restricted()
+	egressLength := rcv.EgressLength()
+	t.Egress = make([]string, egressLength)
+	for j := 0; j < egressLength; j++ {
+		t.Egress[j] = string(rcv.Egress(j))
+	}
+	t.Fault = string(rcv.Fault())
 }
 
 func (rcv *Tenant) UnPack() *TenantT {
@@ -1969,8 +2006,53 @@ func (rcv *Tenant) GroupsLength() int {
 	return 0
 }
 
+func (rcv *Tenant) Release() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Tenant) Restricted() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(20))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *Tenant) MutateRestricted(n bool) bool {
+	return rcv._tab.MutateBoolSlot(20, n)
+}
+
+func (rcv *Tenant) Egress(j int) []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(22))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.ByteVector(a + flatbuffers.UOffsetT(j*4))
+	}
+	return nil
+}
+
+func (rcv *Tenant) EgressLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(22))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Tenant) Fault() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(24))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
 func TenantStart(builder *flatbuffers.Builder) {
-	builder.StartObject(7)
+	builder.StartObject(11)
 }
 func TenantAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -2007,6 +2089,21 @@ func TenantAddGroups(builder *flatbuffers.Builder, groups flatbuffers.UOffsetT) 
 }
 func TenantStartGroupsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
+}
+func TenantAddRelease(builder *flatbuffers.Builder, release flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(7, flatbuffers.UOffsetT(release), 0)
+}
+func TenantAddRestricted(builder *flatbuffers.Builder, restricted bool) {
+	builder.PrependBoolSlot(8, restricted, false)
+}
+func TenantAddEgress(builder *flatbuffers.Builder, egress flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(9, flatbuffers.UOffsetT(egress), 0)
+}
+func TenantStartEgressVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func TenantAddFault(builder *flatbuffers.Builder, fault flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(10, flatbuffers.UOffsetT(fault), 0)
 }
 func TenantEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -29,7 +29,8 @@ const (
 
 // Control is the agent's side of the control plane.
 type Control interface {
-	Feed(ctx context.Context, log string, after uint64, wait time.Duration) (*wire.Feed, error)
+	Feed(ctx context.Context, request wire.FeedRequest) (*wire.Feed, error)
+	Lookup(ctx context.Context, lookup wire.Lookup) (*wire.LookupResult, error)
 	Report(ctx context.Context, node string, report wire.Report) error
 }
 

@@ -43,12 +43,9 @@ func (b *batch) full() bool { return len(b.changes) >= batchChanges || b.bytes >
 
 // read adds the next page to a batch. A tenant's later change replaces its earlier.
 func (a *agent) read(ctx context.Context, b *batch, wait time.Duration) error {
-	feed, err := a.control.Feed(ctx, b.report.Log, b.report.Applied, wait)
+	feed, err := a.control.Feed(ctx, wire.FeedRequest{Log: b.report.Log, After: b.report.Applied, Wait: wait})
 	if err != nil {
 		return err
-	}
-	if feed.Format != wire.FeedFormat {
-		return fmt.Errorf("control's feed has format %d, and this release reads format %d", feed.Format, wire.FeedFormat)
 	}
 	if b.report.Log = feed.Log; feed.Replay {
 		b.replay, b.named, b.report.Failures = true, nil, nil
@@ -56,11 +53,9 @@ func (a *agent) read(ctx context.Context, b *batch, wait time.Duration) error {
 	for _, entry := range feed.Entries {
 		b.named = append(b.named, entry.Name)
 	}
-	if b.report.Applied = feed.Head; len(feed.Entries) > 0 {
-		b.report.Applied = feed.Entries[len(feed.Entries)-1].Seq
-	}
+	b.report.Applied = feed.Next
 	b.caughtUp, b.settled = b.report.Applied == feed.Head, feed.Settled
-	for _, change := range a.translate(feed.Entries, &b.report) {
+	for _, change := range a.translate(feed, feed.Entries, &b.report) {
 		b.bytes += len(change.Image)
 		if place, ok := b.places[change.Tenant]; ok {
 			b.changes[place] = change
@@ -72,13 +67,16 @@ func (a *agent) read(ctx context.Context, b *batch, wait time.Duration) error {
 }
 
 // translate turns entries into changes. One that fails is reported, and costs only itself.
-func (a *agent) translate(entries []wire.Entry, report *wire.Report) []store.Change {
+func (a *agent) translate(feed *wire.Feed, entries []wire.Entry, report *wire.Report) []store.Change {
 	changes := make([]store.Change, 0, len(entries))
 	for _, entry := range entries {
-		change, err := a.change(entry)
+		if entry.Prepare {
+			continue
+		}
+		change, err := a.change(feed, entry)
 		if err != nil {
 			a.Logger.Error("refused a change; the tenant's last version serves on", "tenant", entry.Name, "version", entry.Version, "error", err)
-			report.Failures = append(report.Failures, wire.Failure{Seq: entry.Seq, Name: entry.Name, Reason: err.Error()})
+			report.Failures = append(report.Failures, wire.Failure{TenantRelease: wire.TenantRelease{Name: entry.Name, Release: entry.Release}, Kind: wire.FailedTasting, Reason: err.Error()})
 			continue
 		}
 		changes = append(changes, change)
@@ -87,7 +85,7 @@ func (a *agent) translate(entries []wire.Entry, report *wire.Report) []store.Cha
 }
 
 // change builds an entry's image, and proves that a worker could load it.
-func (a *agent) change(entry wire.Entry) (change store.Change, err error) {
+func (a *agent) change(feed *wire.Feed, entry wire.Entry) (change store.Change, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("translation crashed: %v", cause)
@@ -96,10 +94,14 @@ func (a *agent) change(entry wire.Entry) (change store.Change, err error) {
 	if change.Tenant = entry.Name; !store.ValidName(entry.Name) {
 		return change, errors.New("the name cannot be a file's")
 	}
-	if entry.Tenant == nil {
+	if entry.Deletes() {
 		return change, nil
 	}
-	if change.Image, err = translate.Image(entry.Tenant, entry.Version, entry.Managed); err != nil {
+	document, err := feed.Document(&entry)
+	if err != nil {
+		return change, err
+	}
+	if change.Image, err = translate.Image(document, translate.Inputs{Version: entry.Version, Release: entry.Release, Restricted: entry.Restricted, Managed: entry.Managed}); err != nil {
 		return change, err
 	}
 	img, err := image.Open(change.Image)

@@ -54,20 +54,20 @@ func (a *agent) mend(ctx context.Context) (err error) {
 func (a *agent) mendPage(ctx context.Context, after uint64) (next uint64, more bool, err error) {
 	a.writing.Lock()
 	defer a.writing.Unlock()
-	feed, err := a.control.Feed(ctx, a.cursor.Log, after, 0)
+	feed, err := a.control.Feed(ctx, wire.FeedRequest{Log: a.cursor.Log, After: after})
 	if err != nil || feed.Replay {
 		return 0, false, err
 	}
 	var damaged []wire.Entry
 	for _, entry := range feed.Entries {
-		if next = entry.Seq; next > a.cursor.Seq || entry.Tenant == nil {
+		if next = entry.Seq; next > a.cursor.Seq || entry.Deletes() {
 			continue
 		}
 		if _, err := a.store.Image(entry.Name); err != nil {
 			damaged = append(damaged, entry)
 		}
 	}
-	if changes := a.translate(damaged, new(wire.Report)); len(changes) > 0 {
+	if changes := a.translate(feed, damaged, new(wire.Report)); len(changes) > 0 {
 		if err := a.store.Commit(changes, a.Board); err != nil {
 			return 0, false, err
 		}

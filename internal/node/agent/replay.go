@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bulkhead/bulkhead/internal/node/store"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // straysNamed is how many strays the warning names.
@@ -20,7 +21,7 @@ func (a *agent) prove(ctx context.Context) error {
 	a.writing.Lock()
 	defer a.writing.Unlock()
 	if reach := a.store.Reach(); reach != a.cursor {
-		feed, err := a.control.Feed(ctx, reach.Log, reach.Seq, 0)
+		feed, err := a.control.Feed(ctx, wire.FeedRequest{Log: reach.Log, After: reach.Seq})
 		if err != nil {
 			return err
 		}

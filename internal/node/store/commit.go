@@ -19,6 +19,13 @@ type Change struct {
 	Image []byte
 	// Hosts are those of the new image.
 	Hosts []string
+	// Yields are those of Hosts that it takes only where no other tenant has them.
+	Yields []string
+	// Good says that the image is known to be good, and Quarantined why it is not to be loaded.
+	Good        bool
+	Quarantined string
+	// Undoes says that the image being replaced is faulty or damaged, and is not to be returned to.
+	Undoes bool
 }
 
 // Announcer tells the node's processes what to read again.
@@ -163,8 +170,14 @@ func sync(folder string, call func(fd int) error) error {
 func (b *batch) install(change *Change) error {
 	defer b.to.TenantChanged(change.Tenant)
 	path := b.images + change.Tenant
+	if err := b.keepFallback(change); err != nil {
+		return err
+	}
 	if change.Image != nil {
-		return rename(b.staging+change.Tenant, path)
+		if err := rename(b.staging+change.Tenant, path); err != nil {
+			return err
+		}
+		return b.classify(change)
 	}
 	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 		return err

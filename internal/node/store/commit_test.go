@@ -39,7 +39,7 @@ func having(t *testing.T, name string, version uint64, hosts ...string) Change {
 	}
 	if len(hosts) > 0 {
 		var err error
-		change.Image, err = translate.Image(document, version, nil)
+		change.Image, err = translate.Image(document, translate.Inputs{Version: version})
 		testkit.Check(t, err)
 	}
 	return change

@@ -44,7 +44,7 @@ func (s *supervisor) start(p *place) error {
 			fds = append(fds, channel.send)
 		}
 		return s.spawn(p, fds...)
-	case node.Control:
+	case s.config.AdminRole():
 		e.standDown()
 		return s.spawn(p, e.admin)
 	default:

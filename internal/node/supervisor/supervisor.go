@@ -8,6 +8,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -73,7 +74,7 @@ func (s *supervisor) prepare() (err error) {
 	if s.config.Seed, err = tenants.Prepare(); err != nil {
 		return explainDisk(s.config.Data, err)
 	}
-	s.config.FeedToken, s.config.SupervisorPID = rand.Text(), os.Getpid()
+	s.config.FeedToken, s.config.SupervisorPID = cmp.Or(s.config.FeedToken, rand.Text()), os.Getpid()
 	if s.estate, s.board, err = newEstate(&s.config, s.orphans); err != nil {
 		return err
 	}
@@ -82,7 +83,10 @@ func (s *supervisor) prepare() (err error) {
 	self.PID.Store(int32(os.Getpid()))
 	self.SetState(board.Running)
 	for _, service := range node.Services[1:] {
-		s.places = append(s.places, newPlace(service, service.On(s.board)))
+		// Tasters are the agent's to start.
+		if service.Role != node.Taster && (service.Role != node.Control || s.config.AdminRole() == node.Control) {
+			s.places = append(s.places, newPlace(service, service.On(s.board)))
+		}
 	}
 	for i := range s.board.Workers {
 		s.places = append(s.places, newPlace(node.Service{Role: node.Worker, Index: i}, &s.board.Workers[i].Process))
@@ -144,7 +148,7 @@ func (s *supervisor) startDue(warm bool) time.Duration {
 			if p.pid == 0 {
 				next = min(next, time.Until(p.due))
 			}
-			if p.Role == node.Control && time.Until(p.due) > standInAfter {
+			if p.Role == s.config.AdminRole() && time.Until(p.due) > standInAfter {
 				if err := s.estate.standIn(); err != nil {
 					s.logger.Error("cannot answer the admin address while control is down", "error", err)
 				}
@@ -171,6 +175,9 @@ func (s *supervisor) reap() error {
 		}
 		p := s.places[index]
 		ran := p.shown.State() != board.Starting
+		if !s.stopping {
+			p.RecordExit(s.board, status)
+		}
 		p.ended(ran)
 		if s.stopping {
 			continue
