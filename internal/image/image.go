@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"net/netip"
 	"slices"
 	"sort"
 
@@ -24,9 +25,12 @@ import (
 // An image starts with the magic, the format and the CRC-32 of the rest.
 const (
 	magic      = "BHIM"
-	format     = 1
 	headerSize = 12
 )
+
+// Format is the newest format that this release reads. It reads every earlier one.
+// Format 2 is format 1 with needs, which the readers of format 1 would overlook.
+const Format = 2
 
 // MaxSize is the size of the largest image.
 const MaxSize = 64 << 20
@@ -40,10 +44,10 @@ type Image struct {
 func Encode(t *fb.TenantT) []byte {
 	builder := flatbuffers.NewBuilder(2048)
 	builder.Finish(t.Pack(builder))
-	return seal(builder.FinishedBytes())
+	return seal(builder.FinishedBytes(), formatFor(len(t.Needs)))
 }
 
-func seal(body []byte) []byte {
+func seal(body []byte, format uint32) []byte {
 	data := append(make([]byte, 0, headerSize+len(body)), magic...)
 	data = binary.LittleEndian.AppendUint32(data, format)
 	data = binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(body))
@@ -56,8 +60,9 @@ func Open(data []byte) (img *Image, err error) {
 	if len(data) < headerSize || len(data) > MaxSize || string(data[:len(magic)]) != magic {
 		return nil, errors.New("not a tenant image")
 	}
-	if got := binary.LittleEndian.Uint32(data[4:]); got != format {
-		return nil, fmt.Errorf("the image has format %d, and this release reads format %d", got, format)
+	format := binary.LittleEndian.Uint32(data[4:])
+	if format > Format {
+		return nil, fmt.Errorf("%w: it has format %d, and this release reads up to %d; upgrade the node", ErrNewer, format, Format)
 	}
 	body := slices.Clip(data[headerSize:])
 	if binary.LittleEndian.Uint32(data[8:]) != crc32.ChecksumIEEE(body) {
@@ -69,6 +74,9 @@ func Open(data []byte) (img *Image, err error) {
 		}
 	}()
 	img = &Image{Tenant: *fb.GetRootAsTenant(body, 0)}
+	if err := checkNeeds(&img.Tenant, format); err != nil {
+		return nil, err
+	}
 	(&verifier{tenant: &img.Tenant, budget: len(body)}).verify()
 	return img, nil
 }
@@ -104,6 +112,14 @@ func (img *Image) findExact(host []byte, domain *fb.Domain) int {
 	}
 	img.Domains(domain, index)
 	return index
+}
+
+// Granted returns the ranges that a restricted tenant may reach besides public addresses.
+func (img *Image) Granted() (ranges []netip.Prefix) {
+	for i := range img.EgressLength() {
+		ranges = append(ranges, netip.MustParsePrefix(string(img.Egress(i)))) // Open has parsed it
+	}
+	return ranges
 }
 
 // Hosts returns the names of the tenant's domains, sorted.

@@ -3,6 +3,7 @@ package image
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ func sample() *fb.TenantT {
 	patterns := []*fb.PatternT{{Path: "/", Wildcard: true, Http: true, Https: true, Route: 1}}
 	return &fb.TenantT{
 		Name: "shop", Version: 7, KeyPairs: []*fb.KeyPairT{pair}, Patterns: patterns,
+		Release: "7.2", Restricted: true, Egress: []string{"10.0.0.0/8"}, Fault: "crash_later", Needs: []string{NeedsEgress},
 		Domains: []*fb.DomainT{
 			{Host: "*.a.test", KeyPairs: []uint32{0}, Patterns: patterns},
 			{Host: "b.a.test", KeyPairs: []uint32{0}, Patterns: patterns},
@@ -67,15 +69,31 @@ func TestAnyDamageIsRefused(t *testing.T) {
 			}
 		}
 	}
-	binary.LittleEndian.PutUint32(data[len(magic):], format+1)
+	binary.LittleEndian.PutUint32(data[len(magic):], Format+1)
 	if _, err := Open(data); err == nil || !strings.Contains(err.Error(), "has format") {
 		t.Errorf("a later format: %v", err)
+	}
+}
+
+func TestAnImageThatNeedsALaterFeatureIsRefused(t *testing.T) {
+	tenant := sample()
+	tenant.Needs = append(tenant.Needs, "teleport")
+	if _, err := Open(Encode(tenant)); !errors.Is(err, ErrNewer) || !strings.Contains(err.Error(), `"teleport"`) {
+		t.Errorf("got %v", err)
+	}
+	// Releases that know nothing of needs read format 1 alone.
+	for format, needs := range map[uint32][]string{1: nil, 2: features} {
+		tenant.Needs = needs
+		if got := binary.LittleEndian.Uint32(Encode(tenant)[len(magic):]); got != format {
+			t.Errorf("with the needs %v the format is %d", needs, got)
+		}
 	}
 }
 
 func TestSenselessImagesAreRefused(t *testing.T) {
 	for want, spoil := range map[string]func(*fb.TenantT){
 		"no name":               func(s *fb.TenantT) { s.Name = "" },
+		"egress range":          func(s *fb.TenantT) { s.Egress[0] = "10.0.0.0" },
 		"no such key pair":      func(s *fb.TenantT) { s.KeyPairs = nil },
 		"no such route":         func(s *fb.TenantT) { s.Routes = s.Routes[:1] },
 		"no such origin group":  func(s *fb.TenantT) { s.Routes[0].Respond = nil },
@@ -96,13 +114,14 @@ func TestSenselessImagesAreRefused(t *testing.T) {
 // readAll gives body a right checksum and, if Open accepts it, reads every field
 // and follows every index. It reports by panic.
 func readAll(body []byte) (accepted bool) {
-	img, err := Open(seal(body))
+	img, err := Open(seal(body, Format))
 	if err != nil {
 		return false
 	}
 	for _, host := range img.Hosts() {
 		img.FindDomain([]byte(host), new(fb.Domain))
 	}
+	img.Granted()
 	tenant := img.UnPack()
 	patterns := tenant.Patterns
 	for _, domain := range tenant.Domains {
@@ -137,6 +156,6 @@ func TestWhatOpensCanBeRead(t *testing.T) {
 
 func FuzzOpen(f *testing.F) {
 	f.Add(Encode(sample())[headerSize:])
-	f.Add(Encode(&fb.TenantT{Name: "a"})[headerSize:])
+	f.Add(Encode(&fb.TenantT{Name: "a", Needs: features})[headerSize:])
 	f.Fuzz(func(_ *testing.T, body []byte) { readAll(body) })
 }

@@ -1,6 +1,7 @@
 package image
 
 import (
+	"net/netip"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/image/fb"
@@ -33,6 +34,13 @@ func (v *verifier) verify() {
 	t := v.tenant
 	require(len(t.Name()) > 0, "no name")
 	t.Version()
+	t.Release()
+	t.Restricted()
+	t.Fault()
+	v.each(t.EgressLength(), func(i int) {
+		_, err := netip.ParsePrefix(string(t.Egress(i)))
+		require(err == nil, "an egress range that is none")
+	})
 	v.patterns(t.PatternsLength(), t.Patterns)
 	v.each(t.DomainsLength(), v.domain)
 	v.each(t.RoutesLength(), v.route)

@@ -1683,6 +1683,7 @@ type TenantT struct {
 	Restricted bool        `json:"restricted"`
 	Egress     []string    `json:"egress"`
 	Fault      string      `json:"fault"`
+	Needs      []string    `json:"needs"`
 }
 
 func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -1779,6 +1780,19 @@ func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	if t.Fault != "" {
 		faultOffset = builder.CreateString(t.Fault)
 	}
+	needsOffset := flatbuffers.UOffsetT(0)
+	if t.Needs != nil {
+		needsLength := len(t.Needs)
+		needsOffsets := make([]flatbuffers.UOffsetT, needsLength)
+		for j := 0; j < needsLength; j++ {
+			needsOffsets[j] = builder.CreateString(t.Needs[j])
+		}
+		TenantStartNeedsVector(builder, needsLength)
+		for j := needsLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(needsOffsets[j])
+		}
+		needsOffset = builder.EndVector(needsLength)
+	}
 	TenantStart(builder)
 	TenantAddName(builder, nameOffset)
 	TenantAddVersion(builder, t.Version)
@@ -1791,6 +1805,7 @@ func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	TenantAddRestricted(builder, t.Restricted)
 	TenantAddEgress(builder, egressOffset)
 	TenantAddFault(builder, faultOffset)
+	TenantAddNeeds(builder, needsOffset)
 	return TenantEnd(builder)
 }
 
@@ -1840,6 +1855,11 @@ func (rcv *Tenant) UnPackTo(t *TenantT) {
 		t.Egress[j] = string(rcv.Egress(j))
 	}
 	t.Fault = string(rcv.Fault())
+	needsLength := rcv.NeedsLength()
+	t.Needs = make([]string, needsLength)
+	for j := 0; j < needsLength; j++ {
+		t.Needs[j] = string(rcv.Needs(j))
+	}
 }
 
 func (rcv *Tenant) UnPack() *TenantT {
@@ -2051,8 +2071,25 @@ func (rcv *Tenant) Fault() []byte {
 	return nil
 }
 
+func (rcv *Tenant) Needs(j int) []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(26))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.ByteVector(a + flatbuffers.UOffsetT(j*4))
+	}
+	return nil
+}
+
+func (rcv *Tenant) NeedsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(26))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
 func TenantStart(builder *flatbuffers.Builder) {
-	builder.StartObject(11)
+	builder.StartObject(12)
 }
 func TenantAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -2104,6 +2141,12 @@ func TenantStartEgressVector(builder *flatbuffers.Builder, numElems int) flatbuf
 }
 func TenantAddFault(builder *flatbuffers.Builder, fault flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(10, flatbuffers.UOffsetT(fault), 0)
+}
+func TenantAddNeeds(builder *flatbuffers.Builder, needs flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(11, flatbuffers.UOffsetT(needs), 0)
+}
+func TenantStartNeedsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
 }
 func TenantEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
