@@ -49,6 +49,7 @@ func (s *source) check(con *console) {
 	for _, template := range s.templates {
 		problems := translate.Check(&template.Document)
 		s.fail(template, problems...)
+		s.checkLimits(template)
 		if templates[template.Document.Template] = nil; len(problems) == 0 {
 			templates[template.Document.Template] = &template.Document
 		}
@@ -84,8 +85,26 @@ func (f *findings) checkTenant(at *tenant.Parsed, templates map[string]*tenant.D
 	f.fail(at, translate.Check(d)...)
 }
 
-// checkCertificates warns of each domain at which HTTPS will not work.
+// checkLimits warns of each limit that nothing enforces.
+func (f *findings) checkLimits(at *tenant.Parsed) {
+	limits := at.Document.Limits
+	if limits == nil {
+		return
+	}
+	unenforced := func(name string, set bool) {
+		if set {
+			f.warn(at, "limits."+name, "limits."+name+" is stored, but this release does not enforce it; do not rely on it yet")
+		}
+	}
+	unenforced("requests_per_second", limits.RequestsPerSecond != 0)
+	unenforced("connections", limits.Connections != 0)
+	unenforced("cache", limits.Cache != 0)
+}
+
+// checkCertificates warns of what a valid document will not get: HTTPS at a domain,
+// or a limit.
 func (f *findings) checkCertificates(at *tenant.Parsed) {
+	f.checkLimits(at)
 	for i, domain := range at.Document.Domains {
 		host, hostErr := tenant.CanonicalHost(domain.Host)
 		leaves, err := translate.Certificates(domain)

@@ -8,13 +8,14 @@ import (
 	"sync"
 
 	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/egress"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
 	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
 )
 
 // Tenant is one version of a tenant, loaded. A request keeps the Tenant that it
-// began with. There is nothing to release: the collector frees it.
+// began with, even past Release, so only the collector frees it.
 type Tenant struct {
 	name   string
 	packed board.Name
@@ -22,6 +23,8 @@ type Tenant struct {
 	groups []*origin.Group
 	// Pulse, if the owner sets it before the tenant serves, counts its requests.
 	Pulse *board.Pulse
+	// onRelease, if not nil, ends what Start began.
+	onRelease func()
 
 	// Keys are parsed when a handshake first needs them.
 	mu      sync.Mutex
@@ -38,10 +41,11 @@ type serverConfig struct {
 func Load(img *image.Image, network *origin.Network) (*Tenant, error) {
 	t := &Tenant{name: string(img.Name()), image: img}
 	t.packed = board.NewName(t.name)
+	policy := egress.Policy{Restricted: img.Restricted(), Granted: img.Granted()}
 	for i := range img.GroupsLength() {
 		var config fb.Group
 		img.Groups(&config, i)
-		group, err := network.NewGroup(t.name, &config)
+		group, err := network.NewGroup(t.name, policy, &config)
 		if err != nil {
 			return nil, err
 		}
@@ -53,11 +57,19 @@ func Load(img *image.Image, network *origin.Network) (*Tenant, error) {
 // Start begins what a tenant does in a process that serves it: a worker or a
 // taster. It is called once, before the first request. Only with faults allowed
 // does a tenant's injected fault take effect.
-func (t *Tenant) Start(allowFaults bool) {}
+func (t *Tenant) Start(allowFaults bool) {
+	if allowFaults {
+		t.onRelease = injectFault(t.image)
+	}
+}
 
 // Release ends what Start began, before it returns. It is called once, when the
 // tenant is replaced or forgotten. Requests that still hold the tenant finish.
-func (t *Tenant) Release() {}
+func (t *Tenant) Release() {
+	if t.onRelease != nil {
+		t.onRelease()
+	}
+}
 
 // Probe returns the tenant's probe with this key, or nil.
 func (t *Tenant) Probe(key uint64) *origin.Probe {

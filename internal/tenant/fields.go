@@ -150,7 +150,7 @@ func (f *field) outOfRange(value reflect.Value) string {
 // OutOfRange returns a problem for each number or duration that is set in part,
 // which is at path, and is past the bounds that the schema gives it. It does
 // not look into the structs that part holds.
-func OutOfRange[T OriginGroup | Origin | Probe | Respond](path string, part *T) []Problem {
+func OutOfRange[T OriginGroup | Origin | Probe | Respond | Limits](path string, part *T) []Problem {
 	var problems []Problem
 	value := reflect.ValueOf(part).Elem()
 	for _, f := range shapes()[value.Type()].fields {

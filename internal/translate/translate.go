@@ -63,7 +63,10 @@ func Image(d *tenant.Document, in Inputs) ([]byte, error) {
 	if len(t.problems) > 0 {
 		return nil, refusal(t.problems)
 	}
-	t.out.Version, t.out.Release, t.out.Restricted, t.out.Fault = in.Version, in.Release, in.Restricted, d.Fault
+	t.out.Version, t.out.Release, t.out.Restricted = in.Version, in.Release, in.Restricted
+	if in.Restricted {
+		t.out.Needs = append(t.out.Needs, image.NeedsEgress)
+	}
 	data := image.Encode(&t.out)
 	if len(data) > image.MaxSize {
 		return nil, errors.New(tooLarge)
@@ -114,6 +117,8 @@ func (t *translation) document(d *tenant.Document) {
 	t.domains(d.Domains)
 	t.groups(d)
 	t.routes(d)
+	t.limits(d.Limits)
+	t.fault(d.Fault)
 	if t.size > image.MaxSize {
 		t.fail("", "%s", tooLarge)
 	}

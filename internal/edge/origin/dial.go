@@ -39,7 +39,7 @@ func (p *pool) dial(all []netip.Addr, timeout time.Duration, offerHTTP2 bool) (*
 	var failure *message.Failure
 	for i, address := range ordered {
 		target := netip.AddrPortFrom(address, p.port)
-		if err := p.network.Egress.Check(target); err != nil {
+		if err := p.network.Egress.Check(target, p.policy); err != nil {
 			failure = &message.Failure{Cause: message.AddressProhibited, Err: fmt.Errorf("%s: %w", target, err)}
 		} else if socket, err := sock.Dial(target, time.Until(deadline)/time.Duration(len(ordered)-i)); err != nil {
 			failure = &message.Failure{Cause: dialCause(err), Err: fmt.Errorf("%s: %w", target, err)}

@@ -5,6 +5,8 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+
+	"github.com/bulkhead/bulkhead/internal/edge/egress"
 )
 
 // Egress decides which addresses origins may have. It is applied to each address
@@ -15,30 +17,14 @@ type Egress struct {
 	Own []netip.AddrPort
 }
 
-var (
-	errLinkLocal = errors.New("link-local, multicast and unspecified addresses cannot be origins")
-	errOwn       = errors.New("that is one of the edge's own listeners")
-)
+var errOwn = errors.New("that is one of the edge's own listeners")
 
-// Prefixes that are refused although they are not link-local.
-var (
-	thisNetwork = netip.MustParsePrefix("0.0.0.0/8")
-	// cloudServices is where EC2 puts its metadata service on IPv6.
-	cloudServices = netip.MustParsePrefix("fd00:ec2::/32")
-	// nat64 holds IPv4 addresses that a gateway reaches on the dialler's behalf.
-	nat64 = netip.MustParsePrefix("64:ff9b::/96")
-)
-
-// Check returns why target may not be dialled, or nil.
-func (e Egress) Check(target netip.AddrPort) error {
-	address := target.Addr().Unmap().WithZone("")
-	if nat64.Contains(address) {
-		address = netip.AddrFrom4([4]byte(address.AsSlice()[12:]))
+// Check returns why a tenant with this policy may not dial target, or nil.
+func (e Egress) Check(target netip.AddrPort, policy egress.Policy) error {
+	if err := policy.Check(target.Addr()); err != nil {
+		return err
 	}
-	if address.IsLinkLocalUnicast() || address.IsMulticast() || address.IsUnspecified() ||
-		thisNetwork.Contains(address) || cloudServices.Contains(address) {
-		return errLinkLocal
-	}
+	address := egress.Carried(target.Addr())
 	for _, own := range e.Own {
 		if own.Port() != target.Port() {
 			continue

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/egress"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
 )
@@ -62,7 +63,7 @@ type member struct {
 }
 
 // NewGroup builds a group from its part of an image, to which it keeps references.
-func (n *Network) NewGroup(tenant string, config *fb.Group) (*Group, error) {
+func (n *Network) NewGroup(tenant string, policy egress.Policy, config *fb.Group) (*Group, error) {
 	g := &Group{
 		network:        n,
 		tenant:         board.NewName(tenant),
@@ -76,7 +77,7 @@ func (n *Network) NewGroup(tenant string, config *fb.Group) (*Group, error) {
 	for i := range config.OriginsLength() {
 		var origin fb.Origin
 		config.Origins(&origin, i)
-		pool, err := n.pool(&origin)
+		pool, err := n.pool(&origin, policy)
 		if err != nil {
 			return nil, err
 		}

@@ -2,8 +2,9 @@
 // connection, carries the exchange, and tries again where that is safe.
 //
 // Connections are shared by all of a worker's tenants that reach an origin in the
-// same way. Ejections are not: what one tenant's requests meet never ejects an
-// origin for another, since a tenant chooses its own paths and timeouts.
+// same way and under the same egress policy. Ejections are not: what one tenant's
+// requests meet never ejects an origin for another, since a tenant chooses its own
+// paths and timeouts.
 package origin
 
 import (
@@ -17,6 +18,7 @@ import (
 	"weak"
 
 	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/egress"
 	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
 )
@@ -46,18 +48,18 @@ func digest(parts ...[]byte) identity {
 	return identity(hash.Sum(nil))
 }
 
-func identify(origin *fb.Origin) identity {
+func identify(origin *fb.Origin, policy egress.Policy) identity {
 	var chain, key []byte
 	if client := origin.Client(nil); client != nil {
 		chain, key = client.ChainBytes(), client.KeyBytes()
 	}
-	where := fmt.Appendf(nil, "%d %d", origin.Scheme(), origin.Port())
+	where := policy.AppendKey(fmt.Appendf(nil, "%d %d", origin.Scheme(), origin.Port()))
 	return digest(where, origin.Host(), origin.Sni(), origin.CaBytes(), chain, key)
 }
 
-// pool returns the one pool for origin.
-func (n *Network) pool(origin *fb.Origin) (*pool, error) {
-	id := identify(origin)
+// pool returns the one pool for origin under policy.
+func (n *Network) pool(origin *fb.Origin, policy egress.Policy) (*pool, error) {
+	id := identify(origin, policy)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if p := n.pools[id].Value(); p != nil {
@@ -66,6 +68,7 @@ func (n *Network) pool(origin *fb.Origin) (*pool, error) {
 	p := &pool{
 		network:   n,
 		id:        id,
+		policy:    policy,
 		scheme:    origin.Scheme(),
 		port:      origin.Port(),
 		addresses: newAddresses(n.Resolver, string(origin.Host())),

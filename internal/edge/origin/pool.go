@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/edge/egress"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
 )
@@ -27,6 +28,7 @@ const (
 type pool struct {
 	network   *Network
 	id        identity
+	policy    egress.Policy
 	scheme    fb.Scheme
 	port      uint16
 	tls       *tls.Config

@@ -3,7 +3,10 @@ package taster
 import (
 	"context"
 	"errors"
+	"fmt"
 
+	"github.com/bulkhead/bulkhead/internal/edge"
+	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/node"
 )
 
@@ -21,15 +24,25 @@ type Verdict struct {
 var ErrUnavailable = errors.New("no taster can run")
 
 // Pool keeps the agent's tasters. It is safe for concurrent use.
-type Pool struct{}
+type Pool struct{ allowFaults bool }
 
 // NewPool starts the tasters of the agent that child is. They end with ctx, or with the agent.
-func NewPool(ctx context.Context, child *node.Child) *Pool { return &Pool{} }
+func NewPool(ctx context.Context, child *node.Child) *Pool { return &Pool{child.AllowFaults} }
 
 // Taste returns a verdict for each image. An image that hangs delays the others
 // by a small fraction of a second at most. The error wraps ErrUnavailable.
 func (p *Pool) Taste(ctx context.Context, images [][]byte) ([]Verdict, error) {
-	return make([]Verdict, len(images)), nil
+	verdicts := make([]Verdict, len(images))
+	for i, data := range images {
+		img, err := image.Open(data)
+		if err == nil {
+			err = edge.CheckFault(img, p.allowFaults)
+		}
+		if err != nil {
+			verdicts[i].Err = fmt.Errorf("the taster stopped it: %w", err)
+		}
+	}
+	return verdicts, nil
 }
 
 // Main is a taster process. It is not a supervisor's child, so it does not Join.

@@ -2,8 +2,6 @@ name: a
 rule_sets: {}
 actions: {}
 waf: {mode: prevent}
-limits: {connections: 1}
-fault: crash_on_load
 critical: true
 origins: [{url: "http://a", zone: eu-1}]
 routes:
