@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"embed"
 	"fmt"
 	"io/fs"
@@ -13,30 +12,32 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-func (s *Store) migrate(ctx context.Context) error {
-	files, err := fs.Glob(migrations, "migrations/*.sql")
+var migrationFiles, _ = fs.Glob(migrations, "migrations/*.sql") // The pattern is valid.
+
+// migrate brings the schema up to a version.
+func (tx *Tx) migrate(target int) error {
+	if err := tx.exec(`CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)`); err != nil {
+		return err
+	}
+	version, err := tx.schema()
 	if err != nil {
 		return err
 	}
-	return s.transact(ctx, s.writer, func(tx *Tx) error {
-		if err := tx.exec(`CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)`); err != nil {
+	if version > target {
+		return fmt.Errorf("%s has schema %d, and this release knows only up to %d; run the newer release that wrote it",
+			tx.store.name, version, target)
+	}
+	for ; version < target; version++ {
+		if err := tx.runMigration(migrationFiles[version], version+1); err != nil {
 			return err
 		}
-		var version int
-		if _, err := tx.row(`SELECT COALESCE(MAX(version), 0) FROM migrations`, nil, &version); err != nil {
-			return err
-		}
-		if version > len(files) {
-			return fmt.Errorf("%s has schema %d, and this release knows only up to %d; run the newer release that wrote it",
-				s.path, version, len(files))
-		}
-		for ; version < len(files); version++ {
-			if err := tx.runMigration(files[version], version+1); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	}
+	return nil
+}
+
+func (tx *Tx) schema() (version int, err error) {
+	_, err = tx.row(`SELECT COALESCE(MAX(version), 0) FROM migrations`, nil, &version)
+	return version, err
 }
 
 func (tx *Tx) runMigration(file string, version int) error {
@@ -44,7 +45,7 @@ func (tx *Tx) runMigration(file string, version int) error {
 	if err != nil {
 		return err
 	}
-	if err := tx.exec(string(script)); err != nil {
+	if err := tx.exec(tx.store.engine.adapt(string(script))); err != nil {
 		return fmt.Errorf("migrating to schema %d: %w", version, err)
 	}
 	return tx.exec(`INSERT INTO migrations VALUES ($1)`, version)

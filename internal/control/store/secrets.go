@@ -1,7 +1,7 @@
 package store
 
 import (
-	"context"
+	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
@@ -16,39 +16,41 @@ const (
 	keyBytes = 32
 	// logSecret holds the log's ID. Being sealed, it also proves the key right.
 	logSecret = "log"
+
+	selectSecret = `SELECT sealed FROM secrets WHERE name = $1`
+	insertSecret = `INSERT INTO secrets VALUES ($1, $2)`
 )
 
 // unlock loads the key and the log's ID, and creates them for a new store.
-func (s *Store) unlock(ctx context.Context, keyFile string) error {
-	return s.Write(ctx, func(tx *Tx) error {
-		exists, err := tx.row(`SELECT 1 FROM secrets WHERE name = $1`, []any{logSecret}, new(int))
-		if err != nil {
-			return err
-		}
-		s.aead, err = readKey(keyFile)
-		if errors.Is(err, os.ErrNotExist) {
-			if exists {
-				return fmt.Errorf("the key file %s is missing, and %s is encrypted under it; put it back, or name it with --key-file", keyFile, s.path)
-			}
-			s.aead, err = createKey(keyFile)
-		}
-		if err != nil {
-			return err
-		}
-		if !exists {
-			s.log = strings.ToLower(rand.Text())
-			if err := tx.recordEpoch(s.log, 0); err != nil {
-				return err
-			}
-			return tx.SetSecret(logSecret, []byte(s.log))
-		}
-		log, err := tx.Secret(logSecret)
-		if errors.Is(err, errSealed) {
-			return fmt.Errorf("%s is not the key that %s is encrypted under; put the right one back, or name it with --key-file", keyFile, s.path)
-		}
-		s.log = string(log)
+func (s *Store) unlock(tx *Tx, keyFile string) error {
+	exists, err := tx.row(selectSecret, []any{logSecret}, &s.sealedLog)
+	if err != nil {
 		return err
-	})
+	}
+	s.aead, err = readKey(keyFile)
+	if errors.Is(err, os.ErrNotExist) {
+		if exists {
+			return fmt.Errorf("the key file %s is missing, and %s is encrypted under it; put it back, or name it with --key-file", keyFile, s.name)
+		}
+		s.aead, err = createKey(keyFile)
+	}
+	if err != nil {
+		return err
+	}
+	if !exists {
+		s.log = newID()
+		s.sealedLog = tx.seal([]byte(s.log), "secret", logSecret)
+		if err := tx.recordEpoch(s.log, 0); err != nil {
+			return err
+		}
+		return tx.exec(insertSecret, logSecret, s.sealedLog)
+	}
+	log, err := tx.unseal(bytes.Clone(s.sealedLog), "secret", logSecret)
+	if err != nil {
+		return fmt.Errorf("%s is not the key that %s is encrypted under; put the right one back, or name it with --key-file", keyFile, s.name)
+	}
+	s.log = string(log)
+	return nil
 }
 
 func createKey(path string) (cipher.AEAD, error) {
@@ -94,7 +96,7 @@ func (tx *Tx) unseal(sealed []byte, kind, name string) ([]byte, error) {
 	}
 	plain, err := tx.store.aead.Open(sealed[:0], nil, sealed, []byte(kind+"/"+name))
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %s %q %w; restore it from a copy", tx.store.path, kind, name, errSealed)
+		return nil, fmt.Errorf("%s is damaged: %s %q %w; restore it from a backup", tx.store.name, kind, name, errSealed)
 	}
 	return plain, nil
 }
@@ -102,7 +104,7 @@ func (tx *Tx) unseal(sealed []byte, kind, name string) ([]byte, error) {
 // Secret returns a value that SetSecret stored, or nil.
 func (tx *Tx) Secret(name string) ([]byte, error) {
 	var sealed []byte
-	if _, err := tx.row(`SELECT sealed FROM secrets WHERE name = $1`, []any{name}, &sealed); err != nil {
+	if _, err := tx.row(selectSecret, []any{name}, &sealed); err != nil {
 		return nil, err
 	}
 	return tx.unseal(sealed, "secret", name)
@@ -110,5 +112,5 @@ func (tx *Tx) Secret(name string) ([]byte, error) {
 
 // SetSecret stores value, encrypted, under a name that is not yet in use.
 func (tx *Tx) SetSecret(name string, value []byte) error {
-	return tx.exec(`INSERT INTO secrets VALUES ($1, $2)`, name, tx.seal(value, "secret", name))
+	return tx.exec(insertSecret, name, tx.seal(value, "secret", name))
 }

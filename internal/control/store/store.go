@@ -1,116 +1,116 @@
 // Package store is control's database: documents and their versions, host
 // claims, the change log, rollouts, managed certificates, nodes and tokens.
 //
-// A Write that returned nil is on disk, whole. A Read sees one moment of the
-// store and never waits for a writer. Documents and private keys are encrypted
-// under the key file before they reach the database. Opening reads a fixed
-// number of rows, whatever the store holds.
+// A Write that returned nil is on disk, whole, and no other ran beside it in any
+// process. A Read sees one moment of the store and never waits for a writer.
+// Documents and private keys are encrypted under the key file before they reach the
+// database. Opening reads a fixed number of rows, whatever the store holds.
 //
 // The store decides nothing: package control says which changes are allowed.
 // Its SQL is the subset that SQLite and PostgreSQL share; what is particular to
-// SQLite is in this file.
+// either is in sqlite.go and postgres*.go.
 package store
 
 import (
 	"context"
 	"crypto/cipher"
-	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
-	"syscall"
-
-	"modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
 )
 
-// ErrFull is wrapped by the error of a write that found no room.
-var ErrFull = errors.New("the disk is full")
-
-const (
-	maxReaders = 8
-
-	writerOptions = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)" +
-		"&_pragma=synchronous(FULL)&_pragma=cache_size(-8192)&_pragma=temp_store(MEMORY)" +
-		"&_pragma=journal_size_limit(16777216)"
-	readerOptions = "_pragma=busy_timeout(10000)&_pragma=query_only(1)&_pragma=cache_size(-1024)"
+var (
+	// ErrFull is wrapped by the error of a write that found no room.
+	ErrFull = errors.New("the disk is full")
+	// ErrUnavailable is wrapped by an error that says that this process cannot use
+	// the database now. The store works again as soon as the cause has gone.
+	ErrUnavailable = errors.New("the database is unavailable")
 )
+
+const maxReaders = 8
+
+// engine is what differs between SQLite and PostgreSQL.
+type engine interface {
+	// begin starts a snapshot or, once every other writer has ended, a write.
+	begin(tx *Tx, write bool) error
+	// announce tells other processes, when tx commits, that the store has moved.
+	announce(tx *Tx) error
+	// adapt turns a migration into the engine's own SQL.
+	adapt(script string) string
+	// explain says what a failure of the driver means to the operator.
+	explain(err error) error
+	// shared reports whether the database is a server, which others use too.
+	shared() bool
+	close() error
+}
 
 // Store is an open database. It is safe for concurrent use.
 type Store struct {
-	path    string
-	writer  *sql.DB
-	readers *sql.DB
-	// turn is held by the one writer. A channel serves those who wait in order of
-	// arrival, so a single change gets in between two transactions of an import.
+	// name is how messages name the database. It holds no password.
+	name   string
+	engine engine
+	// turn is held by this process's one writer. A channel serves those who wait in order
+	// of arrival, so a single change gets in between two transactions of an import.
 	turn chan struct{}
 	aead cipher.AEAD
 	log  string
-	// epoch is the ID under which this opening takes sequence numbers.
-	epoch string
+	// sealedLog is log as it is stored, which tells this store from any other.
+	sealedLog []byte
+	// epoch belongs to whoever holds turn.
+	epoch epoch
 	moved signal
 }
 
-// Open opens the database at path, creating or migrating it as needed. The key
-// file is created only together with a new database.
-func Open(ctx context.Context, path, keyFile string) (*Store, error) {
-	path, err := filepath.Abs(path)
+// Open opens the database at location, a file's path or a PostgreSQL URL, creating or
+// migrating its tables as needed. The key file is created only together with them.
+func Open(ctx context.Context, location, keyFile string) (*Store, error) {
+	s := &Store{turn: make(chan struct{}, 1)}
+	var err error
+	if strings.HasPrefix(location, "postgres://") || strings.HasPrefix(location, "postgresql://") {
+		s.engine, s.name, err = openPostgres(location, s.moved.fire)
+	} else {
+		s.engine, s.name, err = openSQLite(location)
+	}
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{path: path, turn: make(chan struct{}, 1), epoch: strings.ToLower(rand.Text())}
-	if err := s.connect(); err != nil {
-		return nil, s.explain(err)
-	}
-	err = s.migrate(ctx)
-	if err == nil {
-		err = s.unlock(ctx, keyFile)
-	}
-	if err != nil {
+	if err := s.setUp(ctx, keyFile); err != nil {
 		_ = s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Store) connect() error {
-	// SQLite gives its side files the mode of the database, so that comes first.
-	// An existing file is left unopened: closing it would drop this process's locks.
-	file, err := os.OpenFile(s.path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if err == nil {
-		err = file.Close()
+// setUp waits for as long as another process writes, which may be migrating.
+func (s *Store) setUp(ctx context.Context, keyFile string) error {
+	for {
+		err := s.transact(ctx, true, func(tx *Tx) error {
+			if err := tx.migrate(len(migrationFiles)); err != nil {
+				return err
+			}
+			return s.unlock(tx, keyFile)
+		})
+		if !errors.Is(err, errBusy) {
+			return err
+		}
 	}
-	if err != nil && !errors.Is(err, os.ErrExist) {
-		return err
-	}
-	location := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(s.path), "/")}
-	if s.writer, err = sql.Open("sqlite", location.String()+"?"+writerOptions); err != nil {
-		return err
-	}
-	if s.readers, err = sql.Open("sqlite", location.String()+"?"+readerOptions); err != nil {
-		return errors.Join(err, s.writer.Close())
-	}
-	s.writer.SetMaxOpenConns(1)
-	s.readers.SetMaxOpenConns(maxReaders)
-	s.readers.SetMaxIdleConns(maxReaders)
-	return nil
 }
 
 // Close closes the database.
-func (s *Store) Close() error {
-	return errors.Join(s.readers.Close(), s.writer.Close())
-}
+func (s *Store) Close() error { return s.engine.close() }
 
 // Log is drawn when the store is created. It is the epoch of the empty change log.
 func (s *Store) Log() string { return s.log }
 
 // Read calls read with a snapshot of the store.
 func (s *Store) Read(ctx context.Context, read func(*Tx) error) error {
-	return s.transact(ctx, s.readers, func(tx *Tx) error {
+	return s.transact(ctx, false, func(tx *Tx) error {
+		if s.engine.shared() {
+			if _, err := tx.recognise(); err != nil {
+				return err
+			}
+		}
 		if err := tx.loadCounters(); err != nil {
 			return err
 		}
@@ -118,7 +118,8 @@ func (s *Store) Read(ctx context.Context, read func(*Tx) error) error {
 	})
 }
 
-// Write calls write as the only writer, and commits if it returns nil.
+// Write calls write as the only writer, and commits if it returns nil. On PostgreSQL,
+// write must let no more than writerPatience pass between two statements.
 func (s *Store) Write(ctx context.Context, write func(*Tx) error) error {
 	select {
 	case s.turn <- struct{}{}:
@@ -132,7 +133,10 @@ func (s *Store) Write(ctx context.Context, write func(*Tx) error) error {
 			s.moved.fire()
 		}
 	}()
-	return s.transact(ctx, s.writer, func(tx *Tx) error {
+	return s.transact(ctx, true, func(tx *Tx) error {
+		if err := tx.mayWrite(); err != nil {
+			return err
+		}
 		if err := tx.loadCounters(); err != nil {
 			return err
 		}
@@ -141,7 +145,10 @@ func (s *Store) Write(ctx context.Context, write func(*Tx) error) error {
 			return err
 		}
 		if moved = tx.counters.LastSeq != before.LastSeq; moved {
-			if err := tx.recordEpoch(s.epoch, before.LastSeq+1); err != nil {
+			if err := s.epoch.extend(tx, before.LastSeq); err != nil {
+				return err
+			}
+			if err := s.engine.announce(tx); err != nil {
 				return err
 			}
 		}
@@ -151,36 +158,49 @@ func (s *Store) Write(ctx context.Context, write func(*Tx) error) error {
 
 // transact runs work to its end even if ctx ends meanwhile: interrupting SQLite
 // costs a goroutine for each statement, and long readers check ctx themselves.
-func (s *Store) transact(ctx context.Context, db *sql.DB, work func(*Tx) error) error {
+func (s *Store) transact(ctx context.Context, write bool, work func(*Tx) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	ctx = context.WithoutCancel(ctx)
-	inner, err := db.BeginTx(ctx, nil)
-	if err != nil {
-		return s.explain(err)
+	tx := &Tx{store: s, prepared: map[string]*sql.Stmt{}}
+	defer func() {
+		if tx.inner != nil {
+			_ = tx.inner.Rollback()
+		}
+	}()
+	if err := s.engine.begin(tx, write); err != nil {
+		return err
 	}
-	defer func() { _ = inner.Rollback() }()
-	if err := work(&Tx{ctx: ctx, inner: inner, store: s, prepared: map[string]*sql.Stmt{}}); err != nil {
-		return s.explain(err)
+	if err := work(tx); err != nil {
+		return err
 	}
-	return s.explain(inner.Commit())
+	return tx.explain(tx.inner.Commit())
 }
 
-// explain says what a failure of the database or its disk means to the operator.
-// Other errors pass as they are.
-func (s *Store) explain(err error) error {
-	var code int
-	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
-		code = failure.Code()
+// recognise checks that the database still holds the store that was opened, or an
+// earlier state of it, and returns the version of its schema.
+func (tx *Tx) recognise() (schema int, err error) {
+	same, err := tx.row(`SELECT (SELECT COALESCE(MAX(version), 0) FROM migrations) FROM secrets WHERE name = $1 AND sealed = $2`,
+		[]any{logSecret, tx.store.sealedLog}, &schema)
+	if err == nil && !same {
+		err = lost(tx.store.name, "has been emptied or replaced")
 	}
-	switch primary := code & 0xff; {
-	case primary == sqlite3.SQLITE_FULL, code == sqlite3.SQLITE_IOERR_SHMSIZE, errors.Is(err, syscall.ENOSPC):
-		return fmt.Errorf("cannot write %s: %w; free some space and try again", s.path, ErrFull)
-	case primary == sqlite3.SQLITE_CORRUPT, primary == sqlite3.SQLITE_NOTADB:
-		return fmt.Errorf("%s is damaged: %w; restore it from a copy", s.path, err)
-	case code != 0:
-		return fmt.Errorf("%s: %w", s.path, err)
+	return schema, err
+}
+
+func (tx *Tx) mayWrite() error {
+	schema, err := tx.recognise()
+	switch known := len(migrationFiles); {
+	case err != nil || schema == known:
+		return err
+	case schema > known:
+		return fmt.Errorf("%w: a newer control has migrated %s to schema %d, and this one writes only schema %d; upgrade this control",
+			ErrUnavailable, tx.store.name, schema, known)
 	}
-	return err
+	return fmt.Errorf("%w: %s has been put back to schema %d; restart control, which migrates it", ErrUnavailable, tx.store.name, schema)
+}
+
+// lost is the error for a database that has gone from under a running control.
+func lost(name, how string) error {
+	return fmt.Errorf("%w: %s %s; put it back, or restart control and run `bulkhead restore FILE`", ErrUnavailable, name, how)
 }

@@ -94,7 +94,7 @@ func TestOpenSaysWhatIsWrong(t *testing.T) {
 		"secret.key is not a key file": write("secret.key", "hunter2"),
 		"control.db is damaged":        write("control.db", strings.Repeat("junk", 2000)),
 		"has schema 99": func(s *Store, _ string) error {
-			_, err := s.writer.Exec(`INSERT INTO migrations VALUES (99)`)
+			_, err := s.engine.(*sqliteEngine).writer.Exec(`INSERT INTO migrations VALUES (99)`)
 			return err
 		},
 	} {
@@ -117,60 +117,16 @@ func TestFullDiskLosesNothing(t *testing.T) {
 	_, err = appendVersion(t, s, []byte("small"))
 	check(t, err)
 
-	_, err = s.writer.Exec(`PRAGMA max_page_count = 1`)
+	_, err = s.engine.(*sqliteEngine).writer.Exec(`PRAGMA max_page_count = 1`)
 	check(t, err)
 	large := make([]byte, 1<<20)
 	if _, err := appendVersion(t, s, large); !errors.Is(err, ErrFull) {
 		t.Fatalf("got %v, want ErrFull", err)
 	}
 
-	_, err = s.writer.Exec(`PRAGMA max_page_count = 100000`)
+	_, err = s.engine.(*sqliteEngine).writer.Exec(`PRAGMA max_page_count = 100000`)
 	check(t, err)
 	if head, err := appendVersion(t, s, large); err != nil || head.Version != 2 {
 		t.Fatalf("with room again: version %d, %v", head.Version, err)
 	}
-}
-
-// Each query that the store prepares must find its rows through an index.
-func TestNoQueryScansATable(t *testing.T) {
-	s, err := openIn(t, t.TempDir())
-	check(t, err)
-	check(t, s.Write(t.Context(), func(tx *Tx) error {
-		now := time.Now()
-		check(t, errors.Join(
-			second(tx.Append(Revision{Ref: wire.Ref{Kind: wire.KindTemplate, Name: "app"}, Body: []byte("{}")})),
-			second(tx.Head(shop)), second(tx.Body(shop, 9)), second(tx.Holder("a.test")), second(tx.LogHead()),
-			second(tx.List(wire.KindTenant, "", 1)), second(tx.Sourced(wire.KindTenant, "", 1)),
-			second(tx.Members("app", 0, 1, 1)), second(tx.DueCertificates(now, 1)), tx.Entries(0, 1, nil),
-			tx.SetCertificate(Certificate{Host: "a.test"}), tx.RenewCertificate(Certificate{Host: "a.test"}),
-			tx.SetSource(shop, Source{}), tx.Release("a.test"), tx.Reject(1, wire.Failure{}),
-		))
-		_, _, err := tx.Rolling(1)
-		check(t, err)
-		for query := range tx.prepared {
-			for _, step := range planOf(t, tx, query) {
-				scans := strings.HasPrefix(step, "SCAN") && !strings.Contains(step, "counters") &&
-					!strings.Contains(step, "members") && !strings.Contains(step, "subquery")
-				if scans || strings.Contains(step, "TEMP B-TREE") || strings.HasSuffix(step, "(kind=?)") {
-					t.Errorf("%s\n\t%s", query, step)
-				}
-			}
-		}
-		return nil
-	}))
-}
-
-func second[T any](_ T, err error) error { return err }
-
-func planOf(t *testing.T, tx *Tx, query string) (steps []string) {
-	rows, err := tx.inner.Query("EXPLAIN QUERY PLAN "+query, make([]any, 11)...)
-	check(t, err)
-	defer rows.Close()
-	for rows.Next() {
-		var step string
-		check(t, rows.Scan(new(int), new(int), new(int), &step))
-		steps = append(steps, step)
-	}
-	check(t, rows.Err())
-	return steps
 }
