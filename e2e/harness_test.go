@@ -3,6 +3,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -15,6 +16,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -64,7 +66,7 @@ func (o *output) String() string {
 	return o.text.String()
 }
 
-// edge is one `bulkhead run`, on loopback ports of the kernel's choosing.
+// edge is one `bulkhead run`, or one control or node of a fleet, on loopback ports of the kernel's choosing.
 type edge struct {
 	t *testing.T
 	// Data is its data folder, and Tenants the folder that it follows.
@@ -75,6 +77,11 @@ type edge struct {
 	Flags []string
 	// Wrapper is a command that runs the binary, such as prlimit and its flags.
 	Wrapper []string
+	// Env is added to the environment of each launch, and so can override the token.
+	Env []string
+	// command replaces `run` and its folder, and control is the edge that has this one's local CA.
+	command []string
+	control *edge
 
 	// Output is both streams of the latest launch, and Exited closes when its
 	// supervisor has ended.
@@ -113,10 +120,16 @@ func (e *edge) write(name, text string) {
 // launch starts the supervisor, in a process group that ends with the test.
 func (e *edge) launch() {
 	e.t.Helper()
-	args := append(append([]string{}, e.Wrapper...), binary, "run", e.Tenants, "--data", e.Data,
-		"--http", e.HTTP, "--https", e.HTTPS, "--admin", e.Admin, "--workers", "4")
+	command := e.command
+	if command == nil {
+		command = []string{"run", e.Tenants}
+	}
+	args := slices.Concat(e.Wrapper, []string{binary}, command, []string{"--data", e.Data, "--admin", e.Admin})
+	if command[0] != "control" {
+		args = append(args, "--http", e.HTTP, "--https", e.HTTPS, "--workers", "4")
+	}
 	cmd := exec.Command(args[0], append(args[1:], e.Flags...)...)
-	cmd.Env = append(os.Environ(), "BULKHEAD_TOKEN="+operatorToken)
+	cmd.Env = slices.Concat(os.Environ(), []string{"BULKHEAD_TOKEN=" + operatorToken}, e.Env)
 	e.spawn(cmd)
 }
 
@@ -157,7 +170,7 @@ func (e *edge) spawn(cmd *exec.Cmd) {
 	})
 }
 
-var greeting = regexp.MustCompile(`HTTP on (\S+) and HTTPS on (\S+), (?s:.*)API is at http://(\S+)\.\n`)
+var greeting = regexp.MustCompile(`(?:HTTP on (\S+) and HTTPS on (\S+), |Control is running)(?s:.*)API is at http://(\S+)\.\n`)
 
 // start launches the edge, and waits until it is ready.
 func (e *edge) start() {
@@ -208,7 +221,7 @@ func (e *edge) apply(tenants string) {
 // tlsConfig trusts the edge's local CA, and these authorities too.
 func (e *edge) tlsConfig(serverName string, others ...*testkit.Authority) *tls.Config {
 	e.t.Helper()
-	local, err := os.ReadFile(filepath.Join(e.Data, "ca.pem"))
+	local, err := os.ReadFile(filepath.Join(cmp.Or(e.control, e).Data, "ca.pem"))
 	testkit.Check(e.t, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(local)

@@ -2,19 +2,16 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
-	"log/slog"
-	"net"
-	"net/http"
+	"fmt"
 	"net/netip"
 	"os"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bulkhead/bulkhead/internal/board"
-	"github.com/bulkhead/bulkhead/internal/control"
 	"github.com/bulkhead/bulkhead/internal/control/api"
 	"github.com/bulkhead/bulkhead/internal/control/follow"
 	"github.com/bulkhead/bulkhead/internal/node"
@@ -39,11 +36,14 @@ func (r *roleCommand) Run(con *console) error {
 		go node.ReleaseAfterBursts(ctx)
 		return runControl(ctx, child, con)
 	case node.Agent:
+		go node.ReleaseAfterBursts(ctx)
+		if child.AdminRole() == node.Agent {
+			return runFleetAgent(ctx, child, con)
+		}
 		client, err := wire.NewClient(reachable(child.Admin.Bound).String(), child.FeedToken)
 		if err != nil {
 			return err
 		}
-		go node.ReleaseAfterBursts(ctx)
 		return agent.Run(ctx, child, client.Direct())
 	case node.Ingress:
 		return ingress.Run(ctx, child)
@@ -62,42 +62,33 @@ func reachable(listener netip.AddrPort) netip.AddrPort {
 
 // runControl is the one place where control and the node of `run` are joined.
 func runControl(ctx context.Context, child *node.Child, con *console) error {
-	listener, err := net.FileListener(os.NewFile(node.AdminFD, "admin"))
+	listener, err := inheritedAdmin()
 	if err != nil {
 		return err
 	}
-	service, err := control.Open(ctx, control.Options{
-		Data: child.Data, KeyFile: child.KeyFile, Token: os.Getenv("BULKHEAD_TOKEN"), Logger: child.Logger,
-	})
+	flags := controlFlags{Database: os.Getenv(databaseVariable)}
+	if err := json.Unmarshal(child.Settings, &flags); err != nil {
+		return fmt.Errorf("reading control's settings: %w", err)
+	}
+	plane, err := flags.open(ctx, child.Data, child.Admin.Flag, false, child.Logger)
 	if err != nil {
 		return err
 	}
 	local := inspect.New(child)
-	server := &http.Server{
-		Handler:           api.New(service, api.Options{Node: local, Collectors: []prometheus.Collector{local.Collector()}, NodeToken: child.FeedToken}),
-		ReadHeaderTimeout: 10 * time.Second,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(child.Logger.Handler(), slog.LevelWarn),
-	}
 	child.On(child.Board).SetState(board.Running)
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			return err
-		}
-		return nil
+		return plane.serve(ctx, listener, api.Options{Node: local, Collectors: []prometheus.Collector{local.Collector()}, NodeToken: child.FeedToken})
 	})
 	group.Go(func() error {
-		defer server.Close()
 		return follow.Run(ctx, follow.Options{
-			Paths: child.Paths, Control: service, Logger: child.Logger, Problems: con.err, Settled: service.Settle,
-			Troubled: service.SetFileProblems,
+			Paths: child.Paths, Control: plane.Service, Logger: child.Logger, Problems: con.err, Settled: plane.Settle,
+			Troubled: plane.SetFileProblems,
 		})
 	})
 	if child.On(child.Board).Restarts.Load() == 0 {
-		go greet(ctx, child, service, con)
+		go greet(ctx, child, plane.Service, con)
 	}
-	return errors.Join(group.Wait(), service.Close())
+	return errors.Join(group.Wait(), plane.Close())
 }

@@ -1,132 +1,18 @@
 package cli
 
-import (
-	"errors"
-	"fmt"
-	"net"
-	"net/netip"
-	"runtime"
-	"strconv"
-	"strings"
-	"time"
-	"unicode"
-
-	"github.com/alecthomas/kong"
-)
+import "cmp"
 
 type runCommand struct {
 	Paths []string `arg:"" optional:"" name:"path" help:"Tenant files or folders, which are applied and then followed."`
 
-	Data           string        `default:"./bulkhead-data" placeholder:"DIR" help:"Where all state is kept (default ${default})."`
-	HTTP           listenAddress `name:"http" default:":8080" placeholder:"ADDR" help:"Where to serve HTTP (default ${default})."`
-	HTTPS          listenAddress `name:"https" default:":8443" placeholder:"ADDR" help:"Where to serve HTTPS (default ${default})."`
-	Admin          listenAddress `default:"127.0.0.1:8070" placeholder:"ADDR" help:"Where to serve the API and metrics (default ${default})."`
-	Health         listenAddress `placeholder:"ADDR" help:"Where to serve only /healthz and /readyz, for a load balancer."`
-	Name           string        `default:"local" help:"The node's name (default ${default})."`
-	Workers        *int          `placeholder:"N" help:"The number of worker processes (default: twice the cores, and at least 8)."`
-	ShardSize      *int          `placeholder:"K" help:"The number of workers that serve each tenant (default 2)."`
-	AccessLog      string        `default:"off" placeholder:"FILE|-|off" help:"Where to write a line of JSON for each request (default ${default})."`
-	TrustedProxies prefixes      `placeholder:"CIDR" help:"The peers whose forwarding headers are believed. Separate several with commas or spaces."`
-	ProxyProtocol  bool          `help:"Expect a PROXY protocol header, from the trusted proxies if any are given."`
-	Resolver       string        `placeholder:"IP[:PORT]" help:"The DNS server for origins' names (default: the system's)."`
-	DrainDelay     time.Duration `placeholder:"DURATION" help:"On SIGTERM, how long to serve on while reporting not ready."`
-	DrainTimeout   time.Duration `default:"30s" placeholder:"DURATION" help:"How long open requests then have to finish (default ${default})."`
-	AllowFaults    bool          `help:"Take tenants that inject faults, for drills."`
-	Soak           time.Duration `default:"10m" placeholder:"DURATION" help:"How long a change must serve requests to become last known good (default ${default})."`
-	KeyFile        string        `placeholder:"FILE" help:"The key that encrypts private keys in control's store (default DATA/secret.key)."`
+	Name string `default:"local" help:"The node's name (default ${default})."`
+	nodeFlags
+	controlFlags
 }
-
-// maxWorkers is the most that a node can have.
-const maxWorkers = 1024
 
 // Validate is called by kong, which reports its errors as wrong usage.
 func (r *runCommand) Validate() error {
-	workers, shardSize := r.layout()
-	_, resolverErr := r.resolver()
-	switch {
-	case workers < 1 || workers > maxWorkers:
-		return fmt.Errorf("--workers must be from 1 to %d", maxWorkers)
-	case shardSize < 1 || shardSize > workers:
-		return fmt.Errorf("--shard-size must be from 1 to the number of workers, %d", workers)
-	case r.DrainDelay < 0 || r.DrainTimeout < 0:
-		return errors.New("--drain-delay and --drain-timeout cannot be negative")
-	case r.HTTP == "" || r.HTTPS == "" || r.Admin == "":
-		return errors.New("--http, --https and --admin each need an address, such as :8080")
-	case r.Name == "" || strings.ContainsAny(r.Name, "/ "):
-		return errors.New("--name must be one word")
-	}
-	return resolverErr
-}
-
-func (r *runCommand) layout() (workers, shardSize int) {
-	if workers = min(max(8, 2*runtime.GOMAXPROCS(0)), maxWorkers); r.Workers != nil {
-		workers = *r.Workers
-	}
-	if shardSize = min(2, workers); r.ShardSize != nil {
-		shardSize = *r.ShardSize
-	}
-	return workers, shardSize
-}
-
-func (r *runCommand) resolver() (netip.AddrPort, error) {
-	if address, err := netip.ParseAddr(r.Resolver); err == nil {
-		return netip.AddrPortFrom(address, 53), nil
-	}
-	server, err := netip.ParseAddrPort(r.Resolver)
-	if err != nil && r.Resolver != "" {
-		return server, errors.New("--resolver must be an IP address, with or without a port")
-	}
-	return server, nil
-}
-
-// listenAddress is HOST:PORT, where the host may be left out.
-type listenAddress string
-
-func (a *listenAddress) UnmarshalText(text []byte) error {
-	// One BULKHEAD_ADMIN serves both `run` and the client commands, which take a URL.
-	address := strings.TrimSuffix(strings.TrimPrefix(string(text), "http://"), "/")
-	_, port, err := net.SplitHostPort(address)
-	if err == nil {
-		_, err = strconv.ParseUint(port, 10, 16)
-	}
-	if err != nil && address != "" {
-		return fmt.Errorf("%q is not an address; write HOST:PORT, [IPv6]:PORT or :PORT, with a port up to 65535", text)
-	}
-	*a = listenAddress(address)
-	return nil
-}
-
-// prefixes are address ranges or single addresses.
-type prefixes struct{ list []netip.Prefix }
-
-// Decode takes the flag's value, and each further argument that is a range too.
-func (p *prefixes) Decode(ctx *kong.DecodeContext) error {
-	var text string
-	if err := ctx.Scan.PopValueInto("address range", &text); err != nil {
-		return err
-	}
-	for field := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
-		prefix, err := parsePrefix(field)
-		if err != nil {
-			return err
-		}
-		p.list = append(p.list, prefix)
-	}
-	if _, err := parsePrefix(strings.TrimSuffix(ctx.Scan.Peek().String(), ",")); err == nil {
-		return p.Decode(ctx)
-	}
-	return nil
-}
-
-func parsePrefix(text string) (netip.Prefix, error) {
-	if address, err := netip.ParseAddr(text); err == nil {
-		return address.Unmap().Prefix(address.Unmap().BitLen())
-	}
-	prefix, err := netip.ParsePrefix(text)
-	if err != nil {
-		return prefix, fmt.Errorf("%q is not an address range; write one such as 10.0.0.0/8", text)
-	}
-	return prefix.Masked(), nil
+	return cmp.Or(checkNodeName(r.Name), r.nodeFlags.check(), r.controlFlags.check())
 }
 
 // roleCommand is how the supervisor starts its children.

@@ -14,32 +14,41 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node"
 )
 
-// greet says where the node listens and what to try, once it is ready.
-func greet(ctx context.Context, child *node.Child, service *control.Service, con *console) {
-	const tenantsShown = 5
+// announce says where the node listens, once it is ready. It returns the console
+// on which to say more, or nil if ctx ended first.
+func announce(ctx context.Context, child *node.Child, con *console) *console {
 	if child.AccessLog == accesslog.Stdout {
 		con = &console{out: con.err, err: con.err} // standard output is JSON only
 	}
 	progress := con.progress()
 	for ticker := time.Tick(20 * time.Millisecond); !child.Board.Ready(); <-ticker {
 		if ctx.Err() != nil {
-			return
+			return nil
 		}
 		if applied := child.Board.Applied.Load(); applied > 0 {
 			progress.note("loading: " + count(int(applied), "tenant"))
 		}
 	}
 	progress.clear()
-	page, err := service.Tenants(ctx, "", tenantsShown)
-	if err != nil {
-		return
-	}
 	con.printf("Bulkhead is serving HTTP on %s and HTTPS on %s, with %s in shards of %d.",
 		child.HTTP.Bound, child.HTTPS.Bound, count(child.Workers, "worker"), child.ShardSize)
 	if child.Health.Flag != "" {
 		con.printf("Health checks are at http://%s/readyz.", reachable(child.Health.Bound))
 	}
 	con.printf("The API is at http://%s.", reachable(child.Admin.Bound))
+	return con
+}
+
+// greet announces the node of `run`, and says what to try.
+func greet(ctx context.Context, child *node.Child, service *control.Service, con *console) {
+	const tenantsShown = 5
+	if con = announce(ctx, child, con); con == nil {
+		return
+	}
+	page, err := service.Tenants(ctx, "", tenantsShown)
+	if err != nil {
+		return
+	}
 	if len(page.Items) == 0 {
 		con.printf("There are no tenants yet. Try: bulkhead init tenants && bulkhead apply tenants")
 		return

@@ -8,4 +8,8 @@ var errNeedsLinux = errors.New("the edge runs only on Linux; the other commands 
 
 func (*runCommand) Run(*console) error { return errNeedsLinux }
 
+func (*controlCommand) Run(*console) error { return errNeedsLinux }
+
+func (*nodeCommand) Run(*console) error { return errNeedsLinux }
+
 func (*roleCommand) Run(*console) error { return errNeedsLinux }

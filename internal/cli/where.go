@@ -30,6 +30,9 @@ func (c *whereCommand) Run(con *console) error {
 		rows = append(rows, []string{placement.Tenant, layer.Node, strings.Trim(fmt.Sprint(layer.Workers), "[]")})
 	}
 	con.table(rows)
+	if placement.Quarantined {
+		con.printf("%s is quarantined: it answers 503 until its next change.", placement.Tenant)
+	}
 	return nil
 }
 

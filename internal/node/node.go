@@ -93,9 +93,8 @@ type Config struct {
 	// Settings are the flags that only the process behind the admin address reads.
 	Settings json.RawMessage
 
-	// Paths and KeyFile are for the control process.
-	Paths   []string
-	KeyFile string
+	// Paths are for the control process.
+	Paths []string
 
 	// Seed is the node's secret, from which shards are drawn.
 	Seed []byte

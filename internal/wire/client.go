@@ -3,6 +3,8 @@ package wire
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,41 +21,58 @@ const (
 	dialTimeout = 10 * time.Second
 	// replyTimeout bounds a request, beyond the time that it asks to be held.
 	replyTimeout = 2 * time.Minute
+	// nodeReplyTimeout does so for a node's, at a control that is alive but stuck.
+	nodeReplyTimeout = 20 * time.Second
 	// maxReplyBytes bounds a reply, and maxProblemBytes one that reports a failure.
 	maxReplyBytes   = 1 << 30
 	maxProblemBytes = 1 << 20
 )
 
-// Client calls the API. It is safe for concurrent use, and never retries. Each
-// error is one line; one that the API itself reported wraps a *Problem.
+// Client calls the API, at one address or at any of several. It is safe for
+// concurrent use, and tries each address once at most for a call. Each error is one
+// line; one that the API itself reported wraps a *Problem.
 type Client struct {
-	base  string
-	token string
-	http  *http.Client
+	// base is the address that prepare uses. It is one of servers.
+	base    string
+	servers *servers
+	token   string
+	http    *http.Client
 }
 
-// NewClient returns a client for the API at address: host:port, :port, or an
-// http or https URL. It makes no connection yet.
-func NewClient(address, token string) (*Client, error) {
-	base, err := baseURL(address)
-	if err != nil {
-		return nil, err
+// NewClient returns a client for the API at addresses, which commas separate. Each
+// is host:port, :port, or an http or https URL. It makes no connection yet.
+func NewClient(addresses, token string) (*Client, error) {
+	all := new(servers)
+	for address := range strings.SplitSeq(addresses, ",") {
+		base, err := baseURL(strings.TrimSpace(address))
+		if err != nil {
+			return nil, err
+		}
+		all.list = append(all.list, &server{base: base})
 	}
 	token = strings.TrimSpace(token)
 	if strings.ContainsFunc(token, unicode.IsControl) {
 		return nil, errors.New("the token holds a line break or another control character; give the token alone")
 	}
-	return &Client{base: base, token: token, http: &http.Client{
+	return &Client{base: all.list[0].base, servers: all, token: token, http: &http.Client{
 		Transport: &http.Transport{
 			// This never proxies localhost or a loopback address.
 			Proxy:               http.ProxyFromEnvironment,
 			DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
 			TLSHandshakeTimeout: dialTimeout,
 			IdleConnTimeout:     30 * time.Second,
+			MaxIdleConnsPerHost: 8,
 		},
 		// The API never redirects, and following one would turn a write into a GET.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
+}
+
+// As returns a client that shares this one's connections, and sends another token.
+func (c *Client) As(token string) *Client {
+	other := *c
+	other.token = token
+	return &other
 }
 
 // Direct makes the client ignore any proxy that the environment names, and returns
@@ -106,10 +125,8 @@ func fetch[T any](ctx context.Context, c *Client, request call) (*T, error) {
 	return reply, nil
 }
 
-// do makes a call. A nil reply ignores the body of a successful answer.
-func (c *Client) do(ctx context.Context, request call, reply any) error {
-	ctx, cancel := context.WithTimeout(ctx, request.hold+replyTimeout)
-	defer cancel()
+// exchange makes a call at c.base. A nil reply ignores the body of a successful answer.
+func (c *Client) exchange(ctx context.Context, request call, reply any) error {
 	prepared, err := c.prepare(ctx, request)
 	if err != nil {
 		return err
@@ -123,14 +140,14 @@ func (c *Client) do(ctx context.Context, request call, reply any) error {
 		return c.refusal(response)
 	}
 	data, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	if err == nil && reply != nil {
+		// Unlike Unmarshal, a decoder tells text that ends early from text that is wrong.
+		if err = json.Unmarshal(data, reply); err != nil && !errors.Is(json.NewDecoder(bytes.NewReader(data)).Decode(new(json.RawMessage)), io.ErrUnexpectedEOF) {
+			return fmt.Errorf("the answer from %s is not the API's (%w); check that this is Bulkhead's admin address", c.base, err)
+		}
+	}
 	if err != nil {
-		return c.unreachable(err)
-	}
-	if reply == nil {
-		return nil
-	}
-	if err := json.Unmarshal(data, reply); err != nil {
-		return fmt.Errorf("the answer from %s is not the API's (%w); check that this is Bulkhead's admin address", c.base, err)
+		return fmt.Errorf("the answer from %s was truncated after %d bytes (%w), and none of it was used; check control and the network", c.base, len(data), err)
 	}
 	return nil
 }
@@ -157,16 +174,24 @@ func (c *Client) prepare(ctx context.Context, request call) (*http.Request, erro
 	return prepared, nil
 }
 
+// unsentError is a failure from before the server had any of the request.
+type unsentError struct{ error }
+
+func (e unsentError) Unwrap() error { return e.error }
+
 // unreachable words a failure of the connection.
 func (c *Client) unreachable(err error) error {
-	var (
-		network *net.OpError
-		wrapper *url.Error
-	)
-	if errors.As(err, &network) && network.Op == "dial" {
-		return fmt.Errorf("cannot reach the API at %s (%w); check that Bulkhead is running, and that --admin names its address", c.base, network.Err)
+	if network, ok := errors.AsType[*net.OpError](err); ok && network.Op == "dial" {
+		return unsentError{fmt.Errorf("cannot reach the API at %s (%w); check that Bulkhead is running, and that this is its admin address", c.base, network.Err)}
 	}
-	if errors.As(err, &wrapper) {
+	if distrust, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		fix := "give --ca the file " + RootFile + " from control's data folder, or the root of its --tls-cert"
+		if _, ok := errors.AsType[x509.HostnameError](err); ok {
+			fix = "use one of those names, or add this one to control with --tls-name"
+		}
+		return unsentError{fmt.Errorf("the certificate of %s is not trusted (%w); %s", c.base, distrust.Err, fix)}
+	}
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err
 	}
 	return fmt.Errorf("no answer from the API at %s: %w", c.base, err)

@@ -1,8 +1,9 @@
-// Package certs is the local certificate authority, which gives development
-// hosts a certificate with no outside party.
+// Package certs makes certificates with no outside party: the local CA's for
+// development hosts, and the fleet CA's for control's admin address, whose TLS is
+// here too.
 //
-// Its root is name-constrained to localhost and test and excludes every IP
-// address, so a client that trusts it trusts it for no real site.
+// The local CA's root is name-constrained to localhost and test and excludes every
+// IP address, so a client that trusts it trusts it for no real site.
 package certs
 
 import (
@@ -12,7 +13,6 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
 	"encoding/pem"
 	"fmt"
 	"net"
@@ -48,22 +48,13 @@ type Authority struct {
 
 // Generate returns a new root certificate and its private key, as PEM for Load.
 func Generate(now time.Time) ([]byte, error) {
-	root := &x509.Certificate{
-		// Trust stores look roots up by subject, so each has its own.
-		Subject:               pkix.Name{CommonName: "Bulkhead local CA " + rand.Text()[:8]},
-		NotBefore:             now.Add(-backdate),
-		NotAfter:              now.Add(rootLifetime),
-		KeyUsage:              x509.KeyUsageCertSign,
-		BasicConstraintsValid: true,
-		IsCA:                  true,
-		MaxPathLenZero:        true,
-
-		PermittedDNSDomainsCritical: true,
-		PermittedDNSDomains:         []string{"localhost", "test"},
-		ExcludedIPRanges: []*net.IPNet{
-			{IP: make(net.IP, net.IPv4len), Mask: make(net.IPMask, net.IPv4len)},
-			{IP: make(net.IP, net.IPv6len), Mask: make(net.IPMask, net.IPv6len)},
-		},
+	// Trust stores look roots up by subject, so each has its own.
+	root := newRoot("Bulkhead local CA "+rand.Text()[:8], now)
+	root.PermittedDNSDomainsCritical = true
+	root.PermittedDNSDomains = []string{"localhost", "test"}
+	root.ExcludedIPRanges = []*net.IPNet{
+		{IP: make(net.IP, net.IPv4len), Mask: make(net.IPMask, net.IPv4len)},
+		{IP: make(net.IP, net.IPv6len), Mask: make(net.IPMask, net.IPv6len)},
 	}
 	pair, err := sign(root, root, nil)
 	return []byte(pair.Cert + pair.Key), err
@@ -73,7 +64,7 @@ func Generate(now time.Time) ([]byte, error) {
 func Load(text []byte) (*Authority, error) {
 	pair, err := tls.X509KeyPair(text, text)
 	if err != nil {
-		return nil, fmt.Errorf("loading the local CA: %w", err)
+		return nil, fmt.Errorf("loading a certificate authority: %w", err)
 	}
 	return &Authority{root: pair.Leaf, key: pair.PrivateKey}, nil
 }
@@ -86,16 +77,7 @@ func (a *Authority) Issue(host string, now time.Time) (tenant.KeyPair, error) {
 	if !Local(host) {
 		return tenant.KeyPair{}, fmt.Errorf("the local CA does not sign %q, only names under .localhost and .test", host)
 	}
-	return sign(&x509.Certificate{
-		// The host is not the common name, which holds only 64 characters.
-		Subject:               pkix.Name{Organization: []string{"Bulkhead"}},
-		DNSNames:              []string{host},
-		NotBefore:             now.Add(-backdate),
-		NotAfter:              now.Add(leafLifetime),
-		KeyUsage:              x509.KeyUsageDigitalSignature,
-		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		BasicConstraintsValid: true,
-	}, a.root, a.key)
+	return sign(newLeaf(now, host), a.root, a.key)
 }
 
 // sign certifies a new P-256 key. With no signer, the new key signs for itself.

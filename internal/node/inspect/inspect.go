@@ -9,6 +9,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/recent"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/placement"
+	"github.com/bulkhead/bulkhead/internal/node/shield"
 	"github.com/bulkhead/bulkhead/internal/node/store"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -38,6 +39,7 @@ func (n *Node) Describe() wire.Node {
 	return wire.Node{
 		Name: n.config.Name, Ready: n.Ready(), HTTP: n.config.HTTP.Bound.String(), HTTPS: n.config.HTTPS.Bound.String(),
 		Workers: n.config.Workers, ShardSize: n.config.ShardSize, Processes: n.processes(),
+		Version: n.config.Info.Version, Notices: shield.Notices(n.store),
 	}
 }
 
@@ -48,7 +50,9 @@ func (n *Node) processes() (all []wire.Process) {
 		})
 	}
 	for _, service := range node.Services {
-		add(service.Role, service.Index, service.On(n.board))
+		if service.Role != node.Control || n.config.AdminRole() == node.Control {
+			add(service.Role, service.Index, service.On(n.board))
+		}
 	}
 	for i := range n.board.Workers {
 		add(node.Worker, i, &n.board.Workers[i].Process)
@@ -62,7 +66,10 @@ func (n *Node) Where(host string) (wire.Placement, bool) {
 	if failure != nil {
 		return wire.Placement{}, false
 	}
-	return wire.Placement{Tenant: place.Tenant, Layers: []wire.Layer{{Node: n.config.Name, Workers: slices.Sorted(slices.Values(place.Shard))}}}, true
+	return wire.Placement{
+		Tenant: place.Tenant, Quarantined: n.store.Quarantined(place.Tenant) != "",
+		Layers: []wire.Layer{{Node: n.config.Name, Workers: slices.Sorted(slices.Values(place.Shard))}},
+	}, true
 }
 
 // Holds implements wire.LocalNode.
