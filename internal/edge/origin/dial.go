@@ -21,7 +21,8 @@ import (
 // maxAddressesTried bounds the addresses of one name that one attempt dials.
 const maxAddressesTried = 4
 
-// conn is a connection to an origin. Exactly one of h1 and h2 is set.
+// conn is a connection to an origin. Exactly one of h1 and h2 is set, unless
+// the network is Stubbed.
 type conn struct {
 	h1      *h1.ClientConn
 	h2      *h2.ClientConn

@@ -38,6 +38,9 @@ func (c *conn) link() link {
 
 // link returns the way to carry one exchange over a connection of the pool's.
 func (p *pool) link(c *conn, connectTimeout time.Duration) link {
+	if p.network.Stubbed {
+		return new(stubLink)
+	}
 	if c.h2 == nil {
 		return c.h1
 	}

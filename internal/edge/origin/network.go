@@ -29,6 +29,8 @@ type Network struct {
 	Resolver Resolver
 	Probes   *board.Probes
 	Counters *board.Counters
+	// Stubbed has every request answered from memory, with no lookup and no connection.
+	Stubbed bool
 
 	mu sync.Mutex
 	// A pool lasts while a tenant uses it or it has connections.

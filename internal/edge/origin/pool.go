@@ -54,6 +54,9 @@ type need struct {
 
 // get returns a connection for one exchange, and whether it has carried others.
 func (p *pool) get(now time.Time, want need) (c *conn, reused bool, failure *message.Failure) {
+	if p.network.Stubbed {
+		return new(conn), false, nil
+	}
 	all, failure := p.addresses.get(now, want.timeout)
 	if failure != nil {
 		return nil, false, failure

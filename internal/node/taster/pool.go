@@ -1,12 +1,20 @@
+// Package taster tries each image in a process of its own before a worker may see it.
+//
+// A taster loads the image, parses its keys, serves requests on each of its routes
+// against a stub origin, replaces it and releases it. It never dials or resolves.
+//
+// One warm taster takes images in batches. An image at which it crashes or lingers
+// is only a suspect, and is refused only when it does the same alone, in a new
+// process. Suspects are tried in the background, so they do not hold up the rest.
 package taster
 
 import (
 	"context"
 	"errors"
-	"fmt"
+	"log/slog"
+	"sync"
 
-	"github.com/bulkhead/bulkhead/internal/edge"
-	"github.com/bulkhead/bulkhead/internal/image"
+	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node"
 )
 
@@ -23,27 +31,83 @@ type Verdict struct {
 // ErrUnavailable is wrapped by failures that say nothing about an image.
 var ErrUnavailable = errors.New("no taster can run")
 
+// upsetsPerCall is how many tasters one call of Taste may use up. What it has not
+// reached by then is tasted in the background.
+const upsetsPerCall = 3
+
 // Pool keeps the agent's tasters. It is safe for concurrent use.
-type Pool struct{ allowFaults bool }
+type Pool struct {
+	ctx         context.Context
+	cancel      context.CancelFunc
+	allowFaults bool
+	logger      *slog.Logger
+	shown       *board.Process
+
+	// turns leads to the warm taster, first come first served.
+	turns chan *turn
+	// seats holds a token for each taster in the background.
+	seats chan struct{}
+	// running is held for reading by each goroutine that has a process.
+	running sync.RWMutex
+}
 
 // NewPool starts the tasters of the agent that child is. They end with ctx, or with the agent.
-func NewPool(ctx context.Context, child *node.Child) *Pool { return &Pool{child.AllowFaults} }
+func NewPool(ctx context.Context, child *node.Child) *Pool {
+	sealDescriptors()
+	p := &Pool{
+		allowFaults: child.AllowFaults, logger: child.Logger, shown: node.Service{Role: node.Taster}.On(child.Board),
+		turns: make(chan *turn), seats: make(chan struct{}, backgroundTasters),
+	}
+	p.ctx, p.cancel = context.WithCancel(ctx)
+	go p.keepWarm()
+	return p
+}
+
+// Close ends the tasters, and returns once they have been reaped.
+func (p *Pool) Close() {
+	p.cancel()
+	p.running.Lock()
+	defer p.running.Unlock()
+}
 
 // Taste returns a verdict for each image. An image that hangs delays the others
 // by a small fraction of a second at most. The error wraps ErrUnavailable.
+//
+// An image must not change until its verdict has come. One that comes Later does
+// not depend on ctx.
 func (p *Pool) Taste(ctx context.Context, images [][]byte) ([]Verdict, error) {
-	verdicts := make([]Verdict, len(images))
+	var suspects, small []*sample
+	samples := make([]sample, len(images))
 	for i, data := range images {
-		img, err := image.Open(data)
-		if err == nil {
-			err = edge.CheckFault(img, p.allowFaults)
+		if samples[i].data = data; len(data) > orderBytes {
+			suspects = append(suspects, &samples[i])
+		} else {
+			small = append(small, &samples[i])
 		}
-		if err != nil {
-			verdicts[i].Err = fmt.Errorf("the taster stopped it: %w", err)
-		}
+	}
+	warm := func(images [][]byte) (outcome, error) { return p.takeTurn(ctx, images) }
+	rest, err := sift(small, warm, upsetsPerCall, func(s *sample) { suspects = append(suspects, s) })
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range append(suspects, rest...) {
+		s.later = make(chan error, 1)
+	}
+	verdicts := make([]Verdict, len(images))
+	for i := range samples {
+		verdicts[i] = Verdict{Err: samples[i].err, Later: samples[i].later}
+	}
+	if len(suspects)+len(rest) > 0 {
+		go p.pursue(detach(suspects), detach(rest))
 	}
 	return verdicts, nil
 }
 
-// Main is a taster process. It is not a supervisor's child, so it does not Join.
-func Main() error { return nil }
+// detach copies samples, so that a suspect does not keep its whole batch in memory.
+func detach(samples []*sample) []*sample {
+	copies := make([]*sample, len(samples))
+	for i, s := range samples {
+		copies[i] = new(*s)
+	}
+	return copies
+}
