@@ -3,80 +3,150 @@ package control
 import (
 	"bytes"
 	"context"
+	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
-	"crypto/subtle"
+	"encoding/base32"
 	"errors"
-	"fmt"
-	"os"
-	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-const (
-	operatorToken = "operator"
+// recheckInterval is the least time between two checks of a held request's token.
+const recheckInterval = 100 * time.Millisecond
 
-	// Where the operator's token came from.
-	originOption = "option"
-	originFile   = "file"
+// The errors of a token that opens nothing.
+var (
+	ErrUnknownToken = errors.New("the token is not valid here, or was revoked; use control's BULKHEAD_TOKEN, the text of DATA/token, or one from `bulkhead token create`")
+	ErrExpiredToken = errors.New("the token has expired; ask the operator for a new one")
 )
 
-type tokenState struct{ operatorHash []byte }
-
-// IsOperator reports whether token is the operator's.
-func (s *Service) IsOperator(token string) bool {
-	return subtle.ConstantTimeCompare(hashToken(token), s.tokens.operatorHash) == 1
+type tokenState struct {
+	// startup is the start-up token as last read, which stands in for a store that cannot be read.
+	startup atomic.Pointer[store.Token]
 }
 
-func hashToken(token string) []byte {
-	sum := sha256.Sum256([]byte(token))
+func newSecret() string { return wire.TokenPrefix + rand.Text() }
+
+func hashToken(secret string) []byte {
+	sum := sha256.Sum256([]byte(secret))
 	return sum[:]
 }
 
-// loadToken settles which token is the operator's. Whoever starts control owns
-// its data folder, so a start may replace the token and nobody is locked out.
-func (s *Service) loadToken(ctx context.Context, given, path string) error {
-	return s.store.Write(ctx, func(tx *store.Tx) error {
-		stored, err := tx.Token(operatorToken)
-		if err != nil {
-			return err
-		}
-		token, err := chooseToken(stored, strings.TrimSpace(given), path)
-		if err != nil {
-			return err
-		}
-		s.tokens.operatorHash = token.Hash
-		same := bytes.Equal(token.Hash, stored.Hash)
-		if same && token.Origin == stored.Origin {
-			return nil
-		}
-		if !same && stored.Hash != nil {
-			s.logger.Warn("the operator's token was replaced; the earlier one no longer works")
-		}
-		return tx.SetToken(operatorToken, token)
-	})
+// nodeSecret is what an operator's token trades for. It reveals nothing of that
+// token, and cannot be worked out from what the store holds.
+func nodeSecret(operatorSecret string) string {
+	mac := hmac.New(sha256.New, []byte(operatorSecret))
+	mac.Write([]byte("bulkhead node token"))
+	return wire.TokenPrefix + base32.StdEncoding.EncodeToString(mac.Sum(nil)[:20])
 }
 
-// chooseToken leaves the file at path either absent or holding the chosen token.
-func chooseToken(stored store.Token, given, path string) (store.Token, error) {
-	text, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return store.Token{}, fmt.Errorf("reading the operator's token: %w", err)
+// storedToken returns what the store keeps of a token.
+func storedToken(about wire.Token, secret, origin string) store.Token {
+	token := store.Token{Token: about, Hash: hashToken(secret), Origin: origin}
+	if about.Scope == wire.ScopeOperator {
+		token.NodeHash = hashToken(nodeSecret(secret))
 	}
-	inFile := strings.TrimSpace(string(text))
+	return token
+}
+
+// Authenticate describes the token that secret is. It asks the store each time, so
+// no process outlives a revocation. While the store cannot be read, the start-up
+// token alone is known, so that the operator can still look at the node.
+func (s *Service) Authenticate(ctx context.Context, secret string) (wire.Token, error) {
+	hash := hashToken(secret)
+	var token store.Token
+	err := s.store.Read(ctx, func(tx *store.Tx) (err error) {
+		token, err = tx.TokenByHash(hash)
+		return err
+	})
+	startup := s.tokens.startup.Load()
+	wasStartup := startup != nil && hmac.Equal(hash, startup.Hash)
 	switch {
-	case given != "":
-		token := store.Token{Hash: hashToken(given), Origin: originOption}
-		if inFile != "" && inFile != given {
-			return token, os.Remove(path)
+	case err != nil && wasStartup:
+		return startup.Token, nil
+	case err != nil:
+		return wire.Token{}, err
+	case token.Name == "":
+		if wasStartup {
+			s.tokens.startup.CompareAndSwap(startup, nil)
 		}
-		return token, nil
-	case inFile != "":
-		return store.Token{Hash: hashToken(inFile), Origin: originFile}, nil
-	case stored.Origin == originOption:
-		return stored, nil
+		return wire.Token{}, ErrUnknownToken
+	case !token.Expires.IsZero() && !time.Now().Before(token.Expires):
+		return wire.Token{}, ErrExpiredToken
+	case token.Name == operatorToken:
+		s.tokens.startup.Store(&token)
 	}
-	fresh := rand.Text()
-	return store.Token{Hash: hashToken(fresh), Origin: originFile}, store.WriteFile(path, []byte(fresh+"\n"), 0o600)
+	if !bytes.Equal(hash, token.Hash) {
+		return asNode(token.Token), nil
+	}
+	return token.Token, nil
+}
+
+func asNode(operator wire.Token) wire.Token {
+	operator.Name, operator.Scope = operator.Name+"/node", wire.ScopeNode
+	return operator
+}
+
+// IsOperator reports whether secret is a token of operator scope.
+func (s *Service) IsOperator(secret string) bool {
+	token, _ := s.Authenticate(context.Background(), secret)
+	return token.Scope == wire.ScopeOperator
+}
+
+// TokenEnded reports whether an error of Authenticate is the token's fault, and not the store's.
+func TokenEnded(err error) bool {
+	return errors.Is(err, ErrUnknownToken) || errors.Is(err, ErrExpiredToken)
+}
+
+// AwaitTokenEnd returns once a token is revoked or has expired, or ctx ends.
+func (s *Service) AwaitTokenEnd(ctx context.Context, secret string) {
+	for {
+		select {
+		case <-time.After(recheckInterval):
+		case <-ctx.Done():
+			return
+		}
+		moved := s.store.Moved()
+		token, err := s.Authenticate(ctx, secret)
+		if TokenEnded(err) {
+			return
+		}
+		var expiry <-chan time.Time
+		if !token.Expires.IsZero() {
+			expiry = time.After(time.Until(token.Expires))
+		}
+		select {
+		case <-moved:
+		case <-expiry:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// NodeToken trades an operator's token for one of node scope. The answer is always
+// the same, and works exactly as long as the operator's token does.
+func (s *Service) NodeToken(ctx context.Context, operatorSecret string) (wire.NewToken, error) {
+	secret := nodeSecret(operatorSecret)
+	token, err := s.Authenticate(ctx, secret)
+	if !errors.Is(err, ErrUnknownToken) {
+		return wire.NewToken{Token: token, Secret: secret}, err
+	}
+	// An earlier release stored the operator's token, and no start has been given it since.
+	err = s.store.Write(ctx, func(tx *store.Tx) error {
+		stored, err := tx.TokenByHash(hashToken(operatorSecret))
+		if err != nil {
+			return err
+		}
+		if stored.Scope != wire.ScopeOperator || stored.NodeHash != nil {
+			return ErrUnknownToken
+		}
+		token, stored.NodeHash = asNode(stored.Token), hashToken(secret)
+		return tx.SetToken(stored)
+	})
+	return wire.NewToken{Token: token, Secret: secret}, err
 }

@@ -6,7 +6,12 @@ import (
 	"net/url"
 	"strconv"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/tenant"
 )
+
+// TokenPrefix begins every token that control makes, and no token's name.
+const TokenPrefix = "bh_"
 
 // Scope is what a token may do.
 type Scope string
@@ -39,6 +44,33 @@ type TokenRequest struct {
 	// Expires is a duration such as 12h or 30d, a date, or an RFC 3339 time.
 	// Without it, the token works until it is revoked.
 	Expires string `json:"expires,omitempty"`
+}
+
+// CheckScope returns the scope that the request asks for, or what is wrong with it.
+func (r TokenRequest) CheckScope() (Scope, []tenant.Problem) {
+	const scopes = "operator, read-only, node or tenant"
+	fault := func(path, message string) (Scope, []tenant.Problem) {
+		return "", []tenant.Problem{{Path: path, Message: message}}
+	}
+	switch r.Scope {
+	case "readonly", "read_only", "read":
+		r.Scope = ScopeReadOnly
+	case "":
+		if r.Tenant == "" {
+			return fault("scope", "the token has no scope; choose "+scopes)
+		}
+		r.Scope = ScopeTenant
+	case ScopeOperator, ScopeReadOnly, ScopeNode, ScopeTenant:
+	default:
+		return fault("scope", tenant.Quote(string(r.Scope))+" is not a scope; choose "+scopes)
+	}
+	switch {
+	case r.Scope == ScopeTenant && r.Tenant == "":
+		return fault("tenant", "a token of tenant scope needs a tenant; name one")
+	case r.Scope != ScopeTenant && r.Tenant != "":
+		return fault("tenant", "a token of "+string(r.Scope)+" scope is not bound to a tenant; leave out the tenant, or the scope")
+	}
+	return r.Scope, nil
 }
 
 // NewToken answers POST /v1/tokens and POST /v1/nodes/{name}/token. No other
@@ -78,6 +110,13 @@ type AuditPage struct {
 // Whoami describes the client's own token.
 func (c *Client) Whoami(ctx context.Context) (*Token, error) {
 	return fetch[Token](ctx, c, call{method: http.MethodGet, path: "/v1/token"})
+}
+
+// Whose describes another token than the client's own.
+func (c *Client) Whose(ctx context.Context, token string) (*Token, error) {
+	other := *c
+	other.token = token
+	return other.Whoami(ctx)
 }
 
 // NodeToken trades the client's token, an operator's, for one of node scope that

@@ -1,16 +1,14 @@
 // Package api serves control over HTTP.
 //
-// Only /healthz and /readyz answer without a token. The feed, which carries
-// private keys, and the report open to the node token alone, and that token opens
-// nothing else. Every failure is an RFC 9457 problem, and every body has a limit.
+// A route is the operator's alone unless grants, in access.go, says otherwise.
+// The routes that carry private keys open only to nodes, and only over TLS or
+// loopback. Every failure is an RFC 9457 problem, and every body has a limit.
 package api
 
 import (
-	"crypto/subtle"
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/prometheus/client_golang/prometheus"
@@ -25,7 +23,7 @@ type Options struct {
 	Node wire.LocalNode
 	// Collectors add their series to /metrics.
 	Collectors []prometheus.Collector
-	// NodeToken opens only the feed and the report. Where it is empty, nothing does.
+	// NodeToken, if set, is a token of node scope for this machine's own node. It is not stored.
 	NodeToken string
 }
 
@@ -51,6 +49,7 @@ func New(service *control.Service, options Options) http.Handler {
 	s.batchRoutes()
 	s.nodeRoutes()
 	s.feedRoutes()
+	s.tokenRoutes()
 	s.historyRoutes()
 	s.backupRoutes()
 	s.orderRoutes()
@@ -66,41 +65,24 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	// Access follows the pattern that will serve, however the path is spelt.
 	handler, pattern := s.mux.Handler(r)
-	if denied := s.authorise(r, pattern); denied != nil {
-		if denied.Status == http.StatusUnauthorized {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-		}
+	if grants[pattern]&anyone != 0 {
+		s.mux.ServeHTTP(w, r)
+		return
+	}
+	who, denied := s.admit(r, pattern)
+	if denied != nil {
 		denied.write(w)
 		return
 	}
-	if pattern == "" {
+	r = r.WithContext(withCaller(r.Context(), who))
+	switch {
+	case pattern == "":
 		handler.ServeHTTP(unrouted{w, r}, r)
-		return
+	case !who.local && (pattern == feedPattern || r.URL.Query().Has("wait")):
+		s.serveHeld(w, r, who)
+	default:
+		s.mux.ServeHTTP(w, r)
 	}
-	s.mux.ServeHTTP(w, r)
-}
-
-func (s *server) authorise(r *http.Request, pattern string) *problem {
-	_, path, _ := strings.Cut(pattern, " ")
-	if path == "/healthz" || path == "/readyz" {
-		return nil
-	}
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); token == "" || !strings.EqualFold(scheme, "Bearer") {
-		return newProblem(http.StatusUnauthorized,
-			`the request has no token; send "Authorization: Bearer TOKEN", with BULKHEAD_TOKEN or the text of DATA/token`)
-	}
-	isNode := subtle.ConstantTimeCompare([]byte(token), []byte(s.options.NodeToken)) == 1
-	isOperator := s.control.IsOperator(token)
-	switch forNodes := path == feedPath || path == reportPath; {
-	case !isNode && !isOperator:
-		return newProblem(http.StatusUnauthorized, "the token is not valid here; use control's BULKHEAD_TOKEN or the text of DATA/token")
-	case forNodes && !isNode:
-		return newProblem(http.StatusForbidden, "this route is for nodes only; read tenants at /v1/tenants")
-	case !forNodes && !isOperator:
-		return newProblem(http.StatusForbidden, "a node's token opens only the feed and the report; use the operator's token")
-	}
-	return nil
 }
 
 func (s *server) serveReady(w http.ResponseWriter, _ *http.Request) {

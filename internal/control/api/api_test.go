@@ -48,9 +48,15 @@ type fixture struct {
 	service *control.Service
 }
 
-func start(t *testing.T) *fixture {
+func start(t *testing.T) *fixture { return startWith(t, control.Options{Token: "operator"}) }
+
+func startWith(t *testing.T, options control.Options) *fixture {
 	f := &fixture{T: t}
-	f.service = must(control.Open(t.Context(), control.Options{Data: t.TempDir(), Token: "operator", Logger: slog.New(slog.DiscardHandler)}))
+	if options.Data == "" {
+		options.Data = t.TempDir()
+	}
+	options.Logger = slog.New(slog.DiscardHandler)
+	f.service = must(control.Open(t.Context(), options))
 	server := httptest.NewServer(New(f.service, Options{Node: &f.node, NodeToken: "node"}))
 	t.Cleanup(func() {
 		server.Close()
@@ -210,9 +216,12 @@ func TestBadRequests(t *testing.T) {
 	f.call("PUT /v1/tenants/shop", `{"template": "app"}`, 422, `"path":"template"`)
 	f.call("PUT /v1/tenants/shop", strings.Replace(shop, "http:", "ftp:", 1), 422, `"path":"origins[0]`)
 	f.call("PUT /v1/tenants/no%20name", shop, 422, `"path":"name"`)
-	f.call("PUT /v1/tenants/shop/domains/a.test", `{"crt": ""}`, 422, "crt")
+	f.call("PUT /v1/tenants/shop/domains/a.test", `{"crt": ""}`, 422, `"path":"crt"`)
 	f.call("PUT /v1/tenants/shop/domains/a.test", strings.Repeat(" ", maxMessageBytes), 404, "no tenant")
 	f.call("PUT /v1/tenants/shop/domains/a.test", strings.Repeat(" ", maxMessageBytes+1), 413, "send less")
+	f.call("PUT /v1/tenants/shop/domains/a..test", "", 422, `"path":"path.host"`)
+	f.call("GET /v1/tenants/a%00", "", 400, "zero byte")
+	f.call("GET /v1/tenants?after=%ff", "", 400, "UTF-8")
 	f.call("GET /v1/tenants?limit=many", "", 422, "query.limit")
 	f.call("GET /v1/rollouts/1?wait=30", "", 422, "30s")
 	f.call("POST /v1/apply", `{"put": [{"document": {"nmae": "a"}}]}`, 422, "put[0].document")

@@ -36,6 +36,9 @@ func (s *server) batchRoutes() {
 		if err != nil {
 			return nil, err
 		}
+		if err := mayApply(ctx, request); err != nil {
+			return nil, err
+		}
 		return answer(s.control.Apply(ctx, request))
 	})
 	register(s, route{id: "get-rollout", method: http.MethodGet, path: "/v1/rollouts/{id}", summary: "Read a rollout, or wait for its end"},
@@ -62,7 +65,11 @@ func decodeApply(body []byte) (wire.ApplyRequest, error) {
 		return wire.ApplyRequest{}, err
 	}
 	if n := len(raw.Put) + len(raw.Delete); n > wire.MaxApplyChanges {
-		return wire.ApplyRequest{}, tooMany(n, "changes", wire.MaxApplyChanges)
+		field := "put"
+		if len(raw.Delete) > len(raw.Put) {
+			field = "delete"
+		}
+		return wire.ApplyRequest{}, tooMany(field, n, "changes", wire.MaxApplyChanges)
 	}
 	request := wire.ApplyRequest{Put: make([]wire.Put, len(raw.Put)), Delete: raw.Delete, DryRun: raw.DryRun}
 	for i, put := range raw.Put {
@@ -76,9 +83,10 @@ func decodeApply(body []byte) (wire.ApplyRequest, error) {
 	return request, nil
 }
 
-func tooMany(n int, things string, limit int) error {
-	return newProblem(http.StatusRequestEntityTooLarge,
-		fmt.Sprintf("the request has %d %s; send at most %d at a time", n, things, limit))
+func tooMany(field string, n int, things string, limit int) error {
+	p := newProblem(http.StatusRequestEntityTooLarge, fmt.Sprintf("the request has %d %s; send at most %d at a time", n, things, limit))
+	p.Problems = []tenant.Problem{{Path: field, Message: p.Detail}}
+	return p
 }
 
 func (s *server) getRollout(ctx context.Context, in *rolloutInput) (*reply[wire.Rollout], error) {
@@ -86,7 +94,7 @@ func (s *server) getRollout(ctx context.Context, in *rolloutInput) (*reply[wire.
 	if err != nil {
 		return nil, err
 	}
-	rollouts, err := s.control.Rollouts(ctx, []string{in.ID}, wait)
+	rollouts, err := s.rollouts(ctx, []string{in.ID}, wait)
 	if err != nil {
 		return nil, err
 	}
@@ -103,9 +111,9 @@ func (s *server) waitForRollouts(ctx context.Context, in *waitInput) (*reply[wir
 		return nil, err
 	}
 	if len(request.IDs) > wire.MaxWaitRollouts {
-		return nil, tooMany(len(request.IDs), "IDs", wire.MaxWaitRollouts)
+		return nil, tooMany("ids", len(request.IDs), "IDs", wire.MaxWaitRollouts)
 	}
-	rollouts, err := s.control.Rollouts(ctx, request.IDs, wait)
+	rollouts, err := s.rollouts(ctx, request.IDs, wait)
 	response := wire.WaitResponse{Rollouts: []wire.Rollout{}}
 	for _, rollout := range rollouts {
 		if rollout.State == wire.Live {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"time"
 
@@ -29,6 +30,10 @@ func decodeMessage(body []byte, message any, strict bool) error {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		kind, _, _ := strings.Cut(mismatch.Value, " ")
 		return invalid(tenant.Problem{Path: mismatch.Field, Message: "a JSON " + kind + " does not fit here" + fix})
+	}
+	if quoted, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
+		field, _ := strconv.Unquote(quoted)
+		return invalid(tenant.Problem{Path: fmt.Sprintf("%.64s", field), Message: "there is no such field" + fix})
 	}
 	return invalid(tenant.Problem{Message: "the body cannot be read: " + strings.TrimPrefix(err.Error(), "json: ") + fix})
 }

@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"net"
 	"net/http"
 	"reflect"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -58,7 +61,7 @@ func (s *server) documentRoutes(kind wire.Kind) {
 
 	register(s, route{id: "list-" + noun + "s", method: http.MethodGet, path: list, summary: "List " + noun + "s"},
 		func(ctx context.Context, in *Paging) (*reply[wire.TenantPage], error) {
-			return answer(s.control.List(ctx, kind, in.After, in.Limit))
+			return answer(s.list(ctx, kind, *in))
 		})
 	register(s, route{id: "get-" + noun, method: http.MethodGet, path: item, summary: "Read a " + noun + ", with its keys redacted"},
 		func(ctx context.Context, in *getInput) (*documentReply, error) {
@@ -113,20 +116,33 @@ func decodeDocument(body []byte, ref wire.Ref) (*tenant.Document, error) {
 	return d, nil
 }
 
-type hostInput struct {
+// HostParameter is a host in a route's path.
+type HostParameter struct {
 	Host string `path:"host"`
+}
+
+// Resolve makes the host canonical. A port is dropped only from one that is to be read.
+func (h *HostParameter) Resolve(ctx huma.Context) []error {
+	if host, _, err := net.SplitHostPort(h.Host); err == nil && ctx.Method() == http.MethodGet {
+		h.Host = host
+	}
+	var err error
+	if h.Host, err = tenant.CanonicalHost(h.Host); err != nil {
+		return []error{&huma.ErrorDetail{Location: "path.host", Message: err.Error()}}
+	}
+	return nil
 }
 
 type putDomainInput struct {
 	Name string `path:"name"`
-	Host string `path:"host"`
+	HostParameter
 	Conditional
 	RawBody []byte
 }
 
 type deleteDomainInput struct {
 	Name string `path:"name"`
-	Host string `path:"host"`
+	HostParameter
 	Conditional
 }
 
@@ -145,8 +161,9 @@ func (s *server) domainRoutes() {
 			return answer(s.control.Domains(ctx, in.Name))
 		})
 	register(s, route{id: "get-domain", method: http.MethodGet, path: "/v1/domains/{host}", summary: "Read a domain's tenant and certificate"},
-		func(ctx context.Context, in *hostInput) (*reply[wire.Domain], error) {
-			return answer(s.control.Domain(ctx, in.Host))
+		func(ctx context.Context, in *HostParameter) (*reply[wire.Domain], error) {
+			domain, err := s.control.Domain(ctx, in.Host)
+			return answer(domain, hideOthersHost(ctx, domain.Tenant, err))
 		})
 }
 

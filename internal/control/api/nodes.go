@@ -3,10 +3,10 @@ package api
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 
 	"github.com/bulkhead/bulkhead/internal/control"
+	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -31,22 +31,18 @@ func noNode() error {
 	return newProblem(http.StatusNotFound, "this control plane has no node of its own; ask a node's admin address")
 }
 
-func (s *server) where(_ context.Context, in *hostInput) (*reply[wire.Placement], error) {
+func (s *server) where(ctx context.Context, in *HostParameter) (*reply[wire.Placement], error) {
 	if s.options.Node == nil {
 		return nil, noNode()
 	}
-	if host, _, err := net.SplitHostPort(in.Host); err == nil {
-		in.Host = host
-	}
-	host, err := control.CanonicalHost(in.Host)
-	if err != nil {
-		return nil, err
-	}
-	placement, found := s.options.Node.Where(host)
+	var err error
+	placement, found := s.options.Node.Where(in.Host)
 	if !found {
-		return nil, newProblem(http.StatusNotFound, fmt.Sprintf("no tenant serves %s; add it to a tenant's domains", host))
+		err = &control.Refusal{Cause: control.NotFound, Problems: []tenant.Problem{{
+			Message: fmt.Sprintf("no tenant serves %s; add it to a tenant's domains", in.Host),
+		}}}
 	}
-	return answer(placement, nil)
+	return answer(placement, hideOthersHost(ctx, placement.Tenant, err))
 }
 
 func (s *server) recentErrors(ctx context.Context, in *nameInput) (*reply[wire.ErrorList], error) {

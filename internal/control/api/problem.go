@@ -29,6 +29,9 @@ func (*problem) ContentType(string) string { return problemType }
 
 func (p *problem) write(w http.ResponseWriter) {
 	w.Header().Set("Content-Type", problemType)
+	if p.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
 	w.WriteHeader(p.Status)
 	_ = json.NewEncoder(w).Encode(p)
 }
@@ -45,10 +48,11 @@ func humaProblem(status int, message string, errs ...error) huma.StatusError {
 	if len(problems) > 0 {
 		return fromRefusal(status, &control.Refusal{Problems: problems})
 	}
-	if status == http.StatusRequestEntityTooLarge {
-		message += "; send less in one request"
-	}
-	return newProblem(status, message)
+	return newProblem(status, message+map[int]string{
+		http.StatusBadRequest:            "; /openapi.json describes the body",
+		http.StatusRequestTimeout:        "; send the whole body within a minute",
+		http.StatusRequestEntityTooLarge: "; send less in one request",
+	}[status])
 }
 
 func fromRefusal(status int, refusal *control.Refusal) *problem {
@@ -70,11 +74,15 @@ func (s *server) explain(err error) *problem {
 	}
 	if refusal, ok := errors.AsType[*control.Refusal](err); ok {
 		return fromRefusal(map[control.Cause]int{
-			control.Invalid:  http.StatusUnprocessableEntity,
-			control.Conflict: http.StatusConflict,
-			control.NotFound: http.StatusNotFound,
-			control.Stale:    http.StatusPreconditionFailed,
+			control.Invalid:   http.StatusUnprocessableEntity,
+			control.Conflict:  http.StatusConflict,
+			control.NotFound:  http.StatusNotFound,
+			control.Forbidden: http.StatusForbidden,
+			control.Stale:     http.StatusPreconditionFailed,
 		}[refusal.Cause], refusal)
+	}
+	if control.TokenEnded(err) {
+		return newProblem(http.StatusUnauthorized, err.Error())
 	}
 	if errors.Is(err, context.Canceled) {
 		return newProblem(http.StatusServiceUnavailable, "the request was cancelled; send it again")
@@ -82,6 +90,9 @@ func (s *server) explain(err error) *problem {
 	s.control.Logger().Error("an API request failed", "error", err)
 	if errors.Is(err, store.ErrFull) {
 		return newProblem(http.StatusInsufficientStorage, err.Error())
+	}
+	if errors.Is(err, store.ErrUnavailable) {
+		return newProblem(http.StatusServiceUnavailable, err.Error())
 	}
 	return newProblem(http.StatusInternalServerError, err.Error())
 }

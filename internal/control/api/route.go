@@ -93,10 +93,15 @@ func register[I, O any](s *server, r route, handle func(context.Context, *I) (*O
 	operation.Responses = map[string]*huma.Response{}
 	huma.Register(s.api, operation, func(ctx context.Context, input *I) (*O, error) {
 		output, err := handle(ctx, input)
-		if err != nil {
-			return nil, s.explain(err)
+		if err == nil {
+			return output, nil
 		}
-		return output, nil
+		failure := s.explain(err)
+		if failure.Status == http.StatusInternalServerError && ownTenant(ctx) != "" {
+			// The cause may name another tenant.
+			failure = newProblem(failure.Status, "control failed; try again, or ask the operator to look in its log")
+		}
+		return nil, failure
 	})
 
 	// huma has described a raw body as bytes, and knows of only one success.

@@ -1,0 +1,177 @@
+package api
+
+import (
+	"context"
+	"crypto/subtle"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/bulkhead/bulkhead/internal/control"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// grant says who may call a route, apart from operators.
+type grant uint8
+
+const (
+	// anyone needs no token.
+	anyone grant = 1 << iota
+	readers
+	nodes
+	// owner is the tenant that the path names, after /v1/tenants/.
+	owner
+	// tenants is any tenant. The handler keeps each to what is its own.
+	tenants
+	// notOperators shuts operators out too.
+	notOperators
+	// privateKeys marks an answer that must not cross a network in the clear.
+	privateKeys
+)
+
+const feedPattern = "GET " + feedPath
+
+// grants is by the mux's pattern. A route that is not here is the operator's alone.
+var grants = map[string]grant{
+	"GET /healthz": anyone,
+	"GET /readyz":  anyone,
+	// The empty pattern answers 404 or 405.
+	"":                  readers | tenants,
+	"GET /openapi.json": readers | tenants,
+	"GET /v1/token":     readers | tenants | nodes,
+
+	feedPattern:            nodes | notOperators | privateKeys,
+	"POST /v1/feed/lookup": nodes | notOperators | privateKeys,
+	"PUT " + reportPath:    nodes | notOperators,
+
+	"GET /metrics":                     readers,
+	"GET /v1/status":                   readers,
+	"GET /v1/node":                     readers,
+	"GET /v1/nodes":                    readers,
+	"GET /v1/templates":                readers,
+	"GET /v1/templates/{name}":         readers,
+	"GET /v1/templates/{name}/history": readers,
+
+	"GET /v1/tenants":        readers | tenants,
+	"GET /v1/domains/{host}": readers | tenants,
+	"GET /v1/where/{host}":   readers | tenants,
+	"GET /v1/rollouts/{id}":  readers | tenants,
+	"POST /v1/rollouts/wait": readers | tenants,
+	"POST /v1/apply":         readers | tenants,
+	"GET /v1/audit":          readers | tenants,
+
+	"GET /v1/tenants/{name}":                   readers | owner,
+	"GET /v1/tenants/{name}/domains":           readers | owner,
+	"GET /v1/tenants/{name}/errors":            readers | owner,
+	"GET /v1/tenants/{name}/history":           readers | owner,
+	"PUT /v1/tenants/{name}":                   owner,
+	"DELETE /v1/tenants/{name}":                owner,
+	"PUT /v1/tenants/{name}/domains/{host}":    owner,
+	"DELETE /v1/tenants/{name}/domains/{host}": owner,
+	"POST /v1/tenants/{name}/rollback":         owner,
+}
+
+// caller is who sent a request.
+type caller struct {
+	wire.Token
+	secret string
+	// local marks Options.NodeToken, which cannot be revoked.
+	local bool
+}
+
+type callerKey struct{}
+
+func withCaller(ctx context.Context, who caller) context.Context {
+	return context.WithValue(control.WithActor(ctx, control.Actor{Name: who.Name, Tenant: who.Tenant}), callerKey{}, who)
+}
+
+func callerOf(ctx context.Context) caller {
+	who, _ := ctx.Value(callerKey{}).(caller)
+	return who
+}
+
+// admit finds a request's caller, and says why it may not go on, if it may not.
+func (s *server) admit(r *http.Request, pattern string) (caller, *problem) {
+	who, denied := s.identify(r)
+	if denied != nil {
+		return who, denied
+	}
+	if reason := who.barredFrom(grants[pattern], r); reason != "" {
+		return who, newProblem(http.StatusForbidden, reason)
+	}
+	// No name has such bytes, and PostgreSQL refuses even to look for them.
+	query, _ := url.QueryUnescape(r.URL.RawQuery)
+	if text := r.URL.Path + "?" + query; !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+		return who, newProblem(http.StatusBadRequest, "the URL holds a zero byte, or text that is not UTF-8; check its escapes")
+	}
+	return who, nil
+}
+
+func (s *server) identify(r *http.Request) (caller, *problem) {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if secret = strings.TrimSpace(secret); secret == "" || !strings.EqualFold(scheme, "Bearer") {
+		return caller{}, newProblem(http.StatusUnauthorized,
+			`the request has no token; send "Authorization: Bearer TOKEN", with BULKHEAD_TOKEN or the text of DATA/token`)
+	}
+	if subtle.ConstantTimeCompare([]byte(secret), []byte(s.options.NodeToken)) == 1 {
+		return caller{Token: wire.Token{Name: "local/node", Scope: wire.ScopeNode}, local: true}, nil
+	}
+	token, err := s.control.Authenticate(r.Context(), secret)
+	if err == nil {
+		return caller{Token: token, secret: secret}, nil
+	}
+	denied := s.explain(err)
+	if denied.Status != http.StatusUnauthorized {
+		// The cause is not for a caller who may be anyone.
+		denied = newProblem(http.StatusServiceUnavailable, "the database is unavailable, so the token cannot be checked; try again, or see control's log")
+	}
+	return caller{}, denied
+}
+
+// barredFrom returns why a route is closed to the caller, or "". It reads nothing
+// from the store, so the answer cannot tell what exists.
+func (c caller) barredFrom(g grant, r *http.Request) string {
+	switch {
+	case c.Scope == wire.ScopeNode && g&nodes == 0:
+		return "a node's token opens only the feed and the report; use the operator's token"
+	case c.Scope == wire.ScopeNode && g&privateKeys != 0 && !confidential(r, c.local):
+		return "the feed carries private keys, so it takes plain HTTP on loopback only; reach control by https://"
+	case c.Scope == wire.ScopeNode:
+		return ""
+	case g&notOperators != 0:
+		return "this route is for nodes only; read tenants at /v1/tenants"
+	case c.Scope == wire.ScopeOperator,
+		c.Scope == wire.ScopeReadOnly && g&readers != 0,
+		c.Scope == wire.ScopeTenant && (g&tenants != 0 || g&owner != 0 && tenantInPath(r) == c.Tenant):
+		return ""
+	case c.Scope == wire.ScopeTenant:
+		return fmt.Sprintf("this token opens tenant %q alone; name that tenant, or use an operator's token", c.Tenant)
+	}
+	return "a read-only token does not open this route; use an operator's token"
+}
+
+// tenantInPath returns what the mux will take as {name}. A path that is not clean
+// is redirected, whatever this says.
+func tenantInPath(r *http.Request) string {
+	rest := strings.SplitN(r.URL.EscapedPath(), "/", 5)
+	if len(rest) < 4 {
+		return ""
+	}
+	name, _ := url.PathUnescape(rest[3])
+	return name
+}
+
+// confidential reports whether a request came by TLS or loopback. The machine's own
+// node may also use the address that the listener is bound to.
+func confidential(r *http.Request, ownNode bool) bool {
+	if r.TLS != nil {
+		return true
+	}
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
+	listener, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	return peer.Addr().IsLoopback() || ownNode && listener != nil && listener.AddrPort().Addr().Unmap() == peer.Addr().Unmap()
+}

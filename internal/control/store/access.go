@@ -1,0 +1,40 @@
+package store
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// The expression must be spelt as in the index claims_by_parent.
+const selectCovered = `SELECT 1 FROM claims
+	WHERE ltrim(host, 'abcdefghijklmnopqrstuvwxyz0123456789-_') = $1 AND tenant <> $2 LIMIT 1`
+
+// CoversAnother reports whether a wildcard covers an exact host of any tenant but name.
+func (tx *Tx) CoversAnother(wildcard, name string) (bool, error) {
+	return tx.row(selectCovered, []any{strings.TrimPrefix(wildcard, "*"), name}, new(int))
+}
+
+// LastBody returns the body that a deleted document last had, or nil.
+func (tx *Tx) LastBody(ref wire.Ref) ([]byte, error) {
+	var id uint64
+	found, err := tx.row(`SELECT id FROM versions WHERE name = $1 AND kind = $2 AND sealed IS NOT NULL ORDER BY version DESC LIMIT 1`,
+		[]any{ref.Name, string(ref.Kind)}, &id)
+	if !found {
+		return nil, err
+	}
+	return tx.Body(ref, id)
+}
+
+// Summary is List for the one tenant with this name.
+func (tx *Tx) Summary(name string) ([]wire.TenantSummary, error) {
+	// No other name sorts between the tenant's and the one before it.
+	var before string
+	_, err := tx.row(`SELECT name FROM documents WHERE kind = 'tenant' AND name < $1 ORDER BY name DESC LIMIT 1`, []any{name}, &before)
+	if err != nil {
+		return nil, err
+	}
+	list, err := tx.List(wire.KindTenant, before, 1)
+	return slices.DeleteFunc(list, func(item wire.TenantSummary) bool { return item.Name != name }), err
+}

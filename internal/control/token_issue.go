@@ -1,0 +1,134 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/tenant"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+var (
+	tokenName   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]{0,79}$`)
+	tokenTenant = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,62}$`)
+)
+
+// CreateToken makes a token. Its secret cannot be had again.
+func (s *Service) CreateToken(ctx context.Context, request wire.TokenRequest) (wire.NewToken, error) {
+	about, refusal := describeToken(request, time.Now().UTC().Truncate(time.Millisecond))
+	if refusal != nil {
+		return wire.NewToken{}, refusal
+	}
+	secret := newSecret()
+	err := s.store.Write(ctx, func(tx *store.Tx) error {
+		if other, err := tx.Token(about.Name); err != nil {
+			return err
+		} else if other.Name != "" {
+			return refuse(Conflict, "name", "there is a token %q already; choose another name, or revoke that one first", about.Name)
+		}
+		if err := tx.SetToken(storedToken(about, secret, originAPI)); err != nil {
+			return err
+		}
+		detail := "scope " + string(about.Scope)
+		if !about.Expires.IsZero() {
+			detail += ", until " + about.Expires.Format(time.RFC3339)
+		}
+		return auditToken(tx, ActorOf(ctx), "create", about, detail)
+	})
+	if err != nil {
+		return wire.NewToken{}, err
+	}
+	return wire.NewToken{Token: about, Secret: secret}, nil
+}
+
+func describeToken(request wire.TokenRequest, now time.Time) (wire.Token, *Refusal) {
+	token := wire.Token{Name: request.Name, Tenant: request.Tenant, Created: now}
+	var problems []tenant.Problem
+	if token.Scope, problems = request.CheckScope(); len(problems) > 0 {
+		return token, invalid(problems)
+	}
+	if token.Tenant != "" && !tokenTenant.MatchString(token.Tenant) {
+		return token, refuse(Invalid, "tenant", "no tenant can have this name; use 1 to 63 of a-z, 0-9, dot, underscore and hyphen, starting with a letter or digit")
+	}
+	switch {
+	case token.Name == "":
+		token.Name = cmp.Or(token.Tenant, string(token.Scope)) + "-" + strings.ToLower(rand.Text()[:8])
+	case !tokenName.MatchString(token.Name) || strings.HasPrefix(token.Name, wire.TokenPrefix):
+		return token, refuse(Invalid, "name",
+			"a token cannot have this name; use up to 80 letters, digits and ._@-, beginning with a letter or digit, and not with %s", wire.TokenPrefix)
+	case token.Name == operatorToken || token.Name == controlActor:
+		return token, refuse(Conflict, "name", "%q has a meaning of its own in the audit log; choose another name", token.Name)
+	}
+	if request.Expires != "" {
+		if token.Expires = parseExpiry(request.Expires, now); !token.Expires.After(now) || token.Expires.Year() > 9999 {
+			return token, refuse(Invalid, "expires", "%s is not a time to come; write one such as 12h, 30d or 2040-01-31", tenant.Quote(request.Expires))
+		}
+	}
+	return token, nil
+}
+
+// parseExpiry returns the zero time for text that it cannot read.
+func parseExpiry(text string, now time.Time) time.Time {
+	if duration, err := time.ParseDuration(text); err == nil {
+		return now.Add(duration)
+	}
+	if number, ok := strings.CutSuffix(text, "d"); ok {
+		if days, err := strconv.ParseUint(number, 10, 16); err == nil {
+			return now.AddDate(0, 0, int(days))
+		}
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if at, err := time.Parse(layout, text); err == nil {
+			return at.UTC()
+		}
+	}
+	return time.Time{}
+}
+
+// Tokens lists tokens, paged as Tenants is. An expired one stays until it is revoked.
+func (s *Service) Tokens(ctx context.Context, after string, limit int) (wire.TokenPage, error) {
+	limit, page := pageSize(limit), wire.TokenPage{Items: []wire.Token{}}
+	err := s.store.Read(ctx, func(tx *store.Tx) error {
+		tokens, err := tx.Tokens(after, limit+1)
+		for _, token := range tokens {
+			page.Items = append(page.Items, token.Token)
+		}
+		return err
+	})
+	if len(page.Items) > limit {
+		page.Items, page.Next = page.Items[:limit], page.Items[limit-1].Name
+	}
+	return page, err
+}
+
+// RevokeToken ends a token, and the node token that it trades for.
+func (s *Service) RevokeToken(ctx context.Context, name string) (wire.Token, error) {
+	if name == operatorToken {
+		return wire.Token{}, refuse(Conflict, "name", "the start-up token cannot be revoked; replace it by starting control with a new BULKHEAD_TOKEN")
+	}
+	var token store.Token
+	err := s.store.Write(ctx, func(tx *store.Tx) (err error) {
+		if token, err = tx.Token(name); err != nil {
+			return err
+		}
+		if token.Name == "" {
+			// The name is not repeated: it may be a secret, given by mistake.
+			return refuse(NotFound, "", "there is no token of that name; `bulkhead token list` shows them")
+		}
+		return removeToken(tx, ActorOf(ctx), token, "scope "+string(token.Scope))
+	})
+	return token.Token, err
+}
+
+func removeToken(tx *store.Tx, actor Actor, token store.Token, detail string) error {
+	if err := tx.DeleteToken(token.Name); err != nil {
+		return err
+	}
+	return auditToken(tx, actor, "revoke", token.Token, detail)
+}
