@@ -19,51 +19,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// format changes whenever the layout below does.
-const format = 0x62686264_00000001
-
 // Limits of a node.
 const (
 	MaxWorkers = 1024
 	Ingresses  = 2
 )
 
-type shared struct {
-	format  uint64
-	workers uint64
-
-	// Filled says that the node store holds what there is to serve.
-	Filled atomic.Bool
-	// Draining says that the node is about to stop.
-	Draining atomic.Bool
-	// Hosts counts changes to which tenant has which host.
-	Hosts atomic.Uint32
-
-	// Applied counts the changes that agents have committed to the store.
-	Applied atomic.Uint64
-	// DroppedLogLines counts what the access log could not take.
-	DroppedLogLines atomic.Uint64
-
-	Tickets TicketSecrets
-	// Services are the processes that are not workers, in the supervisor's order.
-	Services [8]Process
-	Ingress  [Ingresses]Ingress
-	Probes   Probes
-	Vitals   Vitals
-	Demand   Demand
-
-	generations [1 << 16]atomic.Uint32
-}
-
 // Board is one process's view of the shared memory. It stays mapped for the life
 // of the process.
 type Board struct {
 	*shared
 	Workers []Worker
-}
-
-func size(workers int) int {
-	return int(unsafe.Sizeof(shared{})) + workers*int(unsafe.Sizeof(Worker{}))
 }
 
 // Create returns a new board, and the file by which other processes open it.
@@ -76,8 +42,8 @@ func Create(workers int) (*Board, *os.File, error) {
 		return nil, nil, os.NewSyscallError("memfd_create", err)
 	}
 	file := os.NewFile(uintptr(fd), "board")
-	header := [2]uint64{format, uint64(workers)}
-	_, err = file.Write(unsafe.Slice((*byte)(unsafe.Pointer(&header)), unsafe.Sizeof(header)))
+	start := [2]uint64{format, uint64(workers)}
+	_, err = file.Write(unsafe.Slice((*byte)(unsafe.Pointer(&start)), unsafe.Sizeof(start)))
 	if err = errors.Join(err, file.Truncate(int64(size(workers)))); err != nil {
 		return nil, nil, errors.Join(err, file.Close())
 	}
@@ -105,7 +71,7 @@ func Open(file *os.File) (*Board, error) {
 	}
 	s := (*shared)(unsafe.Pointer(&memory[0]))
 	if s.format != format || s.workers > MaxWorkers || size(int(s.workers)) != len(memory) {
-		return nil, errors.Join(errors.New("the board was made by another release"), unix.Munmap(memory))
+		return nil, errors.Join(errors.New("the board has a format that this release does not read"), unix.Munmap(memory))
 	}
 	return &Board{shared: s, Workers: unsafe.Slice((*Worker)(unsafe.Pointer(&memory[size(0)])), s.workers)}, nil
 }

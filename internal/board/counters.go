@@ -22,7 +22,8 @@ type Counters struct {
 	// Durations has a last bucket for what is over every bound.
 	Durations    [len(DurationBounds) + 1]atomic.Uint64
 	Microseconds atomic.Uint64
-	Events       [WorkerEvents]atomic.Uint64
+	// Events is last, so that it can grow.
+	Events [WorkerEvents]atomic.Uint64
 }
 
 // CountResponse counts one finished request.

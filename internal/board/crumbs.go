@@ -1,8 +1,12 @@
 package board
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Phase is what a worker is doing for a tenant.
@@ -22,9 +26,14 @@ func (p Phase) String() string {
 
 // Crumbs has a slot for each piece of work in flight in one worker. After a crash
 // they tell whose work it was. Work beyond the last slot goes unrecorded.
+//
+// A slot belongs to the process that first took it until that process ends, so a
+// worker that is draining and its successor never write the same one.
 type Crumbs struct {
-	used  atomic.Uint64 // slots past this have never been written
-	slots [1 << 14]Crumb
+	used   atomic.Uint64 // slots past this have never been written
+	holder atomic.Int32  // the process whose work is shown
+	_      [52]byte
+	slots  [1 << 14]Crumb
 }
 
 // Crumb is one slot. A nil Crumb ignores all calls.
@@ -32,7 +41,7 @@ type Crumb struct {
 	tenant sharedName
 	start  atomic.Int64
 	phase  atomic.Uint32
-	_      uint32
+	owner  atomic.Int32
 }
 
 // Enter records that the work has reached a phase.
@@ -52,10 +61,11 @@ type Work struct {
 // InFlight returns the work that is under way, or was when the worker died.
 func (c *Crumbs) InFlight() []Work {
 	var work []Work
+	holder := c.holder.Load()
 	for i := range min(c.used.Load(), uint64(len(c.slots))) {
 		slot := &c.slots[i]
 		start, phase := slot.start.Load(), Phase(slot.phase.Load())
-		if tenant := slot.tenant.load(); phase != 0 && slot.start.Load() == start {
+		if tenant := slot.tenant.load(); phase != 0 && slot.owner.Load() == holder && slot.start.Load() == start {
 			work = append(work, Work{Tenant: tenant.String(), Phase: phase, Start: Time(start)})
 		}
 	}
@@ -65,16 +75,39 @@ func (c *Crumbs) InFlight() []Work {
 // Trail is a worker's own handle on its Crumbs.
 type Trail struct {
 	crumbs *Crumbs
-	mu     sync.Mutex
-	free   []*Crumb
+	pid    int32
+
+	mu   sync.Mutex
+	free []*Crumb
+	// next is the first slot that may have no owner, as of the last sweep.
+	next  int
+	swept Time
 }
 
 // NewTrail wipes what an earlier worker left. Only the worker itself may call it.
-func (c *Crumbs) NewTrail() *Trail {
-	for i := range c.used.Swap(0) {
-		c.slots[i].phase.Store(0)
+func (c *Crumbs) NewTrail() *Trail { return c.newTrail(ownPID) }
+
+func (c *Crumbs) newTrail(pid int32) *Trail {
+	t := &Trail{crumbs: c, pid: pid}
+	t.sweep(map[int32]bool{pid: true})
+	c.holder.Store(pid)
+	return t
+}
+
+// sweep frees the slots of processes that have ended. ended holds what is known of that.
+func (t *Trail) sweep(ended map[int32]bool) {
+	t.next, t.swept = 0, Now()
+	for i := range min(t.crumbs.used.Load(), uint64(len(t.crumbs.slots))) {
+		slot := &t.crumbs.slots[i]
+		owner := slot.owner.Load()
+		if _, known := ended[owner]; !known {
+			ended[owner] = owner != 0 && errors.Is(unix.Kill(int(owner), 0), unix.ESRCH)
+		}
+		if ended[owner] {
+			slot.phase.Store(0)
+			slot.owner.CompareAndSwap(owner, 0)
+		}
 	}
-	return &Trail{crumbs: c}
 }
 
 // Begin records a piece of work, until End.
@@ -93,10 +126,22 @@ func (t *Trail) take() (crumb *Crumb) {
 	defer t.mu.Unlock()
 	if last := len(t.free) - 1; last >= 0 {
 		crumb, t.free = t.free[last], t.free[:last]
-	} else if t.crumbs.used.Load() < uint64(len(t.crumbs.slots)) {
-		crumb = &t.crumbs.slots[t.crumbs.used.Add(1)-1]
+		return crumb
 	}
-	return crumb
+	c := t.crumbs
+	if t.next == len(c.slots) && c.holder.Load() == t.pid && Now().Sub(t.swept) > time.Second {
+		t.sweep(map[int32]bool{})
+	}
+	for t.next < len(c.slots) {
+		crumb = &c.slots[t.next]
+		if t.next++; crumb.owner.CompareAndSwap(0, t.pid) {
+			for used := c.used.Load(); used < uint64(t.next) && !c.used.CompareAndSwap(used, uint64(t.next)); {
+				used = c.used.Load()
+			}
+			return crumb
+		}
+	}
+	return nil
 }
 
 // End frees a crumb.

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
@@ -20,6 +21,10 @@ const MaxErrorSize = 496
 
 // Errors holds tenants' recent errors as records that the board does not read.
 type Errors struct {
+	// tenure counts the logs that have been opened. Only the latest may write, and
+	// writing holds its tenure while it does.
+	tenure, writing atomic.Uint64
+	_               [48]byte
 	// owners is apart from rings, so that a search touches few pages.
 	owners [errorTenants]sharedName
 	rings  [errorTenants]errorRing
@@ -72,12 +77,20 @@ func (r *errorRecord) read() []byte {
 // ErrorLog is a worker's own handle on its Errors.
 type ErrorLog struct {
 	errors *Errors
+	tenure uint64
 	mu     sync.Mutex
 	rings  *simplelru.LRU[Name, int]
 }
 
-// NewLog carries on from what an earlier worker left. Only the worker itself may call it.
+// NewLog carries on from an earlier worker, whose log keeps nothing more. Only the
+// worker itself may call it.
 func (e *Errors) NewLog() *ErrorLog {
+	tenure := e.tenure.Add(1)
+	// The earlier worker may be in the middle of a record, or have died there.
+	for until := time.Now().Add(200 * time.Millisecond); e.writing.Load() != 0 && time.Now().Before(until); {
+		time.Sleep(time.Millisecond)
+	}
+	e.writing.Store(0)
 	rings, _ := simplelru.NewLRU[Name, int](errorTenants, nil) // fails only for a size below one
 	for i := range e.owners {
 		owner := e.owners[i].load()
@@ -86,13 +99,18 @@ func (e *Errors) NewLog() *ErrorLog {
 		}
 		rings.Add(owner, i)
 	}
-	return &ErrorLog{errors: e, rings: rings}
+	return &ErrorLog{errors: e, tenure: tenure, rings: rings}
 }
 
 // Add keeps a record of up to MaxErrorSize bytes.
 func (l *ErrorLog) Add(tenant *Name, data []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.errors.writing.Store(l.tenure)
+	defer l.errors.writing.CompareAndSwap(l.tenure, 0)
+	if l.errors.tenure.Load() != l.tenure {
+		return
+	}
 	ring := l.ring(tenant)
 	number := ring.written.Add(1)
 	record := &ring.records[number%ErrorsPerTenant]

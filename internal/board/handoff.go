@@ -1,6 +1,9 @@
 package board
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+	"time"
+)
 
 // Ticket stands for one offer of a connection to one worker. An offer is
 // closed exactly once, so a connection never has two readers.
@@ -12,21 +15,29 @@ const MaxOffers = 1 << 14
 // Ingress is what one ingress shows of itself.
 type Ingress struct {
 	Counters [IngressEvents]atomic.Uint64
+	_        [64 - IngressEvents]uint64
 
 	issued atomic.Uint64
+	// sharedUntil is the Time up to which a predecessor may have offers open.
+	sharedUntil atomic.Int64
+	_           [62]uint64
 	// An offer's slot holds its ticket while it is open.
 	offers [MaxOffers]atomic.Uint64
 }
+
+// Share says that for a while two processes make offers as this ingress.
+func (in *Ingress) Share(d time.Duration) { in.sharedUntil.Store(int64(Now() + Time(d))) }
 
 func (b *Board) slot(t Ticket) *atomic.Uint64 {
 	return &b.Ingress[t%Ingresses].offers[t/Ingresses%MaxOffers]
 }
 
 // Offer opens an offer. Only that ingress may call it. It reports false where
-// the offer made MaxOffers earlier is still open and, by keep, must stay so.
+// the offer made MaxOffers earlier is still open and, by keep, must stay so. While
+// the ingress is shared it always must, since it may be the other process's.
 func (b *Board) Offer(ingress int, keep func(Ticket) bool) (Ticket, bool) {
 	ticket := Ticket(b.Ingress[ingress].issued.Add(1)*Ingresses + uint64(ingress))
-	if open := Ticket(b.slot(ticket).Load()); open != 0 && keep(open) {
+	if open := Ticket(b.slot(ticket).Load()); open != 0 && (Now() < Time(b.Ingress[ingress].sharedUntil.Load()) || keep(open)) {
 		return 0, false
 	}
 	b.slot(ticket).Store(uint64(ticket))

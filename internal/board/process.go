@@ -1,6 +1,9 @@
 package board
 
-import "sync/atomic"
+import (
+	"os"
+	"sync/atomic"
+)
 
 // State is where a process is in its life.
 type State uint32
@@ -15,33 +18,37 @@ const (
 
 func (s State) String() string { return [...]string{"down", "starting", "running", "draining"}[s%4] }
 
+var ownPID = int32(os.Getpid())
+
 // Process is one place in the process table. The supervisor writes it, but for
 // the states Running and Draining, which the process announces.
 type Process struct {
 	PID      atomic.Int32
 	Restarts atomic.Uint32
 	state    atomic.Uint32
-	_        uint32
+	ran      atomic.Int32
+	_        [48]byte
 }
 
 // State returns the state of the process.
 func (p *Process) State() State { return State(p.state.Load()) }
 
-// SetState sets the state of the process.
-func (p *Process) SetState(s State) { p.state.Store(uint32(s)) }
-
-// Worker is what the worker with one index shows of itself. It outlives the
-// process, whose successor carries on its counters.
-type Worker struct {
-	Process
-	// Beat is the Time at which the worker last showed that it runs.
-	Beat atomic.Int64
-	// Connections is the number of clients' connections that it holds.
-	Connections atomic.Int64
-	// Tenants is the number of tenants that it has loaded.
-	Tenants atomic.Int64
-
-	Counters Counters
-	Crumbs   Crumbs
-	Errors   Errors
+// SetState sets the state of the process. One that has been succeeded drains unseen.
+func (p *Process) SetState(s State) {
+	if s == Draining && p.Succeeded() {
+		return
+	}
+	if p.state.Store(uint32(s)); s == Running {
+		p.ran.Store(ownPID)
+	}
 }
+
+// Succeeded reports whether the place has gone from the caller to another process.
+func (p *Process) Succeeded() bool {
+	pid := p.PID.Load()
+	return pid != ownPID && pid != 0
+}
+
+// Ran reports whether pid is the process that last announced Running. A place stays
+// Running while it passes from one process to the next.
+func (p *Process) Ran(pid int) bool { return int(p.ran.Load()) == pid }

@@ -7,11 +7,11 @@
 package edge
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
@@ -32,7 +32,8 @@ type Directory interface {
 	Relay(host []byte, peer message.Peer) (*sock.Conn, error)
 	// HandBack takes over a plain connection whose next request, which unread
 	// starts with, is for a tenant that other workers serve. With unread nil, it
-	// takes over a TLS connection from which nothing has been read.
+	// takes over a TLS connection from which nothing has been read. With unread
+	// empty, it takes over a plain one that is idle, and last asked for host.
 	HandBack(conn *sock.Conn, host []byte, peer message.Peer, unread []byte)
 }
 
@@ -69,25 +70,26 @@ type Server struct {
 	open sync.WaitGroup
 	crew crew
 
-	mu       sync.Mutex
-	serving  map[drainer]struct{}
-	draining bool
-}
+	held atomic.Int64
 
-// drainer is a connection in either protocol.
-type drainer interface{ Drain() }
+	mu       sync.Mutex
+	serving  map[served]struct{}
+	draining bool
+	// succeeded says that the drain is for a successor's sake, and the node serves on.
+	succeeded bool
+}
 
 // NewServer returns a server that is ready for connections.
 func NewServer(options Options) *Server {
 	options.Self.Connections.Store(0)
-	return &Server{Options: options, serving: map[drainer]struct{}{}, crew: crew{jobs: make(chan func())}}
+	return &Server{Options: options, serving: map[served]struct{}{}, crew: crew{jobs: make(chan func())}}
 }
 
 // Accept takes over a connection and returns at once. It copies arrival.Buffered.
 // It must not be called once Drain has been.
 func (s *Server) Accept(conn *sock.Conn, arrival Arrival) {
 	s.open.Add(1)
-	s.Self.Connections.Add(1)
+	s.hold(1)
 	session := newSession(s, arrival)
 	if arrival.ServerName == "" {
 		c := h1.NewServerConn(sock.NewStream(conn, nil), arrival.Buffered)
@@ -97,8 +99,16 @@ func (s *Server) Accept(conn *sock.Conn, arrival Arrival) {
 	}
 }
 
+// hold shows the count itself and not the change, so that what a predecessor
+// writes late is soon put right.
+func (s *Server) hold(change int64) {
+	if held := s.held.Add(change); !s.Self.Succeeded() {
+		s.Self.Connections.Store(held)
+	}
+}
+
 func (s *Server) closed() {
-	s.Self.Connections.Add(-1)
+	s.hold(-1)
 	s.open.Done()
 }
 
@@ -172,39 +182,4 @@ func (s *Server) serveHTTP2(c *h2.ServerConn, session *session) {
 	s.add(c)
 	c.Serve(session)
 	s.remove(c)
-}
-
-func (s *Server) add(c drainer) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.serving[c] = struct{}{}; s.draining {
-		c.Drain()
-	}
-}
-
-func (s *Server) remove(c drainer) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.serving, c)
-	s.closed()
-}
-
-// Drain asks every client to leave once its requests are answered, and returns
-// when all have or ctx ends.
-func (s *Server) Drain(ctx context.Context) {
-	s.mu.Lock()
-	s.draining = true
-	for c := range s.serving {
-		c.Drain()
-	}
-	s.mu.Unlock()
-	done := make(chan struct{})
-	go func() {
-		s.open.Wait()
-		close(done)
-	}()
-	select {
-	case <-done:
-	case <-ctx.Done():
-	}
 }

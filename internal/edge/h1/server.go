@@ -12,14 +12,13 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 )
 
-// drainGrace lets a request that is already on its way reach a draining connection.
-const drainGrace = time.Second
-
 // Handler serves the requests of one connection.
 type Handler interface {
 	message.Handler
 	// Keeps reports whether the request is to be served here at all.
 	Keeps(*message.Request) bool
+	// Moves reports whether a draining connection that is idle can be served elsewhere.
+	Moves() bool
 }
 
 // ServerConn is a client's connection.
@@ -29,6 +28,9 @@ type ServerConn struct {
 
 	mu             sync.Mutex
 	idle, draining bool
+	// A draining connection waits for a request for patience. If it then cannot
+	// move, it waits once more, for lastPatience.
+	patience, lastPatience time.Duration
 }
 
 // NewServerConn takes over stream. Its input begins with buffered, which is
@@ -46,12 +48,18 @@ func NewServerConn(stream sock.Stream, buffered []byte) *ServerConn {
 
 // Serve answers requests until the connection ends, and closes it. If the handler
 // does not keep a request, Serve leaves the connection open and returns its
-// unread input, which starts with that request.
+// unread input, which starts with that request. It also leaves open a draining
+// connection that moves while idle, and then returns input that is empty but not nil.
 func (c *ServerConn) Serve(handler Handler) (unread []byte) {
 	defer c.in.release()
 	for {
 		size, failure := c.awaitHead()
-		if size == 0 && failure == nil {
+		if size == stayedIdle && handler.Moves() {
+			return []byte{}
+		} else if size == stayedIdle && c.waitOnceMore() {
+			continue
+		}
+		if size <= 0 && failure == nil {
 			_ = c.stream.Close()
 			return nil
 		}
@@ -82,8 +90,10 @@ func (c *ServerConn) Serve(handler Handler) (unread []byte) {
 	}
 }
 
-// awaitHead returns the length of the next head, once it is all buffered. With
-// neither that nor a failure, the connection is over.
+const stayedIdle = -1
+
+// awaitHead returns the length of the next head, once it is all buffered, or
+// stayedIdle. With neither those nor a failure, the connection is over.
 func (c *ServerConn) awaitHead() (int, *message.Failure) {
 	for searched, skipped, timed := 0, 0, false; ; {
 		if blank := blankLines(c.in.unread()); blank > 0 {
@@ -101,7 +111,15 @@ func (c *ServerConn) awaitHead() (int, *message.Failure) {
 		if searched == 0 && skipped <= len("\r\n") {
 			c.setIdle(true)
 			err := c.in.fill(true)
-			if c.setIdle(false); err != nil {
+			if c.setIdle(false); errors.Is(err, os.ErrDeadlineExceeded) {
+				// On a busy worker, a timer can overtake the news of a request.
+				if !c.stream.Quiet(true) {
+					continue
+				} else if c.isDraining() {
+					return stayedIdle, nil
+				}
+			}
+			if err != nil {
 				return 0, nil
 			}
 			timed = false
@@ -123,19 +141,28 @@ func (c *ServerConn) setIdle(idle bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.idle = idle; idle && c.draining {
-		c.stream.ReadWithin(drainGrace)
+		c.stream.ReadWithin(c.patience)
 	} else if idle {
 		c.stream.ReadWithin(message.IdleTimeout)
 	}
 }
 
-// Drain makes the connection close after its current request, or soon if it has none.
-func (c *ServerConn) Drain() {
+// Drain makes the connection close after its current request, or after its next:
+// the response tells the client so. One that stays idle moves after moveAfter, or
+// where it cannot, closes after closeAfter.
+func (c *ServerConn) Drain(moveAfter, closeAfter time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.draining = true; c.idle {
-		c.stream.ReadWithin(drainGrace)
+	if c.draining, c.patience, c.lastPatience = true, moveAfter, closeAfter-moveAfter; c.idle {
+		c.stream.ReadWithin(moveAfter)
 	}
+}
+
+func (c *ServerConn) waitOnceMore() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.patience, c.lastPatience = c.lastPatience, 0
+	return c.patience > 0
 }
 
 func (c *ServerConn) isDraining() bool {

@@ -202,6 +202,19 @@ var drainPing = [8]byte{'d', 'r', 'a', 'i', 'n', 'i', 'n', 'g'}
 func (c *ServerConn) Drain() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.lastID != 0 {
+		c.goAway()
+		return
+	}
+	// Many clients give up on a connection that ends before its first request.
+	time.AfterFunc(drainGrace, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.goAway()
+	})
+}
+
+func (c *ServerConn) goAway() {
 	if c.draining || c.closed {
 		return
 	}

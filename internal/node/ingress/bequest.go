@@ -41,6 +41,7 @@ func bequeath(child *node.Child) (stop func()) {
 	if child.Health.Flag != "" {
 		flags, fds = append(flags, child.Health.Flag), append(fds, node.HealthFD)
 	}
+	flags, fds = append(flags, Returns), append(fds, node.ReturnedFD)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -64,6 +65,10 @@ func bequeath(child *node.Child) (stop func()) {
 	}
 }
 
+// Returns is the Flag of the bequest that is no listener, but the channel on which
+// the old workers send connections back.
+const Returns = "returns"
+
 // Bequest is a listener of an earlier ingress's.
 type Bequest struct {
 	// Flag is the address that it was opened for, as it was given.
@@ -72,7 +77,7 @@ type Bequest struct {
 }
 
 // Inherit returns the listeners of the ingress with this process ID: those for
-// HTTP, for HTTPS and, if it has one, for health checks.
+// HTTP, for HTTPS and, if it has one, for health checks. Returns comes last.
 func Inherit(pid int) ([]Bequest, error) {
 	conn, err := net.DialUnix("unixpacket", nil, meetingPlace(pid))
 	if err != nil {
@@ -83,7 +88,7 @@ func Inherit(pid int) ([]Bequest, error) {
 		return nil, errors.Join(errors.New("another process answers for the ingress"), err)
 	}
 	_ = conn.SetDeadline(time.Now().Add(time.Second))
-	text, control := make([]byte, 1024), make([]byte, unix.CmsgSpace(3*4))
+	text, control := make([]byte, 1024), make([]byte, unix.CmsgSpace(16*4))
 	n, controlSize, _, _, err := conn.ReadMsgUnix(text, control)
 	if err != nil {
 		return nil, err

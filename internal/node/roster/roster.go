@@ -50,6 +50,12 @@ func Open(data string) (*Roster, error) {
 	return &Roster{fd: fd}, err
 }
 
+// FD returns the descriptor, which must stay open across an exec for the lock to hold.
+func (r *Roster) FD() int { return r.fd }
+
+// Resume returns the roster that this process had before an exec.
+func Resume(fd int) *Roster { return &Roster{fd: fd} }
+
 // InUseError means that the folder has a supervisor already.
 type InUseError struct{ PID int }
 

@@ -59,7 +59,7 @@ func Run(ctx context.Context, child *node.Child) error {
 	self.SetState(board.Draining)
 	draining, cancel := context.WithTimeout(context.Background(), child.DrainTimeout)
 	defer cancel()
-	server.Drain(draining)
+	server.Drain(draining, !child.Board.Draining.Load())
 	return err
 }
 
@@ -96,6 +96,14 @@ func unlessClosed(err error) error {
 
 func beat(self *board.Worker) {
 	for ticker := time.Tick(beatEvery); ; <-ticker {
+		showLife(self)
+	}
+}
+
+// showLife is silent in a worker that has been succeeded, whose beat would hide a
+// hang of its successor's.
+func showLife(self *board.Worker) {
+	if !self.Succeeded() {
 		self.Beat.Store(int64(board.Now()))
 	}
 }
@@ -121,7 +129,7 @@ func claim(b *board.Board, self *board.Worker, channel *sock.Conn, server *edge.
 			_ = unix.Close(fd) // it is another worker's by now, so it is not shut down
 			continue
 		}
-		self.Beat.Store(int64(board.Now()))
+		showLife(self)
 		conn, err := sock.Adopt(fd)
 		if err != nil {
 			continue
