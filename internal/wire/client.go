@@ -141,8 +141,7 @@ func (c *Client) exchange(ctx context.Context, request call, reply any) error {
 	}
 	data, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
 	if err == nil && reply != nil {
-		// Unlike Unmarshal, a decoder tells text that ends early from text that is wrong.
-		if err = json.Unmarshal(data, reply); err != nil && !errors.Is(json.NewDecoder(bytes.NewReader(data)).Decode(new(json.RawMessage)), io.ErrUnexpectedEOF) {
+		if err = json.Unmarshal(data, reply); err != nil && !endsEarly(data) {
 			return fmt.Errorf("the answer from %s is not the API's (%w); check that this is Bulkhead's admin address", c.base, err)
 		}
 	}
@@ -150,6 +149,12 @@ func (c *Client) exchange(ctx context.Context, request call, reply any) error {
 		return fmt.Errorf("the answer from %s was truncated after %d bytes (%w), and none of it was used; check control and the network", c.base, len(data), err)
 	}
 	return nil
+}
+
+// endsEarly reports whether text is the start of a JSON value, and no more.
+func endsEarly(text []byte) bool {
+	err := json.NewDecoder(bytes.NewReader(text)).Decode(new(json.RawMessage))
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 func (c *Client) prepare(ctx context.Context, request call) (*http.Request, error) {
