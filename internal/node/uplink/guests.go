@@ -14,7 +14,9 @@ const (
 	// while control cannot be asked, for trustAlone.
 	askEvery   = 5 * time.Second
 	trustAlone = time.Hour
-	askTimeout = 4 * time.Second
+	// Control has askTimeout to answer, and recheckTimeout for a token that is remembered.
+	askTimeout     = 5 * time.Second
+	recheckTimeout = time.Second
 	// maxGuests bounds the tokens that are remembered.
 	maxGuests = 256
 )
@@ -42,7 +44,11 @@ func (l *Link) Scope(ctx context.Context, token string) (wire.Scope, error) {
 	if g.usable() && time.Since(g.asked) < askEvery {
 		return g.Scope, nil
 	}
-	asking, cancel := context.WithTimeout(ctx, askTimeout)
+	limit := askTimeout
+	if g.usable() {
+		limit = recheckTimeout
+	}
+	asking, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	answer, err := l.join.As(token).Whoami(asking)
 	switch {
