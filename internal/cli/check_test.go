@@ -31,8 +31,12 @@ func TestCheck(t *testing.T) {
 			[]string{`b.yaml:2:10: shop.localhost already belongs to tenant "a", at a.yaml:1:11`},
 		},
 		"no certificate": {files{"a.yaml": "domains: [example.com]\n" + anOrigin}, 0, []string{"warning: example.com will have no certificate"}},
-		"no files":       {files{"a.txt": shopFile}, 1, []string{"found no tenant files"}},
-		"only empty":     {files{"a.yaml": "# later\n"}, 1, []string{"are empty"}},
+		"unenforced limit": {
+			files{"a.yaml": shopFile + "limits: {connections: 5}\n", "z.yaml": appFile + "limits: {cache: 1GiB}\n"}, 0,
+			[]string{"warning: limits.connections is stored, but", "warning: limits.cache is stored, but"},
+		},
+		"no files":   {files{"a.txt": shopFile}, 1, []string{"found no tenant files"}},
+		"only empty": {files{"a.yaml": "# later\n"}, 1, []string{"are empty"}},
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
