@@ -147,7 +147,6 @@ func (r *Requests) add(name []byte, key uint64) {
 			for word := range r.slots[index].text {
 				r.slots[index].text[word].Store(binary.LittleEndian.Uint64(text[8*word:]))
 			}
-			r.added.Add(1)
 			r.Wake()
 			return
 		}
@@ -159,6 +158,7 @@ const futexWait, futexWake = 0, 1
 
 // Wake ends the wait of a Take.
 func (r *Requests) Wake() {
+	r.added.Add(1)
 	_, _, _ = unix.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&r.added)), futexWake, 1)
 }
 

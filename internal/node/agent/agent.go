@@ -1,30 +1,31 @@
 // Package agent keeps a node's store in step with control's change log, and runs
 // the node's origin probes.
 //
-// It is the store's only writer. Nothing that serves waits for it: while it or
-// control is down, the node serves what it has.
+// Tenants come by the log, or out of turn by a lookup: for a waiting connection,
+// to mend damage, or to rebuild. Either way they are built, tasted and staged by
+// cook, and then take effect in settle, which lets no word on a tenant undo a
+// later one. Nothing that serves waits for the agent, but for a host that a
+// filling store lacks: while it or control is down, the node serves what it has.
 package agent
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/bulkhead/bulkhead/internal/board"
-	"github.com/bulkhead/bulkhead/internal/edge/origin"
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/orders"
+	"github.com/bulkhead/bulkhead/internal/node/shield"
 	"github.com/bulkhead/bulkhead/internal/node/store"
+	"github.com/bulkhead/bulkhead/internal/node/taster"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
+// The pause after a failure doubles from firstPause to lastPause.
 const (
-	longPoll = 25 * time.Second
-	// The pause after a failure doubles from firstPause to lastPause.
-	firstPause = 20 * time.Millisecond
-	lastPause  = 2 * time.Second
+	firstPause = 10 * time.Millisecond
+	lastPause  = 250 * time.Millisecond
 )
 
 // Control is the agent's side of the control plane.
@@ -34,153 +35,98 @@ type Control interface {
 	Report(ctx context.Context, node string, report wire.Report) error
 }
 
+// judge is a *shield.Shield.
+type judge interface {
+	Configure(bake, soak time.Duration)
+	Handling(release wire.TenantRelease) (done func())
+	Committing(releases []wire.TenantRelease)
+	Refuses(release wire.TenantRelease) (wire.Failure, bool)
+	Judge(report *wire.Report) (heard func())
+}
+
+// tasters is a *taster.Pool.
+type tasters interface {
+	Taste(ctx context.Context, images [][]byte) ([]taster.Verdict, error)
+}
+
+// runner is an *orders.Runner.
+type runner interface {
+	Take(orders []wire.Order)
+	Fill(report *wire.Report)
+}
+
 type agent struct {
 	*node.Child
 	control Control
 	store   *store.Store
-	network *origin.Network
+	shield  judge
+	tasters tasters
+	orders  runner
 
-	// writing is held to commit, and to move the cursor, which only follow does.
-	writing sync.Mutex
-	cursor  store.Cursor
-	// unreported is progress that control has not acknowledged.
-	unreported *wire.Report
-	// unproven is set while the store may hold changes from past the cursor.
-	unproven bool
-	// strays are the tenants in the store that the replay under way has not named.
-	strays map[string]bool
-}
-
-func newAgent(child *node.Child, control Control) *agent {
-	a := &agent{Child: child, control: control, store: store.Open(child.Data), network: child.Network(new(board.Counters))}
-	// A store that has lost its tenants starts again, whatever its cursor says.
-	if !a.store.Empty() {
-		a.cursor, a.unproven = a.store.Cursor(), true
-	} else if a.store.Cursor() != a.cursor {
-		_ = a.store.SaveCursor(a.cursor) // tried again with the first report
-	}
-	if err := a.store.Tidy(); err != nil {
-		child.Logger.Warn("cannot tidy the node's store", "error", err)
-	}
-	return a
+	// writing is held to change what the store serves. It comes before every other lock.
+	writing  sync.Mutex
+	ledger   *ledger
+	fitness  *fitness
+	prepared *shelf
+	bookmark bookmark
+	// news has a report sent at once.
+	news chan struct{}
+	// tasks are the goroutines that must end before the agent does.
+	tasks sync.WaitGroup
 }
 
 // Run follows control until ctx ends.
 func Run(ctx context.Context, child *node.Child, control Control) error {
 	a := newAgent(child, control)
-	var mending sync.WaitGroup
-	defer mending.Wait()
-	mending.Go(func() { a.keepMending(ctx) })
-	go newProber(child, a.store, a.network).run(ctx)
-	child.On(child.Board).SetState(board.Running)
-	a.follow(ctx)
+	guard := shield.New(child, a.store, &a.writing)
+	a.shield, a.tasters = guard, taster.NewPool(ctx, child)
+	a.resume()
+	a.orders = orders.New(ctx, child, a.rebuild, a.announce)
+	a.tasks.Go(func() { guard.Run(ctx, a.announce) })
+	go newProber(child, a.store, child.Network(new(board.Counters))).run(ctx)
+	a.run(ctx)
 	return nil
 }
 
-// follow says once what is wrong when something has stayed wrong, and once when it is put right.
-func (a *agent) follow(ctx context.Context) {
-	pause, wait, complaint := firstPause, time.Duration(0), ""
-	for ctx.Err() == nil {
-		err := a.step(ctx, wait)
-		if err == nil {
-			if complaint != "" {
-				a.Logger.Info("changes are reaching the node again")
-			}
-			pause, wait, complaint = firstPause, longPoll, ""
-			continue
-		}
-		now := "cannot take changes; the node serves the tenants that it has"
-		full := errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT)
-		if full {
-			now = "the disk is full, so changes wait; free some space in " + a.Data
-		}
-		if ctx.Err() == nil && now != complaint && (full || pause == lastPause) {
-			complaint = now
-			a.Logger.Error(complaint, "error", err)
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
-		pause, wait = min(2*pause, lastPause), 0
+func newAgent(child *node.Child, control Control) *agent {
+	return &agent{
+		Child: child, control: control, store: store.Open(child.Data),
+		ledger: newLedger(), fitness: newFitness(), prepared: newShelf(), news: make(chan struct{}, 1),
 	}
 }
 
-// step takes what is new in the log. While it is behind, it reads and translates
-// the next batch during the commit of this one, which mostly waits for the disk.
-func (a *agent) step(ctx context.Context, wait time.Duration) error {
-	if err := a.report(ctx); err != nil {
-		return err
-	}
-	if err := a.prove(ctx); err != nil {
-		return err
-	}
-	current := newBatch(a.cursor)
-	if err := a.read(ctx, current, wait); err != nil {
-		return err
-	}
-	for !current.caughtUp {
-		committed := make(chan error, 1)
-		go func() { committed <- a.commit(ctx, current) }()
-		next := newBatch(current.end())
-		err := a.read(ctx, next, 0)
-		for err == nil && len(committed) == 0 && !next.caughtUp && !next.full() {
-			err = a.read(ctx, next, 0)
+func (a *agent) run(ctx context.Context) {
+	a.Board.HostsChanged() // the last agent may have died before it could say so
+	go func() {
+		if err := a.store.Tidy(); err != nil {
+			a.Logger.Warn("cannot tidy the node's store", "error", err)
 		}
-		if err = errors.Join(<-committed, err); err != nil {
-			return err
-		}
-		current = next
+	}()
+	for _, task := range []func(context.Context){a.follow, a.keepReporting, a.keepHouse, a.answerDemand, a.keepMending} {
+		a.tasks.Go(func() { task(ctx) })
 	}
-	return a.commit(ctx, current)
+	a.On(a.Board).SetState(board.Running)
+	<-ctx.Done()
+	a.Board.Demand.Hosts.Wake()
+	a.Board.Demand.Tenants.Wake()
+	a.tasks.Wait()
+	a.sayFarewell(context.WithoutCancel(ctx))
+	_ = a.saveBookmark() // without it, the next agent takes a few entries again
 }
 
-func (a *agent) commit(ctx context.Context, b *batch) error {
-	if err := a.write(b); err != nil {
-		return err
+// announce has a report sent at once, or as soon as the one under way is answered.
+func (a *agent) announce() {
+	select {
+	case a.news <- struct{}{}:
+	default:
 	}
-	// Before the report, which a full disk can hold up: the node has all that there is.
-	if b.settled && b.caughtUp {
-		a.Board.Filled.Store(true)
-	}
-	return a.report(ctx)
 }
 
-func (a *agent) write(b *batch) error {
-	a.writing.Lock()
-	defer a.writing.Unlock()
-	if len(b.changes) > 0 {
-		a.unproven = true
-		if err := a.store.SaveReach(b.end()); err != nil {
-			return err
-		}
-		if err := a.store.Commit(b.changes, a.Board); err != nil {
-			return err
-		}
-		a.Board.Applied.Add(uint64(len(b.changes)))
+// sleep reports whether ctx has outlasted a pause.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(pause):
 	}
-	if err := a.trackStrays(b); err != nil {
-		return err
-	}
-	a.unreported, a.cursor, a.unproven = &b.report, b.end(), false
-	return nil
-}
-
-// report tells control, and only then saves the cursor: after a crash in between,
-// the page comes again and its failures are not lost.
-func (a *agent) report(ctx context.Context) error {
-	if a.unreported == nil {
-		return nil
-	}
-	if err := a.control.Report(ctx, a.Name, *a.unreported); err != nil {
-		return err
-	}
-	// A replay that may yet find strays is begun again after a crash, so that they are told.
-	if len(a.strays) == 0 && a.store.Cursor() != a.cursor {
-		if err := a.store.SaveCursor(a.cursor); err != nil {
-			return err
-		}
-	}
-	a.unreported = nil
-	return nil
+	return ctx.Err() == nil
 }

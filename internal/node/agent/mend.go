@@ -2,76 +2,130 @@ package agent
 
 import (
 	"context"
+	"errors"
+	"maps"
+	"slices"
 	"time"
 
-	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/image"
+	"github.com/bulkhead/bulkhead/internal/node/store"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 const (
-	// mendEvery is how often the agent asks whether a worker has failed to load a tenant.
-	mendEvery = time.Second
-	// mendRest is the pause after a search, as a multiple of the time that it took.
-	// It bounds the cost of a failure that mending does not cure.
-	mendRest = 20
+	// The agent mends up to mendAtOnce tenants every mendSpacing.
+	mendAtOnce  = 128
+	mendSpacing = 20 * time.Millisecond
+	// mendRetry is how often it asks control for the tenants that have stand-ins.
+	mendRetry = 500 * time.Millisecond
 )
 
-// keepMending searches the store for damage whenever a worker has failed to load a tenant.
+// mender replaces the images that workers could not load.
+type mender struct {
+	*agent
+	// standIns are served from their previous images until control has been heard.
+	standIns map[string]bool
+}
+
 func (a *agent) keepMending(ctx context.Context) {
-	var answered uint64
-	for pause := mendEvery; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
+	m := &mender{agent: a, standIns: a.store.Listed(store.StandIns)}
+	for ctx.Err() == nil {
+		// An image that is sound and will not load is the shield's business.
+		names := slices.DeleteFunc(a.Board.Demand.Tenants.Take(mendAtOnce, mendRetry), func(name string) bool {
+			return !store.ValidName(name) || !a.damaged(name)
+		})
+		if len(names) > 0 || len(m.standIns) > 0 {
+			m.mend(ctx, names)
 		}
-		began := time.Now()
-		// Whatever fails a search also fails follow, which says so.
-		if failures := a.failedLoads(); failures != answered && a.mend(ctx) == nil {
-			answered = failures
+		sleep(ctx, mendSpacing)
+	}
+}
+
+// mend fetches damaged tenants, and some that have stand-ins. Whatever fails is
+// tried again when a worker next fails to load.
+func (m *mender) mend(ctx context.Context, damaged []string) {
+	names := slices.Clone(damaged)
+	for name := range m.standIns {
+		if len(names) < 2*mendAtOnce && !slices.Contains(damaged, name) {
+			names = append(names, name)
 		}
-		pause = max(mendEvery, min(mendRest*time.Since(began), time.Minute))
+	}
+	items, err := m.fetchOutOfTurn(ctx, wire.Lookup{Names: names}, urgentTimeout, func(*item) {})
+	if ctx.Err() != nil || errors.Is(err, errOutdated) {
+		return
+	}
+	if err == nil {
+		m.conclude(names, items)
+	}
+	var helpless []string
+	for _, name := range damaged {
+		// One that control lacks and that has no file has been deleted, unless it is a stray.
+		known := slices.ContainsFunc(items, func(it *item) bool { return it.Name == name })
+		if m.damaged(name) && (err != nil || known || m.store.Holds(name) || m.ledger.isStray(name)) {
+			helpless = append(helpless, name)
+		}
+	}
+	if err := m.standIn(ctx, helpless); err != nil && ctx.Err() == nil {
+		m.Logger.Error("cannot replace damaged images", "count", len(helpless), "first", helpless[0], "error", err)
+		sleep(ctx, mendRetry)
 	}
 }
 
-func (a *agent) failedLoads() (sum uint64) {
-	for i := range a.Board.Workers {
-		sum += a.Board.Workers[i].Counters.Events[board.FailedTenantLoads].Load()
+// conclude takes control's answer about names, after which none needs a stand-in.
+func (m *mender) conclude(names []string, items []*item) {
+	var mended []string
+	before := len(m.standIns)
+	for _, it := range items {
+		if it.failure == nil && it.later == nil && !it.present {
+			mended = append(mended, it.Name)
+		}
 	}
-	return sum
+	if len(mended) > 0 {
+		m.Logger.Warn("replaced damaged or missing images", "count", len(mended), "first", mended[0])
+	}
+	if m.store.Sync() != nil {
+		return
+	}
+	for _, name := range names {
+		if !slices.ContainsFunc(items, func(it *item) bool { return it.Name == name && it.hold != nil }) {
+			delete(m.standIns, name)
+		}
+	}
+	if len(m.standIns) < before {
+		_ = m.saveStandIns() // a name that stays costs the next agent one lookup
+	}
 }
 
-// mend reads the log from its start, and writes again each image that is damaged or lost.
-func (a *agent) mend(ctx context.Context) (err error) {
-	for after, more := uint64(0), true; more && err == nil; {
-		after, more, err = a.mendPage(ctx, after)
-	}
-	return err
+func (m *mender) saveStandIns() error {
+	return m.store.SaveList(store.StandIns, slices.Collect(maps.Keys(m.standIns)))
 }
 
-// mendPage holds the lock while it fetches, so that it never brings back a tenant
-// that follow has just removed. What is past the cursor is left to follow.
-func (a *agent) mendPage(ctx context.Context, after uint64) (next uint64, more bool, err error) {
-	a.writing.Lock()
-	defer a.writing.Unlock()
-	feed, err := a.control.Feed(ctx, wire.FeedRequest{Log: a.cursor.Log, After: after})
-	if err != nil || feed.Replay {
-		return 0, false, err
-	}
-	var damaged []wire.Entry
-	for _, entry := range feed.Entries {
-		if next = entry.Seq; next > a.cursor.Seq || entry.Deletes() {
+// standIn serves tenants from their previous images, where they have them.
+func (m *mender) standIn(ctx context.Context, names []string) error {
+	_, history := m.ledger.where()
+	var items []*item
+	for _, name := range names {
+		data := m.store.Previous(name)
+		img, err := image.Open(data)
+		if err != nil {
 			continue
 		}
-		if _, err := a.store.Image(entry.Name); err != nil {
-			damaged = append(damaged, entry)
-		}
+		// It takes back no host that another tenant has taken since.
+		entry := wire.Entry{Name: name, Version: img.Version(), Release: string(img.Release()), Yields: img.Hosts()}
+		items = append(items, &item{Entry: entry, source: &source{history: history}, standIn: true, image: data})
+		m.standIns[name] = true
 	}
-	if changes := a.translate(feed, damaged, new(wire.Report)); len(changes) > 0 {
-		if err := a.store.Commit(changes, a.Board); err != nil {
-			return 0, false, err
-		}
-		a.Logger.Warn("replaced damaged or missing images", "count", len(changes), "first", changes[0].Tenant)
+	if len(items) == 0 {
+		return nil
 	}
-	return next, next > after && next < a.cursor.Seq, nil
+	// First, so that no crash leaves an old version serving for good.
+	if err := m.saveStandIns(); err != nil {
+		return err
+	}
+	if err := m.take(ctx, items); err != nil {
+		return err
+	}
+	m.Logger.Warn("images are damaged and control has not replaced them; their tenants' previous versions serve meanwhile",
+		"count", len(items), "first", items[0].Name)
+	return m.store.Sync()
 }

@@ -59,6 +59,7 @@ type ingress struct {
 	waiting map[int]*visitor // by descriptor
 	byAge   list.List        // of *visitor, oldest first
 	offers
+	parking
 
 	// Scratch space.
 	buffer, host, note []byte
@@ -170,7 +171,7 @@ func (in *ingress) await(events []unix.EpollEvent, busy bool) (count int, err er
 	switch {
 	case busy:
 		timeout = busyWait
-	case len(in.queue) > 0 || in.pausedUntil != 0:
+	case len(in.queue) > 0 || len(in.parked) > 0 || in.pausedUntil != 0:
 		timeout = busyTick
 	case len(in.waiting) > 0:
 		timeout = slowTick
@@ -203,6 +204,7 @@ func (in *ingress) handle(fd int) {
 
 func (in *ingress) keepHouse() error {
 	in.review()
+	in.reviewParked()
 	if in.now.Sub(in.lastSlow) >= slowTick {
 		in.lastSlow = in.now
 		in.expireVisitors()
@@ -215,7 +217,7 @@ func (in *ingress) keepHouse() error {
 	return nil
 }
 
-func (in *ingress) held() int { return len(in.waiting) + len(in.queue) }
+func (in *ingress) held() int { return len(in.waiting) + len(in.queue) + len(in.parked) }
 
 // drain takes what the kernel has queued, which would be reset if this is the last
 // process with the listeners, and then lets go of them.

@@ -13,6 +13,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/handoff"
+	"github.com/bulkhead/bulkhead/internal/node/placement"
 )
 
 const (
@@ -57,10 +58,17 @@ type workerView struct {
 
 // offer sends a visitor on its way to a worker. After a failure it is still the caller's.
 func (in *ingress) offer(v *visitor, host, buffered []byte) *message.Failure {
-	place, failure := in.places.Find(host)
-	if failure != nil {
+	place, failure := in.places.Try(host)
+	switch {
+	case failure != nil:
 		return failure
+	case place == nil:
+		return in.park(v, host, buffered)
 	}
+	return in.offerAt(place, v, host, buffered)
+}
+
+func (in *ingress) offerAt(place *placement.Place, v *visitor, host, buffered []byte) *message.Failure {
 	o := offer{fd: v.fd, tenant: place.Tenant, shard: place.Shard, since: in.now, note: handoff.Note{Kind: v.kind, Peer: v.peer}}
 	if v.kind == handoff.Secure {
 		o.note.Host = bytes.Clone(host)

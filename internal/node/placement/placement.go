@@ -4,6 +4,8 @@ package placement
 
 import (
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
@@ -12,8 +14,15 @@ import (
 	"github.com/bulkhead/bulkhead/shard"
 )
 
-// remembered bounds the hosts in memory. Forgetting one costs a readlink.
-const remembered = 1 << 14
+const (
+	// remembered bounds the hosts in memory. Forgetting one costs a readlink.
+	remembered = 1 << 14
+	// In each process, up to MaxWaiting clients wait for up to Patience while their
+	// hosts are fetched.
+	MaxWaiting = 4096
+	Patience   = 5 * time.Second
+	lookEvery  = 2 * time.Millisecond
+)
 
 // Place is where a host is served. It never changes.
 type Place struct {
@@ -30,6 +39,7 @@ type Map struct {
 	board     *board.Board
 	seed      []byte
 	shardSize int
+	waiting   atomic.Int32
 
 	mu     sync.Mutex
 	places map[string]*Place
@@ -37,13 +47,35 @@ type Map struct {
 
 // New returns the map of a node's store.
 func New(s *store.Store, b *board.Board, seed []byte, shardSize int) *Map {
+	b.Demand.Decide(s.Filling)
 	return &Map{store: s, board: b, seed: seed, shardSize: shardSize, places: map[string]*Place{}}
 }
 
-var errFilling = message.Refusal(message.Unloadable, "the node is still loading its tenants")
+// ErrFilling is the failure of a host that a filling node could not get in time.
+var ErrFilling = message.Refusal(message.Unloadable, "the node is still loading its tenants")
 
-// Find returns the place of a canonical host. An exact name beats a wildcard.
+// Find is Try that waits for a host which is being fetched, for up to Patience.
 func (m *Map) Find(host []byte) (*Place, *message.Failure) {
+	place, failure := m.Try(host)
+	if place != nil || failure != nil {
+		return place, failure
+	}
+	defer m.waiting.Add(-1)
+	if m.waiting.Add(1) > MaxWaiting {
+		return nil, ErrFilling
+	}
+	for began := board.Now(); board.Now().Sub(began) < Patience; {
+		time.Sleep(max(lookEvery, board.Now().Sub(began)/8))
+		if place, failure = m.Try(host); place != nil || failure != nil {
+			return place, failure
+		}
+	}
+	return nil, ErrFilling
+}
+
+// Try returns the place of a canonical host. An exact name beats a wildcard. With
+// neither a place nor a failure, the agent is fetching the host: try again shortly.
+func (m *Map) Try(host []byte) (*Place, *message.Failure) {
 	hosts := m.board.Hosts.Load() // before the link is read, so that no change is missed
 	m.mu.Lock()
 	place := m.places[string(host)]
@@ -51,16 +83,28 @@ func (m *Map) Find(host []byte) (*Place, *message.Failure) {
 	if place != nil && place.hosts == hosts {
 		return place, nil
 	}
-	filled := m.board.Filled.Load()
-	tenant, err := m.owner(host)
+	// So is the answer, since the agent gives it after it has made the link.
+	filling, answer := m.board.Demand.Filling(), board.Checked
+	if filling {
+		if owner, _ := m.store.Owner(string(host)); owner == "" {
+			answer = m.board.Demand.Ask(host)
+		}
+	}
+	tenant, exact, err := m.owner(host)
+	known := place != nil && place.Tenant == tenant
+	if !known && (!exact || !m.store.Holds(tenant)) && (!filling || exact || err != nil) {
+		m.board.Demand.Ask(host) // its link may be lost or damaged, and no worker would notice
+	}
 	switch {
 	case err != nil:
 		return nil, &message.Failure{Cause: message.Unloadable, Err: err}
-	case tenant == "" && !filled:
-		return nil, errFilling
+	case !exact && answer == board.Awaited:
+		return nil, nil
+	case !exact && answer == board.Unavailable:
+		return nil, ErrFilling
 	case tenant == "":
 		return nil, message.ErrUnknownHost
-	case place != nil && place.Tenant == tenant:
+	case known:
 		place = &Place{Tenant: tenant, Shard: place.Shard, hosts: hosts}
 	default:
 		place = &Place{Tenant: tenant, Shard: shard.Pick(m.seed, tenant, len(m.board.Workers), m.shardSize), hosts: hosts}
@@ -72,14 +116,14 @@ func (m *Map) Find(host []byte) (*Place, *message.Failure) {
 // Current reports whether no host has changed since a place was found.
 func (m *Map) Current(place *Place) bool { return place.hosts == m.board.Hosts.Load() }
 
-func (m *Map) owner(host []byte) (string, error) {
-	tenant, err := m.store.Owner(string(host))
-	if tenant == "" && err == nil {
-		if wildcard, ok := image.AppendWildcard(nil, host); ok {
-			return m.store.Owner(string(wildcard))
-		}
+func (m *Map) owner(host []byte) (tenant string, exact bool, err error) {
+	if tenant, err = m.store.Owner(string(host)); tenant != "" || err != nil {
+		return tenant, err == nil, err
 	}
-	return tenant, err
+	if wildcard, ok := image.AppendWildcard(nil, host); ok {
+		tenant, err = m.store.Owner(string(wildcard))
+	}
+	return tenant, false, err
 }
 
 func (m *Map) remember(host string, place *Place) {

@@ -4,19 +4,20 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
-
-// fewChanges is the most that are synced one by one. A larger batch syncs the whole
-// file system once, which is cheaper for it but waits for others' writes too.
-const fewChanges = 8
 
 // Change is a tenant's new image, or its removal.
 type Change struct {
 	Tenant string
 	// Image is nil for a removal.
 	Image []byte
+	// Staged holds Image on disk. Commit sets it where it is nil.
+	Staged *Staged
+	// Present says that Image is in place already, so only its links and its class are set.
+	Present bool
 	// Hosts are those of the new image.
 	Hosts []string
 	// Yields are those of Hosts that it takes only where no other tenant has them.
@@ -34,39 +35,91 @@ type Announcer interface {
 	HostsChanged()
 }
 
-// Commit makes the changes live and durable. A tenant appears once at most. After
-// a failure or a crash, committing the same changes again finishes the job.
+// Commit stages the changes, installs them and makes them durable.
+func (s *Store) Commit(changes []Change, to Announcer) (err error) {
+	changes = slices.Clone(changes)
+	files := make([]*Staged, len(changes))
+	defer func() {
+		for _, file := range files {
+			file.Discard()
+		}
+	}()
+	for i := range changes {
+		change := &changes[i]
+		if change.Image != nil && !change.Present && change.Staged == nil {
+			if change.Staged, err = s.Stage(change.Image); err != nil {
+				return err
+			}
+		}
+		files[i] = change.Staged
+	}
+	s.Flush(files)
+	if err := s.Install(changes, to); err != nil {
+		return err
+	}
+	return s.Sync()
+}
+
+// Install makes live the changes, whose new images have been given to Flush. A tenant
+// appears once at most. After a failure or a crash, making the same changes again
+// finishes the job. One goroutine installs at a time.
 //
 // A host that moves within the batch is served throughout: its new image is in
 // place before the link turns, and its old one stays until after. Only where hosts
 // move in a circle is one of them unknown, between two renames.
-func (s *Store) Commit(changes []Change, to Announcer) error {
-	defer to.HostsChanged() // also for the links of an attempt that crashed
-	b := batch{Store: s, to: to, few: len(changes) <= fewChanges, takers: map[string]*Change{}, begun: map[string]bool{}}
-	for i, change := range changes {
-		for _, host := range change.Hosts {
-			b.takers[host] = &changes[i]
+func (s *Store) Install(changes []Change, to Announcer) error {
+	b := batch{Store: s, to: to, takers: map[string]*Change{}, begun: map[string]bool{}}
+	for i := range changes {
+		if err := b.add(&changes[i]); err != nil {
+			return err
 		}
 	}
-	err := s.stage(changes)
+	var err error
 	for i := 0; i < len(changes) && err == nil; i++ {
 		err = b.apply(&changes[i])
 	}
-	if err != nil {
-		return errors.Join(err, s.Tidy())
+	// Last, since any change of the batch may set a host free.
+	for i := 0; i < len(changes) && err == nil; i++ {
+		err = b.linkYields(&changes[i])
 	}
-	return errors.Join(sync(s.images, unix.Fsync), sync(s.hosts, unix.Fsync))
+	if err != nil {
+		return errors.Join(err, s.makeFolders())
+	}
+	return nil
 }
 
-// batch is one Commit.
+// batch is one Install.
 type batch struct {
 	*Store
 	to     Announcer
-	few    bool
 	takers map[string]*Change // by host
 	begun  map[string]bool    // by tenant
 	// linked holds every link, by tenant. It is read only if an image is damaged.
 	linked map[string][]string
+}
+
+func (b *batch) add(change *Change) error {
+	yields := setOf(change.Yields)
+	for _, host := range change.Hosts {
+		if !yields[host] {
+			b.takers[host] = change
+		}
+	}
+	if change.Staged == nil {
+		return nil
+	}
+	return change.Staged.Wait()
+}
+
+func setOf(hosts []string) map[string]bool {
+	if len(hosts) == 0 {
+		return nil
+	}
+	set := make(map[string]bool, len(hosts))
+	for _, host := range hosts {
+		set[host] = true
+	}
+	return set
 }
 
 // apply makes one change, after those that take hosts from it.
@@ -79,11 +132,12 @@ func (b *batch) apply(change *Change) error {
 	if err != nil {
 		return err
 	}
+	kept := setOf(change.Hosts)
 	for _, host := range held {
 		if taker := b.takers[host]; taker != nil {
 			err = b.apply(taker)
-		} else {
-			err = b.unlink(host, change.Tenant)
+		} else if !kept[host] {
+			err = b.Unlink(host, change.Tenant, b.to)
 		}
 		if err != nil {
 			return err
@@ -93,6 +147,9 @@ func (b *batch) apply(change *Change) error {
 		return err
 	}
 	for _, host := range change.Hosts {
+		if b.takers[host] != change {
+			continue
+		}
 		if err := b.link(host, change.Tenant); err != nil {
 			return err
 		}
@@ -100,14 +157,35 @@ func (b *batch) apply(change *Change) error {
 	return nil
 }
 
-// held returns the hosts that a tenant has before its change.
+func (b *batch) linkYields(change *Change) error {
+	if len(change.Yields) == 0 {
+		return nil
+	}
+	for _, host := range change.Hosts {
+		if b.takers[host] != nil {
+			continue
+		}
+		if owner, _ := b.Owner(host); b.Holds(owner) { // a link that cannot be read is nobody's
+			continue
+		}
+		if err := b.link(host, change.Tenant); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// held returns the hosts that a tenant may lose by its change. Those of an image
+// that is lost are not known: the agent removes each when it is next asked for.
 func (b *batch) held(change *Change) ([]string, error) {
+	if change.Present {
+		return nil, nil
+	}
 	old, err := b.Image(change.Tenant)
 	if err == nil {
 		return old.Hosts(), nil
 	}
-	// It is usual for a new tenant to have no image, and for the removals of a replay.
-	if errors.Is(err, fs.ErrNotExist) && (change.Image != nil || !b.few) {
+	if errors.Is(err, fs.ErrNotExist) || change.Undoes {
 		return nil, nil
 	}
 	if b.linked == nil {
@@ -118,71 +196,34 @@ func (b *batch) held(change *Change) ([]string, error) {
 	return b.linked[change.Tenant], nil
 }
 
-// links returns every host, by tenant.
-func (s *Store) links() (map[string][]string, error) {
-	entries, err := os.ReadDir(s.hosts)
-	linked := map[string][]string{}
-	for _, entry := range entries {
-		if tenant, err := s.Owner(entry.Name()); err == nil {
-			linked[tenant] = append(linked[tenant], entry.Name())
-		}
-	}
-	return linked, err
-}
-
-func (s *Store) stage(changes []Change) error {
-	few := len(changes) <= fewChanges
-	for _, change := range changes {
-		if change.Image != nil {
-			if err := writeFile(s.staging+change.Tenant, change.Image, few); err != nil {
-				return err
-			}
-		}
-	}
-	if few {
-		return nil
-	}
-	return sync(s.staging, unix.Syncfs)
-}
-
-// Tidy removes what an interrupted Commit left, and makes any folder that is lost.
-func (s *Store) Tidy() error {
-	if err := s.makeFolders(); err != nil {
-		return err
-	}
-	// The folder itself stays: a full disk might not have room for it again.
-	staged, err := os.ReadDir(s.staging)
-	for _, file := range staged {
-		err = errors.Join(err, os.RemoveAll(s.staging+file.Name()))
-	}
-	return err
-}
-
-func sync(folder string, call func(fd int) error) error {
-	file, err := os.Open(folder)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return os.NewSyscallError("sync", call(int(file.Fd())))
-}
-
 func (b *batch) install(change *Change) error {
+	// Also for an image that is present: a writer may have died before it could say so.
 	defer b.to.TenantChanged(change.Tenant)
+	if change.Present {
+		return b.classify(change)
+	}
 	path := b.images + change.Tenant
 	if err := b.keepFallback(change); err != nil {
 		return err
 	}
-	if change.Image != nil {
-		if err := rename(b.staging+change.Tenant, path); err != nil {
-			return err
-		}
-		return b.classify(change)
+	defer b.imagesMoved.Store(true)
+	if change.Image == nil {
+		return os.RemoveAll(path)
 	}
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+	if err := replace(change.Staged.path, path); err != nil {
 		return err
 	}
-	return nil
+	change.Staged.path = ""
+	return b.classify(change)
+}
+
+// replace renames over whatever damage has put at the target.
+func replace(from, to string) error {
+	err := rename(from, to)
+	if errors.Is(err, unix.EISDIR) && os.RemoveAll(to) == nil {
+		return rename(from, to)
+	}
+	return err
 }
 
 // rename skips the check for a folder at the target that os.Rename makes.
@@ -191,30 +232,4 @@ func rename(from, to string) error {
 		return &os.LinkError{Op: "rename", Old: from, New: to, Err: err}
 	}
 	return nil
-}
-
-// unlink removes a host, unless another tenant has taken it.
-func (b *batch) unlink(host, tenant string) error {
-	if owner, err := b.Owner(host); err != nil || owner != tenant {
-		return err
-	}
-	defer b.to.HostsChanged()
-	return os.Remove(b.hosts + host)
-}
-
-func (b *batch) link(host, tenant string) error {
-	defer b.to.HostsChanged()
-	target := "../images/" + tenant
-	if err := os.Symlink(target, b.hosts+host); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	if owner, _ := b.Owner(host); owner == tenant { // one that cannot be read is replaced
-		return nil
-	}
-	staged := b.staging + ".link" // no tenant's name starts with a dot
-	_ = os.Remove(staged)
-	if err := os.Symlink(target, staged); err != nil {
-		return err
-	}
-	return rename(staged, b.hosts+host)
 }

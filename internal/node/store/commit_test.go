@@ -56,7 +56,7 @@ func crash(s *Store, changes []Change, steps int) {
 }
 
 func TestCommitMatchesAModel(t *testing.T) {
-	names := []string{"a", "b", "c", "d", "e", "f", "g", "h", "i", "j"} // more than fewChanges
+	names := []string{"a", "b", "c", "d", "e", "f", "g", "h", "i", "j"} // more than fewFiles
 	hosts := []string{"*.x.test", "p.test", "q.test", "r.test", "s.test", "t.test"}
 	s, owners, images, version := prepared(t), map[string]string{}, map[string][]byte{}, uint64(0)
 	// One store goes through every round, so the rounds form one long history.
@@ -117,10 +117,10 @@ func TestAMovingHostIsServedAtEveryStep(t *testing.T) {
 	}
 }
 
-func TestRemovingATenantWhoseImageIsLostFreesItsHosts(t *testing.T) {
+func TestRemovingATenantWhoseImageIsDamagedFreesItsHosts(t *testing.T) {
 	s := prepared(t)
 	testkit.Check(t, s.Commit([]Change{having(t, "a", 1, "p.test")}, unheard))
-	testkit.Check(t, os.Remove(s.images+"a"))
+	testkit.Check(t, os.Truncate(s.images+"a", 20))
 	testkit.Check(t, s.Commit([]Change{having(t, "a", 2)}, unheard))
 	if owner, _ := s.Owner("p.test"); owner != "" {
 		t.Errorf("the host still leads to %q", owner)

@@ -14,6 +14,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -24,12 +26,19 @@ import (
 // may write.
 type Store struct {
 	root, hosts, images, staging string
+
+	// staged numbers the files in staging, after a prefix that is this Store's alone.
+	prefix string
+	staged atomic.Uint64
+	// syncing is held by Sync. The flags say which folders have changed since.
+	syncing                   sync.Mutex
+	imagesMoved, hostsChanged atomic.Bool
 }
 
 // Open returns the store in a data folder.
 func Open(data string) *Store {
 	root := filepath.Join(data, "node") + "/"
-	return &Store{root: root, hosts: root + "hosts/", images: root + "images/", staging: root + "staging/"}
+	return &Store{root: root, hosts: root + "hosts/", images: root + "images/", staging: root + "staging/", prefix: "." + rand.Text()[:8] + "-"}
 }
 
 // seedSize is the size of a node's secret.
@@ -112,13 +121,15 @@ func (s *Store) Owner(host string) (string, error) {
 }
 
 // Read returns the bytes of a tenant's image, on the heap.
-func (s *Store) Read(tenant string) ([]byte, error) {
+func (s *Store) Read(tenant string) ([]byte, error) { return readImage(s.images + tenant) }
+
+func readImage(path string) ([]byte, error) {
 	// Not os.ReadFile, which would try to add a plain file to the poller.
-	fd, err := unix.Open(s.images+tenant, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return nil, &os.PathError{Op: "open", Path: s.images + tenant, Err: err}
+		return nil, &os.PathError{Op: "open", Path: path, Err: err}
 	}
-	file := os.NewFile(uintptr(fd), s.images+tenant)
+	file := os.NewFile(uintptr(fd), path)
 	defer file.Close()
 	info, err := file.Stat()
 	if err != nil {
@@ -141,13 +152,13 @@ func (s *Store) Image(tenant string) (*image.Image, error) {
 	return image.Open(data)
 }
 
-func writeFile(path string, data []byte, sync bool) error {
+func writeFile(path string, data []byte, durable bool) error {
 	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return &os.PathError{Op: "open", Path: path, Err: err}
 	}
 	file := os.NewFile(uintptr(fd), path)
-	if _, err = file.Write(data); err == nil && sync {
+	if _, err = file.Write(data); err == nil && durable {
 		err = file.Sync()
 	}
 	if closeErr := file.Close(); err == nil {

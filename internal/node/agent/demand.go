@@ -1,0 +1,215 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/image"
+	"github.com/bulkhead/bulkhead/internal/node/store"
+	"github.com/bulkhead/bulkhead/internal/tenant"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+const (
+	// A filling node looks up hosts every fillingSpacing at most, with fillingLookups
+	// under way. Each takes all that are wanted, up to wire.MaxLookups, so unknown
+	// hosts share a request with real ones and do not queue before them.
+	fillingSpacing = 10 * time.Millisecond
+	fillingLookups = 8
+	// A full node looks up the hosts that it lacks only in case a link is lost.
+	checkingSpacing = 250 * time.Millisecond
+
+	// How long each kind of answer lasts.
+	checkedFor     = 2 * time.Second
+	unavailableFor = 500 * time.Millisecond
+	comingFor      = 100 * time.Millisecond
+	lookingFor     = 2 * urgentTimeout
+
+	// rememberedHosts bounds the hosts that stay checked while control is away.
+	rememberedHosts = 1 << 14
+)
+
+// desk answers the board's requests for hosts.
+type desk struct {
+	*agent
+	mu sync.Mutex
+	// covered holds hosts that control has said have no tenant of their own.
+	covered *simplelru.LRU[string, struct{}]
+}
+
+func (a *agent) answerDemand(ctx context.Context) {
+	d := &desk{agent: a}
+	d.covered, _ = simplelru.NewLRU[string, struct{}](rememberedHosts, nil)
+	for turns := make(chan struct{}, fillingLookups); ctx.Err() == nil; {
+		turns <- struct{}{}
+		hosts := a.Board.Demand.Hosts.Take(wire.MaxLookups, time.Second)
+		if len(hosts) == 0 {
+			<-turns
+			continue
+		}
+		for _, host := range hosts {
+			d.tell(host, board.Awaited, lookingFor)
+		}
+		a.tasks.Go(func() {
+			held := d.lookUp(ctx, hosts)
+			<-turns
+			held()
+		})
+		if a.Board.Demand.Filling() {
+			sleep(ctx, fillingSpacing)
+		} else {
+			sleep(ctx, checkingSpacing)
+		}
+	}
+}
+
+func (d *desk) tell(host string, answer board.Answer, lasts time.Duration) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.Board.Demand.Tell(host, answer, lasts)
+}
+
+// giveUp answers for hosts that could not be had. A wildcard keeps those that it has been serving.
+func (d *desk) giveUp(hosts []string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, host := range hosts {
+		if d.covered.Contains(host) {
+			d.Board.Demand.Tell(host, board.Checked, checkedFor)
+		} else {
+			d.Board.Demand.Tell(host, board.Unavailable, unavailableFor)
+		}
+	}
+}
+
+// lookUp answers for hosts. It leaves to rest those that wait for a slow verdict.
+func (d *desk) lookUp(ctx context.Context, hosts []string) (rest func()) {
+	history, end := d.ledger.beginLookup()
+	defer end()
+	result, items, err := d.ask(ctx, wire.Lookup{Hosts: hosts}, history, urgentTimeout)
+	if err != nil {
+		d.giveUp(hosts)
+		return func() {}
+	}
+	filling := d.Board.Demand.Filling()
+	items = slices.DeleteFunc(items, func(it *item) bool {
+		it.thrifty = true
+		return !filling && d.servesAnother(it)
+	})
+	if err := d.take(ctx, items); err != nil {
+		d.giveUp(hosts)
+		return func() {}
+	}
+	claims := claimsOf(items)
+	var slow []string
+	for _, host := range hosts {
+		switch it := claims.of(host); {
+		case slices.Contains(result.Coming, host):
+			d.tell(host, board.Awaited, comingFor)
+		case it != nil && it.hold != nil:
+			slow = append(slow, host)
+		default:
+			d.answer(host, claims, result.Settled)
+		}
+	}
+	return func() {
+		if len(slow) > 0 && awaitHolds(ctx, items) == nil {
+			for _, host := range slow {
+				d.answer(host, claims, result.Settled)
+			}
+		}
+	}
+}
+
+// servesAnother reports whether the node serves another release of an item's tenant.
+// On a full node, it is for the log to change that.
+func (d *desk) servesAnother(it *item) bool {
+	if !store.ValidName(it.Name) {
+		return true
+	}
+	_, img, err := d.readImage(it.Name)
+	return err == nil && string(img.Release()) != it.Release
+}
+
+// answer tells what a lookup has found, once all that it found has been settled.
+func (d *desk) answer(host string, claims claims, settled bool) {
+	it := claims.of(host)
+	if claims[host] == nil {
+		d.dropDeadLink(host)
+	}
+	switch {
+	case it != nil && !d.store.Holds(it.Name):
+		d.tell(host, board.Unavailable, checkedFor)
+	case !settled: // its tenant may be in a file that control has yet to read
+		d.tell(host, board.Unavailable, comingFor)
+	default:
+		d.tell(host, board.Checked, checkedFor)
+		if it != nil && claims[host] == nil {
+			d.mu.Lock()
+			d.covered.Add(host, struct{}{})
+			d.mu.Unlock()
+		}
+	}
+}
+
+// dropDeadLink removes the link of a host that control gives to no tenant, if it
+// leads to no image. A tenant whose image was lost leaves such links when it goes.
+func (d *desk) dropDeadLink(host string) {
+	dead := func() (string, bool) {
+		owner, err := d.store.Owner(host)
+		return owner, err != nil || owner != "" && !d.store.Holds(owner) && !d.ledger.isStray(owner)
+	}
+	if _, is := dead(); !is {
+		return
+	}
+	d.writing.Lock()
+	defer d.writing.Unlock()
+	if owner, is := dead(); is {
+		_ = d.store.Unlink(host, owner, d.Board) // tried again when the host is next asked for
+	}
+}
+
+// claims holds the items of a lookup by their hosts and wildcards.
+type claims map[string]*item
+
+func claimsOf(items []*item) claims {
+	c := claims{}
+	for _, it := range items {
+		for _, host := range it.claimedHosts() {
+			if c[host] == nil || !slices.Contains(it.Yields, host) {
+				c[host] = it
+			}
+		}
+	}
+	return c
+}
+
+func (c claims) of(host string) *item {
+	if it := c[host]; it != nil {
+		return it
+	}
+	wildcard, _ := image.AppendWildcard(nil, []byte(host))
+	return c[string(wildcard)]
+}
+
+// claimedHosts returns an item's hosts, as well as can be told where it has no image.
+func (it *item) claimedHosts() []string {
+	if it.hosts != nil {
+		return it.hosts
+	}
+	var document struct{ Domains []tenant.Domain }
+	_ = json.Unmarshal(it.Tenant, &document) // what cannot be read has no hosts
+	var hosts []string
+	for _, domain := range document.Domains {
+		if host, err := tenant.CanonicalHost(domain.Host); err == nil {
+			hosts = append(hosts, host)
+		}
+	}
+	return hosts
+}

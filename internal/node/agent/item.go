@@ -1,0 +1,202 @@
+package agent
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+
+	"github.com/bulkhead/bulkhead/internal/image"
+	"github.com/bulkhead/bulkhead/internal/node/store"
+	"github.com/bulkhead/bulkhead/internal/tenant"
+	"github.com/bulkhead/bulkhead/internal/translate"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// source is what the entries of one page or one lookup share.
+type source struct {
+	// history is the ledger's when control was asked, and log what control called it.
+	history int
+	log     string
+	// templates decode each template once.
+	templates map[string]func() (*tenant.Document, error)
+}
+
+func newSource(feed *wire.Feed, history int) *source {
+	s := &source{history: history, log: feed.Log, templates: map[string]func() (*tenant.Document, error){}}
+	for key, body := range feed.Templates {
+		s.templates[key] = sync.OnceValues(func() (*tenant.Document, error) { return wire.ReadDocument(body) })
+	}
+	return s
+}
+
+func (s *source) document(entry *wire.Entry) (*tenant.Document, error) {
+	document, err := wire.ReadDocument(entry.Tenant)
+	if err != nil || entry.Template == "" {
+		return document, err
+	}
+	read := s.templates[entry.Template]
+	if read == nil {
+		return nil, fmt.Errorf("control did not send its template %s", document.From)
+	}
+	template, err := read()
+	if err != nil {
+		return nil, fmt.Errorf("template %s: %w", document.From, err)
+	}
+	return document.Inherit(template), nil
+}
+
+// item is one entry on its way into the store. One goroutine has it at a time.
+type item struct {
+	wire.Entry
+	*source
+	// at is the position in the log at which the entry was true.
+	at uint64
+	// page is where the log must be read from to meet the entry again. It is nil out of turn.
+	page *store.Cursor
+	// thrifty takes an image of the same release on trust, and thorough tastes even
+	// one that is in place. standIn is a previous image, in place of a damaged one.
+	thrifty, thorough, standIn bool
+
+	image []byte
+	hosts []string
+	// staged has been tasted.
+	staged *store.Staged
+	// present says that image was in place when the tenant's generation was as given.
+	present    bool
+	generation uint32
+	undoes     bool
+
+	// An item that is missing was brief, and is for a release that the node lacks.
+	missing bool
+	failure *wire.Failure
+	later   <-chan error
+	hold    *hold
+}
+
+func (it *item) release() wire.TenantRelease {
+	return wire.TenantRelease{Name: it.Name, Release: it.Release}
+}
+
+func (it *item) refuse(reason error) {
+	it.failure = &wire.Failure{TenantRelease: it.release(), Kind: wire.FailedTasting, Reason: reason.Error()}
+}
+
+// untasted reports whether a built item must be tasted.
+func (it *item) untasted() bool {
+	if it.present {
+		return it.thorough && it.Quarantined == ""
+	}
+	return it.failure == nil && it.image != nil && it.staged == nil
+}
+
+func discard(items []*item) {
+	for _, it := range items {
+		it.staged.Discard()
+	}
+}
+
+// build finds an item's image: prepared, in place, or by translation.
+func (a *agent) build(it *item) {
+	if !store.ValidName(it.Name) {
+		it.refuse(errors.New("the name cannot be a file's"))
+		return
+	}
+	if it.Deletes() && !it.standIn {
+		return
+	}
+	if failure, refused := a.shield.Refuses(it.release()); refused {
+		it.failure = &failure
+		return
+	}
+	done := a.shield.Handling(it.release())
+	if err := a.findImage(it); err != nil {
+		it.refuse(err)
+	}
+	done()
+}
+
+func (a *agent) findImage(it *item) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("translation crashed: %v", cause)
+		}
+	}()
+	it.generation = a.Board.Generation(it.Name).Load()
+	current, served, damage := a.readImage(it.Name)
+	// A stray's release was named by another control, so the name proves nothing.
+	serving := damage == nil && string(served.Release()) == it.Release && !a.ledger.isStray(it.Name)
+	var prepared []byte
+	if it.page != nil {
+		it.staged, prepared = a.prepared.take(it.release())
+	}
+	it.thrifty = it.thrifty && serving
+	switch {
+	case it.standIn:
+	case it.Brief && prepared != nil:
+		it.image = prepared
+	case serving && (it.Brief || it.thrifty):
+		it.image = current
+	case it.Brief:
+		it.missing = true
+		return nil
+	default:
+		if it.image, err = it.translate(); err != nil {
+			return err
+		}
+	}
+	it.present = damage == nil && bytes.Equal(it.image, current)
+	if it.present || !bytes.Equal(it.image, prepared) {
+		it.staged.Discard()
+		it.staged = nil
+	}
+	if it.present {
+		it.hosts = served.Hosts()
+		return nil
+	}
+	img, err := image.Open(it.image)
+	if err != nil {
+		return err
+	}
+	it.hosts = img.Hosts()
+	if damage != nil {
+		it.undoes = !errors.Is(damage, fs.ErrNotExist)
+	} else if !it.Prepare {
+		it.undoes = a.takesBack(it, served)
+	}
+	return nil
+}
+
+// takesBack reports whether an item returns its tenant to an earlier release, as
+// control does when the one being served has failed.
+func (a *agent) takesBack(it *item, served *image.Image) bool {
+	return it.Version < served.Version() || it.Version == served.Version() &&
+		it.Release != string(served.Release()) && bytes.Equal(it.image, a.store.Previous(it.Name))
+}
+
+func (it *item) translate() ([]byte, error) {
+	document, err := it.document(&it.Entry)
+	if err != nil {
+		return nil, err
+	}
+	return translate.Image(document, translate.Inputs{Version: it.Version, Release: it.Release, Restricted: it.Restricted, Managed: it.Managed})
+}
+
+// readImage returns a tenant's image if it is sound.
+func (a *agent) readImage(name string) ([]byte, *image.Image, error) {
+	data, err := a.store.Read(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	img, err := image.Open(data)
+	if err == nil && string(img.Name()) != name {
+		err = errors.New("the image is another tenant's")
+	}
+	return data, img, err
+}
+
+func (a *agent) damaged(name string) bool {
+	_, _, err := a.readImage(name)
+	return err != nil
+}

@@ -1,0 +1,165 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+const (
+	// reportEvery leaves a report time to arrive within wire.ReportEvery of the last.
+	reportEvery   = wire.ReportEvery * 9 / 10
+	reportTimeout = 10 * time.Second
+	// farewellTimeout bounds the last report, since control may be stopping too.
+	farewellTimeout = 500 * time.Millisecond
+	// ownFailures leaves half of a report's failures to the shield.
+	ownFailures = wire.MaxReportItems / 2
+	// complainAfter is how long something must stay wrong to be logged.
+	complainAfter = 2 * time.Second
+)
+
+// keepReporting sends every report but the last, one at a time.
+func (a *agent) keepReporting(ctx context.Context) {
+	// Until the agent knows where it stands, control has the last agent's report.
+	select {
+	case <-ctx.Done():
+	case <-a.fitness.oriented:
+	case <-time.After(firstReportWithin):
+	}
+	complaint, answered := "", time.Now()
+	for ctx.Err() == nil {
+		select {
+		case <-a.news: // this report will have it
+		default:
+		}
+		next, oriented := time.After(reportEvery), a.fitness.isOriented()
+		err := a.report(ctx)
+		// Not before, so that control knows of a node that says it is ready.
+		if oriented && len(a.Config.Control) > 0 {
+			a.Board.Filled.Store(true)
+		}
+		if err == nil {
+			if complaint != "" {
+				a.Logger.Info("control hears this node's reports again")
+			}
+			complaint, answered = "", time.Now()
+		} else if ctx.Err() == nil {
+			a.fitness.controlIsAway()
+			complaint, next = a.complainOfReport(err, complaint, answered), time.After(lastPause)
+		}
+		select {
+		case <-ctx.Done():
+		case <-a.news:
+		case <-next:
+		}
+	}
+}
+
+// complainOfReport logs what is new in a failure, and returns what has been logged.
+func (a *agent) complainOfReport(err error, last string, answered time.Time) string {
+	complaint := "control does not hear this node's reports, so rollouts do not count on it"
+	if wire.IsStatus(err, http.StatusConflict) {
+		complaint = "another live node is named " + a.Name + ", so control refuses this one's reports; stop that node, or give this one another --name"
+	} else if time.Since(answered) < complainAfter {
+		return last
+	}
+	if complaint != last {
+		a.Logger.Error(complaint, "error", err)
+	}
+	return complaint
+}
+
+// sayFarewell spares rollouts the wait for a node that is stopping. An agent that
+// is only being replaced leaves the word to its successor.
+func (a *agent) sayFarewell(ctx context.Context) {
+	if a.Board.Draining.Load() {
+		ctx, cancel := context.WithTimeout(ctx, farewellTimeout)
+		defer cancel()
+		_ = a.report(ctx) // unheard, the node counts as dead a few seconds later
+	}
+}
+
+func (a *agent) report(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	identity := sha256.Sum256(append([]byte("identity "), a.Seed...))
+	report := wire.Report{NodeInfo: a.Info}
+	// Fitness first: a node that has just caught up must not be fit at its old position.
+	report.Identity, report.Unfit = hex.EncodeToString(identity[:16]), a.fitness.unfit(a.Board)
+	answered := a.ledger.fill(&report)
+	notices := report.Notices
+	report.Notices = nil
+	heard := a.shield.Judge(&report)
+	report.Notices = mergeNotices(report.Notices, notices)
+	report.Failures = distinct(report.Failures, func(f wire.Failure) wire.TenantRelease { return f.TenantRelease })
+	report.Holding = distinct(report.Holding, func(h wire.Hold) wire.TenantRelease { return h.TenantRelease })
+	if len(report.Holding) > wire.MaxReportItems {
+		report.Holding, report.Unfit = report.Holding[:wire.MaxReportItems], "it cannot vouch for too many releases"
+	}
+	a.orders.Fill(&report)
+	if err := a.control.Report(ctx, a.Name, report); err != nil {
+		return err
+	}
+	heard()
+	if more := answered(); more {
+		a.announce()
+	}
+	return nil
+}
+
+// mergeNotices lets neither list crowd out the other.
+func mergeNotices(first, second []string) []string {
+	first = first[:min(len(first), max(maxNotices/2, maxNotices-len(second)))]
+	return slices.Concat(first, second[:min(len(second), maxNotices-len(first))])
+}
+
+// distinct keeps the first of each release.
+func distinct[T any](list []T, release func(T) wire.TenantRelease) []T {
+	seen := map[wire.TenantRelease]bool{}
+	return slices.DeleteFunc(list, func(element T) bool {
+		repeated := seen[release(element)]
+		seen[release(element)] = true
+		return repeated
+	})
+}
+
+// fill puts the ledger's part in a report. Call answered once control has heard it,
+// to learn whether there is more to tell.
+func (l *ledger) fill(report *wire.Report) (answered func() (more bool)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	position, history := l.position, l.history
+	told := min(len(l.failures), ownFailures)
+	partial := told < len(l.failures)
+	if partial {
+		// Control takes silence as success, even of what an earlier report held.
+		position, report.Unfit = l.reported, cmp.Or(report.Unfit, "it has more refusals to tell than one report holds")
+	}
+	report.Log, report.Applied = position.Log, position.Seq
+	report.Failures, report.Notices = slices.Clone(l.failures[:told]), slices.Clone(l.notices)
+	report.Strays, report.StrayNames = l.strays.summary()
+	safe := position
+	for _, h := range l.allHolds() {
+		report.Holding = append(report.Holding, wire.Hold{TenantRelease: h.TenantRelease, Reason: "it is still being tasted"})
+		report.Unfit = cmp.Or(report.Unfit, h.trouble)
+		if h.page != nil && h.page.Seq <= safe.Seq {
+			safe = *h.page
+		}
+	}
+	return func() bool {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if history == l.history {
+			if l.failures = l.failures[told:]; !partial {
+				l.reported, l.safe = position, safe
+			}
+		}
+		return partial
+	}
+}
