@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -47,6 +48,7 @@ func withBugs(t *tasting, data []byte, allowFaults bool) error {
 		panic("index out of range\nsecond line")
 	case name == "spin":
 		for time.Now().Year() > 0 {
+			runtime.Gosched()
 		}
 	case name == "hog":
 		for kept := [][]byte(nil); len(kept) < 1024; t.progress.step(serving) {

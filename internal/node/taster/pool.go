@@ -45,8 +45,8 @@ type Pool struct {
 
 	// turns leads to the warm taster, first come first served.
 	turns chan *turn
-	// seats holds a token for each taster in the background.
-	seats chan struct{}
+	// front and back hold a token for each seat that is taken.
+	front, back chan struct{}
 	// running is held for reading by each goroutine that has a process.
 	running sync.RWMutex
 }
@@ -56,7 +56,7 @@ func NewPool(ctx context.Context, child *node.Child) *Pool {
 	sealDescriptors()
 	p := &Pool{
 		allowFaults: child.AllowFaults, logger: child.Logger, shown: node.Service{Role: node.Taster}.On(child.Board),
-		turns: make(chan *turn), seats: make(chan struct{}, backgroundTasters),
+		turns: make(chan *turn), front: make(chan struct{}, frontSeats), back: make(chan struct{}, backSeats),
 	}
 	p.ctx, p.cancel = context.WithCancel(ctx)
 	go p.keepWarm()

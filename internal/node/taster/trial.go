@@ -3,10 +3,10 @@ package taster
 import "fmt"
 
 const (
-	// backgroundTasters bounds the tasters besides the warm one. The suspects of one
-	// call of Taste get trialsPerCall of them, which leaves room for other calls.
-	backgroundTasters = 8
-	trialsPerCall     = 4
+	// There is a seat for each taster besides the warm one. The front seats are for
+	// sifting, and for the first suspect of each call of Taste, so that neither
+	// waits behind the hundreds of a poisoned template.
+	frontSeats, backSeats = 4, 6
 	// trialTries is how often a suspect is tasted while outside causes spoil the trial.
 	trialTries = 5
 )
@@ -15,13 +15,17 @@ const (
 func (p *Pool) pursue(suspects, rest []*sample) {
 	docket := make(chan *sample, len(suspects)+len(rest))
 	defer close(docket)
-	for range min(trialsPerCall, cap(docket)) {
+	if len(suspects) > 0 {
+		go p.tryFirst(suspects[0])
+		suspects = suspects[1:]
+	}
+	for range min(backSeats, len(suspects)+len(rest)) {
 		go p.tryEach(docket)
 	}
 	for _, s := range suspects {
 		docket <- s
 	}
-	own := seat{pool: p}
+	own := seat{pool: p, row: p.front}
 	defer own.leave()
 	taste := func(images [][]byte) (outcome, error) { return own.taste(images, brisk) }
 	rest, err := sift(rest, taste, len(rest), func(s *sample) { docket <- s })
@@ -30,8 +34,14 @@ func (p *Pool) pursue(suspects, rest []*sample) {
 	}
 }
 
+func (p *Pool) tryFirst(s *sample) {
+	own := seat{pool: p, row: p.front}
+	defer own.leave()
+	s.settle(own.try(s.data))
+}
+
 func (p *Pool) tryEach(docket <-chan *sample) {
-	own := seat{pool: p}
+	own := seat{pool: p, row: p.back}
 	for {
 		var s *sample
 		select {
@@ -52,6 +62,7 @@ func (p *Pool) tryEach(docket <-chan *sample) {
 // the next, and given up with its process.
 type seat struct {
 	pool    *Pool
+	row     chan struct{}
 	process *process
 }
 
@@ -88,7 +99,7 @@ func (s *seat) taste(images [][]byte, limits patience) (outcome, error) {
 }
 
 func (s *seat) take() (err error) {
-	s.pool.seats <- struct{}{}
+	s.row <- struct{}{}
 	s.pool.running.RLock()
 	if s.process, err = start(s.pool.ctx); err != nil {
 		s.vacate()
@@ -106,5 +117,5 @@ func (s *seat) leave() {
 
 func (s *seat) vacate() {
 	s.pool.running.RUnlock()
-	<-s.pool.seats
+	<-s.row
 }
