@@ -87,7 +87,7 @@ func (s *Service) result(c *change, dryRun bool) wire.Result {
 			result.Version, result.Rollout = c.head.Version, s.store.RolloutID(c.head.VersionID)
 		}
 	case dryRun:
-		result.Version = c.head.Version + 1
+		result.Version = c.head.Latest + 1
 		result.Before, result.After = redacted(c.draft.stored), redacted(c.draft.next)
 	default:
 		result.Version, result.Rollout = c.written.Version, s.store.RolloutID(c.written.VersionID)

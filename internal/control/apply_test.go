@@ -5,6 +5,7 @@ import (
 	"crypto/rsa"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -85,11 +86,13 @@ func TestTemplateEdits(t *testing.T) {
 	blocked.Document.Domains[0].Host = "other.test"
 	apply(t, s, puts(app("green"), blocked, member("new", "green")), "refused refused refused")
 
+	entries(s, 0)
 	before := head(s)
 	apply(t, s, puts(app("green"), member("picky", "green")), "updated updated")
 	log := entries(s, before)
+	slices.SortFunc(log, func(a, b logged) int { return strings.Compare(a.Name, b.Name) })
 	if len(log) != 2 || log[0].Name != "easy" || log[0].Version != 1 || len(log[0].Tenant.OriginGroups["green"].Origins) != 1 {
-		t.Errorf("the feed must hold easy at its old version under the new template, then picky: %+v", log)
+		t.Errorf("the feed must hold easy at its old version under the new template, and picky: %+v", log)
 	}
 
 	remove.Delete = append(remove.Delete, tenantRef("easy"))
@@ -105,6 +108,7 @@ func TestTemplateWithManyTenants(t *testing.T) {
 		request.Put = append(request.Put, member(fmt.Sprint("t", i), ""))
 	}
 	apply(t, s, request, strings.Repeat("created ", tenants+1))
+	entries(s, 0)
 	before := head(s)
 	apply(t, s, puts(app("green")), "updated")
 	if n := len(entries(s, before)); n != tenants {

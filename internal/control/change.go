@@ -3,7 +3,7 @@ package control
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
@@ -34,6 +34,12 @@ type change struct {
 	// actor asked for the change, and note says how, where it is not a plain write.
 	actor Actor
 	note  string
+	// restricted marks the tenant as one that a tenant's token has written, whoever the actor is.
+	restricted bool
+	// rewindTo is set where the document returns to that version, and gets no new one.
+	rewindTo store.Version
+	// suits is the VersionID up to which a template's tenants are known to be valid under it.
+	suits uint64
 
 	head  store.Head
 	draft *draft
@@ -80,7 +86,7 @@ func (c *change) load(tx *store.Tx) (stale bool, err error) {
 	if c.draft != nil && before == c.head.VersionID {
 		return false, nil
 	}
-	c.draft = &draft{}
+	c.draft = &draft{clearedTo: c.suits}
 	if c.source.Path != "" && bytes.Equal(c.source.Digest, c.head.Source.Digest) {
 		c.draft.unchanged = true
 		return false, nil
@@ -114,7 +120,8 @@ func (c *change) derive() (err error) {
 			return err
 		}
 	}
-	d.unchanged = !c.stray && bytes.Equal(d.body, d.storedBody)
+	// A version that failed may be tried again.
+	d.unchanged = !c.stray && !c.head.Failed && bytes.Equal(d.body, d.storedBody)
 	return nil
 }
 
@@ -160,9 +167,9 @@ func decode(body []byte) (*tenant.Document, error) {
 	if body == nil {
 		return nil, nil
 	}
-	document := new(tenant.Document)
-	if err := json.Unmarshal(body, document); err != nil {
-		return nil, fmt.Errorf("reading a stored document: %w", err)
+	document, err := wire.ReadDocument(body)
+	if err != nil {
+		return nil, refuse(Conflict, "", "a newer control has written here: %v", err)
 	}
 	return document, nil
 }
@@ -186,6 +193,20 @@ func without(hosts, others []string) []string {
 		_, found := slices.BinarySearch(others, host)
 		return found
 	})
+}
+
+// additive reports whether next is stored with further domains, and no other difference.
+func (d *draft) additive() bool {
+	if d.stored == nil || d.next == nil || !slices.Equal(changedFields(d.stored, d.next), []string{"domains"}) {
+		return false
+	}
+	after := domainsByHost(d.next)
+	for host, before := range domainsByHost(d.stored) {
+		if !reflect.DeepEqual(before, after[host]) {
+			return false
+		}
+	}
+	return true
 }
 
 func (d *draft) gained() []string { return without(hostsOf(d.next), hostsOf(d.stored)) }

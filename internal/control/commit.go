@@ -1,10 +1,12 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/control/rollout"
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -21,10 +23,10 @@ func (s *Service) run(ctx context.Context, changes []*change, dryRun bool) error
 	for _, c := range changes {
 		c.actor = ActorOf(ctx)
 	}
-	p := &planner{templates: templateCache{}}
+	p := newPlanner()
 	var basis uint64
 	err := s.store.Read(ctx, func(tx *store.Tx) error {
-		basis = tx.Counters().LastSeq
+		basis = tx.Counters().LastWrite
 		return p.plan(ctx, tx, changes)
 	})
 	if err != nil || dryRun {
@@ -34,12 +36,12 @@ func (s *Service) run(ctx context.Context, changes []*change, dryRun bool) error
 		return err
 	}
 	for _, group := range p.transactions(changes) {
-		err := s.store.Write(ctx, func(tx *store.Tx) error {
-			if tx.Counters().LastSeq != basis {
-				return s.replanAndWrite(ctx, tx, p, group)
+		err := s.roll(ctx, func(tx *store.Tx, pass *rollout.Pass) error {
+			if tx.Counters().LastWrite != basis {
+				return s.replanAndWrite(ctx, tx, pass, p, group)
 			}
-			err := write(tx, group)
-			basis = tx.Counters().LastSeq
+			err := write(tx, pass, group)
+			basis = tx.Counters().LastWrite
 			return err
 		})
 		if err != nil {
@@ -60,21 +62,25 @@ func (p *planner) transactions(changes []*change) [][]*change {
 	return slices.Collect(slices.Chunk(writes, transactionChanges))
 }
 
-func (s *Service) replanAndWrite(ctx context.Context, tx *store.Tx, p *planner, changes []*change) error {
+func (s *Service) replanAndWrite(ctx context.Context, tx *store.Tx, pass *rollout.Pass, p *planner, changes []*change) error {
 	if err := p.plan(ctx, tx, changes); err != nil {
 		return err
 	}
 	if err := s.certify(changes); err != nil {
 		return err
 	}
-	return write(tx, changes)
+	return write(tx, pass, changes)
 }
 
-// write stores planned changes. Every host is freed before any is claimed.
-func write(tx *store.Tx, changes []*change) error {
+// write stores planned changes, and sends them on their way. Every host is freed
+// before any is claimed, and templates come first.
+func write(tx *store.Tx, pass *rollout.Pass, changes []*change) error {
 	for _, c := range changes {
-		if c.accepted() {
-			if err := release(tx, c.draft); err != nil {
+		if !c.accepted() {
+			continue
+		}
+		for _, host := range c.draft.freed() {
+			if err := tx.Release(host, c.ref.Name); err != nil {
 				return err
 			}
 		}
@@ -82,11 +88,11 @@ func write(tx *store.Tx, changes []*change) error {
 	for _, c := range changes {
 		var err error
 		if c.accepted() {
-			err = writeVersion(tx, c)
+			err = writeVersion(tx, pass, c)
 		} else if c.resourced() {
 			err = tx.SetSource(c.ref, c.source)
 		}
-		if err == nil && (c.accepted() || c.resourced()) {
+		if err == nil && (c.accepted() || c.resourced()) && c.note != automaticRollback {
 			err = c.recordEdits(tx)
 		}
 		if err != nil {
@@ -96,33 +102,46 @@ func write(tx *store.Tx, changes []*change) error {
 	return nil
 }
 
-func release(tx *store.Tx, d *draft) error {
-	for _, host := range d.freed() {
-		if err := tx.Release(host); err != nil {
-			return err
-		}
-	}
-	for _, host := range without(managedHosts(d.stored), managedHosts(d.next)) {
-		if err := tx.DeleteCertificate(host); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func writeVersion(tx *store.Tx, c *change) (err error) {
+func writeVersion(tx *store.Tx, pass *rollout.Pass, c *change) (err error) {
 	d := c.draft
+	launch := rollout.Change{Name: c.ref.Name, Previous: c.head, Additive: d.additive(), Urgent: c.note != "" || d.next == nil}
 	for _, host := range d.gained() {
-		if err := tx.Claim(host, c.ref.Name); err != nil {
+		contested, err := tx.Claim(host, c.ref.Name)
+		if err != nil {
 			return err
 		}
+		launch.Contested = launch.Contested || contested
 	}
 	for _, certificate := range d.certificates {
 		if err := tx.SetCertificate(certificate); err != nil {
 			return err
 		}
 	}
-	revision := store.Revision{Ref: c.ref, Previous: c.head, Body: d.body, Hosts: hostsOf(d.next), Time: time.Now()}
+	revision := c.revision()
+	if c.rewindTo.ID != 0 {
+		c.written, err = tx.Rewind(revision, c.rewindTo)
+	} else {
+		c.written, err = tx.Append(revision)
+	}
+	if err != nil {
+		return err
+	}
+	if err := auditChange(tx, c); err != nil {
+		return err
+	}
+	if c.ref.Kind == wire.KindTemplate {
+		return pass.LaunchTemplate(c.ref.Name, c.written.VersionID)
+	}
+	launch.Head, launch.From = c.written, revision.Template
+	return pass.Launch(launch)
+}
+
+func (c *change) revision() store.Revision {
+	d := c.draft
+	revision := store.Revision{
+		Ref: c.ref, Previous: c.head, Body: d.body, Hosts: hostsOf(d.next), Time: time.Now(),
+		Restricted: c.actor.Tenant != "" || c.restricted, Actor: cmp.Or(c.actor.Name, c.source.Path), Note: c.note,
+	}
 	// A deletion forgets the file, so that the file can bring the document back.
 	if d.next != nil {
 		revision.Template, revision.Source = d.next.From, c.source
@@ -130,8 +149,5 @@ func writeVersion(tx *store.Tx, c *change) (err error) {
 			revision.Source = c.head.Source
 		}
 	}
-	if c.written, err = tx.Append(revision); err != nil {
-		return err
-	}
-	return auditChange(tx, c)
+	return revision
 }

@@ -4,7 +4,8 @@
 // Every change takes one road, whichever route or file it came by: it is
 // validated, given a version and a rollout, and is on disk before it is
 // acknowledged. At every moment each stored tenant is valid under its stored
-// template, and each host has one holder. Private keys leave only by Feed.
+// template, and each host has one holder. Private keys leave only for nodes.
+// Package rollout takes it from there through the stages.
 //
 // Callers that wait, for the feed or for a rollout, are woken by the write that
 // they wait for. Nothing on a common path reads all tenants.
@@ -52,6 +53,8 @@ type Options struct {
 	Bake time.Duration
 	// Soak is how long it must then serve requests to become last known good.
 	Soak time.Duration
+	// Now is the clock of rollouts. The default is time.Now.
+	Now func() time.Time
 	// Backups schedules backups.
 	Backups BackupSchedule
 }
@@ -65,10 +68,9 @@ type Service struct {
 	logger    *slog.Logger
 
 	fileProblems atomic.Pointer[fileProblems]
-
-	settled atomic.Bool
-	// toldUnsettled is true while the last page of the feed said Settled: false.
-	toldUnsettled atomic.Bool
+	firstPass    firstPass
+	// bakeEnds fires when rollouts can move although no node reports.
+	bakeEnds *time.Timer
 
 	closing    <-chan struct{}
 	stop       context.CancelFunc
@@ -80,13 +82,17 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 	if err := os.MkdirAll(options.Data, 0o700); err != nil {
 		return nil, fmt.Errorf("creating the data folder: %w", err)
 	}
+	if options.Now == nil {
+		options.Now = time.Now
+	}
 	db, err := store.Open(ctx, cmp.Or(options.Database, filepath.Join(options.Data, databaseFile)),
 		cmp.Or(options.KeyFile, filepath.Join(options.Data, keyFile)))
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{store: db, options: options, logger: cmp.Or(options.Logger, slog.Default())}
-	s.settled.Store(options.Settled)
+	s := &Service{store: db, options: options, bakeEnds: time.NewTimer(time.Hour), logger: cmp.Or(options.Logger, slog.Default())}
+	s.firstPass.done.Store(options.Settled)
+	s.firstPass.served.Store(options.Settled)
 
 	err = s.loadAuthority(ctx, filepath.Join(options.Data, rootFile))
 	if err == nil {
@@ -99,16 +105,11 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 
 	life, stop := context.WithCancel(context.Background())
 	s.closing, s.stop = life.Done(), stop
+	s.background.Go(func() { s.keepRolling(life) })
 	s.background.Go(func() { s.keepRenewing(life) })
 	s.background.Go(func() { s.keepBackingUp(life) })
 	s.background.Go(func() { s.keepOrdering(life) })
 	return s, nil
-}
-
-// Settle records that the first pass over the tenant files is done.
-func (s *Service) Settle() {
-	s.settled.Store(true)
-	s.store.Wake()
 }
 
 // Logger returns the logger that the service writes to.

@@ -77,17 +77,29 @@ func apply(t *testing.T, s *Service, request wire.ApplyRequest, want string) []w
 	return results
 }
 
-// entries reads the whole feed after a position.
-func entries(s *Service, after uint64) (all []wire.Entry) {
+// logged is an entry of the feed, with its template applied.
+type logged struct {
+	wire.Entry
+	Tenant *tenant.Document
+}
+
+// entries lands all that is rolling, and reads the whole feed after a position.
+func entries(s *Service, after uint64) (all []logged) {
+	(&fakeFleet{s: s, nodes: []*fakeNode{newFakeNode("edge", 0)}}).settle()
 	for {
-		page := must(s.Feed(context.Background(), epoch(s), after, 0))
-		if len(page.Entries) == 0 {
+		page := must(s.Feed(context.Background(), wire.FeedRequest{Log: epoch(s), After: after}))
+		for _, entry := range page.Entries {
+			if all = append(all, logged{Entry: entry}); !entry.Deletes() {
+				all[len(all)-1].Tenant = must(page.Document(&entry))
+			}
+		}
+		if after = page.Next; after == page.Head {
 			return all
 		}
-		all = append(all, page.Entries...)
-		after = all[len(all)-1].Seq
 	}
 }
+
+func epoch(s *Service) string { return must(s.Feed(context.Background(), wire.FeedRequest{})).Log }
 
 func head(s *Service) uint64 { return must(s.Status(context.Background())).Head }
 

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -13,8 +12,6 @@ import (
 	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
-
-func epoch(s *Service) string { return must(s.Feed(context.Background(), "", 0, 0)).Log }
 
 // woken runs wait until it blocks, then wake. No time may pass in between.
 func woken[T any](t *testing.T, wait func() T, wake func()) T {
@@ -36,16 +33,16 @@ func woken[T any](t *testing.T, wait func() T, wake func()) T {
 func TestWaitersAreWoken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := open(t, Options{})
-		next := func() wire.Feed { return must(s.Feed(t.Context(), epoch(s), head(s), time.Minute)) }
+		next := func() wire.Feed {
+			return must(s.Feed(t.Context(), wire.FeedRequest{Log: epoch(s), After: head(s), Wait: time.Minute}))
+		}
 		if feed := woken(t, next, s.Settle); !feed.Settled {
 			t.Error("the feed is not settled")
 		}
 		var id string
-		feed := woken(t, next, func() { id = apply(t, s, puts(site("a", "a.test")), "created")[0].Rollout })
+		woken(t, next, func() { id = apply(t, s, puts(site("a", "a.test")), "created")[0].Rollout })
 		rollouts := woken(t, func() []wire.Rollout { return must(s.Rollouts(t.Context(), []string{id}, time.Minute)) },
-			func() {
-				check(t, s.Report(t.Context(), "edge", wire.Report{Log: feed.Log, Applied: feed.Entries[0].Seq}))
-			})
+			func() { entries(s, 0) })
 		if rollouts[0].State != wire.Live {
 			t.Errorf("got %+v", rollouts)
 		}
@@ -57,16 +54,16 @@ func TestSettlingBetweenTwoRequestsIsNews(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := open(t, Options{})
 		start := time.Now()
-		first := must(s.Feed(t.Context(), "", 0, time.Minute))
+		first := must(s.Feed(t.Context(), wire.FeedRequest{Wait: time.Minute}))
 		s.Settle()
-		if second := must(s.Feed(t.Context(), first.Log, 0, time.Minute)); first.Settled || !second.Settled || time.Since(start) > 0 {
+		if second := must(s.Feed(t.Context(), wire.FeedRequest{Log: first.Log, Wait: time.Minute})); first.Settled || !second.Settled || time.Since(start) > 0 {
 			t.Errorf("got %+v, then %+v after %v", first, second, time.Since(start))
 		}
 	})
 }
 
 func TestFeedPagesAreBoundedInBytes(t *testing.T) {
-	const tenants, bodyBytes = 40, 60_000
+	const tenants, bodyBytes = 80, 60_000
 	s := open(t, Options{})
 	template := app("blue")
 	template.Document.Routes = []tenant.Route{{Paths: []string{"/*"}, Respond: &tenant.Respond{Body: strings.Repeat("x", bodyBytes)}}}
@@ -77,50 +74,11 @@ func TestFeedPagesAreBoundedInBytes(t *testing.T) {
 		request.Put = append(request.Put, put)
 	}
 	apply(t, s, request, strings.Repeat("created ", tenants+1))
-	page := must(s.Feed(t.Context(), "another log", head(s), 0))
+	entries(s, 0)
+	page := must(s.Feed(t.Context(), wire.FeedRequest{Log: "another log", After: head(s)}))
 	if n := len(page.Entries); n > feedPageBytes/bodyBytes+1 || page.Entries[0].Name != "t0" || len(entries(s, 0)) != tenants {
 		t.Errorf("a page has %d entries, from %s", n, page.Entries[0].Name)
 	}
-}
-
-func TestRolloutStates(t *testing.T) {
-	s := open(t, Options{})
-	var ids []string
-	change := func(put wire.Put, outcome string) { ids = append(ids, apply(t, s, puts(put), outcome)[0].Rollout) }
-	wantStates := func(want string) {
-		t.Helper()
-		var got []string
-		for _, rollout := range must(s.Rollouts(t.Context(), ids, 0)) {
-			got = append(got, string(rollout.State)+rollout.Reason)
-		}
-		if strings.Join(got, ",") != want {
-			t.Errorf("got %q, want %s", got, want)
-		}
-		if n := must(s.Status(t.Context())).Rolling; n != strings.Count(want, "rolling") {
-			t.Errorf("status counts %d under way in %s", n, want)
-		}
-	}
-	report := func(log string, failures ...wire.Failure) {
-		check(t, s.Report(t.Context(), "edge", wire.Report{Log: log, Applied: head(s), Failures: failures}))
-	}
-
-	change(app("blue"), "created")
-	change(member("a", ""), "created")
-	change(member("b", ""), "created")
-	report("another log")
-	wantStates("live,rolling,rolling")
-	report(epoch(s))
-	wantStates("live,live,live")
-
-	before := head(s)
-	ids = nil
-	change(app("green"), "updated")
-	change(site("c", "overtaken.test"), "created")
-	change(site("c", "c.test"), "updated")
-	change(site("d", "d.test"), "created")
-	log := entries(s, before)
-	report(epoch(s), wire.Failure{Seq: log[0].Seq, Name: "a", Reason: "!"}, wire.Failure{Seq: log[2].Seq, Name: "c", Reason: "?"})
-	wantStates("rejectedtenant a: !,rejected?,rejected?,live")
 }
 
 func TestRenewalMakesNoVersion(t *testing.T) {
@@ -136,7 +94,7 @@ func TestRenewalMakesNoVersion(t *testing.T) {
 
 		// The clock is synctest's, and runs ahead to whatever happens next.
 		start := time.Now()
-		<-s.logged.next()
+		<-s.store.Moved()
 		if age := time.Since(start); age < certs.RenewAfter || age > certs.RenewAfter+renewalInterval {
 			t.Errorf("renewed after %v", age)
 		}
@@ -149,14 +107,18 @@ func TestRenewalMakesNoVersion(t *testing.T) {
 func TestOnlyAPositionInTheStoresOwnHistoryIsContinued(t *testing.T) {
 	data, copied := t.TempDir(), t.TempDir()
 	s := open(t, Options{Data: data})
-	apply(t, s, puts(site("a", "a.test")), "created")
+	add := func(name string) uint64 {
+		apply(t, s, puts(site(name, name+".test")), "created")
+		entries(s, 0)
+		return head(s)
+	}
+	shared := add("a")
 	check(t, os.CopyFS(copied, os.DirFS(data)))
-	apply(t, s, puts(site("b", "b.test")), "created")
-	log := epoch(s)
+	lost, log := add("b"), epoch(s)
 	check(t, s.Close())
 	want := func(after uint64, replay bool, names string) {
 		t.Helper()
-		page, got := must(s.Feed(t.Context(), log, after, 0)), ""
+		page, got := must(s.Feed(t.Context(), wire.FeedRequest{Log: log, After: after})), ""
 		for _, entry := range page.Entries {
 			got += entry.Name
 		}
@@ -166,24 +128,27 @@ func TestOnlyAPositionInTheStoresOwnHistoryIsContinued(t *testing.T) {
 	}
 
 	s = open(t, Options{Data: data})
-	want(2, false, "")
-	apply(t, s, puts(site("c", "c.test")), "created")
-	want(2, false, "c")
+	want(lost, false, "")
+	add("c")
+	want(lost, false, "c")
 
 	s = open(t, Options{Data: copied})
-	want(2, true, "a")
-	apply(t, s, puts(site("x", "x.test"), site("y", "y.test")), "created created")
-	want(2, true, "axy")
-	want(1, false, "xy")
-	check(t, s.Report(t.Context(), "edge", wire.Report{Log: log, Applied: 2}))
-	if rolling := must(s.Status(t.Context())).Rolling; rolling != 3 {
-		t.Errorf("after a report on the lost history, %d of 3 rollouts are under way", rolling)
+	want(lost, true, "a")
+	add("x")
+	add("y")
+	want(lost, true, "axy")
+	want(shared, false, "xy")
+	apply(t, s, puts(site("z", "z.test")), "created")
+	check(t, s.Report(t.Context(), "edge", wire.Report{Log: log, Applied: lost}))
+	if node := must(s.Status(t.Context())).Nodes[0]; node.Applied != 0 {
+		t.Errorf("after a report on the lost history, the node is at %d", node.Applied)
 	}
 }
 
 func TestOnlyAnUnknownTenantIsDeletedAsAStray(t *testing.T) {
 	s := open(t, Options{})
 	apply(t, s, puts(site("known", "known.test")), "created")
+	before := entries(s, 0)[0].Seq
 	if change := must(s.DeleteStray(t.Context(), "stray")); change.Outcome != wire.Deleted {
 		t.Errorf("got %+v", change)
 	}
@@ -192,7 +157,7 @@ func TestOnlyAnUnknownTenantIsDeletedAsAStray(t *testing.T) {
 			t.Errorf("%s was deleted, though the store knows it", name)
 		}
 	}
-	if log := entries(s, 1); len(log) != 1 || log[0].Name != "stray" || log[0].Tenant != nil {
+	if log := entries(s, before); len(log) != 1 || log[0].Name != "stray" || log[0].Tenant != nil {
 		t.Errorf("the feed has %+v", log)
 	}
 }

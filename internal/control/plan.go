@@ -22,6 +22,8 @@ type planner struct {
 	movesHosts bool
 }
 
+func newPlanner() *planner { return &planner{templates: templateCache{}} }
+
 // plan sets each change's refusal, such that the store is valid once the
 // accepted ones are written to what tx sees.
 func (p *planner) plan(ctx context.Context, tx *store.Tx, changes []*change) error {

@@ -10,10 +10,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-const (
-	defaultPageItems = 100
-	statusRollouts   = 20
-)
+const defaultPageItems = 100
 
 // Get returns a document with its private keys redacted, and its version.
 func (s *Service) Get(ctx context.Context, ref wire.Ref) (document *tenant.Document, version uint64, err error) {
@@ -172,17 +169,15 @@ func (s *Service) SetFileProblems(count int, lines []string) {
 
 // Status returns the store's totals, the rollouts under way and the nodes.
 func (s *Service) Status(ctx context.Context) (status wire.Status, err error) {
-	status.Settled = s.settled.Load()
+	status.Settled = s.firstPass.done.Load()
 	if problems := s.fileProblems.Load(); problems != nil {
 		status.FilesWithProblems, status.FileProblems = problems.count, problems.lines
 	}
 	err = s.store.Read(ctx, func(tx *store.Tx) (err error) {
 		counters := tx.Counters()
 		status.Tenants, status.Templates, status.Domains = counters.Tenants, counters.Templates, counters.Domains
-		if status.Head, err = tx.LogHead(); err != nil {
-			return err
-		}
-		if status.Rollouts, status.Rolling, err = tx.Rolling(statusRollouts); err != nil {
+		status.Head = counters.LastSeq
+		if err := s.addRollouts(tx, &status); err != nil {
 			return err
 		}
 		status.Nodes, err = tx.Nodes("", wire.MaxPageItems)

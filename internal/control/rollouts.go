@@ -2,68 +2,57 @@ package control
 
 import (
 	"context"
-	"strconv"
+	"slices"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/control/rollout"
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-// Report records a node's progress, which ends the rollouts that it has passed.
-// A report on a position that the store cannot vouch for ends none.
-func (s *Service) Report(ctx context.Context, node string, report wire.Report) error {
-	defer s.store.Wake()
-	return s.store.Write(ctx, func(tx *store.Tx) error {
-		if vouched, err := tx.Vouches(report.Log, report.Applied); err != nil {
-			return err
-		} else if !vouched {
-			report = wire.Report{}
-		}
-		for _, failure := range report.Failures {
-			seq, _ := strconv.ParseUint(failure.Release, 10, 63)
-			if seq > tx.Counters().LastSeq {
-				continue
-			}
-			if err := tx.Reject(seq, failure); err != nil {
-				return err
-			}
-		}
-		return tx.SetApplied(node, report.Applied, time.Now())
-	})
-}
+// Status shows statusRollouts rollouts that are under way, and as many that failed within failuresShown.
+const (
+	statusRollouts = 20
+	failuresShown  = 24 * time.Hour
+)
 
 // Rollouts returns the rollouts with these IDs, in the same order, once none of
 // them is rolling or wait has passed.
 func (s *Service) Rollouts(ctx context.Context, ids []string, wait time.Duration) ([]wire.Rollout, error) {
-	rollouts := make([]wire.Rollout, len(ids))
-	// refresh reads the rollouts that have not ended. Unless it is to read all, it
-	// stops at one that still rolls, so a report costs a long list almost nothing.
-	ended := 0
-	refresh := func(all bool) error {
-		return s.store.Read(ctx, func(tx *store.Tx) (err error) {
-			for i := ended; i < len(ids) && (all || i == ended); i++ {
-				if rollouts[i], err = readRollout(tx, ids[i]); err != nil {
+	// Reading all first refuses an unknown ID before any waiting.
+	rollouts, err := s.describeAll(ctx, ids)
+	if err != nil || wait <= 0 {
+		return rollouts, err
+	}
+	var rolling []string
+	for _, r := range rollouts {
+		if r.State == wire.Rolling {
+			rolling = append(rolling, r.ID)
+		}
+	}
+	if len(rolling) == 0 {
+		return rollouts, nil
+	}
+	// Each look stops at one that still rolls, so a long list costs almost nothing.
+	err = s.await(ctx, wait, func() (bool, error) {
+		err := s.store.Read(ctx, func(tx *store.Tx) error {
+			for ; len(rolling) > 0; rolling = rolling[1:] {
+				version, err := s.versionOf(tx, rolling[0])
+				if err != nil {
 					return err
 				}
-				if i == ended && rollouts[i].State != wire.Rolling {
-					ended++
+				if state, err := rollout.State(tx, version); state == wire.Rolling || err != nil {
+					return err
 				}
 			}
 			return nil
 		})
-	}
-	// Reading all first refuses an unknown ID before any waiting.
-	if err := refresh(true); err != nil || ended == len(ids) || wait <= 0 {
-		return rollouts, err
-	}
-	err := s.await(ctx, wait, func() (bool, error) {
-		err := refresh(false)
-		return ended == len(ids), err
+		return len(rolling) == 0, err
 	})
-	if err != nil || ended == len(ids) || s.closed() {
+	if err != nil || s.closed() {
 		return rollouts, err
 	}
-	return rollouts, refresh(true)
+	return s.describeAll(ctx, ids)
 }
 
 func (s *Service) closed() bool {
@@ -75,10 +64,72 @@ func (s *Service) closed() bool {
 	}
 }
 
-func readRollout(tx *store.Tx, id string) (wire.Rollout, error) {
-	rollout, found, err := tx.Rollout(id)
-	if !found && err == nil {
-		return rollout, refuse(NotFound, "", "there is no rollout %q; use the ID that the change was answered with", id)
+func (s *Service) versionOf(tx *store.Tx, id string) (store.Version, error) {
+	version, err := tx.Version(s.store.ParseRolloutID(id))
+	if version.ID == 0 && err == nil {
+		return version, refuse(NotFound, "", "there is no rollout %q; use the ID that the change was answered with", id)
 	}
-	return rollout, err
+	return version, err
+}
+
+func (s *Service) describeAll(ctx context.Context, ids []string) (rollouts []wire.Rollout, err error) {
+	err = s.store.Read(ctx, func(tx *store.Tx) (err error) {
+		versions := make([]store.Version, len(ids))
+		for i, id := range ids {
+			if versions[i], err = s.versionOf(tx, id); err != nil {
+				return err
+			}
+		}
+		view, err := s.rules().View(tx, s.now())
+		if err == nil {
+			rollouts, err = s.describe(view, versions)
+		}
+		return err
+	})
+	return rollouts, err
+}
+
+func (s *Service) describe(view *rollout.Viewer, versions []store.Version) (rollouts []wire.Rollout, err error) {
+	rollouts = make([]wire.Rollout, len(versions))
+	for i, version := range versions {
+		if rollouts[i], err = view.Describe(version); err != nil {
+			return nil, err
+		}
+		rollouts[i].ID = s.store.RolloutID(version.ID)
+	}
+	return rollouts, nil
+}
+
+// addRollouts gives a status the templates that are rolling, the oldest of the tenants
+// that are, and the latest failures.
+func (s *Service) addRollouts(tx *store.Tx, status *wire.Status) error {
+	view, err := s.rules().View(tx, s.now())
+	if err != nil {
+		return err
+	}
+	ids := view.Templates()
+	oldest, tenants, err := tx.OldestFlights(statusRollouts)
+	if err != nil {
+		return err
+	}
+	status.Rolling = len(ids) + tenants
+	for _, t := range oldest {
+		ids = append(ids, t.Flight.Version)
+	}
+	ids = ids[:min(len(ids), statusRollouts)]
+	slices.Sort(ids)
+	versions := make([]store.Version, len(ids))
+	for i, id := range ids {
+		if versions[i], err = tx.Version(id); err != nil {
+			return err
+		}
+	}
+	if status.Rollouts, err = s.describe(view, versions); err != nil {
+		return err
+	}
+	if versions, err = tx.Failed(s.now().Add(-failuresShown), statusRollouts); err != nil {
+		return err
+	}
+	status.Failed, err = s.describe(view, versions)
+	return err
 }

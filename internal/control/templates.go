@@ -127,17 +127,21 @@ func objection(template *change, member *tenant.Document) *Refusal {
 		return refuse(Conflict, "", "template %q is in use by tenant %q; delete its tenants, or give them another template, first",
 			template.ref.Name, member.Name)
 	}
-	// A tenant's own certificates are most of the cost of checking it, and no
-	// template can invalidate them.
-	bare := *member
-	bare.Domains = make([]tenant.Domain, len(member.Domains))
-	for i, domain := range member.Domains {
-		bare.Domains[i].Host = domain.Host
-	}
-	problems := translate.Check(bare.Inherit(template.draft.next))
+	problems := translate.Check(withoutCertificates(member).Inherit(template.draft.next))
 	if len(problems) == 0 {
 		return nil
 	}
 	return refuse(Conflict, "", "this would break tenant %q, which must change first or in the same batch: %v",
 		member.Name, invalid(problems))
+}
+
+// withoutCertificates returns a tenant less its own certificates, which are most of
+// the cost of checking it, and which no template can invalidate.
+func withoutCertificates(d *tenant.Document) *tenant.Document {
+	bare := *d
+	bare.Domains = make([]tenant.Domain, len(d.Domains))
+	for i, domain := range d.Domains {
+		bare.Domains[i].Host = domain.Host
+	}
+	return &bare
 }

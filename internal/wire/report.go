@@ -9,6 +9,16 @@ const (
 	NodeTimeout = 4 * time.Second
 )
 
+// The states of a node. Rollouts wait for, and count on, the live ones alone.
+const (
+	NodeLive  = "live"
+	NodeUnfit = "unfit"
+	NodeDead  = "dead"
+)
+
+// MaxStage is the highest stage.
+const MaxStage = 1000
+
 // MaxReportItems bounds each list of a Report.
 const MaxReportItems = 4096
 

@@ -2,17 +2,25 @@ package api
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"reflect"
 
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-const maxReportBytes = 8 << 20
+const (
+	maxReportBytes = 8 << 20
+	maxLookupBytes = 1 << 20
+)
 
 type feedInput struct {
-	Log   string `query:"log" doc:"The log that after is a position in."`
-	After uint64 `query:"after" doc:"The last sequence number that the node has."`
+	Log    string `query:"log" doc:"The log that after is a position in."`
+	After  uint64 `query:"after" doc:"The last sequence number that the node has."`
+	Node   string `query:"node" maxLength:"253" doc:"The node that asks."`
+	Stage  int    `query:"stage" minimum:"0" maximum:"1000" doc:"The node's stage."`
+	Format int    `query:"format" doc:"The newest format of the feed that the node reads."`
+	Brief  bool   `query:"brief" doc:"Leaves out the documents that the node should have."`
 	Waiting
 }
 
@@ -32,7 +40,25 @@ func (s *server) feedRoutes() {
 			if err != nil {
 				return nil, err
 			}
-			return answer(s.control.Feed(ctx, in.Log, in.After, wait))
+			if in.Format != 0 && in.Format < wire.FeedFormat {
+				return nil, newProblem(http.StatusConflict, fmt.Sprintf("the node reads feed format %d, and control sends %d; upgrade the node", in.Format, wire.FeedFormat))
+			}
+			return answer(s.control.Feed(ctx, wire.FeedRequest{Node: in.Node, Stage: in.Stage, Log: in.Log, After: in.After, Wait: wait, Brief: in.Brief}))
+		})
+	register(s, route{
+		id: "look-up", method: http.MethodPost, path: feedPath + "/lookup", summary: "Read tenants out of the log's order (nodes only)",
+		body: reflect.TypeFor[wire.Lookup](), maxBody: maxLookupBytes,
+	}, func(ctx context.Context, in *struct{ RawBody []byte }) (*reply[wire.LookupResult], error) {
+		var lookup wire.Lookup
+		if err := decodeMessage(in.RawBody, &lookup, false); err != nil {
+			return nil, err
+		}
+		lookup.Stage = max(lookup.Stage, 0)
+		return answer(s.control.Lookup(ctx, lookup))
+	})
+	register(s, route{id: "forget-node", method: http.MethodDelete, path: "/v1/nodes/{name}", summary: "Remove a node that is gone for good"},
+		func(ctx context.Context, in *nameInput) (*struct{}, error) {
+			return nil, s.control.Forget(ctx, in.Name)
 		})
 	register(s, route{
 		id: "put-report", method: http.MethodPut, path: reportPath, summary: "Report a node's progress (nodes only)",

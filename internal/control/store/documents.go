@@ -7,14 +7,19 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-// Head is a document's newest version. The zero Head is that of a name which
-// was never used.
+// Head is a document's stored version: its newest, unless that failed and the
+// document returned to an earlier one. The zero Head is that of a name which was
+// never used.
 type Head struct {
 	Version uint64
+	// Latest is the highest version number that the document has had.
+	Latest uint64
 	// VersionID identifies the version, and its rollout, in the whole store.
 	VersionID uint64
-	// Live is false where the newest version is a deletion.
-	Live   bool
+	// Live is false where the version is a deletion.
+	Live bool
+	// Failed says that the version's rollout failed, and there was none to return to.
+	Failed bool
 	Source Source
 	// Restricted says that a tenant's token has written the tenant.
 	Restricted bool
@@ -27,11 +32,13 @@ type Source struct {
 	Digest []byte
 }
 
-// Head returns the newest version of a document, without its body.
+// Head returns the stored version of a document, without its body.
 func (tx *Tx) Head(ref wire.Ref) (Head, error) {
 	var h Head
-	_, err := tx.row(`SELECT version, version_id, live, source, source_digest FROM documents WHERE kind = $1 AND name = $2`,
-		[]any{string(ref.Kind), ref.Name}, &h.Version, &h.VersionID, &h.Live, &h.Source.Path, &h.Source.Digest)
+	_, err := tx.row(`SELECT d.version, d.latest, d.version_id, d.live, r.version_id IS NOT NULL, d.source, d.source_digest, d.restricted
+		FROM documents d LEFT JOIN rejections r ON r.version_id = d.version_id WHERE d.kind = $1 AND d.name = $2`,
+		[]any{string(ref.Kind), ref.Name},
+		&h.Version, &h.Latest, &h.VersionID, &h.Live, &h.Failed, &h.Source.Path, &h.Source.Digest, &h.Restricted)
 	return h, err
 }
 
@@ -55,28 +62,44 @@ type Revision struct {
 	Hosts    []string
 	Source   Source
 	Time     time.Time
+	// Restricted says that a tenant's token makes this version. It stays set from then on.
+	Restricted bool
+	// Actor made the version, and Note says how, where it was not a plain write.
+	Actor, Note string
 }
 
-// Append stores a version, and moves the tenants that it changes to the end of
-// the change log: the tenant itself, or all of a template's.
+// Append stores a version, and makes it the document's head.
 func (tx *Tx) Append(r Revision) (Head, error) {
-	firstSeq, err := tx.takeSequence(r.Ref)
-	if err != nil {
-		return Head{}, err
-	}
-	head := Head{Version: r.Previous.Version + 1, VersionID: tx.counters.LastSeq, Live: r.Body != nil, Source: r.Source}
+	r.Restricted = r.Restricted || r.Previous.Restricted
+	version, id := r.Previous.Latest+1, tx.noteWrite()
 	var sealed any
-	if head.Live {
+	if r.Body != nil {
 		sealed = tx.seal(r.Body, string(r.Kind), r.Name)
 	}
-	err = tx.exec(`INSERT INTO versions VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-		head.VersionID, firstSeq, string(r.Kind), r.Name, head.Version, r.Time.UnixMilli(), sealed)
+	err := tx.exec(`INSERT INTO versions (id, kind, name, version, created, sealed, restricted, actor, note)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+		id, string(r.Kind), r.Name, version, r.Time.UnixMilli(), sealed, r.Restricted, r.Actor, r.Note)
 	if err != nil {
 		return Head{}, err
 	}
-	seq, total := head.VersionID, &tx.counters.Tenants
+	return tx.setHead(r, version, id)
+}
+
+// Rewind makes an earlier version, whose content r has, the document's head again.
+func (tx *Tx) Rewind(r Revision, to Version) (Head, error) {
+	r.Restricted = r.Previous.Restricted
+	tx.noteWrite()
+	return tx.setHead(r, to.Number, to.ID)
+}
+
+func (tx *Tx) setHead(r Revision, version, id uint64) (Head, error) {
+	head := Head{
+		Version: version, Latest: max(version, r.Previous.Latest), VersionID: id,
+		Live: r.Body != nil, Source: r.Source, Restricted: r.Restricted,
+	}
+	total := &tx.counters.Tenants
 	if r.Kind == wire.KindTemplate {
-		seq, total = 0, &tx.counters.Templates
+		total = &tx.counters.Templates
 	}
 	if r.Previous.Live {
 		*total--
@@ -84,36 +107,17 @@ func (tx *Tx) Append(r Revision) (Head, error) {
 	if head.Live {
 		*total++
 	}
-	return head, tx.exec(`INSERT INTO documents VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
-		ON CONFLICT (kind, name) DO UPDATE SET version = $3, version_id = $4, live = $5, seq = $6,
-			updated = $7, template = $8, source = $9, source_digest = $10, hosts = $11`,
-		string(r.Kind), r.Name, head.Version, head.VersionID, head.Live, seq,
-		r.Time.UnixMilli(), r.Template, r.Source.Path, r.Source.Digest, strings.Join(r.Hosts, " "))
-}
-
-// takeSequence takes one sequence number for each tenant that a version of ref
-// changes, and returns the first. Where it changes none, it takes one number to
-// be the version's ID, and returns 0.
-func (tx *Tx) takeSequence(ref wire.Ref) (uint64, error) {
-	if ref.Kind == wire.KindTenant {
-		return tx.nextSeq(), nil
-	}
-	last := tx.counters.LastSeq
-	members, err := tx.count(`UPDATE documents SET seq = $1 + members.place
-		FROM (SELECT name, ROW_NUMBER() OVER (ORDER BY version_id) AS place
-			FROM documents WHERE template = $2 AND template <> '') AS members
-		WHERE documents.kind = 'tenant' AND documents.name = members.name`, last, ref.Name)
-	if err != nil || members <= 0 {
-		tx.nextSeq()
-		return 0, err
-	}
-	tx.counters.LastSeq += uint64(members)
-	return last + 1, nil
+	return head, tx.exec(`INSERT INTO documents (kind, name, version, version_id, live, latest, updated, template, source, source_digest, hosts, restricted)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+		ON CONFLICT (kind, name) DO UPDATE SET version = $3, version_id = $4, live = $5, latest = $6,
+			updated = $7, template = $8, source = $9, source_digest = $10, hosts = $11, restricted = $12`,
+		string(r.Kind), r.Name, head.Version, head.VersionID, head.Live, head.Latest,
+		r.Time.UnixMilli(), r.Template, r.Source.Path, r.Source.Digest, strings.Join(r.Hosts, " "), head.Restricted)
 }
 
 // SetSource records where a document came from, with no new version.
 func (tx *Tx) SetSource(ref wire.Ref, source Source) error {
-	tx.nextSeq()
+	tx.noteWrite()
 	return tx.exec(`UPDATE documents SET source = $1, source_digest = $2 WHERE kind = $3 AND name = $4`,
 		source.Path, source.Digest, string(ref.Kind), ref.Name)
 }

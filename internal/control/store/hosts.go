@@ -13,16 +13,35 @@ func (tx *Tx) Holder(host string) (string, error) {
 	return name, err
 }
 
-// Claim gives a host to a tenant. It fails if the host has a holder.
-func (tx *Tx) Claim(host, name string) error {
-	tx.counters.Domains++
-	return tx.exec(`INSERT INTO claims VALUES ($1, $2)`, host, name)
+// Vacater returns the tenant that has given up exactly this host in a change that
+// has yet to land, or "". Some stages may still serve the host for it.
+func (tx *Tx) Vacater(host string) (string, error) {
+	var name string
+	_, err := tx.row(`SELECT tenant FROM vacated WHERE host = $1`, []any{host}, &name)
+	return name, err
 }
 
-// Release frees a claimed host.
-func (tx *Tx) Release(host string) error {
+// Claim gives a host to a tenant, and reports whether another may still serve it.
+// It fails if the host has a holder.
+func (tx *Tx) Claim(host, name string) (contested bool, err error) {
+	tx.counters.Domains++
+	if err := tx.exec(`INSERT INTO claims VALUES ($1, $2)`, host, name); err != nil {
+		return false, err
+	}
+	vacater, err := tx.Vacater(host)
+	if vacater == name {
+		return false, tx.exec(`DELETE FROM vacated WHERE host = $1`, host)
+	}
+	return vacater != "", err
+}
+
+// Release frees a host that a tenant has claimed.
+func (tx *Tx) Release(host, name string) error {
 	tx.counters.Domains--
-	return tx.exec(`DELETE FROM claims WHERE host = $1`, host)
+	if err := tx.exec(`DELETE FROM claims WHERE host = $1`, host); err != nil {
+		return err
+	}
+	return tx.exec(`INSERT INTO vacated VALUES ($1, $2) ON CONFLICT DO NOTHING`, host, name)
 }
 
 // Certificate is a host's managed certificate.
@@ -53,11 +72,6 @@ func (tx *Tx) SetCertificate(c Certificate) error {
 		c.Host, c.RenewAt.UnixMilli(), c.Pair.Cert, tx.seal([]byte(c.Pair.Key), "certificate", c.Host))
 }
 
-// DeleteCertificate removes a host's managed certificate, if it has one.
-func (tx *Tx) DeleteCertificate(host string) error {
-	return tx.exec(`DELETE FROM certificates WHERE host = $1`, host)
-}
-
 // DueCertificates lists hosts whose certificates are due for renewal, most
 // overdue first.
 func (tx *Tx) DueCertificates(now time.Time, limit int) ([]string, error) {
@@ -73,15 +87,22 @@ func (tx *Tx) DueCertificates(now time.Time, limit int) ([]string, error) {
 	return hosts, err
 }
 
-// RenewCertificate replaces a managed certificate and moves its tenant to the
-// end of the change log. It does nothing where the host no longer has one.
+// RenewCertificate replaces a managed certificate, and has nodes read its tenant
+// again. A certificate outlasts its host's claim, since a stage may still serve the
+// host or the change be rolled back; here is where an unclaimed one is removed.
 func (tx *Tx) RenewCertificate(c Certificate) error {
-	if _, found, err := tx.Certificate(c.Host); !found {
+	holder, err := tx.Holder(c.Host)
+	if err != nil {
 		return err
+	}
+	if holder == "" {
+		return tx.exec(`DELETE FROM certificates WHERE host = $1`, c.Host)
 	}
 	if err := tx.SetCertificate(c); err != nil {
 		return err
 	}
-	return tx.exec(`UPDATE documents SET seq = $1 WHERE kind = 'tenant' AND name = (SELECT tenant FROM claims WHERE host = $2)`,
-		tx.nextSeq(), c.Host)
+	if err := tx.exec(`UPDATE flights SET renewed = TRUE WHERE name = $1`, holder); err != nil {
+		return err
+	}
+	return tx.Relog(holder)
 }

@@ -1,38 +1,80 @@
 package store
 
-import "github.com/bulkhead/bulkhead/internal/wire"
+import (
+	"cmp"
+	"slices"
+)
 
-// Entry is a tenant's place in the change log. A tenant has exactly one, which
-// each change moves to the end.
+// Entry is a place in one stage's change log.
 type Entry struct {
-	Seq     uint64
-	Name    string
-	Version uint64
-	// Body is nil for a deleted tenant.
-	Body []byte
+	Standing
+	Seq uint64
+	// Prepare says that the stage is to prepare the tenant's flight.
+	Prepare bool
+	// BriefFrom is the position from which a node should have the release, or 0.
+	BriefFrom uint64
 }
 
-// LogHead returns the sequence number of the last entry, or 0.
-func (tx *Tx) LogHead() (uint64, error) {
-	var head uint64
-	_, err := tx.row(`SELECT COALESCE(MAX(seq), 0) FROM documents`, nil, &head)
-	return head, err
+// step is what a wave last asked of a stage.
+type step struct {
+	wave, lastSeq, places, briefFrom uint64
+	prepare                          bool
 }
 
-// Entries visits up to limit entries after a sequence number, in order, for as
-// long as visit returns true.
-func (tx *Tx) Entries(after uint64, limit int, visit func(Entry) (bool, error)) error {
-	var e Entry
-	return tx.rows(`SELECT d.seq, d.name, d.version, v.sealed FROM documents d JOIN versions v ON v.id = d.version_id
-		WHERE d.seq > $1 ORDER BY d.seq LIMIT $2`,
-		[]any{after, limit}, []any{&e.Seq, &e.Name, &e.Version, &e.Body}, func() (err error) {
-			if e.Body, err = tx.unseal(e.Body, string(wire.KindTenant), e.Name); err != nil {
-				return err
+func (s step) firstSeq() uint64 { return s.lastSeq - s.places + 1 }
+
+// Entries returns a stage's entries after a position, in order, and the position
+// up to which that is all of them. There are at most about twice limit.
+func (tx *Tx) Entries(stage int, after uint64, limit int) (entries []Entry, upTo uint64, err error) {
+	steps, upTo, err := tx.steps(stage, after, limit)
+	if err != nil {
+		return nil, 0, err
+	}
+	served, err := tx.standings(fromServed+`s.seq > $1 AND s.seq <= $2 ORDER BY s.seq LIMIT $3`, after, upTo, limit)
+	if err != nil {
+		return nil, 0, err
+	}
+	if len(served) == limit {
+		upTo = served[limit-1].Served.Seq
+	}
+	for _, t := range served {
+		entry := Entry{Standing: t, Seq: t.Served.Seq}
+		if t.Flight.Committed < stage {
+			entry.BriefFrom = t.Served.BriefFrom
+		}
+		entries = append(entries, entry)
+	}
+	for _, s := range steps {
+		if s.firstSeq() > upTo {
+			break
+		}
+		members, err := tx.Flights(s.wave)
+		if err != nil {
+			return nil, 0, err
+		}
+		for _, t := range members {
+			if seq := s.firstSeq() + uint64(t.Flight.Place); seq > after && seq <= upTo {
+				entries = append(entries, Entry{Standing: t, Seq: seq, Prepare: s.prepare, BriefFrom: s.briefFrom})
 			}
-			more, err := visit(e)
-			if err == nil && !more {
+		}
+	}
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Seq, b.Seq) })
+	return entries, upTo, nil
+}
+
+// steps returns enough of a stage's steps to fill a page, and the position up to
+// which that is all of them. The parts of a wave that was split share their numbers.
+func (tx *Tx) steps(stage int, after uint64, limit int) (list []step, upTo uint64, err error) {
+	var s step
+	upTo = tx.counters.LastSeq
+	err = tx.rows(`SELECT wave, last_seq, places, brief_from, preparing FROM steps WHERE stage = $1 AND last_seq > $2 ORDER BY last_seq LIMIT $3`,
+		[]any{stage, after, limit + MaxWave + 1}, []any{&s.wave, &s.lastSeq, &s.places, &s.briefFrom, &s.prepare}, func() error {
+			if limit <= 0 && s.lastSeq != list[len(list)-1].lastSeq {
+				upTo = s.firstSeq() - 1
 				return errEnough
 			}
-			return err
+			list, limit = append(list, s), limit-int(s.places)
+			return nil
 		})
+	return list, upTo, err
 }

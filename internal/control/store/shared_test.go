@@ -42,7 +42,7 @@ func mustOpen(t *testing.T, url string) *Store {
 // takeNumber is the smallest write that moves the store.
 func takeNumber(t *testing.T, s *Store) error {
 	return s.Write(t.Context(), func(tx *Tx) error {
-		tx.nextSeq()
+		tx.Stir()
 		return nil
 	})
 }

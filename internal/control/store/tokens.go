@@ -63,7 +63,7 @@ func (tx *Tx) SetToken(t Token) error {
 // DeleteToken removes a token. It takes a sequence number, so that Moved wakes the
 // token's held requests in every process.
 func (tx *Tx) DeleteToken(name string) error {
-	tx.nextSeq()
+	tx.Stir()
 	return tx.exec(`DELETE FROM tokens WHERE name = $1`, name)
 }
 

@@ -1,0 +1,80 @@
+package rollout
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// fleet is the nodes at one moment. A stage exists while any node, dead or alive, is in it.
+type fleet struct {
+	nodes  []store.Node
+	stages []int // ascending
+}
+
+func newFleet(nodes []store.Node) fleet {
+	f := fleet{nodes: nodes}
+	for i := range nodes {
+		f.stages = append(f.stages, nodes[i].Stage)
+	}
+	slices.Sort(f.stages)
+	f.stages = slices.Compact(f.stages)
+	return f
+}
+
+func (f fleet) has(stage int) bool { return slices.Contains(f.stages, stage) }
+
+// next returns the first stage after one, if there is any.
+func (f fleet) next(after int) (int, bool) {
+	if i, _ := slices.BinarySearch(f.stages, after+1); i < len(f.stages) {
+		return f.stages[i], true
+	}
+	return 0, false
+}
+
+func (f fleet) isFirst(stage int) bool { return len(f.stages) == 0 || stage <= f.stages[0] }
+
+func (f fleet) count(stage int) (nodes, live int) {
+	for i := range f.nodes {
+		if f.nodes[i].Stage == stage {
+			if nodes++; f.nodes[i].State == wire.NodeLive {
+				live++
+			}
+		}
+	}
+	return nodes, live
+}
+
+// obstacle says why no wave can pass a stage, or returns "".
+func (f fleet) obstacle(stage int) string {
+	if len(f.stages) == 0 || f.stages[0] > stage {
+		return "no node has joined; start one with `bulkhead node`"
+	}
+	for _, s := range f.stages {
+		if _, live := f.count(s); live == 0 && s <= stage {
+			return fmt.Sprintf("stage %d has no live node; start one, or remove those that are gone with `bulkhead forget NODE`", s)
+		}
+	}
+	return ""
+}
+
+// reached returns the position that every live node of a stage, and of the earlier
+// ones, has reported.
+func (f fleet) reached(stage int) uint64 {
+	if f.obstacle(stage) != "" {
+		return 0
+	}
+	position := uint64(math.MaxUint64)
+	for i := range f.nodes {
+		if n := &f.nodes[i]; n.Stage <= stage && n.State == wire.NodeLive {
+			position = min(position, n.Applied)
+		}
+	}
+	return position
+}
+
+// whole reports whether every stage has a live node.
+func (f fleet) whole() bool { return f.obstacle(math.MaxInt) == "" }

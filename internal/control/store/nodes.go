@@ -1,0 +1,86 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// stalledAfter is how long a node may report without coming any further in the log.
+const stalledAfter = 30 * time.Second
+
+// Node is what a node last reported.
+type Node struct {
+	wire.NodeStatus
+	Holding []wire.Hold
+	// Expires is when it counts as dead, and Advanced when it last came further or had caught up.
+	Expires, Advanced time.Time
+}
+
+// Fleet lists every node that has reported and is not forgotten, as it stands at now.
+func (tx *Tx) Fleet(now time.Time) ([]Node, error) { return tx.nodes("", math.MaxInt32, now) }
+
+// Nodes lists a page of those nodes, in order of name.
+func (tx *Tx) Nodes(after string, limit int) ([]wire.NodeStatus, error) {
+	nodes, err := tx.nodes(after, limit, time.Now())
+	list := make([]wire.NodeStatus, len(nodes))
+	for i := range nodes {
+		list[i] = nodes[i].NodeStatus
+	}
+	return list, err
+}
+
+func (tx *Tx) nodes(after string, limit int, now time.Time) (list []Node, err error) {
+	var (
+		name, info, holding         string
+		applied                     uint64
+		reported, expires, advanced int64
+	)
+	err = tx.rows(`SELECT name, applied, reported, expires, advanced, info, holding FROM nodes WHERE name > $1 ORDER BY name LIMIT $2`,
+		[]any{after, limit}, []any{&name, &applied, &reported, &expires, &advanced, &info, &holding}, func() error {
+			n := Node{Expires: time.UnixMilli(expires), Advanced: time.UnixMilli(advanced)}
+			n.Name, n.Applied, n.Reported = name, applied, time.UnixMilli(reported).UTC()
+			n.Behind = tx.counters.LastSeq - min(applied, tx.counters.LastSeq)
+			err := errors.Join(json.Unmarshal([]byte(info), &n.NodeInfo), json.Unmarshal([]byte(holding), &n.Holding))
+			n.Judge(now)
+			list = append(list, n)
+			return err
+		})
+	return list, err
+}
+
+// Judge sets the node's State.
+func (n *Node) Judge(now time.Time) {
+	if n.Unfit == "" && n.Reported.Sub(n.Advanced) > stalledAfter {
+		n.Unfit = "it has stopped taking changes; see its log"
+	}
+	switch {
+	case now.After(n.Expires):
+		n.State = wire.NodeDead
+	case n.Unfit != "":
+		n.State = wire.NodeUnfit
+	default:
+		n.State = wire.NodeLive
+	}
+}
+
+// SaveNode adds or replaces a node.
+func (tx *Tx) SaveNode(n *Node) error {
+	info, infoErr := json.Marshal(n.NodeInfo)
+	holding, holdingErr := json.Marshal(n.Holding)
+	if err := errors.Join(infoErr, holdingErr); err != nil {
+		return err
+	}
+	return tx.exec(`INSERT INTO nodes (name, applied, reported, expires, advanced, info, holding) VALUES ($1, $2, $3, $4, $5, $6, $7)
+		ON CONFLICT (name) DO UPDATE SET applied = $2, reported = $3, expires = $4, advanced = $5, info = $6, holding = $7`,
+		n.Name, n.Applied, n.Reported.UnixMilli(), n.Expires.UnixMilli(), n.Advanced.UnixMilli(), string(info), string(holding))
+}
+
+// RemoveNode forgets a node.
+func (tx *Tx) RemoveNode(name string) error {
+	tx.Stir()
+	return tx.exec(`DELETE FROM nodes WHERE name = $1`, name)
+}

@@ -1,0 +1,28 @@
+package store
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Release is one version of a tenant under one version of its template, by their
+// IDs. Template is 0 for a tenant that has none.
+type Release struct{ Version, Template uint64 }
+
+// ReleaseName returns the name by which nodes know a release. It includes the time
+// of the newer version, since a store that is put back uses some IDs a second time.
+func (tx *Tx) ReleaseName(r Release) (string, error) {
+	var created int64
+	_, err := tx.row(`SELECT created FROM versions WHERE id = $1`, []any{max(r.Version, r.Template)}, &created)
+	return strconv.FormatUint(r.Version, 10) + "." + strconv.FormatUint(r.Template, 10) + "-" + strconv.FormatInt(created, 36), err
+}
+
+// ParseRelease returns the release with a name, and whether this store gave that name.
+func (tx *Tx) ParseRelease(name string) (r Release, ours bool, err error) {
+	ids, _, _ := strings.Cut(name, "-")
+	version, template, _ := strings.Cut(ids, ".")
+	r.Version, _ = strconv.ParseUint(version, 10, 63)
+	r.Template, _ = strconv.ParseUint(template, 10, 63)
+	given, err := tx.ReleaseName(r)
+	return r, err == nil && r.Version != 0 && given == name, err
+}
