@@ -3,12 +3,14 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/bulkhead/bulkhead/internal/testkit"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // fleet is control and its nodes. Each is an edge, which can leave or have its
@@ -90,20 +92,18 @@ func (f *fleet) addStages(stages int, flags ...string) (nodes []*edge) {
 	return nodes
 }
 
-// awaitNode waits until control lists a node that does not call itself unfit.
+// awaitNode waits until rollouts count on a node.
 func (f *fleet) awaitNode(name string) {
 	f.t.Helper()
-	testkit.Eventually(f.t, "control counts on "+name, func() bool {
-		var nodes struct {
-			Items []struct{ Name, Unfit string }
-		}
-		f.read("/v1/nodes", &nodes)
-		for _, node := range nodes.Items {
-			if node.Name == name {
-				return node.Unfit == ""
-			}
-		}
-		return false
+	f.awaitNodeState(name, "live")
+}
+
+func (e *edge) awaitNodeState(name, state string) {
+	e.t.Helper()
+	testkit.Eventually(e.t, name+" is "+state, func() bool {
+		var nodes wire.NodeList
+		e.read("/v1/nodes", &nodes)
+		return slices.ContainsFunc(nodes.Items, func(n wire.NodeStatus) bool { return n.Name == name && n.State == state })
 	})
 }
 
