@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"encoding/json"
 	"fmt"
 	"net"
 	"os"
@@ -14,21 +13,26 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node/handoff"
 )
 
-// estate is the descriptors that outlive any one child. -1 stands for none.
+// estate is what outlives any one child.
 type estate struct {
-	http, https, health, admin int
-	board, config              *os.File
-	channels                   []channel // to each worker
-	returns                    channel   // from them all
-	spareAssignment            int
-	standingIn                 net.Listener // on admin; nil unless control is backing off
+	descriptors
+	board      *os.File
+	standingIn net.Listener // on Admin; nil unless control is backing off
 }
 
-type channel struct{ send, receive int }
+// descriptors are part of a handover. -1 stands for none.
+type descriptors struct {
+	HTTP, HTTPS, Health, Admin int
+	Channels                   []channel // to each worker
+	Returns                    channel   // from them all
+	SpareAssignment            int
+}
+
+type channel struct{ Send, Receive int }
 
 // newEstate opens all that the children need, and completes config.
 func newEstate(config *node.Config, old *orphans) (*estate, *board.Board, error) {
-	e := &estate{spareAssignment: -1, channels: make([]channel, config.Workers)}
+	e := &estate{descriptors: descriptors{SpareAssignment: -1, Channels: make([]channel, config.Workers)}}
 	if path := config.AccessLog; path != "" && path != accesslog.Stdout {
 		// Opened only to find out now that it cannot be. A FIFO may have no reader yet.
 		fd, err := unix.Open(path, unix.O_RDWR|unix.O_APPEND|unix.O_CREAT|unix.O_NONBLOCK|unix.O_CLOEXEC, 0o640)
@@ -41,22 +45,13 @@ func newEstate(config *node.Config, old *orphans) (*estate, *board.Board, error)
 		return nil, nil, err
 	}
 	var err error
-	if e.returns.send, e.returns.receive, err = handoff.NewChannel(); err != nil {
+	if e.Returns.Send, e.Returns.Receive, err = handoff.NewChannel(); err != nil {
 		return nil, nil, err
 	}
-	for i := range e.channels {
-		if e.channels[i].send, e.channels[i].receive, err = handoff.NewChannel(); err != nil {
+	for i := range e.Channels {
+		if e.Channels[i].Send, e.Channels[i].Receive, err = handoff.NewChannel(); err != nil {
 			return nil, nil, err
 		}
-	}
-	// The settings hold secrets, so they are passed in memory and not as arguments.
-	fd, err := unix.MemfdCreate("bulkhead-config", unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, nil, os.NewSyscallError("memfd_create", err)
-	}
-	e.config = os.NewFile(uintptr(fd), "config")
-	if err := json.NewEncoder(e.config).Encode(config); err != nil {
-		return nil, nil, err
 	}
 	var b *board.Board
 	b, e.board, err = board.Create(config.Workers)

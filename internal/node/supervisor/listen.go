@@ -22,7 +22,7 @@ func (e *estate) listen(config *node.Config, old *orphans) (err error) {
 		name     string
 		listener *node.Listener
 		fd       *int
-	}{{"http", &config.HTTP, &e.http}, {"https", &config.HTTPS, &e.https}, {"health", &config.Health, &e.health}}
+	}{{"http", &config.HTTP, &e.HTTP}, {"https", &config.HTTPS, &e.HTTPS}, {"health", &config.Health, &e.Health}}
 	for i, l := range public {
 		if *l.fd = -1; i < len(inherited) && inherited[i].Flag == l.listener.Flag {
 			*l.fd, inherited[i].FD = inherited[i].FD, -1
@@ -44,10 +44,10 @@ func (e *estate) listen(config *node.Config, old *orphans) (err error) {
 	}
 	// Two writers must never share a data folder, and the old control has the admin address.
 	old.stop(node.Agent, node.Control)
-	if e.admin, err = bind("admin", config.Admin.Flag, old); err != nil {
+	if e.Admin, err = bind("admin", config.Admin.Flag, old); err != nil {
 		return err
 	}
-	config.Admin.Bound = boundTo(e.admin)
+	config.Admin.Bound = boundTo(e.Admin)
 	return nil
 }
 

@@ -8,7 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/handoff"
 	"github.com/bulkhead/bulkhead/internal/node/ingress"
 	"github.com/bulkhead/bulkhead/internal/node/roster"
 )
@@ -38,10 +41,21 @@ func persists(obstacle func() bool) bool {
 // orphans are the processes that an earlier supervisor left in the data folder.
 type orphans struct {
 	roster *roster.Roster
-	pids   map[node.Role][]int
 	ports  []string
-	// told is when each role was asked to stop.
-	told map[node.Role]time.Time
+	remains
+	// returning is a connection that an old worker has sent back, and that the new
+	// ingress has had no room for yet.
+	returning   []byte
+	returningFD int
+}
+
+// remains are part of a handover.
+type remains struct {
+	PIDs map[node.Role][]int
+	// Told is when each role was asked to stop.
+	Told map[node.Role]time.Time
+	// Returns is the channel on which the old workers send connections back, or -1.
+	Returns int
 }
 
 // claimData makes this process the folder's supervisor.
@@ -59,20 +73,20 @@ func claimData(data string) (*orphans, error) {
 	} else if err != nil {
 		return nil, explainDisk(data, err)
 	}
-	o := &orphans{roster: r, pids: map[node.Role][]int{}, told: map[node.Role]time.Time{}}
+	o := &orphans{roster: r, remains: remains{PIDs: map[node.Role][]int{}, Told: map[node.Role]time.Time{}, Returns: -1}}
 	for _, role := range []node.Role{node.Control, node.Agent, node.Ingress, node.Worker} {
-		o.pids[role] = r.Members(role.Roll())
+		o.PIDs[role] = r.Members(role.Roll())
 	}
 	return o, nil
 }
 
 // alive returns a role's orphans that still are.
 func (o *orphans) alive(role node.Role) []int {
-	if len(o.pids[role]) > 0 {
+	if len(o.PIDs[role]) > 0 {
 		members := o.roster.Members(role.Roll())
-		o.pids[role] = slices.DeleteFunc(o.pids[role], func(pid int) bool { return !slices.Contains(members, pid) })
+		o.PIDs[role] = slices.DeleteFunc(o.PIDs[role], func(pid int) bool { return !slices.Contains(members, pid) })
 	}
-	return o.pids[role]
+	return o.PIDs[role]
 }
 
 func (o *orphans) signal(role node.Role, send func(pid int)) {
@@ -84,8 +98,8 @@ func (o *orphans) signal(role node.Role, send func(pid int)) {
 // ask tells a role's orphans to stop, once, and kills them if they have had
 // patience to do so. It reports whether they are gone.
 func (o *orphans) ask(role node.Role, patience time.Duration) bool {
-	if told, ok := o.told[role]; !ok {
-		o.told[role] = time.Now()
+	if told, ok := o.Told[role]; !ok {
+		o.Told[role] = time.Now()
 		o.signal(role, node.Drain)
 	} else if time.Since(told) > patience {
 		o.signal(role, kill)
@@ -107,13 +121,43 @@ func (o *orphans) retire(replaced bool, drainTimeout time.Duration) bool {
 	if !replaced {
 		return len(o.alive(node.Ingress))+len(o.alive(node.Worker)) > 0
 	}
-	return !o.ask(node.Ingress, stopWithin) || !o.ask(node.Worker, drainTimeout+stopWithin)
+	return !o.ask(node.Ingress, ingressDrain) || !o.ask(node.Worker, drainTimeout+stopWithin)
+}
+
+// forward passes what the old workers send back to the new ingress, and reports
+// whether more may come.
+func (o *orphans) forward(to int) bool {
+	// Until the old ingress is told to go, they are its own.
+	for _, told := o.Told[node.Ingress]; told && o.Returns >= 0; {
+		if o.returning == nil {
+			if !readable(o.Returns) {
+				break
+			}
+			data, fd, err := handoff.Receive(o.Returns, make([]byte, handoff.MaxSize))
+			if errors.Is(err, handoff.ErrClosed) {
+				closeAll(&o.Returns)
+			}
+			if fd < 0 {
+				break
+			}
+			o.returning, o.returningFD = data, fd
+		}
+		if errors.Is(handoff.Send(to, o.returning, o.returningFD), unix.EAGAIN) {
+			break
+		}
+		o.returning = nil
+		closeAll(&o.returningFD)
+	}
+	return o.Returns >= 0
 }
 
 // listeners returns those of any one old ingress.
 func (o *orphans) listeners() []ingress.Bequest {
 	for _, pid := range o.alive(node.Ingress) {
 		if bequests, err := ingress.Inherit(pid); err == nil {
+			if last := len(bequests) - 1; last >= 0 && bequests[last].Flag == ingress.Returns {
+				o.Returns, bequests = bequests[last].FD, bequests[:last]
+			}
 			for _, bequest := range bequests {
 				_, port, _ := net.SplitHostPort(bequest.Flag)
 				o.ports = append(o.ports, port)

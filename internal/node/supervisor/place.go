@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
@@ -21,6 +22,11 @@ type place struct {
 	node.Service
 	shown *board.Process
 
+	// binary is what its process runs, or its next will.
+	binary *binary
+	// succeeding says that its next process takes over from one that still serves.
+	succeeding bool
+
 	pid     int // zero while the place is empty
 	started time.Time
 	due     time.Time
@@ -32,6 +38,23 @@ func newPlace(service node.Service, shown *board.Process) *place {
 }
 
 func (p *place) serves() bool { return p.Role == node.Worker || p.Role == node.Ingress }
+
+func (p *place) String() string {
+	if p.serves() {
+		return fmt.Sprintf("%s %d", p.Role, p.Index)
+	}
+	return "the " + string(p.Role) + " process"
+}
+
+// ran reports whether its process has got as far as running.
+func (p *place) ran() bool {
+	if p.serves() {
+		return p.shown.Ran(p.pid)
+	}
+	return p.shown.State() != board.Starting
+}
+
+func (p *place) running() bool { return p.pid != 0 && p.ran() && p.shown.State() == board.Running }
 
 func (p *place) filled(pid int) {
 	if !p.started.IsZero() {

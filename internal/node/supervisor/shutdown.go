@@ -24,7 +24,7 @@ func (s *supervisor) shutDown(announce bool) {
 	s.stopping = true
 	e := s.estate
 	e.standDown()
-	closeAll(&e.http, &e.https, &e.health, &e.admin, &e.returns.receive)
+	closeAll(&e.HTTP, &e.HTTPS, &e.Health, &e.Admin, &e.Returns.Receive, &s.orphans.Returns)
 	for _, stage := range []struct {
 		roles    []node.Role
 		patience time.Duration
@@ -38,14 +38,14 @@ func (s *supervisor) shutDown(announce bool) {
 			hurried = s.await(stage.patience, func() bool { return s.gone(stage.roles) })
 		}
 		s.signal(stage.roles, kill)
-		within(stopWithin, func() bool { _ = s.reap(); return s.gone(stage.roles) })
+		within(stopWithin, func() bool { s.reap(); return s.gone(stage.roles) })
 	}
 }
 
 // await waits until done, or for limit, and reports whether a signal cut it short.
 func (s *supervisor) await(limit time.Duration, done func() bool) (hurried bool) {
 	within(limit, func() bool {
-		_ = s.reap() // it matters no longer whether control can start
+		s.reap()
 		select {
 		case <-s.stop:
 			hurried = true
@@ -64,6 +64,11 @@ func (s *supervisor) signal(roles []node.Role, send func(pid int)) {
 			send(p.pid) // it is ours until it is reaped
 		}
 	}
+	for _, l := range s.leaving {
+		if slices.Contains(roles, l.Role) {
+			send(l.PID)
+		}
+	}
 	for _, role := range roles {
 		s.orphans.signal(role, send)
 	}
@@ -71,5 +76,6 @@ func (s *supervisor) signal(roles []node.Role, send func(pid int)) {
 
 func (s *supervisor) gone(roles []node.Role) bool {
 	return !slices.ContainsFunc(s.places, func(p *place) bool { return p.pid != 0 && slices.Contains(roles, p.Role) }) &&
+		!slices.ContainsFunc(s.leaving, func(l *leaver) bool { return slices.Contains(roles, l.Role) }) &&
 		!slices.ContainsFunc(roles, func(role node.Role) bool { return len(s.orphans.alive(role)) > 0 })
 }

@@ -18,11 +18,14 @@ import (
 
 // start fills a place: a worker's with the spare if there is one, any with a new process.
 func (s *supervisor) start(p *place) error {
-	p.shown.SetState(board.Starting)
+	succeeding := p.succeeding
+	if p.succeeding = false; !succeeding {
+		p.shown.SetState(board.Starting)
+	}
 	e := s.estate
 	switch p.Role {
 	case node.Worker:
-		if s.promoteSpare(p) {
+		if !succeeding && s.promoteSpare(p) {
 			return nil
 		}
 		assignment, err := s.spawnWorker(p)
@@ -31,30 +34,30 @@ func (s *supervisor) start(p *place) error {
 		}
 		defer unix.Close(assignment)
 		// Where this fails the process ends by itself, and is reaped as any other.
-		_ = worker.Assign(assignment, p.Index, e.channels[p.Index].receive)
+		_ = worker.Assign(assignment, p.Index, e.Channels[p.Index].Receive)
 		return nil
 	case node.Spare:
-		closeAll(&e.spareAssignment)
+		closeAll(&e.SpareAssignment)
 		var err error
-		e.spareAssignment, err = s.spawnWorker(p)
+		e.SpareAssignment, err = s.spawnWorker(p)
 		return err
 	case node.Ingress:
-		fds := []int{e.http, e.https, e.health, e.returns.receive}
-		for _, channel := range e.channels {
-			fds = append(fds, channel.send)
+		fds := []int{e.HTTP, e.HTTPS, e.Health, e.Returns.Receive}
+		for _, channel := range e.Channels {
+			fds = append(fds, channel.Send)
 		}
 		return s.spawn(p, fds...)
 	case s.config.AdminRole():
 		e.standDown()
-		return s.spawn(p, e.admin)
+		return s.spawn(p, e.Admin)
 	default:
 		return s.spawn(p)
 	}
 }
 
 func (s *supervisor) promoteSpare(p *place) bool {
-	spare := s.places[slices.IndexFunc(s.places, func(p *place) bool { return p.Role == node.Spare })]
-	if spare.pid == 0 || halted(spare.pid) || worker.Assign(s.estate.spareAssignment, p.Index, s.estate.channels[p.Index].receive) != nil {
+	spare := s.place(node.Service{Role: node.Spare})
+	if spare.pid == 0 || spare.binary != p.binary || halted(spare.pid) || worker.Assign(s.estate.SpareAssignment, p.Index, s.estate.Channels[p.Index].Receive) != nil {
 		return false
 	}
 	p.filled(spare.pid)
@@ -77,22 +80,19 @@ func (s *supervisor) spawnWorker(p *place) (int, error) {
 		return -1, err
 	}
 	defer unix.Close(theirs)
-	if err := s.spawn(p, s.estate.returns.send, theirs); err != nil {
+	if err := s.spawn(p, s.estate.Returns.Send, theirs); err != nil {
 		_ = unix.Close(ours)
 		return -1, err
 	}
 	return ours, nil
 }
 
-// spawn runs this same binary, even if its file has been replaced, in the place's
+// spawn runs the place's binary, even if its file has been replaced, in the place's
 // role. A descriptor of -1 is left closed.
 func (s *supervisor) spawn(p *place, fds ...int) error {
-	files := []uintptr{0, 1, 2, s.estate.board.Fd(), s.estate.config.Fd()}
-	for _, fd := range fds {
-		files = append(files, uintptr(fd))
-	}
+	path, files := p.binary.command(append([]int{0, 1, 2, int(s.estate.board.Fd()), p.binary.ConfigFD}, fds...)...)
 	args := []string{os.Args[0], "role", string(p.Role), strconv.Itoa(p.Index)}
-	pid, err := syscall.ForkExec("/proc/self/exe", args, &syscall.ProcAttr{Env: environment(p.Role), Files: files})
+	pid, err := syscall.ForkExec(path, args, &syscall.ProcAttr{Env: environment(p.Role), Files: files})
 	if err != nil {
 		return os.NewSyscallError("fork", err)
 	}

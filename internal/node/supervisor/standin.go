@@ -21,7 +21,7 @@ func (e *estate) standIn() error {
 	if e.standingIn != nil {
 		return nil
 	}
-	fd, err := unix.FcntlInt(uintptr(e.admin), unix.F_DUPFD_CLOEXEC, 0)
+	fd, err := unix.FcntlInt(uintptr(e.Admin), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return os.NewSyscallError("fcntl", err)
 	}

@@ -4,7 +4,8 @@
 // It reads no tenant data and is on no request's path. It reaps every child that it
 // is given, so it can be a container's first process. If it is killed its children
 // serve on, and the next supervisor on the same data folder takes over their
-// listeners and drains them.
+// listeners and drains them. It upgrades by replacing its children one by one, and
+// then itself, by an exec that keeps its process ID.
 package supervisor
 
 import (
@@ -22,6 +23,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/orders"
 	"github.com/bulkhead/bulkhead/internal/node/store"
 )
 
@@ -47,8 +49,29 @@ type supervisor struct {
 	// orphans are the children of an earlier supervisor.
 	orphans *orphans
 
-	exits, stop chan os.Signal
-	stopping    bool
+	leaving []*leaver
+
+	// binary is this process's. previous is the one before it, which the order
+	// arrivedBy replaced. home is the path that the node was started from.
+	binary, previous *binary
+	arrivedBy, home  string
+	// concluded is the last order that has its outcome.
+	concluded string
+	trial     trial
+	probation *probation
+	// goal is set while the children go back to a binary.
+	goal     *binary
+	readings [2]orders.Reading
+
+	exits, stop       chan os.Signal
+	rotation, reading <-chan time.Time
+	began             time.Time
+	// warm says that the serving processes have had their head start.
+	warm bool
+	// ending says that the node is to stop, and failure why, if not for a signal.
+	// Once it is stopping, no process is replaced.
+	ending, stopping bool
+	failure          error
 }
 
 // Run starts a node and keeps it running until SIGTERM or SIGINT. It then drains
@@ -58,12 +81,25 @@ func Run(config node.Config, logger *slog.Logger) error {
 	signal.Ignore(unix.SIGHUP, unix.SIGPIPE)
 	signal.Notify(s.exits, unix.SIGCHLD)
 	signal.Notify(s.stop, unix.SIGTERM, unix.SIGINT)
-	if err := s.prepare(); err != nil {
-		return err
+	h, err := received()
+	switch {
+	case err != nil:
+	case h == nil:
+		err = s.prepare()
+	default:
+		err = s.resume(h)
 	}
-	err := s.supervise()
-	s.shutDown(err == nil)
-	return err
+	switch {
+	case err != nil:
+		return err
+	case h != nil && h.Rehearsal:
+		return writeMemory(rehearsalConfigFD, s.config)
+	case h != nil:
+		s.takeOver(h)
+	}
+	s.supervise()
+	s.shutDown(s.failure == nil)
+	return s.failure
 }
 
 func (s *supervisor) prepare() (err error) {
@@ -82,6 +118,17 @@ func (s *supervisor) prepare() (err error) {
 	self := node.Service{Role: node.Supervisor}.On(s.board)
 	self.PID.Store(int32(os.Getpid()))
 	self.SetState(board.Running)
+	s.home = startedFrom()
+	if s.binary, err = openBinary("/proc/self/exe"); err != nil {
+		return &os.PathError{Op: "open", Path: s.binary.Path, Err: err}
+	}
+	s.binary.Path = s.home
+	s.binary.ConfigFD, err = newMemory("config", s.config)
+	s.layOut()
+	return err
+}
+
+func (s *supervisor) layOut() {
 	for _, service := range node.Services[1:] {
 		// Tasters are the agent's to start.
 		if service.Role != node.Taster && (service.Role != node.Control || s.config.AdminRole() == node.Control) {
@@ -91,7 +138,9 @@ func (s *supervisor) prepare() (err error) {
 	for i := range s.board.Workers {
 		s.places = append(s.places, newPlace(node.Service{Role: node.Worker, Index: i}, &s.board.Workers[i].Process))
 	}
-	return nil
+	for _, p := range s.places {
+		p.binary = s.binary
+	}
 }
 
 func explainDisk(data string, err error) error {
@@ -101,28 +150,46 @@ func explainDisk(data string, err error) error {
 	return fmt.Errorf("cannot use the data folder: %w; fix that, or choose another --data", err)
 }
 
-func (s *supervisor) supervise() error {
-	rotation := time.NewTicker(ticketRotation)
-	defer rotation.Stop()
-	for began, warm := time.Now(), false; ; {
-		// A node with tenants to serve starts what serves them before anything else.
-		warm = warm || !s.board.Filled.Load() || s.allServing() || time.Since(began) > headStart
-		next := s.startDue(warm)
-		if !warm || s.orphans.retire(s.allServing(), s.config.DrainTimeout) {
-			next = min(next, watchEvery)
-		}
-		select {
-		case <-s.stop:
-			return nil
-		case <-s.exits:
-			if err := s.reap(); err != nil {
-				return err
-			}
-		case <-rotation.C:
-			s.board.Tickets.Rotate()
-		case <-time.After(next):
+func (s *supervisor) supervise() {
+	s.began, s.rotation, s.reading = time.Now(), time.Tick(ticketRotation), time.Tick(readEvery)
+	s.readings = [2]orders.Reading{orders.Read(s.board), orders.Read(s.board)}
+	for s.turn(0); !s.ending; {
+		if s.obey(); !s.ending {
+			s.turn(time.Hour)
 		}
 	}
+}
+
+// turn does what is due, and then waits up to limit for one event.
+func (s *supervisor) turn(limit time.Duration) {
+	// A node with tenants to serve starts what serves them before anything else.
+	s.warm = s.warm || !s.board.Filled.Load() || s.allServing() || time.Since(s.began) > headStart
+	next := min(limit, s.startDue(s.warm), s.seeOff())
+	retiring := s.warm && s.orphans.retire(s.allServing(), s.config.DrainTimeout)
+	if s.orphans.forward(s.estate.Returns.Send) || retiring || !s.warm {
+		next = min(next, watchEvery)
+	}
+	select {
+	case <-s.stop:
+		s.ending = true
+	case <-s.exits: // the agent also sends this, with an order
+		s.reap()
+	case <-s.rotation:
+		s.board.Tickets.Rotate()
+	case <-s.reading:
+		s.readings = [2]orders.Reading{s.readings[1], orders.Read(s.board)}
+	case <-time.After(next):
+	}
+}
+
+// carryOn supervises until done, for up to limit, and reports whether done came true.
+func (s *supervisor) carryOn(limit time.Duration, done func() bool) bool {
+	for deadline := time.Now().Add(limit); !done(); s.turn(watchEvery) {
+		if s.ending || time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
 }
 
 func (s *supervisor) allServing() bool {
@@ -136,13 +203,15 @@ func (s *supervisor) startDue(warm bool) time.Duration {
 	// Those that serve go first, so that the spare is used before it is replaced.
 	for _, serving := range []bool{true, false} {
 		for _, p := range s.places {
-			if p.pid != 0 || p.serves() != serving || !serving && !warm {
+			if p.pid != 0 || p.serves() != serving || !serving && !warm || s.awaitsLeaver(p) {
 				continue
 			}
 			if !time.Now().Before(p.due) {
 				if err := s.start(p); err != nil {
 					s.logger.Error("cannot start a process", "role", p.Role, "index", p.Index, "error", err)
-					p.ended(false)
+					if p.ended(false); s.probation.covers(p) {
+						s.probation.ended(p, false, "could not be started: "+err.Error())
+					}
 				}
 			}
 			if p.pid == 0 {
@@ -156,59 +225,4 @@ func (s *supervisor) startDue(warm bool) time.Duration {
 		}
 	}
 	return next
-}
-
-// reap collects every process that has ended.
-func (s *supervisor) reap() error {
-	for {
-		var status unix.WaitStatus
-		pid, err := unix.Wait4(-1, &status, unix.WNOHANG, nil)
-		if errors.Is(err, unix.EINTR) {
-			continue
-		}
-		if pid <= 0 {
-			return nil
-		}
-		index := slices.IndexFunc(s.places, func(p *place) bool { return p.pid == pid })
-		if index < 0 {
-			continue // inherited, as a container's first process does
-		}
-		p := s.places[index]
-		ran := p.shown.State() != board.Starting
-		if !s.stopping {
-			p.RecordExit(s.board, status)
-		}
-		p.ended(ran)
-		if s.stopping {
-			continue
-		}
-		// With no control and no tenants, the node could never serve anything.
-		if p.Role == node.Control && !ran && status.Exited() && !s.board.Filled.Load() {
-			return ErrReported
-		}
-		s.logger.Warn("a process ended, and is being replaced", s.describe(p, pid, status)...)
-	}
-}
-
-// describe says how a process ended and, for a worker, whose work it had in hand.
-func (s *supervisor) describe(p *place, pid int, status unix.WaitStatus) []any {
-	const mostShown = 10
-	attrs := []any{"role", p.Role, "index", p.Index, "pid", pid}
-	if status.Signaled() {
-		attrs = append(attrs, "signal", unix.SignalName(status.Signal()))
-	} else {
-		attrs = append(attrs, "status", status.ExitStatus())
-	}
-	if p.Role != node.Worker {
-		return attrs
-	}
-	work := s.board.Workers[p.Index].Crumbs.InFlight()
-	slices.SortFunc(work, func(a, b board.Work) int { return int(b.Start - a.Start) })
-	var latest []string
-	for _, w := range work {
-		if crumb := w.Tenant + ":" + w.Phase.String(); len(latest) < mostShown && !slices.Contains(latest, crumb) {
-			latest = append(latest, crumb)
-		}
-	}
-	return append(attrs, "in_flight", len(work), "latest", latest)
 }
