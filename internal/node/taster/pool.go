@@ -13,6 +13,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node"
@@ -45,6 +46,8 @@ type Pool struct {
 
 	// turns leads to the warm taster, first come first served.
 	turns chan *turn
+	// paidOff is the board.Time until which its upsets are held against it.
+	paidOff atomic.Int64
 	// front and back hold a token for each seat that is taken.
 	front, back chan struct{}
 	// running is held for reading by each goroutine that has a process.
@@ -87,7 +90,7 @@ func (p *Pool) Taste(ctx context.Context, images [][]byte) ([]Verdict, error) {
 	}
 	warm := func(images [][]byte) (outcome, error) { return p.takeTurn(ctx, images) }
 	rest, err := sift(small, warm, upsetsPerCall, func(s *sample) { suspects = append(suspects, s) })
-	if err != nil {
+	if err != nil && !errors.Is(err, errStrained) {
 		return nil, err
 	}
 	for _, s := range append(suspects, rest...) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -117,6 +118,20 @@ func TestUnrelatedPoisonIsSiftedInTheBackground(t *testing.T) {
 		if got := final(t, verdict); strings.Contains(got, "crashed") != (i%2 == 0) || i%2 == 1 && got != "" {
 			t.Errorf("image %d: %q", i, got)
 		}
+	}
+}
+
+func TestAStrainedTasterIsKeptForSmallOrders(t *testing.T) {
+	t.Parallel()
+	pool, good := newTestPool(t, false), imageOf(t, document("good", ""))
+	pool.paidOff.Store(int64(board.Now()) + int64(time.Hour))
+	for _, verdict := range taste(t, pool, slices.Repeat([][]byte{good}, fewImages+1)...) {
+		if got := final(t, verdict); got != "" || verdict.Later == nil {
+			t.Errorf("got %q, later: %t", got, verdict.Later != nil)
+		}
+	}
+	if _, err := pool.takeTurn(t.Context(), [][]byte{good}); err != nil {
+		t.Error(err)
 	}
 }
 

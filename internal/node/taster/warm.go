@@ -2,6 +2,7 @@ package taster
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
@@ -9,6 +10,27 @@ import (
 
 // restartPause is the wait after a taster could not be started.
 const restartPause = time.Second
+
+// Each upset of the warm taster costs everyone a wait, and is charged upsetCharge,
+// which time pays off. While more than upsetCredit is owed, an order of over
+// fewImages is sent to the background, so that a single change finds the taster free.
+const (
+	upsetCharge = 2 * time.Second
+	upsetCredit = 3 * time.Second
+	fewImages   = 4
+)
+
+var errStrained = errors.New("the warm taster is kept for small orders")
+
+func (p *Pool) owed() time.Duration { return max(board.Time(p.paidOff.Load()).Sub(board.Now()), 0) }
+
+func (p *Pool) charge() {
+	p.paidOff.Store(int64(board.Now()) + int64(min(p.owed(), upsetCredit)+upsetCharge))
+}
+
+func (p *Pool) strainedBy(images [][]byte) bool {
+	return len(images) > fewImages && p.owed() > upsetCredit
+}
 
 // turn is one order for the warm taster.
 type turn struct {
@@ -19,6 +41,9 @@ type turn struct {
 }
 
 func (p *Pool) takeTurn(ctx context.Context, images [][]byte) (outcome, error) {
+	if p.strainedBy(images) {
+		return outcome{}, errStrained
+	}
 	t := &turn{images: images, done: make(chan struct{})}
 	select {
 	case p.turns <- t:
@@ -73,9 +98,16 @@ func (p *Pool) serveTurns(warm *process) {
 			p.logger.Warn("the taster ended while it was idle; starting another", "cause", warm.postMortem().detail)
 			return
 		case t := <-p.turns:
-			result := warm.taste(p.ctx, order{p.allowFaults, t.images}, brisk)
-			t.outcome = result
-			if close(t.done); result.upset != nil {
+			if p.strainedBy(t.images) {
+				t.err = errStrained
+			} else {
+				t.outcome = warm.taste(p.ctx, order{p.allowFaults, t.images}, brisk)
+			}
+			upset := t.outcome.upset != nil
+			if upset {
+				p.charge()
+			}
+			if close(t.done); upset {
 				return
 			}
 		}
