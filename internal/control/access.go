@@ -31,7 +31,8 @@ func (p *planner) judgeAccess() error {
 		}
 	}
 	for _, c := range p.tenantChanges {
-		if d := c.draft; d.next == nil || d.unchanged || d.refusal != nil {
+		// An automatic rollback only records what the nodes have gone back to.
+		if d := c.draft; d.next == nil || d.unchanged || d.refusal != nil || c.note == automaticRollback {
 			continue
 		}
 		var err error
@@ -40,7 +41,7 @@ func (p *planner) judgeAccess() error {
 				err = p.keepOffOthersHosts(c)
 			}
 		}
-		if err == nil && c.accepted() && (c.actor.Tenant != "" || c.head.Restricted) {
+		if err == nil && c.accepted() && (c.actor.Tenant != "" || c.head.Restricted || c.restricted) {
 			err = p.keepOriginsPublic(c)
 		}
 		if err != nil {
@@ -82,7 +83,7 @@ func (p *planner) keepOperatorFields(c *change) (err error) {
 	if d.next.Limits == nil && granted.Limits != nil || d.next.Fault != granted.Fault {
 		d.next.Limits, d.next.Fault = granted.Limits, granted.Fault
 		d.body, err = json.Marshal(d.next)
-		d.unchanged = bytes.Equal(d.body, d.storedBody)
+		d.unchanged = !c.head.Failed && bytes.Equal(d.body, d.storedBody)
 	}
 	return err
 }
@@ -144,8 +145,12 @@ func (p *planner) overlap(host, name string) (string, error) {
 	return "", nil
 }
 
+// heldByAnother counts a tenant that has given the host up, while that change can still fail.
 func (p *planner) heldByAnother(host, name string) (bool, error) {
 	holder, err := p.tx.Holder(host)
+	if holder == "" && err == nil {
+		holder, err = p.tx.Vacater(host)
+	}
 	return holder != "" && holder != name, err
 }
 

@@ -52,6 +52,7 @@ var grants = map[string]grant{
 	"GET /v1/status":                   readers,
 	"GET /v1/node":                     readers,
 	"GET /v1/nodes":                    readers,
+	"GET /v1/orders/{id}":              readers,
 	"GET /v1/templates":                readers,
 	"GET /v1/templates/{name}":         readers,
 	"GET /v1/templates/{name}/history": readers,

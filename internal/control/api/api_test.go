@@ -15,6 +15,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/control"
 	"github.com/bulkhead/bulkhead/internal/control/certs"
 	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/testkit"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -91,6 +92,17 @@ func (f *fixture) call(line, body string, status int, part string, headers ...st
 		f.Errorf("%s revealed a key", line)
 	}
 	return text, response.Header
+}
+
+// land reports as a node that takes every change, until none is rolling.
+func (f *fixture) land() {
+	f.Helper()
+	testkit.Eventually(f.T, "every change is live", func() bool {
+		text, _ := f.call("GET /v1/feed", "", 200, "", asNode)
+		feed := parse[wire.Feed](text)
+		f.call("PUT /v1/nodes/edge/report", string(must(json.Marshal(wire.Report{Log: feed.Log, Applied: feed.Head}))), 204, "", asNode)
+		return must(f.service.Status(f.Context())).Rolling == 0
+	})
 }
 
 func parse[T any](text string) (value T) {
@@ -174,6 +186,7 @@ func TestDomainsAndKeys(t *testing.T) {
 	f.call("PUT /v1/tenants/shop", document, 200, "unchanged")
 	f.call("POST /v1/apply", `{"dry_run": true, "delete": [{"kind": "tenant", "name": "shop"}]}`, 200, "redacted:")
 	f.call("PUT /v1/tenants/shop", strings.Replace(document, "9000", "9001", 1), 202, "")
+	f.land()
 	f.call("GET /v1/feed", "", 200, string(must(json.Marshal(pair.Key))), asNode)
 
 	f.call("DELETE /v1/tenants/shop/domains/OWN.test", "", 202, "")
@@ -189,12 +202,10 @@ func TestRollouts(t *testing.T) {
 	f.call("GET /v1/rollouts/"+id+"?wait=1ms", "", 200, `"rolling"`)
 	f.call("POST /v1/rollouts/wait", ids, 200, `"rolling"`)
 
-	text, _ = f.call("GET /v1/feed", "", 200, "", asNode)
-	feed := parse[wire.Feed](text)
-	f.call("PUT /v1/nodes/edge/report", string(must(json.Marshal(wire.Report{Log: feed.Log, Applied: feed.Head}))), 204, "", asNode)
-	f.call("GET /v1/rollouts/"+id+"?wait=1m", "", 200, `"live"`)
-	f.call("POST /v1/rollouts/wait?wait=1m", ids, 200, `{"live":1,"rollouts":[]}`)
-	f.call("GET /v1/nodes", "", 200, `"name":"edge","applied":1,"behind":0`)
+	f.land()
+	f.call("GET /v1/rollouts/"+id+"?wait=10s", "", 200, `"state":"live"`)
+	f.call("POST /v1/rollouts/wait?wait=10s", ids, 200, `{"live":1,"rollouts":[]}`)
+	f.call("GET /v1/nodes", "", 200, `"name":"edge"`)
 	f.call("GET /v1/rollouts/1?wait=1m", "", 404, "no rollout")
 }
 

@@ -111,13 +111,21 @@ func TestTenantTakesNoOthersHost(t *testing.T) {
 		own := bearer(f.mint(`{"tenant": "shop"}`))
 		f.call("PUT /v1/tenants/rival", public(`["w-3_w.exact.example.com", "*.wild.example.com"]`), 202, "")
 		f.call("PUT /v1/tenants/shop", public(`["granted.wild.example.com", "a.own.example.com"]`), 202, "")
+		f.land()
+		f.call("PUT /v1/tenants/leaver", public(`["a.left.example.com", "*.gone.example.com"]`), 202, "")
+		f.land()
+		f.call("DELETE /v1/tenants/leaver", "", 202, "")
+		for _, host := range []string{"a.left.example.com", "*.left.example.com", "a.gone.example.com"} {
+			f.call("PUT /v1/tenants/shop/domains/"+host, "", 409, "another tenant", own)
+		}
+		f.land()
 		for _, host := range []string{"W-3_w.exact.example.com.", "*.exact.example.com", "*.wild.example.com", "a.wild.example.com"} {
 			if text, _ := f.call("PUT /v1/tenants/shop/domains/"+host, "", 409, `"path":"domains[2]"`, own); strings.Contains(text, "rival") {
 				f.Errorf("the holder is named: %s", text)
 			}
 		}
 		f.call("PUT /v1/tenants/shop/domains/*.co.uk", "", 403, "anyone can register", own)
-		for _, host := range []string{"*.own.example.com", "b.own.example.com", "b.exact.example.com", "a.b.wild.example.com"} {
+		for _, host := range []string{"*.own.example.com", "b.own.example.com", "b.exact.example.com", "a.b.wild.example.com", "a.left.example.com"} {
 			f.call("PUT /v1/tenants/shop/domains/"+host, "", 202, "", own)
 		}
 	})
@@ -136,6 +144,7 @@ func TestTenantReachesNoPrivateAddress(t *testing.T) {
 	f.call(put, strings.Replace(shop, "{", `{"limits": {"egress": "127.0.0.1/32"}, `, 1), 202, "")
 	f.call(put, strings.Replace(shop, "9000", "9001", 1), 202, "", own)
 	f.call(put, strings.Replace(shop, "127.0.0.1", "127.0.0.2", 1), 403, "limits.egress", own)
+	f.call(put, shop, 422, "limits.egress")
 }
 
 // The fixture fails any reply that holds a private key.

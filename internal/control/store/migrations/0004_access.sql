@@ -23,3 +23,4 @@ CREATE INDEX audit_by_tenant ON audit (tenant, id);
 
 -- Hosts without their first label, which finds those that a wildcard covers.
 CREATE INDEX claims_by_parent ON claims (ltrim(host, 'abcdefghijklmnopqrstuvwxyz0123456789-_'));
+CREATE INDEX vacated_by_parent ON vacated (ltrim(host, 'abcdefghijklmnopqrstuvwxyz0123456789-_'));
