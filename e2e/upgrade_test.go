@@ -223,6 +223,8 @@ func TestUpgradeLeavesNoProcessAfterSIGTERM(t *testing.T) {
 func TestUpgradeServesOnIfTheNewSupervisorDies(t *testing.T) {
 	t.Parallel()
 	e := startEdge(t, saying("a", "a"))
+	e.leave()
+	e.start() // on the ports that the next supervisor will ask for
 	flow, idle := e.startTraffic("a.test", "a"), rawDial(t, e.HTTP)
 	idle.ask("a.test", "/")
 	e.orders(1, "its supervisor has ended", "upgrade", upgradeWrapper(t, fmt.Sprintf("[ $$ = %d ] && exit 1", e.Cmd.Process.Pid)))

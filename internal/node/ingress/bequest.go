@@ -30,12 +30,13 @@ func credentials(conn *net.UnixConn) (peer *unix.Ucred, err error) {
 	return peer, errors.Join(controlErr, err)
 }
 
-// bequeath offers the listeners until the function that it returns is called.
+// bequeath offers the listeners until the function that it returns is called, which
+// also gives up the one for health checks.
 func bequeath(child *node.Child) (stop func()) {
 	listener, err := net.ListenUnix("unixpacket", meetingPlace(os.Getpid()))
 	if err != nil {
 		child.Logger.Warn("the listeners cannot be passed to a later supervisor", "error", err)
-		return func() {}
+		return func() { leaveHealth(child) }
 	}
 	flags, fds := []string{child.HTTP.Flag, child.HTTPS.Flag}, []int{node.HTTPFD, node.HTTPSFD}
 	if child.Health.Flag != "" {
@@ -62,6 +63,7 @@ func bequeath(child *node.Child) (stop func()) {
 	return func() {
 		_ = listener.Close()
 		<-done
+		leaveHealth(child)
 	}
 }
 

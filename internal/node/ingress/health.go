@@ -37,10 +37,33 @@ func serveHealth(child *node.Child) error {
 	server := &http.Server{
 		Handler: mux, ReadTimeout: time.Second, WriteTimeout: time.Second, MaxHeaderBytes: 8 << 10,
 		ErrorLog: log.New(io.Discard, "", 0),
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			if state == http.StateNew {
+				health.open.Add(1)
+			} else if state == http.StateClosed {
+				health.open.Done()
+			}
+		},
 	}
 	server.SetKeepAlivesEnabled(false)
-	go func() { _ = server.Serve(netutil.LimitListener(listener, healthConnections)) }() // ends with the process
+	health.listener = listener
+	health.open.Go(func() { _ = server.Serve(netutil.LimitListener(listener, healthConnections)) })
 	return nil
+}
+
+// health is the process's one server of checks.
+var health struct {
+	listener net.Listener
+	open     sync.WaitGroup
+}
+
+// leaveHealth leaves new checks to other processes, and answers those already
+// accepted. On a node that is stopping, they are answered to the last.
+func leaveHealth(child *node.Child) {
+	if health.listener != nil && !child.Board.Draining.Load() {
+		_ = health.listener.Close()
+		health.open.Wait()
+	}
 }
 
 // healthConnections is how many checks are served at once.
