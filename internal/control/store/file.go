@@ -3,38 +3,52 @@ package store
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"syscall"
 )
 
 // WriteFile replaces the file at path, durably: after a crash it holds either
 // what it held before or all of data.
 func WriteFile(path string, data []byte, mode os.FileMode) error {
-	err := replaceFile(path, data, mode)
+	return StreamFile(path, mode, func(to io.Writer) error {
+		_, err := to.Write(data)
+		return err
+	})
+}
+
+// StreamFile is WriteFile with what write writes. If that fails, the file stays as it was.
+func StreamFile(path string, mode os.FileMode, write func(io.Writer) error) error {
+	err := replaceFile(path, mode, write)
 	if errors.Is(err, syscall.ENOSPC) {
 		return fmt.Errorf("cannot write %s: %w; free some space and try again", path, ErrFull)
 	}
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
+	// These name the temporary file.
+	if failure, ok := errors.AsType[*os.PathError](err); ok {
+		return fmt.Errorf("cannot write %s: %w", path, failure.Err)
 	}
-	return nil
+	if failure, ok := errors.AsType[*os.LinkError](err); ok {
+		return fmt.Errorf("cannot write %s: %w", path, failure.Err)
+	}
+	return err
 }
 
-func replaceFile(path string, data []byte, mode os.FileMode) error {
+func replaceFile(path string, mode os.FileMode, write func(io.Writer) error) error {
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.Remove(file.Name()) }()
-	if _, err := file.Write(data); err != nil {
+	if err := write(file); err != nil {
 		_ = file.Close()
 		return err
 	}
 	if err := errors.Join(file.Chmod(mode), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(file.Name(), path); err != nil {
+	if err := os.Rename(file.Name(), path); err != nil || runtime.GOOS == "windows" { // It cannot sync a folder.
 		return err
 	}
 	folder, err := os.Open(filepath.Dir(path))

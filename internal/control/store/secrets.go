@@ -27,17 +27,17 @@ func (s *Store) unlock(tx *Tx, keyFile string) error {
 	if err != nil {
 		return err
 	}
-	s.aead, err = readKey(keyFile)
+	s.key, err = ReadKey(keyFile)
 	if errors.Is(err, os.ErrNotExist) {
 		if exists {
 			return fmt.Errorf("the key file %s is missing, and %s is encrypted under it; put it back, or name it with --key-file", keyFile, s.name)
 		}
-		s.aead, err = createKey(keyFile)
+		s.key, err = createKey(keyFile)
 	}
 	if err != nil {
 		return err
 	}
-	if !exists {
+	if s.aead = s.key.aead(); !exists {
 		s.log = newID()
 		s.sealedLog = tx.seal([]byte(s.log), "secret", logSecret)
 		if err := tx.recordEpoch(s.log, 0); err != nil {
@@ -47,39 +47,54 @@ func (s *Store) unlock(tx *Tx, keyFile string) error {
 	}
 	log, err := tx.unseal(bytes.Clone(s.sealedLog), "secret", logSecret)
 	if err != nil {
-		return fmt.Errorf("%s is not the key that %s is encrypted under; put the right one back, or name it with --key-file", keyFile, s.name)
+		return fmt.Errorf("%s is %w that %s is encrypted under; put the right one back, or name it with --key-file", keyFile, ErrWrongKey, s.name)
 	}
 	s.log = string(log)
 	return nil
 }
 
-func createKey(path string) (cipher.AEAD, error) {
-	key := make([]byte, keyBytes)
-	_, _ = rand.Read(key) // It never fails.
-	if err := WriteFile(path, []byte(hex.EncodeToString(key)+"\n"), 0o600); err != nil {
-		return nil, err
-	}
-	return newAEAD(key)
+// Key is what a key file holds.
+type Key [keyBytes]byte
+
+// Key returns the key that the store is encrypted under.
+func (s *Store) Key() *Key { return s.key }
+
+func createKey(path string) (*Key, error) {
+	key := new(Key)
+	_, _ = rand.Read(key[:]) // It never fails.
+	return key, WriteFile(path, []byte(key.Text()+"\n"), 0o600)
 }
 
-func readKey(path string) (cipher.AEAD, error) {
+// ReadKey reads a key file.
+func ReadKey(path string) (*Key, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("reading the key file: %w", err)
 	}
-	key, err := hex.DecodeString(strings.TrimSpace(string(text)))
-	if err != nil || len(key) != keyBytes {
+	key, ok := ParseKey(string(text))
+	if !ok {
 		return nil, fmt.Errorf("%s is not a key file; it must hold %d hexadecimal digits and nothing else", path, 2*keyBytes)
 	}
-	return newAEAD(key)
+	return key, nil
 }
 
-func newAEAD(key []byte) (cipher.AEAD, error) {
-	block, err := aes.NewCipher(key)
-	if err != nil {
-		return nil, err
+// ParseKey reads what Text returned.
+func ParseKey(text string) (*Key, bool) {
+	key, err := hex.DecodeString(strings.TrimSpace(text))
+	if err != nil || len(key) != keyBytes {
+		return nil, false
 	}
-	return cipher.NewGCMWithRandomNonce(block)
+	return (*Key)(key), true
+}
+
+// Text returns the key as its file has it.
+func (k *Key) Text() string { return hex.EncodeToString(k[:]) }
+
+func (k *Key) aead() cipher.AEAD {
+	// Neither fails for a key of this size.
+	block, _ := aes.NewCipher(k[:])
+	aead, _ := cipher.NewGCMWithRandomNonce(block)
+	return aead
 }
 
 var errSealed = errors.New("cannot be decrypted")

@@ -20,12 +20,15 @@ const (
 		"&_pragma=synchronous(FULL)&_pragma=cache_size(-8192)&_pragma=temp_store(MEMORY)" +
 		"&_pragma=journal_size_limit(16777216)"
 	readerOptions = "mode=rw&_pragma=busy_timeout(10000)&_pragma=query_only(1)&_pragma=cache_size(-1024)"
+	// Nothing in a scratch database has to outlast a crash.
+	scratchOptions = "mode=rw&_pragma=journal_mode(OFF)&_pragma=synchronous(OFF)&_pragma=cache_size(-32768)"
 )
 
 // sqliteEngine is a database in a file, which one control writes.
 type sqliteEngine struct {
 	path            string
 	file            os.FileInfo
+	scratch         bool
 	writer, readers *sql.DB
 }
 
@@ -57,17 +60,48 @@ func (e *sqliteEngine) connect() error {
 	if e.file, err = os.Stat(e.path); err != nil {
 		return err
 	}
-	location := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(e.path), "/")}
-	if e.writer, err = sql.Open("sqlite", location.String()+"?"+writerOptions); err != nil {
+	if e.writer, err = sql.Open("sqlite", fileURL(e.path, writerOptions)); err != nil {
 		return err
 	}
-	if e.readers, err = sql.Open("sqlite", location.String()+"?"+readerOptions); err != nil {
+	if e.readers, err = sql.Open("sqlite", fileURL(e.path, readerOptions)); err != nil {
 		return errors.Join(err, e.writer.Close())
 	}
 	e.writer.SetMaxOpenConns(1)
 	e.readers.SetMaxOpenConns(maxReaders)
 	e.readers.SetMaxIdleConns(maxReaders)
 	return nil
+}
+
+func fileURL(path, options string) string {
+	location := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options}
+	return location.String()
+}
+
+// openScratch returns a store with no tables, which takes one transaction at a time.
+// It is in a file in folder, or with no folder in memory.
+func openScratch(folder string) (*Store, error) {
+	e, location := new(sqliteEngine), ":memory:"
+	if folder != "" {
+		file, err := os.CreateTemp(folder, ".restore-*")
+		if err == nil {
+			e.path, err = filepath.Abs(file.Name())
+			_ = file.Close()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot unpack the backup: %w", err)
+		}
+		location, e.scratch = fileURL(e.path, scratchOptions), true
+		// Where an open file can be removed, not even a crash leaves it behind.
+		defer func() { _ = os.Remove(e.path) }()
+	}
+	db, err := sql.Open("sqlite", location)
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(1)
+	e.writer, e.readers = db, db
+	s := &Store{name: "the backup", engine: e}
+	return s.unless(e.explain(db.PingContext(context.Background())))
 }
 
 func (e *sqliteEngine) begin(tx *Tx, write bool) (err error) {
@@ -85,8 +119,11 @@ func (e *sqliteEngine) begin(tx *Tx, write bool) (err error) {
 }
 
 func (e *sqliteEngine) checkFile() error {
+	if e.file == nil {
+		return nil
+	}
 	now, err := os.Stat(e.path)
-	if errors.Is(err, os.ErrNotExist) || err == nil && e.file != nil && !os.SameFile(now, e.file) {
+	if errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(now, e.file) {
 		return lost(e.path, "has been removed or replaced")
 	}
 	return nil
@@ -95,7 +132,14 @@ func (e *sqliteEngine) checkFile() error {
 func (*sqliteEngine) announce(*Tx) error         { return nil }
 func (*sqliteEngine) adapt(script string) string { return script }
 func (*sqliteEngine) shared() bool               { return false }
-func (e *sqliteEngine) close() error             { return errors.Join(e.readers.Close(), e.writer.Close()) }
+
+func (e *sqliteEngine) close() error {
+	err := errors.Join(e.readers.Close(), e.writer.Close())
+	if e.scratch {
+		_ = os.Remove(e.path)
+	}
+	return err
+}
 
 func (e *sqliteEngine) explain(err error) error {
 	var code int

@@ -12,11 +12,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/cipher"
 	"database/sql"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 )
 
@@ -53,6 +55,7 @@ type Store struct {
 	// turn is held by this process's one writer. A channel serves those who wait in order
 	// of arrival, so a single change gets in between two transactions of an import.
 	turn chan struct{}
+	key  *Key
 	aead cipher.AEAD
 	log  string
 	// sealedLog is log as it is stored, which tells this store from any other.
@@ -65,37 +68,62 @@ type Store struct {
 // Open opens the database at location, a file's path or a PostgreSQL URL, creating or
 // migrating its tables as needed. The key file is created only together with them.
 func Open(ctx context.Context, location, keyFile string) (*Store, error) {
-	s := &Store{turn: make(chan struct{}, 1)}
-	var err error
+	s, err := connect(location)
+	if err != nil {
+		return nil, err
+	}
+	// Another process may be migrating, for any length of time.
+	for busy := true; busy; busy = errors.Is(err, errBusy) {
+		err = s.transact(ctx, true, func(tx *Tx) error {
+			if err := tx.migrate(len(migrationFiles)); err != nil {
+				return err
+			}
+			return s.unlock(tx, keyFile)
+		})
+	}
+	return s.unless(err)
+}
+
+// OpenAsIs opens a store that exists, and changes nothing. Its schema may be an
+// earlier one, so only Backup is sure to work.
+func OpenAsIs(ctx context.Context, location, keyFile string) (*Store, error) {
+	if _, err := os.Stat(location); errors.Is(err, os.ErrNotExist) && !strings.Contains(location, "://") {
+		return nil, fmt.Errorf("there is no database at %s; name a running control with --admin, or its store with --data or --database", location)
+	}
+	s, err := connect(location)
+	if err != nil {
+		return nil, err
+	}
+	return s.unless(s.transact(ctx, false, func(tx *Tx) error {
+		exists, err := tx.row(selectSecret, []any{logSecret}, new([]byte))
+		if !exists {
+			return cmp.Or(err, lost(s.name, "is empty"))
+		}
+		return s.unlock(tx, keyFile)
+	}))
+}
+
+func connect(location string) (s *Store, err error) {
+	s = &Store{turn: make(chan struct{}, 1)}
 	if strings.HasPrefix(location, "postgres://") || strings.HasPrefix(location, "postgresql://") {
 		s.engine, s.name, err = openPostgres(location, s.moved.fire)
 	} else {
 		s.engine, s.name, err = openSQLite(location)
 	}
+	return s, err
+}
+
+// unless returns the store, or closes it if its opening has failed.
+func (s *Store) unless(err error) (*Store, error) {
 	if err != nil {
-		return nil, err
-	}
-	if err := s.setUp(ctx, keyFile); err != nil {
 		_ = s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-// setUp waits for as long as another process writes, which may be migrating.
-func (s *Store) setUp(ctx context.Context, keyFile string) error {
-	for {
-		err := s.transact(ctx, true, func(tx *Tx) error {
-			if err := tx.migrate(len(migrationFiles)); err != nil {
-				return err
-			}
-			return s.unlock(tx, keyFile)
-		})
-		if !errors.Is(err, errBusy) {
-			return err
-		}
-	}
-}
+// Name is the database's path, or its URL with no user or password.
+func (s *Store) Name() string { return s.name }
 
 // Close closes the database.
 func (s *Store) Close() error { return s.engine.close() }
