@@ -1,8 +1,47 @@
 package control
 
-import "context"
+import (
+	"cmp"
+	"context"
+	"io"
+	"path/filepath"
 
-// BackupSchedule says when backups are made and how many are kept.
-type BackupSchedule struct{}
+	"github.com/bulkhead/bulkhead/internal/control/store"
+)
 
-func (s *Service) keepBackingUp(ctx context.Context) {}
+// storeTarget is the audit log's name for the whole store.
+const storeTarget = "store"
+
+// Backup writes all of the store as it is at one moment, encrypted under the key file.
+func (s *Service) Backup(ctx context.Context, to io.Writer) error {
+	return s.backUp(ctx, to, "through the API")
+}
+
+func (s *Service) backUp(ctx context.Context, to io.Writer, how string) error {
+	// A store that takes no more writes is the one that most needs a backup.
+	err := s.store.Write(ctx, func(tx *store.Tx) error { return audit(tx, ActorOf(ctx), "backup", storeTarget, how) })
+	if err != nil && ctx.Err() == nil {
+		s.logger.Warn("a backup is not in the audit log", "error", err)
+	}
+	return s.store.Backup(ctx, to)
+}
+
+// BackupOffline is Backup for a store that no control need be running on. It reads
+// Data, Database, KeyFile and Logger from options, and does not migrate the store.
+func BackupOffline(ctx context.Context, options Options, to io.Writer) error {
+	db, err := store.OpenAsIs(ctx, options.StoreLocation(), options.KeyPath())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }()
+	s := &Service{store: db, options: options, logger: options.Logger}
+	return s.backUp(ctx, to, "offline")
+}
+
+// StoreLocation is the database's URL or path.
+func (o *Options) StoreLocation() string {
+	return cmp.Or(o.Database, filepath.Join(o.Data, databaseFile))
+}
+
+// KeyPath is the key file's path.
+func (o *Options) KeyPath() string { return cmp.Or(o.KeyFile, filepath.Join(o.Data, keyFile)) }

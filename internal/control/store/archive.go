@@ -157,7 +157,7 @@ func (r *archiveReader) frame() ([]byte, error) {
 	if err := r.finish(); err != nil {
 		return nil, err
 	}
-	return nil, fmt.Errorf("this is %w that the backup is encrypted under; give --key-file the key file of the control that made it", ErrWrongKey)
+	return nil, fmt.Errorf("the key file is %w that the backup is encrypted under; give --key-file the one of the control that made it", ErrWrongKey)
 }
 
 // finish passes over any frames that are left, and checks the checksum.

@@ -33,8 +33,8 @@ const (
 	lockWriter = `SELECT pg_advisory_xact_lock(1651862635, hashtext(COALESCE(current_schema(), '')))`
 
 	// Every query has an index. Plans are kept, and one that was made while a table
-	// was small must not scan it once an import has filled it.
-	sessionSettings = `SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
+	// was small must not scan or sort it once an import has filled it.
+	sessionSettings = `SET enable_seqscan = off; SET enable_sort = off; SET jit = off;
 		SET lock_timeout = %[1]d; SET idle_in_transaction_session_timeout = %[2]d; SET tcp_user_timeout = %[2]d;
 		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`
 )

@@ -103,7 +103,7 @@ func TestBothDatabasesTakeTheSameValues(t *testing.T) {
 				digest  []byte
 			)
 			// Each row runs a statement while the others are still to come.
-			check(t, tx.rows(`SELECT kind, name, source, version, live, source_digest FROM documents WHERE seq < $1 AND name <> $2 ORDER BY name`,
+			check(t, tx.rows(`SELECT kind, name, source, version, live, source_digest FROM documents WHERE version < $1 AND name <> $2 ORDER BY name`,
 				[]any{uint64(math.MaxUint64), odd}, []any{&ref.Kind, &ref.Name, &source, &version, &live, &digest}, func() error {
 					head, err := tx.Head(ref)
 					if head.Source.Path != odd || source != odd || version != 1 || !live || digest != nil {
