@@ -11,6 +11,7 @@ package agent
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
@@ -69,6 +70,8 @@ type agent struct {
 	fitness  *fitness
 	prepared *shelf
 	bookmark bookmark
+	// settled is what the latest page said. Before the first, only `run` may be unsettled.
+	settled atomic.Bool
 	// news has a report sent at once.
 	news chan struct{}
 	// tasks are the goroutines that must end before the agent does.
@@ -79,7 +82,9 @@ type agent struct {
 func Run(ctx context.Context, child *node.Child, control Control) error {
 	a := newAgent(child, control)
 	guard := shield.New(child, a.store, &a.writing)
-	a.shield, a.tasters = guard, taster.NewPool(ctx, child)
+	pool := taster.NewPool(ctx, child)
+	defer pool.Close()
+	a.shield, a.tasters = guard, pool
 	a.resume()
 	a.orders = orders.New(ctx, child, a.rebuild, a.announce)
 	a.tasks.Go(func() { guard.Run(ctx, a.announce) })
@@ -96,6 +101,7 @@ func newAgent(child *node.Child, control Control) *agent {
 }
 
 func (a *agent) run(ctx context.Context) {
+	a.settled.Store(len(a.Config.Control) > 0)
 	a.Board.HostsChanged() // the last agent may have died before it could say so
 	go func() {
 		if err := a.store.Tidy(); err != nil {

@@ -92,12 +92,13 @@ func (d *desk) giveUp(hosts []string) {
 func (d *desk) lookUp(ctx context.Context, hosts []string) (rest func()) {
 	history, end := d.ledger.beginLookup()
 	defer end()
+	wasSettled := d.settled.Load()
 	result, items, err := d.ask(ctx, wire.Lookup{Hosts: hosts}, history, urgentTimeout)
 	if err != nil {
 		d.giveUp(hosts)
 		return func() {}
 	}
-	filling := d.Board.Demand.Filling()
+	filling, settled := d.Board.Demand.Filling(), result.Settled || wasSettled
 	items = slices.DeleteFunc(items, func(it *item) bool {
 		it.thrifty = true
 		return !filling && d.servesAnother(it)
@@ -115,13 +116,13 @@ func (d *desk) lookUp(ctx context.Context, hosts []string) (rest func()) {
 		case it != nil && it.hold != nil:
 			slow = append(slow, host)
 		default:
-			d.answer(host, claims, result.Settled)
+			d.answer(host, claims, settled)
 		}
 	}
 	return func() {
 		if len(slow) > 0 && awaitHolds(ctx, items) == nil {
 			for _, host := range slow {
-				d.answer(host, claims, result.Settled)
+				d.answer(host, claims, settled)
 			}
 		}
 	}

@@ -125,6 +125,7 @@ func (f *follower) fetch(ctx context.Context, pages chan<- *page) error {
 		if feed.Replay && position.Log != "" {
 			return errReplay
 		}
+		f.settled.Store(feed.Settled)
 		f.shield.Configure(feed.Bake, feed.Soak)
 		f.orders.Take(feed.Orders)
 		if f.whole && feed.Next < feed.Head {

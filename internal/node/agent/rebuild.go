@@ -66,7 +66,7 @@ func (a *agent) rebuild(ctx context.Context) error {
 func (r *rebuilding) page(ctx context.Context, feed *wire.Feed) error {
 	var names []string
 	for _, entry := range feed.Entries {
-		if !r.done[entry.Name] && !entry.Prepare && !entry.Deletes() {
+		if !r.done[entry.Name] && !entry.Deletes() {
 			names, r.done[entry.Name] = append(names, entry.Name), true
 		}
 	}
