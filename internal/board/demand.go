@@ -13,7 +13,7 @@ import (
 
 const (
 	requestSlots = 1 << 12
-	// requestWindow is how many slots a request may be in.
+	// requestWindow is how many slots a request or an answer may be in.
 	requestWindow = 8
 	answerSlots   = 1 << 15
 	// writeWithin is how long a slot is kept for a process that has begun to fill it.
@@ -80,7 +80,7 @@ const (
 	Unavailable
 )
 
-// answer is one host's. It gives way to any other host that falls in its place.
+// answer is one host's. Where there is no room, the one that expires first gives way.
 type answer struct {
 	key atomic.Uint64
 	// state is the Time at which it expires, with the Answer in its lowest byte.
@@ -90,9 +90,11 @@ type answer struct {
 // Ask returns the answer about a canonical host. With none, it asks for one.
 func (d *Demand) Ask(host []byte) Answer {
 	key := requestKey(host)
-	slot := &d.answers[key%answerSlots]
-	if state := slot.state.Load(); slot.key.Load() == key && slot.state.Load() == state && Time(state) > Now() {
-		return Answer(state & 0xff)
+	for i := range uint64(requestWindow) {
+		slot := &d.answers[(key+i)%answerSlots]
+		if state := slot.state.Load(); slot.key.Load() == key && slot.state.Load() == state && Time(state) > Now() {
+			return Answer(state & 0xff)
+		}
 	}
 	d.Hosts.add(host, key)
 	return Awaited
@@ -103,8 +105,15 @@ func (d *Demand) Ask(host []byte) Answer {
 func (d *Demand) Tell(host string, what Answer, lasts time.Duration) {
 	key := requestKey([]byte(host))
 	slot := &d.answers[key%answerSlots]
-	slot.state.Store(0)
-	slot.key.Store(key)
+	for i := uint64(1); i < requestWindow && slot.key.Load() != key; i++ {
+		if other := &d.answers[(key+i)%answerSlots]; other.key.Load() == key || other.state.Load() < slot.state.Load() {
+			slot = other
+		}
+	}
+	if slot.key.Load() != key {
+		slot.state.Store(0)
+		slot.key.Store(key)
+	}
 	slot.state.Store(int64(Now()+Time(lasts))&^0xff | int64(what))
 	if what != Awaited {
 		d.Answered.Add(1)

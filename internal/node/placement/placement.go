@@ -65,7 +65,7 @@ func (m *Map) Find(host []byte) (*Place, *message.Failure) {
 		return nil, ErrFilling
 	}
 	for began := board.Now(); board.Now().Sub(began) < Patience; {
-		time.Sleep(max(lookEvery, board.Now().Sub(began)/8))
+		time.Sleep(lookEvery + board.Now().Sub(began)/32)
 		if place, failure = m.Try(host); place != nil || failure != nil {
 			return place, failure
 		}

@@ -126,3 +126,17 @@ func TestRemovingATenantWhoseImageIsDamagedFreesItsHosts(t *testing.T) {
 		t.Errorf("the host still leads to %q", owner)
 	}
 }
+
+func TestAnotherWritersTidyRemovesWhatIsStaged(t *testing.T) {
+	data := t.TempDir()
+	s := Open(data)
+	file, err := s.Stage(having(t, "a", 1, "p.test").Image)
+	testkit.Check(t, err)
+	testkit.Check(t, s.Tidy())
+	if _, err := file.Read(); err != nil || s.Holds("a") {
+		t.Fatalf("a staged image: error %v, served %v", err, s.Holds("a"))
+	}
+	if testkit.Check(t, Open(data).Tidy()); !empty(s.staging) {
+		t.Error("something is left in staging")
+	}
+}
