@@ -70,8 +70,8 @@ type agent struct {
 	fitness  *fitness
 	prepared *shelf
 	bookmark bookmark
-	// settled is what the latest page said. Before the first, only `run` may be unsettled.
-	settled atomic.Bool
+	// reached is set once control has answered, and settled is what the latest page said.
+	reached, settled atomic.Bool
 	// news has a report sent at once.
 	news chan struct{}
 	// tasks are the goroutines that must end before the agent does.
@@ -101,7 +101,6 @@ func newAgent(child *node.Child, control Control) *agent {
 }
 
 func (a *agent) run(ctx context.Context) {
-	a.settled.Store(len(a.Config.Control) > 0)
 	a.Board.HostsChanged() // the last agent may have died before it could say so
 	go func() {
 		if err := a.store.Tidy(); err != nil {

@@ -92,7 +92,8 @@ func (d *desk) giveUp(hosts []string) {
 func (d *desk) lookUp(ctx context.Context, hosts []string) (rest func()) {
 	history, end := d.ledger.beginLookup()
 	defer end()
-	wasSettled := d.settled.Load()
+	// Only the control of `run` can have tenants that it has yet to read.
+	wasSettled := d.settled.Load() || len(d.Config.Control) > 0
 	result, items, err := d.ask(ctx, wire.Lookup{Hosts: hosts}, history, urgentTimeout)
 	if err != nil {
 		d.giveUp(hosts)

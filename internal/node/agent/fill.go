@@ -13,17 +13,18 @@ const (
 	recentPage    = 256
 )
 
-// fetchRecent only gives some tenants a head start, so a failure ends it quietly.
-func (a *agent) fetchRecent(ctx context.Context) {
+// fetchRecent only gives some tenants a head start, so the log need not wait for it to succeed.
+func (a *agent) fetchRecent(ctx context.Context) error {
 	for skip := 0; skip < recentTenants; skip += recentPage {
 		items, err := a.fetchOutOfTurn(ctx, wire.Lookup{Recent: recentPage, Skip: skip}, pageTimeout, func(it *item) {
 			it.thrifty = true
 			a.orient()
 		})
 		if err != nil || len(items) == 0 {
-			return
+			return err
 		}
 	}
+	return nil
 }
 
 // finishFilling ends the fetching on demand, once the store has all that there is.

@@ -68,15 +68,6 @@ func (a *agent) orient() {
 	})
 }
 
-func (f *fitness) isOriented() bool {
-	select {
-	case <-f.oriented:
-		return true
-	default:
-		return false
-	}
-}
-
 // lasts tracks a condition in since, and reports whether it has held for unfitAfter.
 func lasts(since *time.Time, holds bool) bool {
 	if !holds {

@@ -25,7 +25,7 @@ type follower struct {
 	*agent
 	// whole asks for whole entries until the head is reached: brief ones would all be looked up.
 	whole bool
-	// fresh is set until the first page of a store that began empty.
+	// fresh is set while a filling store has had neither the recent tenants nor a page.
 	fresh bool
 
 	// These belong to whoever settles pages or, between sessions, to follow.
@@ -74,9 +74,7 @@ func (f *follower) session(ctx context.Context) error {
 	if err := f.prove(ctx); err != nil {
 		return err
 	}
-	if f.fresh {
-		f.fetchRecent(ctx)
-	}
+	f.fresh = f.fresh && f.fetchRecent(ctx) != nil
 	// What a failure does not stop is tasting, whose slow verdicts outlast the session.
 	live, stop := context.WithCancel(ctx)
 	defer stop()
@@ -125,6 +123,7 @@ func (f *follower) fetch(ctx context.Context, pages chan<- *page) error {
 		if feed.Replay && position.Log != "" {
 			return errReplay
 		}
+		f.reached.Store(true)
 		f.settled.Store(feed.Settled)
 		f.shield.Configure(feed.Bake, feed.Soak)
 		f.orders.Take(feed.Orders)

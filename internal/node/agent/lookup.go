@@ -19,6 +19,7 @@ func (a *agent) ask(ctx context.Context, lookup wire.Lookup, history int, timeou
 	if err != nil {
 		return nil, nil, err
 	}
+	a.reached.Store(true)
 	from, named := newSource(&result.Feed, history), map[string]bool{}
 	var items []*item
 	for _, entry := range result.Entries {

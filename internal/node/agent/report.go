@@ -38,10 +38,10 @@ func (a *agent) keepReporting(ctx context.Context) {
 		case <-a.news: // this report will have it
 		default:
 		}
-		next, oriented := time.After(reportEvery), a.fitness.isOriented()
+		next, reached := time.After(reportEvery), a.reached.Load()
 		err := a.report(ctx)
 		// Not before, so that control knows of a node that says it is ready.
-		if oriented && len(a.Config.Control) > 0 {
+		if reached && len(a.Config.Control) > 0 {
 			a.Board.Filled.Store(true)
 		}
 		if err == nil {
