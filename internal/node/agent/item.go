@@ -162,17 +162,10 @@ func (a *agent) findImage(it *item) (err error) {
 	it.hosts = img.Hosts()
 	if damage != nil {
 		it.undoes = !errors.Is(damage, fs.ErrNotExist)
-	} else if !it.Prepare {
-		it.undoes = a.takesBack(it, served)
+	} else {
+		it.undoes = it.Version < served.Version() // control goes back only from a release that has failed
 	}
 	return nil
-}
-
-// takesBack reports whether an item returns its tenant to an earlier release, as
-// control does when the one being served has failed.
-func (a *agent) takesBack(it *item, served *image.Image) bool {
-	return it.Version < served.Version() || it.Version == served.Version() &&
-		it.Release != string(served.Release()) && bytes.Equal(it.image, a.store.Previous(it.Name))
 }
 
 func (it *item) translate() ([]byte, error) {
