@@ -30,9 +30,44 @@ func (c *call) account(failure *message.Failure) {
 			c.recordError(failure, took)
 		}
 	}
+	if c.tenant != nil {
+		c.takePulse(failure, took)
+	}
 	if c.server.Log != nil {
 		c.log(failure, took)
 	}
+}
+
+const (
+	// A client that leaves sooner than outwaited says nothing of the origin's speed.
+	outwaited = 250 * time.Millisecond
+	// With a body over largeUpload, the wait for the origin is the client's doing.
+	largeUpload = 64 << 10
+)
+
+// takePulse counts the request for or against its tenant's release. What the client
+// or the node's load made fail is left out.
+func (c *call) takePulse(failure *message.Failure, took time.Duration) {
+	sample := board.Sample{At: board.At(c.start) + board.Time(took), Latency: c.trip.Waiting, Route: board.OtherRoute}
+	switch {
+	case failure == nil:
+		sample.Failed = c.client.status >= 500
+	case failure.Cause == message.ClientGone && c.trip.Waiting > 0:
+		sample.Failed = c.client.status >= 500
+	case failure.Cause == message.ClientGone && c.trip.Attempts > 0 && took >= outwaited:
+		sample.Latency = took
+	case failure.Cause.Culprit() == message.Origin, failure.Cause.Culprit() == message.TenantConfig:
+		sample.Failed = true
+	default:
+		return
+	}
+	if c.trip.Received > largeUpload {
+		sample.Latency = 0
+	}
+	if c.routed {
+		sample.Route = uint8(min(c.match.Route, board.OtherRoute))
+	}
+	c.tenant.Pulse.Count(sample)
 }
 
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }

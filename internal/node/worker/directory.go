@@ -1,8 +1,6 @@
 package worker
 
 import (
-	"bytes"
-	"errors"
 	"math"
 	"slices"
 	"sync"
@@ -15,12 +13,9 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
-	"github.com/bulkhead/bulkhead/internal/edge/recent"
-	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/placement"
 	"github.com/bulkhead/bulkhead/internal/node/store"
-	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 const (
@@ -28,28 +23,38 @@ const (
 	// weigh loadedLimit. A tenant weighs its image and tenantOverhead.
 	loadedLimit    = 128 << 20
 	tenantOverhead = 8 << 10
-	// reloadAfter spaces out the attempts to load a tenant that failed.
-	reloadAfter = time.Second
+	// A worker looks for tenants that have changed every refreshEvery while the agent
+	// commits changes, and otherwise every idleRefreshes of those.
+	refreshEvery  = 250 * time.Millisecond
+	idleRefreshes = 4
 )
 
-// directory is the worker's edge.Directory.
+// directory is the worker's edge.Directory. It starts each tenant that it loads,
+// and releases it once.
 type directory struct {
-	index   int
-	board   *board.Board
-	self    *board.Worker
-	trail   *board.Trail
-	errors  *board.ErrorLog
-	store   *store.Store
-	places  *placement.Map
-	network *origin.Network
+	index       int
+	allowFaults bool
+	board       *board.Board
+	self        *board.Worker
+	trail       *board.Trail
+	errors      *board.ErrorLog
+	store       *store.Store
+	places      *placement.Map
+	network     *origin.Network
 
 	mu     sync.Mutex
 	loaded *simplelru.LRU[string, *entry]
+	// all has the entries of loaded, which cannot be walked without a copy.
+	all    map[*entry]struct{}
 	weight int
+	// loading has a channel, closed at the end, for each tenant that is being loaded.
+	// Its entry is the loader's to replace, and is not evicted.
+	loading map[string]chan struct{}
 }
 
 // entry is the outcome of one load. It never changes.
 type entry struct {
+	name    string
 	tenant  *edge.Tenant
 	data    []byte
 	failure *message.Failure
@@ -58,21 +63,31 @@ type entry struct {
 	seen       uint32
 	// retryAt is set where the load failed, even if an earlier version serves on.
 	retryAt board.Time
+	// missing says that the store had no image.
+	missing bool
 }
 
 func (e *entry) current() bool {
 	return e != nil && e.generation.Load() == e.seen && (e.retryAt == 0 || board.Now() < e.retryAt)
 }
 
+func (e *entry) weight() int { return len(e.data) + tenantOverhead }
+
 func newDirectory(child *node.Child, trail *board.Trail, errorLog *board.ErrorLog) *directory {
 	self := &child.Board.Workers[child.Index]
 	d := &directory{
-		index: child.Index, board: child.Board, self: self, trail: trail, errors: errorLog,
+		index: child.Index, allowFaults: child.AllowFaults, board: child.Board, self: self, trail: trail, errors: errorLog,
 		store: store.Open(child.Data), network: child.Network(&self.Counters),
+		all: map[*entry]struct{}{}, loading: map[string]chan struct{}{},
 	}
 	d.places = placement.New(d.store, d.board, child.Seed, child.ShardSize)
-	d.loaded, _ = simplelru.NewLRU(math.MaxInt, func(_ string, e *entry) { d.weight -= len(e.data) + tenantOverhead })
+	d.loaded, _ = simplelru.NewLRU(math.MaxInt, func(_ string, e *entry) {
+		d.weight -= e.weight()
+		delete(d.all, e)
+	})
 	self.Tenants.Store(0)
+	go d.preload(child.Seed, child.ShardSize)
+	go d.keepFresh()
 	return d
 }
 
@@ -80,7 +95,7 @@ func newDirectory(child *node.Child, trail *board.Trail, errorLog *board.ErrorLo
 func (d *directory) Find(host []byte) (*edge.Tenant, *message.Failure) {
 	place, failure := d.places.Find(host)
 	for failure == nil && slices.Contains(place.Shard, d.index) {
-		e, looked := d.entry(place), place
+		e, looked := d.entry(place.Tenant), place
 		// The host may have left the tenant before its image was read.
 		if !d.places.Current(place) {
 			place, failure = d.places.Find(host)
@@ -92,68 +107,93 @@ func (d *directory) Find(host []byte) (*edge.Tenant, *message.Failure) {
 	return nil, failure
 }
 
-func (d *directory) entry(place *placement.Place) *entry {
-	d.mu.Lock()
-	e, _ := d.loaded.Get(place.Tenant)
-	d.mu.Unlock()
-	if !e.current() {
+// entry returns a tenant's entry for a request.
+func (d *directory) entry(name string) *entry {
+	for {
+		d.mu.Lock()
+		e, _ := d.loaded.Get(name)
+		if e.current() {
+			d.mu.Unlock()
+			return e
+		}
+		other := d.claim(name)
+		d.mu.Unlock()
+		if other != nil {
+			<-other
+			continue
+		}
 		// Not under the lock: a slow disk must not hold up tenants that are loaded.
-		e = d.load(place.Tenant, e)
-		d.keep(place.Tenant, e)
+		next, err := d.load(name, e)
+		d.complain(next, err)
+		d.replace(name, e, next)
+		return next
 	}
-	return e
 }
 
-func (d *directory) keep(name string, e *entry) {
+// claim makes the caller, which holds the lock, a tenant's one loader until it calls
+// replace. Where there is another, it returns the channel that says when it is done.
+func (d *directory) claim(name string) (other chan struct{}) {
+	if other = d.loading[name]; other == nil {
+		d.loading[name] = make(chan struct{})
+	}
+	return other
+}
+
+// replace ends a claim, and releases the tenants that go. Either entry may be nil.
+func (d *directory) replace(name string, old, next *entry) {
+	var gone []*entry
+	if old != nil && (next == nil || next.tenant != old.tenant) {
+		gone = append(gone, old)
+	}
+	d.mu.Lock()
+	d.loaded.Remove(name)
+	if next != nil {
+		d.loaded.Add(name, next)
+		d.all[next] = struct{}{}
+		d.weight += next.weight()
+	}
+	for d.weight > loadedLimit && d.loaded.Len() > len(d.loading) {
+		if oldest, e, _ := d.loaded.GetOldest(); d.loading[oldest] != nil {
+			d.loaded.Get(oldest)
+		} else {
+			d.loaded.Remove(oldest)
+			gone = append(gone, e)
+		}
+	}
+	close(d.loading[name])
+	delete(d.loading, name)
+	if !d.self.Succeeded() {
+		d.self.Tenants.Store(int64(d.loaded.Len()))
+	}
+	d.mu.Unlock()
+	for _, e := range gone {
+		if e.tenant != nil {
+			e.tenant.Release()
+			e.tenant.Pulse.End()
+		}
+	}
+}
+
+// keepFresh replaces or forgets the tenants that have changed, so that a release
+// which has been taken out does not run on until its next request.
+func (d *directory) keepFresh() {
+	var applied uint64
+	for ticker, ticks := time.Tick(refreshEvery), 0; ; ticks++ {
+		<-ticker
+		if now := d.board.Applied.Load(); now != applied || ticks%idleRefreshes == 0 {
+			applied = now
+			d.inBackground(d.stale())
+		}
+	}
+}
+
+func (d *directory) stale() (names []string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.loaded.Remove(name)
-	d.loaded.Add(name, e)
-	for d.weight += len(e.data) + tenantOverhead; d.weight > loadedLimit; {
-		d.loaded.RemoveOldest()
+	for e := range d.all {
+		if e.tenant != nil && (e.missing || e.generation.Load() != e.seen) {
+			names = append(names, e.name)
+		}
 	}
-	d.self.Tenants.Store(int64(d.loaded.Len()))
-}
-
-// load reads a tenant. Where that fails, the version that is loaded serves on.
-func (d *directory) load(name string, old *entry) *entry {
-	e := &entry{generation: d.board.Generation(name)}
-	if e.seen = e.generation.Load(); old != nil {
-		e.tenant, e.data = old.tenant, old.data
-	}
-	packed := board.NewName(name)
-	crumb := d.trail.Begin(&packed, board.Loading, board.Now())
-	err := d.read(name, e)
-	d.trail.End(crumb)
-	if err == nil {
-		return e
-	}
-	e.retryAt = board.Now() + board.Time(reloadAfter)
-	d.self.Counters.Events[board.FailedTenantLoads].Add(1)
-	recent.Add(d.errors, &packed, &wire.EdgeError{Time: time.Now(), Cause: message.Unloadable.String(), Detail: err.Error()})
-	if e.tenant == nil {
-		e.failure = &message.Failure{Cause: message.Unloadable, Hint: "the tenant could not be loaded", Err: err}
-	}
-	return e
-}
-
-func (d *directory) read(name string, e *entry) error {
-	data, err := d.store.Read(name)
-	if err != nil || e.tenant != nil && bytes.Equal(data, e.data) {
-		return err
-	}
-	img, err := image.Open(data)
-	if err != nil {
-		return err
-	}
-	if string(img.Name()) != name {
-		return errors.New("the image is another tenant's")
-	}
-	tenant, err := edge.Load(img, d.network)
-	if err != nil {
-		return err
-	}
-	e.tenant, e.data = tenant, data
-	d.self.Counters.Events[board.TenantLoads].Add(1)
-	return nil
+	return names
 }

@@ -1,0 +1,86 @@
+package worker
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge"
+	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/recent"
+	"github.com/bulkhead/bulkhead/internal/image"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// reloadAfter spaces out the attempts to load a tenant that failed.
+const reloadAfter = time.Second
+
+var errQuarantined = message.Refusal(message.Unloadable, "the tenant is quarantined")
+
+// load reads a tenant. Where that fails, the version that is loaded serves on.
+func (d *directory) load(name string, old *entry) (*entry, error) {
+	e := &entry{name: name, generation: d.board.Generation(name)}
+	e.seen = e.generation.Load()
+	packed := board.NewName(name)
+	defer d.trail.End(d.trail.Begin(&packed, board.Loading, board.Now()))
+	data, err := d.store.Read(name)
+	// After the image is read, since a quarantine is stored before its image is.
+	if d.store.Quarantined(name) != "" {
+		e.failure, e.retryAt = errQuarantined, board.Now()+board.Time(reloadAfter)
+		return e, nil
+	}
+	if old != nil {
+		e.tenant, e.data = old.tenant, old.data
+	}
+	if err == nil && (e.tenant == nil || !bytes.Equal(data, e.data) || e.tenant.Pulse.ReloadAsked()) {
+		err = d.start(e, data)
+	}
+	if err == nil {
+		return e, nil
+	}
+	e.retryAt, e.missing = board.Now()+board.Time(reloadAfter), errors.Is(err, fs.ErrNotExist)
+	if e.tenant == nil {
+		e.failure = &message.Failure{Cause: message.Unloadable, Hint: "the tenant could not be loaded", Err: err}
+	}
+	return e, err
+}
+
+// start gives an entry the tenant of an image.
+func (d *directory) start(e *entry, data []byte) error {
+	img, err := image.Open(data)
+	if err != nil {
+		return err
+	}
+	if string(img.Name()) != e.name {
+		return errors.New("the image is another tenant's")
+	}
+	// The image is sound, so whatever happens from here on is its release's doing.
+	pulse := d.board.Vitals.Begin(board.Stay{
+		Tenant: board.NewName(e.name), Release: board.KeyOf(string(img.Release())),
+		Worker: d.index, PID: os.Getpid(), Loaded: board.Now(),
+	})
+	tenant, err := edge.Load(img, d.network)
+	if err != nil {
+		pulse.Fail()
+		return err
+	}
+	tenant.Pulse = pulse
+	tenant.Start(d.allowFaults)
+	e.tenant, e.data = tenant, data
+	d.self.Counters.Events[board.TenantLoads].Add(1)
+	return nil
+}
+
+// complain tells the agent and the operator of a load that failed, if it did.
+func (d *directory) complain(e *entry, err error) {
+	if err == nil {
+		return
+	}
+	packed := board.NewName(e.name)
+	d.self.Counters.Events[board.FailedTenantLoads].Add(1)
+	recent.Add(d.errors, &packed, &wire.EdgeError{Time: time.Now(), Cause: message.Unloadable.String(), Detail: err.Error()})
+	d.board.Demand.Mend(e.name)
+}
