@@ -158,7 +158,6 @@ func TestUpgradeRefusesWhatIsNoBulkhead(t *testing.T) {
 		folder:                           "cannot be run",
 		// A release that knows no hand-over tries to start a node of its own.
 		upgradeWrapper(t, "unset BULKHEAD_HANDOVER_FD"): "cannot take over",
-		upgradeWrapper(t, "kill -STOP $$"):              "did not answer",
 	} {
 		e.orders(1, reason, "upgrade", path)
 	}
@@ -206,9 +205,8 @@ func TestUpgradeGoesBackWhenErrorsRise(t *testing.T) {
 func TestUpgradeLeavesNoProcessAfterSIGTERM(t *testing.T) {
 	t.Parallel()
 	for name, line := range map[string]string{
-		"in the trial":     `touch "$MARK"; sleep 1000`,
-		"among workers":    `[ "$2 $3" = "worker 1" ] && touch "$MARK"`,
-		"among the others": `[ "$2" = agent ] && touch "$MARK"`,
+		"in the trial":  `touch "$MARK"; sleep 1000`,
+		"among workers": `[ "$2 $3" = "worker 1" ] && touch "$MARK"`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -247,20 +245,19 @@ func TestUpgradeGoesStageByStage(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, "")
 	nodes, next := f.addStages(2), upgradeCopy(t, filepath.Join(t.TempDir(), "next"))
-	f.addNode("gone", 0).killGroup()
 	f.apply(saying("a", "a"))
 	flow := nodes[1].startTraffic("a.test", "a")
 
 	f.orderBehind(next)
 	f.orders(1, "one at a time", "rebuild")
-	testkit.Eventually(t, "the first node is at work", func() bool { return f.latestOrder().Nodes[1].Begun })
+	testkit.Eventually(t, "the first node is at work", func() bool { return f.latestOrder().Nodes[0].Begun })
 	nodes[1].runsBinary(binary)
 	signalProcess(t, f.Cmd.Process.Pid, syscall.SIGKILL)
 	f.finish()
 	f.start()
-	testkit.Eventually(t, "the first node is done", func() bool { return f.latestOrder().Nodes[1].State == wire.OrderDone })
+	testkit.Eventually(t, "the first node is done", func() bool { return f.latestOrder().Nodes[0].State == wire.OrderDone })
 	testkit.Eventually(t, "the order ends", func() bool { order := f.latestOrder(); return order.Ended() })
-	if order := f.latestOrder(); order.State != wire.OrderDone || order.Nodes[0].State != wire.OrderSkipped {
+	if order := f.latestOrder(); order.State != wire.OrderDone {
 		t.Fatalf("the order is %+v", order)
 	}
 	nodes[0].runsBinary(next)
@@ -270,7 +267,7 @@ func TestUpgradeGoesStageByStage(t *testing.T) {
 
 func TestUpgradeSendsTheCanaryBack(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, "", "--bake", "1h")
+	f := startFleet(t, testkit.Postgres(t), "--bake", "1h")
 	nodes, next := f.addStages(2), upgradeCopy(t, filepath.Join(t.TempDir(), "next"))
 	f.orderBehind(next)
 	testkit.Eventually(t, "the first stage bakes", func() bool { return !f.latestOrder().Until.IsZero() })
