@@ -54,7 +54,8 @@ type directory struct {
 
 // entry is the outcome of one load. It never changes.
 type entry struct {
-	name    string
+	name string
+	// tenant has been started, unless there is a failure.
 	tenant  *edge.Tenant
 	data    []byte
 	failure *message.Failure
@@ -167,7 +168,7 @@ func (d *directory) replace(name string, old, next *entry) {
 	}
 	d.mu.Unlock()
 	for _, e := range gone {
-		if e.tenant != nil {
+		if e.failure == nil {
 			e.tenant.Release()
 			e.tenant.Pulse.End()
 		}

@@ -29,10 +29,13 @@ func (d *directory) load(name string, old *entry) (*entry, error) {
 	data, err := d.store.Read(name)
 	// After the image is read, since a quarantine is stored before its image is.
 	if d.store.Quarantined(name) != "" {
-		e.failure, e.retryAt = errQuarantined, board.Now()+board.Time(reloadAfter)
+		if img, err := image.Open(data); err == nil && string(img.Name()) == name {
+			e.tenant, e.data = edge.Sealed(img), data
+		}
+		e.failure = errQuarantined
 		return e, nil
 	}
-	if old != nil {
+	if old != nil && old.failure == nil {
 		e.tenant, e.data = old.tenant, old.data
 	}
 	if err == nil && (e.tenant == nil || !bytes.Equal(data, e.data) || e.tenant.Pulse.ReloadAsked()) {

@@ -1,0 +1,257 @@
+package shield
+
+import (
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+const (
+	// A crash that nobody is blamed for is remembered for crashMemory, and up to maxCrashes are.
+	crashMemory = 30 * time.Minute
+	maxCrashes  = 32
+	// Tied suspects are loaded afresh at up to staggerSteps times, staggerStep apart.
+	staggerStep  = tolerance + 300*time.Millisecond
+	staggerSteps = 5
+	// cohortTime is how far apart the commits of one template's change can be.
+	cohortTime = time.Minute
+)
+
+// releaseOf names a release as the board does.
+type releaseOf struct {
+	tenant  string
+	release board.ReleaseKey
+}
+
+// crash is an exit, with what its worker had loaded.
+type crash struct {
+	board.Exit
+	ages    map[releaseOf]time.Duration
+	running releaseOf
+}
+
+// crashes gathers the evidence for blame, and carries out its verdicts.
+type crashes struct {
+	seen uint64
+	open []*crash
+	// ended has the time of each worker's exit, by process, for as long as the board does.
+	ended map[int]board.Time
+	// cases has what the store said of each release of the open crashes.
+	cases map[releaseOf]*accused
+	held  []wire.Hold
+	// reloads has the stays that are to be loaded afresh, and staggered the processes
+	// in which a tenant has had its turn.
+	reloads   map[board.PulseID]reload
+	staggered map[stagger]bool
+	// lastInherited is when a release that a template's change made was last convicted.
+	lastInherited board.Time
+}
+
+type reload struct {
+	tenant string
+	due    board.Time
+}
+
+type stagger struct {
+	tenant string
+	pid    int
+}
+
+// accused is a suspect, with its name if the store still has it.
+type accused struct {
+	suspect
+	name     wire.TenantRelease
+	replaced bool
+}
+
+// noteCrashes takes in the exits that are new.
+func (s *Shield) noteCrashes(exits []board.Exit) {
+	c := &s.crashes
+	for _, exit := range exits {
+		if c.seen = exit.Number; exit.Worker >= 0 && exit.Crashed && !exit.Settled {
+			c.open = append(c.open, s.examine(exit))
+		}
+	}
+	if len(exits) > 0 {
+		c.open, c.ended = c.open[max(len(c.open)-maxCrashes, 0):], map[int]board.Time{}
+		for _, exit := range s.vitals.Exits.After(0) {
+			c.ended[exit.PID] = exit.At
+		}
+	}
+}
+
+func (s *Shield) examine(exit board.Exit) *crash {
+	c := &crash{Exit: exit, ages: map[releaseOf]time.Duration{}}
+	latest := map[string]board.Reading{}
+	for _, id := range s.vitals.Pulses() {
+		if r, ok := s.vitals.Read(id); ok && r.PID == exit.PID && r.Ended == 0 && r.Loaded <= exit.At {
+			name := r.Tenant.String()
+			if c.ages[releaseOf{name, r.Release}] = exit.At.Sub(r.Loaded); r.Loaded > latest[name].Loaded {
+				latest[name] = r
+			}
+		}
+	}
+	// In other phases, work is waiting for a client or an origin.
+	for _, task := range exit.Tasks {
+		if r, ok := latest[task.Tenant]; ok && (task.Phase == board.Loading || task.Phase == board.Routing) {
+			c.running = releaseOf{task.Tenant, r.Release}
+			break
+		}
+	}
+	return c
+}
+
+// judgeCrashes runs blame until it convicts no more.
+func (s *Shield) judgeCrashes(now board.Time) {
+	c := &s.crashes
+	for {
+		c.open = slices.DeleteFunc(c.open, func(one *crash) bool { return s.settled(one) || now.Sub(one.At) > crashMemory })
+		if c.held = nil; len(c.open) == 0 || now.Sub(c.open[len(c.open)-1].At) > holdFor {
+			c.cases, c.reloads, c.staggered = nil, nil, nil
+			return
+		}
+		found := blame(s.incidents(now), now)
+		if len(found.guilty) == 0 {
+			for one := range found.held {
+				if a := c.cases[releaseOf{one.tenant, one.release}]; !a.replaced {
+					c.held = append(c.held, wire.Hold{TenantRelease: a.name, Reason: "a worker crashed with it loaded, and the shield has yet to clear it"})
+				}
+			}
+			s.separate(found.tied, now)
+			return
+		}
+		s.convict(found.guilty, now)
+	}
+}
+
+// settled reports whether a release that has been convicted was there to explain a crash.
+func (s *Shield) settled(c *crash) bool {
+	for release := range c.ages {
+		if s.ledger.convicted(release) {
+			s.vitals.Exits.Settle(c.Number)
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Shield) incidents(now board.Time) (incidents []*incident) {
+	c := &s.crashes
+	known := c.cases
+	c.cases = map[releaseOf]*accused{}
+	for _, one := range c.open {
+		i := &incident{at: one.At, ages: map[*suspect]time.Duration{}}
+		for release, age := range one.ages {
+			a := c.cases[release]
+			if a == nil {
+				if a = known[release]; a == nil {
+					a = s.accuse(release, one.At-board.Time(age))
+				}
+				a.longest = max(a.longest, s.longestStay(release, now))
+				c.cases[release] = a
+			}
+			if i.ages[&a.suspect], a.longest = age, max(a.longest, age); release == one.running {
+				i.running = &a.suspect
+			}
+		}
+		incidents = append(incidents, i)
+	}
+	return incidents
+}
+
+// accuse looks a release up. One that has been replaced can still be found guilty,
+// which clears the others.
+func (s *Shield) accuse(release releaseOf, loaded board.Time) *accused {
+	a := &accused{suspect: suspect{tenant: release.tenant, release: release.release}}
+	standing, ok := s.standing(release)
+	if !ok {
+		a.replaced, a.revertible, a.committed = true, true, loaded
+		return a
+	}
+	a.name, a.good, a.committed = nameOf(standing.Image), standing.Good, board.At(standing.Committed)
+	if earlier := openImage(s.store.Previous(release.tenant)); earlier != nil {
+		a.revertible, a.inherited = true, inherited(earlier, standing.Image)
+	}
+	return a
+}
+
+func (s *Shield) longestStay(release releaseOf, now board.Time) (longest time.Duration) {
+	for r := range s.readings(s.watched[release.tenant]) {
+		if r.Release != release.release {
+			continue
+		}
+		end := r.Ended
+		if end == 0 {
+			end = max(s.crashes.ended[r.PID], r.Last)
+		}
+		if r.Ended == 0 && s.alive(r) {
+			end = now
+		}
+		longest = max(longest, end.Sub(r.Loaded))
+	}
+	return longest
+}
+
+func (s *Shield) alive(r board.Reading) bool {
+	return s.crashes.ended[r.PID] < r.Loaded && int(s.child.Board.Workers[r.Worker].PID.Load()) == r.PID
+}
+
+// convict takes out the guilty. The second that a template's change made takes the
+// rest of that change along, since each would otherwise cost crashes of its own.
+func (s *Shield) convict(guilty map[*suspect]string, now board.Time) {
+	c := &s.crashes
+	var failures []wire.Failure
+	var cohort *suspect
+	for one, reason := range guilty {
+		release := releaseOf{one.tenant, one.release}
+		if s.ledger.convict(release); c.cases[release].replaced {
+			continue
+		}
+		failures = append(failures, wire.Failure{TenantRelease: c.cases[release].name, Kind: wire.FailedCrashing, Reason: reason})
+		if one.inherited {
+			if c.lastInherited != 0 && now.Sub(c.lastInherited) < cohortTime {
+				cohort = one
+			}
+			c.lastInherited = now
+		}
+	}
+	s.takeOut(failures, toPrevious)
+	if cohort != nil {
+		s.takeOut(s.cohort(time.Now().Add(cohort.committed.Sub(board.Now()))), toPrevious)
+	}
+}
+
+// separate has tied suspects loaded afresh, each at another time, in the workers that
+// have replaced those that crashed. No request notices, and the next crash fits one alone.
+func (s *Shield) separate(tied map[*suspect]bool, now board.Time) {
+	c := &s.crashes
+	if c.reloads == nil {
+		c.reloads, c.staggered = map[board.PulseID]reload{}, map[stagger]bool{}
+	}
+	order := slices.Collect(maps.Keys(tied))
+	rand.Shuffle(len(order), func(a, b int) { order[a], order[b] = order[b], order[a] })
+	turns := map[int]int{} // by process
+	for _, one := range order {
+		for r := range s.readings(s.watched[one.tenant]) {
+			key := stagger{one.tenant, r.PID}
+			if r.Release != one.release || r.Ended != 0 || !s.alive(r) || c.staggered[key] {
+				continue
+			}
+			if c.staggered[key] = true; turns[r.PID]%staggerSteps > 0 {
+				c.reloads[r.ID] = reload{one.tenant, now + board.Time(turns[r.PID]%staggerSteps)*board.Time(staggerStep)}
+			}
+			turns[r.PID]++
+		}
+	}
+	for id, r := range c.reloads {
+		if r.due <= now {
+			s.vitals.AskReload(id)
+			s.child.Board.TenantChanged(r.tenant)
+			delete(c.reloads, id)
+		}
+	}
+}
