@@ -102,7 +102,7 @@ func TestFleetOutlivesOneOfTwoControls(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f := startFleet(t, testkit.Postgres(t), "--bake", "1s")
+			f := startFleet(t, testkit.Postgres(t), "--bake", "500ms")
 			second := f.addControl()
 			// One root serves for both.
 			root := filepath.Join(second.Data, wire.RootFile)

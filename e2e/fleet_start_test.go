@@ -125,6 +125,37 @@ func TestFleetFeedOverTLS(t *testing.T) {
 	testkit.Check(t, tls.Client(dial(t, f.Admin), config).Handshake())
 }
 
+func TestFleetRestoreBringsBackTheRootThatNodesTrust(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, "")
+	node := f.addNode("a", 0, "--control", "https://"+f.Admin, "--ca", filepath.Join(f.Data, wire.RootFile))
+	f.apply(saying("a", "one"))
+	backup := filepath.Join(t.TempDir(), "backup")
+	text, status := f.cli("backup", backup)
+	same(t, text, status, 0)
+	f.killGroup()
+
+	next := f.newControl(t, "--admin", f.Admin, "--key-file", filepath.Join(f.Data, "secret.key"))
+	next.start()
+	node.comesToPrint("is not trusted")
+	text, status = next.cli("restore", backup, "--yes")
+	same(t, text, status, 0)
+	next.awaitNodeState("a", "live")
+	next.apply(saying("a", "two"))
+	node.says("a.test", "two")
+}
+
+func TestFleetNodeJoinsRun(t *testing.T) {
+	t.Parallel()
+	f := &fleet{edge: startEdge(t, saying("a", "one"), "--bake", "100ms")}
+	f.Controls = []*edge{f.edge}
+	node := f.addNode("second", 1, "--control", "https://"+f.Admin, "--ca", filepath.Join(f.Data, wire.RootFile))
+	node.says("a.test", "one")
+	f.apply(saying("b", "b"))
+	node.says("b.test", "b")
+	f.says("b.test", "b")
+}
+
 func TestFleetControlReloadsItsOwnCertificate(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "admin.pem")

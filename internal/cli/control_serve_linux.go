@@ -4,11 +4,13 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control"
@@ -16,8 +18,12 @@ import (
 	"github.com/bulkhead/bulkhead/internal/control/certs"
 )
 
-// stopGrace is how long requests to an admin address have to finish at shutdown.
-const stopGrace = time.Second
+const (
+	// stopGrace is how long requests to an admin address have to finish at shutdown.
+	stopGrace = time.Second
+	// handshakeLogEvery is the least time between two lines about failed handshakes.
+	handshakeLogEvery = 10 * time.Second
+)
 
 // controlPlane is control with its admin address, for `control` and for `run`.
 type controlPlane struct {
@@ -76,7 +82,7 @@ func serveAdmin(ctx context.Context, listener net.Listener, handler http.Handler
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+		ErrorLog:          log.New(&serverLog{logger: logger}, "", 0),
 	}
 	defer server.Close()
 	failed := make(chan error, 1)
@@ -90,4 +96,23 @@ func serveAdmin(ctx context.Context, listener net.Listener, handler http.Handler
 	defer cancel()
 	_ = server.Shutdown(grace) // Close ends what is left
 	return nil
+}
+
+// serverLog takes an http.Server's messages, one at a time. Anyone can fail a
+// handshake, and a node with the wrong roots keeps doing so, so few of those are kept.
+type serverLog struct {
+	logger    *slog.Logger
+	handshake time.Time
+}
+
+func (l *serverLog) Write(line []byte) (int, error) {
+	message := strings.TrimSpace(string(line))
+	if strings.HasPrefix(message, "http: TLS handshake error") {
+		if time.Since(l.handshake) < handshakeLogEvery {
+			return len(line), nil
+		}
+		l.handshake = time.Now()
+	}
+	l.logger.Warn(message)
+	return len(line), nil
 }

@@ -107,7 +107,7 @@ func TestANodeNoticesThatItsOnlyControlIsFrozen(t *testing.T) {
 func TestASlowControlIsWaitedFor(t *testing.T) {
 	t.Parallel()
 	pulses := make(chan struct{}, 100)
-	slow := newStandIn(t, func(w http.ResponseWriter, r *http.Request) {
+	slow := newStandIn(t, func(_ http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/healthz" {
 			pulses <- struct{}{}
 			return
