@@ -14,7 +14,8 @@ func (tx *Tx) Blank() (bool, error) {
 
 // Load copies all of a backup into a Blank store, under the store's own key. The store
 // keeps its identity and its epochs, so it vouches for no position that nodes had in the
-// backup's log. Its own tokens, nodes and audit entries stay too.
+// backup's log. Its own tokens, nodes and audit entries stay too. It takes no orders,
+// since an upgrade that was running then must not start again.
 func (tx *Tx) Load(ctx context.Context, backup *Unpacked) error {
 	own := tx.counters
 	err := backup.transact(ctx, false, func(from *Tx) error {
@@ -43,7 +44,7 @@ func (tx *Tx) Load(ctx context.Context, backup *Unpacked) error {
 func (tx *Tx) loadTable(ctx context.Context, from *Tx, t table) (err error) {
 	onConflict := ""
 	switch t.Name {
-	case "epochs":
+	case "epochs", "orders":
 		return nil
 	case "tokens", "nodes":
 		onConflict = ` ON CONFLICT DO NOTHING`
