@@ -69,6 +69,7 @@ func (s *Store) Commit(changes []Change, to Announcer) (err error) {
 // move in a circle is one of them unknown, between two renames.
 func (s *Store) Install(changes []Change, to Announcer) error {
 	b := batch{Store: s, to: to, takers: map[string]*Change{}, begun: map[string]bool{}}
+	defer b.retire()
 	for i := range changes {
 		if err := b.add(&changes[i]); err != nil {
 			return err
@@ -96,6 +97,8 @@ type batch struct {
 	begun  map[string]bool    // by tenant
 	// linked holds every link, by tenant. It is read only if an image is damaged.
 	linked map[string][]string
+	// retained are the descriptors of files that it may have unlinked.
+	retained []int
 }
 
 func (b *batch) add(change *Change) error {
@@ -199,10 +202,15 @@ func (b *batch) held(change *Change) ([]string, error) {
 func (b *batch) install(change *Change) error {
 	// Also for an image that is present: a writer may have died before it could say so.
 	defer b.to.TenantChanged(change.Tenant)
+	if change.Good {
+		b.retain(b.root + goodFolder + change.Tenant)
+	}
 	if change.Present {
 		return b.classify(change)
 	}
 	path := b.images + change.Tenant
+	b.retain(path)
+	b.retain(b.root + previousFolder + change.Tenant)
 	if err := b.keepFallback(change); err != nil {
 		return err
 	}

@@ -33,6 +33,8 @@ type Store struct {
 	// syncing is held by Sync. The flags say which folders have changed since.
 	syncing                   sync.Mutex
 	imagesMoved, hostsChanged atomic.Bool
+	// retiring counts the files that batches have retained.
+	retiring atomic.Int32
 }
 
 // Open returns the store in a data folder.
