@@ -103,17 +103,13 @@ func (p *Pass) holds() (map[uint64][]hold, error) {
 			if n.State == wire.NodeDead || seen[h.Name] {
 				continue
 			}
-			release, ours, err := p.tx.ParseRelease(h.Release)
+			wave, err := p.tx.WaveCarrying(h.Name, h.Release)
 			if err != nil {
 				return nil, err
 			}
-			t, err := p.tx.Standing(h.Name)
-			if err != nil {
-				return nil, err
-			}
-			if ours && t.Flight.Release == release {
+			if wave != 0 {
 				seen[h.Name] = true
-				byWave[t.Flight.Wave] = append(byWave[t.Flight.Wave], hold{h.Name, "node " + n.Name + " holds it: " + h.Reason})
+				byWave[wave] = append(byWave[wave], hold{h.Name, "node " + n.Name + " holds it: " + h.Reason})
 			}
 		}
 	}

@@ -19,10 +19,23 @@ func (tx *Tx) ReleaseName(r Release) (string, error) {
 
 // ParseRelease returns the release with a name, and whether this store gave that name.
 func (tx *Tx) ParseRelease(name string) (r Release, ours bool, err error) {
+	r = releaseIn(name)
+	given, err := tx.ReleaseName(r)
+	return r, err == nil && r.Version != 0 && given == name, err
+}
+
+func releaseIn(name string) (r Release) {
 	ids, _, _ := strings.Cut(name, "-")
 	version, template, _ := strings.Cut(ids, ".")
 	r.Version, _ = strconv.ParseUint(version, 10, 63)
 	r.Template, _ = strconv.ParseUint(template, 10, 63)
-	given, err := tx.ReleaseName(r)
-	return r, err == nil && r.Version != 0 && given == name, err
+	return r
+}
+
+// WaveCarrying returns the wave in which a tenant's named release travels, or 0.
+func (tx *Tx) WaveCarrying(tenant, release string) (wave uint64, err error) {
+	r := releaseIn(release)
+	_, err = tx.row(`SELECT wave FROM flights WHERE name = $1 AND version_id = $2 AND template_id = $3`,
+		[]any{tenant, r.Version, r.Template}, &wave)
+	return wave, err
 }
