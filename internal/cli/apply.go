@@ -31,6 +31,11 @@ type submission struct {
 	// State and Reason are those of the rollout, where it was waited for.
 	State  wire.RolloutState `json:"state,omitempty"`
 	Reason string            `json:"reason,omitempty"`
+	// LeftBehind and Failures are those of a template's rollout.
+	LeftBehind int                  `json:"left_behind,omitempty"`
+	Failures   []wire.TenantFailure `json:"failures,omitempty"`
+	// To is the version that a rollback returns to.
+	To uint64 `json:"to,omitempty"`
 
 	parsed *tenant.Parsed
 }
@@ -162,7 +167,7 @@ func (c *applyCommand) print(con *console, all []*submission, found findings) er
 		tally[one.Outcome]++
 		if !c.DryRun {
 			one.print(con)
-		} else if err := printDifference(con, one.Result); err != nil {
+		} else if err := printDifference(con, one.Result, "files"); err != nil {
 			return err
 		}
 	}

@@ -11,8 +11,9 @@ import (
 )
 
 // printDifference writes what a dry run would change, as a unified diff of YAML.
-func printDifference(con *console, result wire.Result) error {
-	if result.Outcome != wire.Created && result.Outcome != wire.Updated {
+// origin says where the new content is from.
+func printDifference(con *console, result wire.Result, origin string) error {
+	if result.After == nil {
 		return nil
 	}
 	var texts [2][]byte
@@ -29,7 +30,7 @@ func printDifference(con *console, result wire.Result) error {
 	if result.Before == nil {
 		before = label + " (none)"
 	}
-	for line := range strings.Lines(udiff.Unified(before, label+" (files)", string(texts[0]), string(texts[1]))) {
+	for line := range strings.Lines(udiff.Unified(before, label+" ("+origin+")", string(texts[0]), string(texts[1]))) {
 		con.printf("%s", strings.TrimSuffix(line, "\n"))
 	}
 	return nil

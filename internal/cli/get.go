@@ -2,12 +2,14 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -17,7 +19,29 @@ const listedDomains = 3
 type getCommand struct {
 	Name     string `arg:"" optional:"" name:"tenant" help:"The tenant to print, as YAML. Without one, all are listed."`
 	Template bool   `help:"Get templates instead of tenants."`
+	At       string `placeholder:"VERSION" help:"Print this version, from those that history lists."`
 	apiFlags
+
+	version uint64
+}
+
+func (c *getCommand) Validate() (err error) {
+	if c.At == "" {
+		return nil
+	}
+	if c.Name == "" {
+		return errors.New("--at is a version of one tenant; name the tenant")
+	}
+	c.version, err = parseVersion("--at", c.At)
+	return err
+}
+
+func (c *getCommand) fetch(client *wire.Client) (*tenant.Document, error) {
+	ref := wire.Ref{Kind: kindOf(c.Template), Name: c.Name}
+	if c.version != 0 {
+		return client.GetVersion(context.Background(), ref, c.version)
+	}
+	return client.Get(context.Background(), ref)
 }
 
 func (c *getCommand) Run(con *console) error {
@@ -29,7 +53,7 @@ func (c *getCommand) Run(con *console) error {
 	if c.Name == "" {
 		return c.list(con, client)
 	}
-	document, err := client.Get(context.Background(), wire.Ref{Kind: kindOf(c.Template), Name: c.Name})
+	document, err := c.fetch(client)
 	if err != nil {
 		return err
 	}

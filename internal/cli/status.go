@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,11 +15,12 @@ import (
 )
 
 type statusCommand struct {
-	Tenant string `arg:"" optional:"" help:"Show this tenant's certificates and recent errors instead."`
+	Tenant string `arg:"" optional:"" help:"Show this tenant's latest rollout, certificates and recent errors instead."`
 	apiFlags
 }
 
 type edgeStatus struct {
+	// Status is nil at a node's own address.
 	*wire.Status
 	// Node is nil where the API's address is not also a node's.
 	Node *wire.Node `json:"node,omitempty"`
@@ -28,6 +30,12 @@ type tenantStatus struct {
 	Tenant  string           `json:"tenant"`
 	Domains []wire.Domain    `json:"domains"`
 	Errors  []wire.EdgeError `json:"errors"`
+	// Serving is the version that all stages serve, and Rollout that of the newest.
+	Serving     uint64        `json:"serving,omitempty"`
+	Quarantined bool          `json:"quarantined,omitempty"`
+	Rollout     *wire.Rollout `json:"rollout,omitempty"`
+
+	nodeOnly bool
 }
 
 func (c *statusCommand) Run(con *console) error {
@@ -53,31 +61,57 @@ func (c *statusCommand) Run(con *console) error {
 }
 
 func fetchEdgeStatus(ctx context.Context, client *wire.Client) (status edgeStatus, err error) {
-	if status.Status, err = client.Status(ctx); err != nil {
+	if status.Status, err = client.Status(ctx); err != nil && !wire.IsStatus(err, http.StatusNotFound) {
 		return status, err
 	}
-	if status.Node, err = client.Node(ctx); wire.IsStatus(err, http.StatusNotFound) {
+	if status.Node, err = client.Node(ctx); status.Status != nil && wire.IsStatus(err, http.StatusNotFound) {
 		err = nil
 	}
 	return status, err
 }
 
 func fetchTenantStatus(ctx context.Context, client *wire.Client, name string) (*tenantStatus, error) {
-	domains, err := client.Domains(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	status := &tenantStatus{Tenant: name, Domains: domains.Items, Errors: []wire.EdgeError{}}
+	status := &tenantStatus{Tenant: name, Domains: []wire.Domain{}, Errors: []wire.EdgeError{}}
+	// Only a node keeps errors, and only control the rest.
 	list, err := client.Errors(ctx, name)
 	if err == nil {
 		status.Errors = append(status.Errors, list.Items...)
-	} else if !wire.IsStatus(err, http.StatusNotFound) { // Only a node keeps errors.
+	} else if !wire.IsStatus(err, http.StatusNotFound) {
 		return nil, err
 	}
-	return status, nil
+	domains, err := client.Domains(ctx, name)
+	if status.nodeOnly = list != nil && wire.IsStatus(err, http.StatusNotFound); status.nodeOnly {
+		return status, nil
+	} else if err != nil {
+		return nil, err
+	}
+	status.Domains = domains.Items
+	history, err := client.History(ctx, wire.Ref{Kind: wire.KindTenant, Name: name}, "", wire.MaxPageItems)
+	if err != nil || len(history.Items) == 0 {
+		return status, err
+	}
+	for _, v := range history.Items {
+		if status.Quarantined = status.Quarantined || v.Quarantined; v.Serving {
+			status.Serving = v.Version
+		}
+	}
+	status.Rollout, err = client.Rollout(ctx, history.Items[0].Rollout)
+	return status, err
 }
 
 func (s edgeStatus) print(con *console) {
+	if s.Status != nil {
+		s.printFleet(con)
+	}
+	if s.Status != nil && s.Node != nil {
+		con.printf("")
+	}
+	if s.Node != nil {
+		s.printNode(con)
+	}
+}
+
+func (s edgeStatus) printFleet(con *console) {
 	con.printf("%s, %s, %s; %s under way", count(s.Tenants, "tenant"), count(s.Templates, "template"),
 		count(s.Domains, "domain"), count(s.Rolling, "rollout"))
 	if !s.Settled {
@@ -92,29 +126,73 @@ func (s edgeStatus) print(con *console) {
 	if len(s.Nodes) == 0 {
 		con.printf("No node has reported yet, so no change can become live.")
 	}
-	section(con, s.Rollouts, "ROLLOUT\tOF\tVERSION\tSTARTED", func(r wire.Rollout) []any {
-		return []any{r.ID, string(r.Kind) + " " + r.Name, r.Version, humanize.Time(r.Created)}
+	section(con, s.Rollouts, "ROLLOUT\tOF\tVERSION\tSTARTED\tPROGRESS", func(r wire.Rollout) []any {
+		return []any{r.ID, string(r.Kind) + " " + r.Name, r.Version, humanize.Time(r.Created), describeProgress(r)}
 	})
-	section(con, s.Nodes, "NODE\tBEHIND\tREPORTED", func(n wire.NodeStatus) []any {
-		return []any{n.Name, count(int(n.Behind), "change"), humanize.Time(n.Reported)}
-	})
-	if s.Node == nil {
-		return
+	if more := s.Rolling - len(s.Rollouts); more > 0 {
+		con.printf("and %s more", humanize.Comma(int64(more)))
 	}
+	section(con, s.Failed, "FAILED\tOF\tVERSION\tSTARTED\tSTATE\tREASON", func(r wire.Rollout) []any {
+		return []any{r.ID, string(r.Kind) + " " + r.Name, r.Version, humanize.Time(r.Created), r.State, r.Reason}
+	})
+	nodes := slices.SortedStableFunc(slices.Values(s.Nodes), func(a, b wire.NodeStatus) int { return a.Stage - b.Stage })
+	section(con, nodes, "NODE\tSTAGE\tSTATE\tVERSION\tBEHIND\tREPORTED", func(n wire.NodeStatus) []any {
+		return []any{n.Name, n.Stage, n.State, n.Version, humanize.Comma(int64(n.Behind)), humanize.Time(n.Reported)}
+	})
+	for _, n := range nodes {
+		if n.State == wire.NodeUnfit {
+			con.printf("Node %s is unfit: %s", n.Name, n.Unfit)
+		}
+		if n.Strays > 0 {
+			con.printf("Node %s serves %s that control does not know: %s%s; apply or delete each", n.Name, count(n.Strays, "stray tenant"),
+				strings.Join(n.StrayNames, ", "), when(n.Strays > len(n.StrayNames), " and more"))
+		}
+		for _, notice := range n.Notices {
+			if s.Node == nil || s.Node.Name != n.Name || !slices.Contains(s.Node.Notices, notice) {
+				con.printf("Node %s: %s", n.Name, notice)
+			}
+		}
+	}
+}
+
+func describeProgress(r wire.Rollout) string {
+	return joinPresent("; ", describeStages(r.Stages), when(r.Reason != "", "waiting: "+r.Reason),
+		when(r.LeftBehind > 0, count(r.LeftBehind, "tenant")+" left behind"))
+}
+
+func (s edgeStatus) printNode(con *console) {
 	state := "ready"
 	if !s.Node.Ready {
 		state = "not ready"
 	}
-	con.printf("")
 	con.printf("Node %s is %s: HTTP on %s, HTTPS on %s, %s in shards of %d",
 		s.Node.Name, state, s.Node.HTTP, s.Node.HTTPS, count(s.Node.Workers, "worker"), s.Node.ShardSize)
+	if s.Status == nil && s.Node.Version != "" {
+		con.printf("It runs version %s. For rollouts and the other nodes, point --admin at control.", s.Node.Version)
+	}
+	for _, notice := range s.Node.Notices {
+		con.printf("Node %s: %s", s.Node.Name, notice)
+	}
 	section(con, s.Node.Processes, "ROLE\tINDEX\tPID\tSTATE\tRESTARTS", func(p wire.Process) []any {
 		return []any{p.Role, p.Index, p.PID, p.State, p.Restarts}
 	})
 }
 
 func (s *tenantStatus) print(con *console) {
-	con.printf("Tenant %s: %s, %s", s.Tenant, count(len(s.Domains), "domain"), count(len(s.Errors), "recent error"))
+	con.printf("Tenant %s: %s", s.Tenant, joinPresent(", ", when(!s.nodeOnly, count(len(s.Domains), "domain")), count(len(s.Errors), "recent error")))
+	if r := s.Rollout; r != nil {
+		switch r.State {
+		case wire.Live:
+			con.printf("Version %d is live (rollout %s).", r.Version, r.ID)
+		case wire.Rolling:
+			con.printf("Version %d is rolling (rollout %s): %s", r.Version, r.ID, describeProgress(*r))
+		default:
+			con.printf("Version %d was %s (rollout %s): %s", r.Version, spoken(r.State), r.ID, r.Reason)
+		}
+		if s.Serving != 0 && s.Serving != r.Version {
+			con.printf("Version %d is the last to have reached every stage.", s.Serving)
+		}
+	}
 	section(con, s.Domains, "DOMAIN\tCERTIFICATE\tSOURCE\tEXPIRES\tNOTE", func(d wire.Domain) []any {
 		c, expires := d.Certificate, ""
 		if !c.Expires.IsZero() {

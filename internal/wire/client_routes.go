@@ -45,6 +45,52 @@ func (c *Client) Wait(ctx context.Context, ids []string, wait time.Duration) (*W
 	})
 }
 
+// Rollout returns one rollout as it stands.
+func (c *Client) Rollout(ctx context.Context, id string) (*Rollout, error) {
+	return fetch[Rollout](ctx, c, call{method: http.MethodGet, path: "/v1/rollouts/" + url.PathEscape(id)})
+}
+
+// History returns up to limit of a document's versions, newest first. after is the
+// previous page's Next, or empty.
+func (c *Client) History(ctx context.Context, ref Ref, after string, limit int) (*History, error) {
+	query := url.Values{"after": {after}, "limit": {strconv.Itoa(limit)}}
+	return fetch[History](ctx, c, call{method: http.MethodGet, path: documentPath(ref) + "/history", query: query})
+}
+
+// GetVersion returns one version of a document, with its private keys redacted.
+func (c *Client) GetVersion(ctx context.Context, ref Ref, version uint64) (*tenant.Document, error) {
+	query := url.Values{"version": {strconv.FormatUint(version, 10)}}
+	history, err := fetch[History](ctx, c, call{method: http.MethodGet, path: documentPath(ref) + "/history", query: query})
+	if err != nil {
+		return nil, err
+	}
+	if len(history.Items) == 0 || history.Items[0].Document == nil {
+		return nil, fmt.Errorf("version %d of %s %q is its deletion; `bulkhead history` lists the others", version, ref.Kind, ref.Name)
+	}
+	return history.Items[0].Document, nil
+}
+
+// Rollback gives a document the content of one of its earlier versions.
+func (c *Client) Rollback(ctx context.Context, ref Ref, request RollbackRequest) (*Rollback, error) {
+	return fetch[Rollback](ctx, c, call{method: http.MethodPost, path: documentPath(ref) + "/rollback", body: request})
+}
+
+// RollbackAll returns every document to what was live at a time. It may take an hour.
+func (c *Client) RollbackAll(ctx context.Context, request RollbackAllRequest) (*RollbackAllResponse, error) {
+	return fetch[RollbackAllResponse](ctx, c, call{method: http.MethodPost, path: "/v1/rollback", body: request, hold: time.Hour})
+}
+
+// Nodes returns up to limit nodes whose names sort after after.
+func (c *Client) Nodes(ctx context.Context, after string, limit int) (*NodeList, error) {
+	query := url.Values{"after": {after}, "limit": {strconv.Itoa(limit)}}
+	return fetch[NodeList](ctx, c, call{method: http.MethodGet, path: "/v1/nodes", query: query})
+}
+
+// Forget removes a node that is not running.
+func (c *Client) Forget(ctx context.Context, node string) error {
+	return c.do(ctx, call{method: http.MethodDelete, path: "/v1/nodes/" + url.PathEscape(node)}, nil)
+}
+
 // Domains returns a tenant's domains and the states of their certificates.
 func (c *Client) Domains(ctx context.Context, name string) (*DomainList, error) {
 	return fetch[DomainList](ctx, c, call{method: http.MethodGet, path: documentPath(Ref{KindTenant, name}) + "/domains"})
