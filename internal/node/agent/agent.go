@@ -119,6 +119,9 @@ func (a *agent) run(ctx context.Context) {
 	_ = a.saveBookmark() // without it, the next agent takes a few entries again
 }
 
+// inFleet tells a `node` from the node of `run`.
+func (a *agent) inFleet() bool { return len(a.Control) > 0 }
+
 // announce has a report sent at once, or as soon as the one under way is answered.
 func (a *agent) announce() {
 	select {

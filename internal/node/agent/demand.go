@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"sync"
 	"time"
@@ -10,9 +9,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/bulkhead/bulkhead/internal/board"
-	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/node/store"
-	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -33,6 +30,9 @@ const (
 
 	// rememberedHosts bounds the hosts that stay checked while control is away.
 	rememberedHosts = 1 << 14
+	// Clients cannot have a refused release tasted again for refusedFor.
+	refusedFor         = time.Minute
+	rememberedRefusals = 1 << 12
 )
 
 // desk answers the board's requests for hosts.
@@ -41,11 +41,13 @@ type desk struct {
 	mu sync.Mutex
 	// covered holds hosts that control has said have no tenant of their own.
 	covered *simplelru.LRU[string, struct{}]
+	refused *simplelru.LRU[wire.TenantRelease, time.Time]
 }
 
 func (a *agent) answerDemand(ctx context.Context) {
 	d := &desk{agent: a}
 	d.covered, _ = simplelru.NewLRU[string, struct{}](rememberedHosts, nil)
+	d.refused, _ = simplelru.NewLRU[wire.TenantRelease, time.Time](rememberedRefusals, nil)
 	for turns := make(chan struct{}, fillingLookups); ctx.Err() == nil; {
 		turns <- struct{}{}
 		hosts := a.Board.Demand.Hosts.Take(wire.MaxLookups, time.Second)
@@ -93,7 +95,7 @@ func (d *desk) lookUp(ctx context.Context, hosts []string) (rest func()) {
 	history, end := d.ledger.beginLookup()
 	defer end()
 	// Only the control of `run` can have tenants that it has yet to read.
-	wasSettled := d.settled.Load() || len(d.Config.Control) > 0
+	wasSettled := d.settled.Load() || d.inFleet()
 	result, items, err := d.ask(ctx, wire.Lookup{Hosts: hosts}, history, urgentTimeout)
 	if err != nil {
 		d.giveUp(hosts)
@@ -104,7 +106,7 @@ func (d *desk) lookUp(ctx context.Context, hosts []string) (rest func()) {
 		it.thrifty = true
 		return !filling && d.servesAnother(it)
 	})
-	if err := d.take(ctx, items); err != nil {
+	if err := d.take(ctx, slices.DeleteFunc(slices.Clone(items), d.wasRefused)); err != nil {
 		d.giveUp(hosts)
 		return func() {}
 	}
@@ -121,10 +123,29 @@ func (d *desk) lookUp(ctx context.Context, hosts []string) (rest func()) {
 		}
 	}
 	return func() {
-		if len(slow) > 0 && awaitHolds(ctx, items) == nil {
-			for _, host := range slow {
-				d.answer(host, claims, settled)
-			}
+		if awaitHolds(ctx, items) != nil {
+			return
+		}
+		d.noteRefusals(items)
+		for _, host := range slow {
+			d.answer(host, claims, settled)
+		}
+	}
+}
+
+func (d *desk) wasRefused(it *item) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	when, ok := d.refused.Get(it.release())
+	return ok && time.Since(when) < refusedFor
+}
+
+func (d *desk) noteRefusals(items []*item) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, it := range items {
+		if it.outcome() != nil {
+			d.refused.Add(it.release(), time.Now())
 		}
 	}
 }
@@ -175,43 +196,4 @@ func (d *desk) dropDeadLink(host string) {
 	if owner, is := dead(); is {
 		_ = d.store.Unlink(host, owner, d.Board) // tried again when the host is next asked for
 	}
-}
-
-// claims holds the items of a lookup by their hosts and wildcards.
-type claims map[string]*item
-
-func claimsOf(items []*item) claims {
-	c := claims{}
-	for _, it := range items {
-		for _, host := range it.claimedHosts() {
-			if c[host] == nil || !slices.Contains(it.Yields, host) {
-				c[host] = it
-			}
-		}
-	}
-	return c
-}
-
-func (c claims) of(host string) *item {
-	if it := c[host]; it != nil {
-		return it
-	}
-	wildcard, _ := image.AppendWildcard(nil, []byte(host))
-	return c[string(wildcard)]
-}
-
-// claimedHosts returns an item's hosts, as well as can be told where it has no image.
-func (it *item) claimedHosts() []string {
-	if it.hosts != nil {
-		return it.hosts
-	}
-	var document struct{ Domains []tenant.Domain }
-	_ = json.Unmarshal(it.Tenant, &document) // what cannot be read has no hosts
-	var hosts []string
-	for _, domain := range document.Domains {
-		if host, err := tenant.CanonicalHost(domain.Host); err == nil {
-			hosts = append(hosts, host)
-		}
-	}
-	return hosts
 }

@@ -41,7 +41,7 @@ func (a *agent) finishFilling() {
 		a.Board.Demand.SetFilling(false)
 		_ = a.store.SetFilling(false) // a mark that stays costs the next agent one look at the log
 	}
-	if len(a.Config.Control) == 0 {
+	if !a.inFleet() {
 		a.Board.Filled.Store(true)
 	}
 }

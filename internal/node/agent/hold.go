@@ -110,6 +110,14 @@ func (a *agent) conclude(ctx context.Context, it *item) error {
 	return a.store.Sync()
 }
 
+// outcome returns a settled item's failure, once any hold on it has ended.
+func (it *item) outcome() *wire.Failure {
+	if it.hold != nil {
+		return it.hold.failure
+	}
+	return it.failure
+}
+
 // awaitHolds waits until no item is held.
 func awaitHolds(ctx context.Context, items []*item) error {
 	for _, it := range items {

@@ -51,7 +51,7 @@ func (a *agent) rebuild(ctx context.Context) error {
 		return err
 	}
 	for _, it := range r.held {
-		if failure := it.hold.failure; failure != nil {
+		if failure := it.outcome(); failure != nil {
 			r.refused = append(r.refused, failure)
 		}
 	}

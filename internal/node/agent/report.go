@@ -41,7 +41,7 @@ func (a *agent) keepReporting(ctx context.Context) {
 		next, reached := time.After(reportEvery), a.reached.Load()
 		err := a.report(ctx)
 		// Not before, so that control knows of a node that says it is ready.
-		if reached && len(a.Config.Control) > 0 {
+		if reached && a.inFleet() {
 			a.Board.Filled.Store(true)
 		}
 		if err == nil {

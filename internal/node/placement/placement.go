@@ -17,11 +17,11 @@ import (
 const (
 	// remembered bounds the hosts in memory. Forgetting one costs a readlink.
 	remembered = 1 << 14
-	// In each process, up to MaxWaiting clients wait for up to Patience while their
-	// hosts are fetched.
+	// MaxWaiting is how many clients may wait in one process while their hosts are fetched.
 	MaxWaiting = 4096
-	Patience   = 5 * time.Second
-	lookEvery  = 2 * time.Millisecond
+	// Patience is how long each waits.
+	Patience  = 5 * time.Second
+	lookEvery = 2 * time.Millisecond
 )
 
 // Place is where a host is served. It never changes.

@@ -127,8 +127,9 @@ func (s *Store) Sync() error {
 	if err != nil {
 		s.imagesMoved.Store(true)
 		s.hostsChanged.Store(true)
+		return errors.Join(err, s.makeFolders())
 	}
-	return err
+	return nil
 }
 
 func syncPath(path string, call func(fd int) error) error {
