@@ -128,7 +128,6 @@ func TestUpgradeFailsNoRequest(t *testing.T) {
 			testkit.Eventually(t, "an old worker has ended", func() bool { return len(procStat(p.PID)) == 0 })
 		}
 	}
-	same(t, "the answer on a connection that was idle throughout", idle.ask("a.test", "/").Text, "a")
 
 	// The new supervisor does all that the old one did, upgrading included.
 	e.apply(saying("b", "b"))
@@ -136,6 +135,7 @@ func TestUpgradeFailsNoRequest(t *testing.T) {
 	e.runsBinary(binary)
 	stopPosting()
 	flow.stop()
+	same(t, "the answer on a connection that was idle throughout", idle.ask("a.test", "/").Text, "a")
 	killProcess(t, e.processes("worker")[0].PID)
 	e.says("b.test", "b")
 	e.orders(1, "in use by process", "run", "--data", e.Data)

@@ -61,6 +61,8 @@ type Arrival struct {
 	ServerName string
 	// Buffered is input that has already left the socket.
 	Buffered []byte
+	// LastHost is what an idle connection last asked another worker for.
+	LastHost string
 }
 
 // Server serves a worker's connections.
@@ -91,6 +93,7 @@ func (s *Server) Accept(conn *sock.Conn, arrival Arrival) {
 	s.open.Add(1)
 	s.hold(1)
 	session := newSession(s, arrival)
+	session.nextHost = append(session.nextHost, arrival.LastHost...)
 	if arrival.ServerName == "" {
 		c := h1.NewServerConn(sock.NewStream(conn, nil), arrival.Buffered)
 		s.crew.run(func() { s.serveHTTP1(c, conn, session) })

@@ -29,6 +29,9 @@ const (
 	Secure
 	// Relayed is a worker's connection that carries one request of a client's.
 	Relayed
+	// Idle is a Plain connection between two requests, on its way to a worker's
+	// successor. Its Buffered is no input, but the host that it last asked for.
+	Idle
 )
 
 // Note travels with a socket.
@@ -64,7 +67,7 @@ func (n *Note) Append(out []byte) []byte {
 
 // Parse decodes a note, which refers to data.
 func Parse(data []byte) (Note, bool) {
-	if len(data) < fixedSize || len(data) < fixedSize+int(data[30]) || Kind(data[29]) > Relayed {
+	if len(data) < fixedSize || len(data) < fixedSize+int(data[30]) || Kind(data[29]) > Idle {
 		return Note{}, false
 	}
 	address := netip.AddrFrom16([16]byte(data[8:24])).Unmap()

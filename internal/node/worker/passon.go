@@ -50,6 +50,8 @@ func (*directory) HandBack(conn *sock.Conn, host []byte, peer message.Peer, unre
 	switch {
 	case unread == nil: // nothing has been read, so its handshake is still to come
 		kind = handoff.Secure
+	case len(unread) == 0:
+		kind, unread = handoff.Idle, host
 	case peer.TLS != 0: // a client's own connection cannot change workers after that
 		kind = handoff.Relayed
 	}

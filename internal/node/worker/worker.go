@@ -137,6 +137,8 @@ func claim(b *board.Board, self *board.Worker, channel *sock.Conn, server *edge.
 		arrival := edge.Arrival{Peer: note.Peer, Buffered: note.Buffered}
 		if note.Kind == handoff.Secure {
 			arrival.ServerName = string(note.Host)
+		} else if note.Kind == handoff.Idle {
+			arrival.LastHost, arrival.Buffered = string(note.Buffered), nil
 		}
 		server.Accept(conn, arrival)
 	}
