@@ -60,7 +60,7 @@ func newEdge(t testing.TB) *edge {
 		changed: make(chan struct{}, 1), live: map[string]tenant.Document{},
 		tuning: tuning{
 			arrival: 5 * time.Millisecond, rewrite: 20 * time.Millisecond, grace: 400 * time.Millisecond,
-			rescan: time.Hour, retry: time.Hour, backoff: time.Millisecond, watches: 100, notices: 1000,
+			rescan: time.Hour, retry: time.Hour, backoff: time.Millisecond, watches: 100, notices: 1000, exodusSize: 100,
 		},
 	}
 	t.Cleanup(func() {

@@ -8,6 +8,7 @@
 //     and that file has been gone, or has parsed without it, for a grace period.
 //   - A path that is empty at the start, or is replaced by an empty folder,
 //     deletes nothing.
+//   - A removal of most documents at once waits for the operator's consent.
 //   - A notification costs work for the files that it concerns, never a rescan,
 //     and is served between the batches of a long pass.
 //   - A change that sends no notification is found by a slow rescan.
@@ -33,6 +34,8 @@ type Control interface {
 	Apply(ctx context.Context, request wire.ApplyRequest) (wire.ApplyResponse, error)
 	// Sourced visits every live document that came from a file.
 	Sourced(ctx context.Context, visit func(ref wire.Ref, source string) error) error
+	// ConsentFile is the file that an operator creates to confirm a mass removal.
+	ConsentFile() string
 }
 
 // Options configure Run. Only Control is required.
@@ -64,6 +67,8 @@ type tuning struct {
 	watches int
 	// notices bounds the paths that await collection. Past it, all is walked again.
 	notices int
+	// exodusSize is the most documents whose removal never needs consent.
+	exodusSize int
 }
 
 // Run follows the files until ctx ends, and then returns nil. It returns an
@@ -78,6 +83,8 @@ func Run(ctx context.Context, options Options) error {
 		backoff: 250 * time.Millisecond,
 		watches: 8192,
 		notices: 50_000,
+
+		exodusSize: 100,
 	})
 }
 
@@ -101,6 +108,7 @@ type follower struct {
 	changes
 	surveys
 	claims
+	exodus
 	// urgent carries a few small files, and overtakes bulk between its batches.
 	urgent, bulk lane
 	// busy holds the files that a lane is reading or applying.
@@ -155,7 +163,7 @@ func (f *follower) step(ctx context.Context) bool {
 	}
 	f.tally()
 	f.settle()
-	return f.removeOrphans(ctx) || f.retryRefused() || f.rescanSome()
+	return f.removeOrphans(ctx) || f.reviewExodus() || f.retryRefused() || f.rescanSome()
 }
 
 func (f *follower) sleep(ctx context.Context) {

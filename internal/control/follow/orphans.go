@@ -21,6 +21,7 @@ const maxDoublings = 5
 type orphan struct {
 	name   id
 	source string
+	since  time.Time
 	// rescan is the one that must end first, since it may find the name elsewhere.
 	rescan int
 	// foreign is set by the reading goroutine if control's document of this name
@@ -28,12 +29,16 @@ type orphan struct {
 	foreign bool
 	// reprieves counts the times that it could not be judged.
 	reprieves int
+	// doubtful says that the last was such a time, and consented that the operator
+	// has confirmed the mass removal that it is part of.
+	doubtful, consented bool
 	// reported says that control's refusal to delete it has been printed.
 	reported bool
 }
 
 func (f *follower) abandon(name id, source string) {
-	o := &orphan{name: name, source: source, rescan: f.deafUntil}
+	f.abandonedAt = time.Now()
+	o := &orphan{name: name, source: source, since: f.abandonedAt, rescan: f.deafUntil}
 	put(&f.orphans, name, o)
 	f.expiry.postpone(o, time.Now().Add(f.grace))
 }
@@ -71,7 +76,7 @@ func (f *follower) removeOrphans(ctx context.Context) bool {
 			b.doomed = append(b.doomed, o)
 		}
 	}
-	if len(b.doomed) == 0 {
+	if b.doomed = f.detain(b.doomed); len(b.doomed) == 0 {
 		return true
 	}
 	// Tenants sort after templates, and must go before them.
@@ -97,7 +102,7 @@ func (f *follower) condemn(o *orphan, gone map[string]bool) bool {
 	}
 	certain := gone[o.source] || t != nil && t.stamp != 0
 	contested := slices.ContainsFunc(f.rivals[o.name], func(rival *file) bool { return f.dirty.has(rival.entry) })
-	if certain && !contested && f.rescanned >= o.rescan {
+	if o.doubtful = !certain; certain && !contested && f.rescanned >= o.rescan {
 		return true
 	}
 	f.expiry.postpone(o, time.Now().Add(f.grace<<min(o.reprieves, maxDoublings)))

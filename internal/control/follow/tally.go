@@ -27,7 +27,9 @@ func (f *follower) tally() {
 			}
 		})
 	}
-	slices.Sort(lines)
+	if slices.Sort(lines); f.objection != "" {
+		lines = slices.Insert(lines, 0, f.objection)
+	}
 	f.Troubled(len(lines), slices.Clone(lines[:min(len(lines), shownProblems)]))
 }
 
