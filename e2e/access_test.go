@@ -60,6 +60,11 @@ func TestAccessScopes(t *testing.T) {
 	if got := e.get("http://shop.localhost/"); got.Text != "first" {
 		t.Errorf("got %d %s", got.StatusCode, got.Text)
 	}
+	owner.want(0, "live", "apply", accessFile(t, strings.Replace(shop, "first", "second", 1)))
+	reader.want(0, "first", "rollback", "shop", "--dry-run")
+	reader.want(1, "read-only", "rollback", "shop")
+	owner.want(0, "live", "rollback", "shop")
+	owner.want(0, "ci", "history", "shop")
 	owner.want(0, "shop.localhost", "status", "shop")
 	owner.want(0, "shop", "where", "shop.localhost")
 	if list := owner.want(0, "shop", "get"); strings.Contains(list, "rival") {

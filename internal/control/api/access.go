@@ -22,6 +22,8 @@ const (
 	// anyone needs no token.
 	anyone grant = 1 << iota
 	readers
+	// dryRuns lets readers in with a small body that asks for a dry run.
+	dryRuns
 	nodes
 	// owner is the tenant that the path names, after /v1/tenants/.
 	owner
@@ -73,7 +75,10 @@ var grants = map[string]grant{
 	"DELETE /v1/tenants/{name}":                owner,
 	"PUT /v1/tenants/{name}/domains/{host}":    owner,
 	"DELETE /v1/tenants/{name}/domains/{host}": owner,
-	"POST /v1/tenants/{name}/rollback":         owner,
+	"POST /v1/tenants/{name}/rollback":         dryRuns | owner,
+
+	"POST /v1/templates/{name}/rollback": dryRuns,
+	"POST /v1/rollback":                  dryRuns,
 }
 
 // caller is who sent a request.
@@ -96,13 +101,16 @@ func callerOf(ctx context.Context) caller {
 }
 
 // admit finds a request's caller, and says why it may not go on, if it may not.
-func (s *server) admit(r *http.Request, pattern string) (caller, *problem) {
+func (s *server) admit(w http.ResponseWriter, r *http.Request, pattern string) (caller, *problem) {
 	who, denied := s.identify(r)
 	if denied != nil {
 		return who, denied
 	}
 	if reason := who.barredFrom(grants[pattern], r); reason != "" {
 		return who, newProblem(http.StatusForbidden, reason)
+	}
+	if who.Scope == wire.ScopeReadOnly && grants[pattern]&dryRuns != 0 && !asksForDryRun(w, r) {
+		return who, notADryRun()
 	}
 	// No name has such bytes, and PostgreSQL refuses even to look for them.
 	query, _ := url.QueryUnescape(r.URL.RawQuery)
@@ -146,7 +154,7 @@ func (c caller) barredFrom(g grant, r *http.Request) string {
 	case g&notOperators != 0:
 		return "this route is for nodes only; read tenants at /v1/tenants"
 	case c.Scope == wire.ScopeOperator,
-		c.Scope == wire.ScopeReadOnly && g&readers != 0,
+		c.Scope == wire.ScopeReadOnly && g&(readers|dryRuns) != 0,
 		c.Scope == wire.ScopeTenant && (g&tenants != 0 || g&owner != 0 && tenantInPath(r) == c.Tenant):
 		return ""
 	case c.Scope == wire.ScopeTenant:

@@ -61,7 +61,7 @@ func TestEveryRoute(t *testing.T) {
 			return !slices.Contains([]int{401, 403}, serve(s, line, secret, nil).Code)
 		}
 		forNodes := matches(`/v1/feed|/report$`, pattern)
-		reads := matches(`^GET |/rollouts/wait$|/apply$|/rollback$`, pattern) && !forNodes && !matches(`/v1/(backup|tokens|later)`, pattern)
+		reads := matches(`^GET |/rollouts/wait$|/apply$`, pattern) && !forNodes && !matches(`/v1/(backup|tokens|later)`, pattern)
 		shared := matches(`^(GET /v1/(token|tenants|audit|domains/.*|where/.*|rollouts(/.*)?)|POST /v1/(apply|rollouts/wait))$`, pattern)
 		switch {
 		case opens("") || opens("wrong"):
@@ -86,6 +86,14 @@ func TestReadOnlyTokenMakesDryRunsAlone(t *testing.T) {
 	f.call("POST /v1/apply", "{"+put, 403, "dry run", reader)
 	f.call("POST /v1/apply", `{"dry_run": true, `+put, 200, `"created"`, reader)
 	f.call("GET /v1/tenants", "", 200, `"items":[]`, reader)
+
+	f.call("PUT /v1/tenants/shop", shop, 202, "")
+	f.call("PUT /v1/tenants/shop/domains/b.test", "", 202, "")
+	const rollback = "POST /v1/tenants/shop/rollback"
+	f.call(rollback, `{"to": 1}`, 403, "dry run", reader)
+	f.call(rollback, `{"to": 1, "dry_run": true, "DRY_RUN": false}`, 403, "dry run", reader)
+	f.call(rollback, `{"to": 1, "dry_run": true}`, 200, `"updated"`, reader)
+	f.call("GET /v1/tenants/shop", "", 200, "b.test", reader)
 }
 
 func TestFeedNeedsTLSOrLoopback(t *testing.T) {

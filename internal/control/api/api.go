@@ -69,7 +69,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.mux.ServeHTTP(w, r)
 		return
 	}
-	who, denied := s.admit(r, pattern)
+	who, denied := s.admit(w, r, pattern)
 	if denied != nil {
 		denied.write(w)
 		return

@@ -1,9 +1,11 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"time"
@@ -23,10 +25,30 @@ func isNotFound(err error) bool {
 	return ok && refusal.Cause == control.NotFound
 }
 
+func notADryRun() *problem {
+	return newProblem(http.StatusForbidden, "a read-only token cannot change anything; ask for a dry run, or use an operator's token")
+}
+
+// asksForDryRun reads a request's body as its handler will, and puts it back.
+func asksForDryRun(w http.ResponseWriter, r *http.Request) bool {
+	deadlines := http.NewResponseController(w)
+	_ = deadlines.SetReadDeadline(time.Now().Add(bodyTimeout))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessageBytes))
+	if err != nil {
+		return false
+	}
+	_ = deadlines.SetReadDeadline(time.Time{})
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	var request struct {
+		DryRun bool `json:"dry_run"`
+	}
+	return decodeMessage(body, &request, false) == nil && request.DryRun
+}
+
 // mayApply refuses a whole batch that reaches past the caller's scope.
 func mayApply(ctx context.Context, request wire.ApplyRequest) error {
 	if callerOf(ctx).Scope == wire.ScopeReadOnly && !request.DryRun {
-		return newProblem(http.StatusForbidden, "a read-only token cannot change anything; ask for a dry run, or use an operator's token")
+		return notADryRun()
 	}
 	actor := control.ActorOf(ctx)
 	if actor.Tenant == "" {

@@ -95,6 +95,7 @@ func TestTenantKeepsTheOperatorsFields(t *testing.T) {
 
 		f.call(put, public(host, from), 200, "unchanged", own)
 		f.call(put, public(host, from, limits), 200, "unchanged", own)
+		f.call("POST /v1/tenants/shop/rollback", `{"to": 1}`, 200, "unchanged", own)
 		for range 2 {
 			f.call(put, public(host, limits), 403, `"path":"from"`, own)
 			f.call(put, public(host, from, `"limits": {"connections": 11}`), 403, `"path":"limits"`, own)
@@ -145,6 +146,9 @@ func TestTenantReachesNoPrivateAddress(t *testing.T) {
 	f.call(put, strings.Replace(shop, "9000", "9001", 1), 202, "", own)
 	f.call(put, strings.Replace(shop, "127.0.0.1", "127.0.0.2", 1), 403, "limits.egress", own)
 	f.call(put, shop, 422, "limits.egress")
+
+	f.call(put, public(`"shop.test"`), 202, "")
+	f.call("POST /v1/tenants/shop/rollback", `{"to": 3}`, 403, `"path":"limits"`, own)
 }
 
 // The fixture fails any reply that holds a private key.
@@ -170,7 +174,7 @@ func TestNoReplyHoldsAKey(t *testing.T) {
 			text, _ := f.call("POST /v1/apply", string(must(json.Marshal(wire.ApplyRequest{Put: []wire.Put{{Document: d}}, DryRun: dryRun}))), 200, "")
 			replies += text
 		}
-		for _, path := range []string{"tenants", "tenants/shop", "tenants/shop/domains", "audit", "status"} {
+		for _, path := range []string{"tenants", "tenants/shop", "tenants/shop/domains", "tenants/shop/history?version=1", "audit", "status"} {
 			text, _ := f.call("GET /v1/"+path, "", 200, "")
 			replies += text
 		}
