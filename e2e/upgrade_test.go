@@ -93,7 +93,7 @@ func (e *edge) postAllTheTime(host string) (stop func()) {
 func TestUpgradeFailsNoRequest(t *testing.T) {
 	t.Parallel()
 	slow, home := newRawOrigin(t), upgradeCopy(t, filepath.Join(t.TempDir(), "bulkhead"))
-	echo := startCleartext(t, func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
+	echo := startCleartext(t, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
 	e := newEdge(t)
 	e.Wrapper = []string{"sh", "-c", `shift; exec "$0" "$@"`, home}
 	e.write("tenants.yaml", saying("a", "a")+proxying("slow", slow.URL)+proxying("echo", echo.URL)+proxying("down", refusingOrigin(t)))

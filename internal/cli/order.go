@@ -127,9 +127,10 @@ func orderProgress(order *wire.FleetOrder) string {
 		doing = fmt.Sprintf("stage %d bakes for %v", order.Stage, max(time.Until(order.Until), 0).Round(time.Second))
 	}
 	for _, n := range order.Nodes {
-		if n.State == wire.OrderDone {
+		switch n.State {
+		case wire.OrderDone:
 			done++
-		} else if n.State == wire.OrderWorking || n.State == wire.OrderReturning {
+		case wire.OrderWorking, wire.OrderReturning:
 			doing = fmt.Sprintf("%s in stage %d is %s", n.Name, n.Stage, n.State)
 		}
 	}

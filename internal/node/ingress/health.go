@@ -38,9 +38,10 @@ func serveHealth(child *node.Child) error {
 		Handler: mux, ReadTimeout: time.Second, WriteTimeout: time.Second, MaxHeaderBytes: 8 << 10,
 		ErrorLog: log.New(io.Discard, "", 0),
 		ConnState: func(_ net.Conn, state http.ConnState) {
-			if state == http.StateNew {
+			switch state {
+			case http.StateNew:
 				health.open.Add(1)
-			} else if state == http.StateClosed {
+			case http.StateClosed:
 				health.open.Done()
 			}
 		},

@@ -135,9 +135,10 @@ func claim(b *board.Board, self *board.Worker, channel *sock.Conn, server *edge.
 			continue
 		}
 		arrival := edge.Arrival{Peer: note.Peer, Buffered: note.Buffered}
-		if note.Kind == handoff.Secure {
+		switch note.Kind {
+		case handoff.Secure:
 			arrival.ServerName = string(note.Host)
-		} else if note.Kind == handoff.Idle {
+		case handoff.Idle:
 			arrival.LastHost, arrival.Buffered = string(note.Buffered), nil
 		}
 		server.Accept(conn, arrival)
