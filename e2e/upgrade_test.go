@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/bulkhead/bulkhead/internal/testkit"
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -61,6 +62,13 @@ func (e *edge) orderBehind(binary string) {
 	e.t.Helper()
 	r := e.api(http.MethodPost, "/v1/orders", fmt.Sprintf(`{"kind": "upgrade", "binary": %q}`, binary))
 	same(e.t, "the order's status", r.StatusCode, http.StatusOK)
+}
+
+// upgradeOutlast renews the deadlines of connections that have waited through an upgrade.
+func upgradeOutlast(conns ...*rawConn) {
+	for _, conn := range conns {
+		_ = conn.SetDeadline(time.Now().Add(testkit.Patience))
+	}
 }
 
 // postAllTheTime sends requests that no client would send twice, until stop is called.
@@ -119,6 +127,7 @@ func TestUpgradeFailsNoRequest(t *testing.T) {
 			t.Errorf("%+v was %+v", p, before[i])
 		}
 	}
+	upgradeOutlast(idle, tunnel, far, held.client, held.origin)
 	tunnel.send("ping")
 	far.expect("ping")
 	_, _ = tunnel.Close(), far.Close()
@@ -135,6 +144,7 @@ func TestUpgradeFailsNoRequest(t *testing.T) {
 	e.runsBinary(binary)
 	stopPosting()
 	flow.stop()
+	upgradeOutlast(idle)
 	same(t, "the answer on a connection that was idle throughout", idle.ask("a.test", "/").Text, "a")
 	killProcess(t, e.processes("worker")[0].PID)
 	e.says("b.test", "b")
@@ -226,10 +236,12 @@ func TestUpgradeServesOnIfTheNewSupervisorDies(t *testing.T) {
 	flow, idle := e.startTraffic("a.test", "a"), rawDial(t, e.HTTP)
 	idle.ask("a.test", "/")
 	e.orders(1, "its supervisor has ended", "upgrade", upgradeWrapper(t, fmt.Sprintf("[ $$ = %d ] && exit 1", e.Cmd.Process.Pid)))
+	upgradeOutlast(idle)
 	idle.ask("a.test", "/")
 	orphansGone := e.Silent
 	e.start()
 	testkit.Receive(t, "the end of the old processes", orphansGone)
+	upgradeOutlast(idle)
 	same(t, "the answer on a connection that was idle throughout", idle.ask("a.test", "/").Text, "a")
 	flow.stop()
 	e.leave()
