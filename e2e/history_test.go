@@ -9,12 +9,8 @@ import (
 	"github.com/bulkhead/bulkhead/internal/testkit"
 )
 
-func historyTenant(name, text string) string {
-	return fmt.Sprintf("---\n{name: %s, domains: %[1]s.localhost, routes: [{paths: /*, respond: {body: %s}}]}\n", name, text)
-}
-
 func historyTemplate(text string) string {
-	return "---\n{name: heir, from: app, domains: heir.localhost}\n---\n{template: app, routes: [{paths: /*, respond: {body: " + text + "}}]}\n"
+	return "---\n{name: heir, from: app, domains: heir.test}\n---\n{template: app, routes: [{paths: /*, respond: {body: " + text + "}}]}\n"
 }
 
 func TestRollbackAcrossAFleet(t *testing.T) {
@@ -22,17 +18,17 @@ func TestRollbackAcrossAFleet(t *testing.T) {
 	f := startFleet(t, "")
 	nodes := f.addStages(2, "--allow-faults")
 	operator := accessHolder{f.edge, operatorToken}
-	f.apply(historyTenant("shop", "one") + historyTemplate("one"))
+	f.apply(saying("shop", "one") + historyTemplate("one"))
 	then := time.Now().Format(time.RFC3339Nano)
-	f.apply(historyTenant("shop", "two") + historyTemplate("two") + historyTenant("late", "two"))
-	poisoned := strings.Replace(historyTenant("shop", "three"), "{name", "{fault: crash_on_load, name", 1)
+	f.apply(saying("shop", "two") + historyTemplate("two") + saying("late", "two"))
+	poisoned := saying("shop", "three") + "fault: crash_on_load\n"
 	operator.want(1, "tenant shop: version 3 was rejected", "apply", f.tenantFile(poisoned))
 	operator.want(0, "taster", "history", "shop")
 	operator.want(0, "taster", "status")
 
 	owner := operator.create("--tenant", "shop")
 	owner.want(0, "back to version 1", "rollback", "shop")
-	nodes[1].says("shop.localhost", "one")
+	nodes[1].says("shop.test", "one")
 	owner.want(0, "Version 4 is live", "status", "shop")
 	owner.want(0, "two", "get", "shop", "--at", "2")
 	owner.want(0, "back to version 2", "rollback", "shop", "--to", "2")
@@ -41,9 +37,9 @@ func TestRollbackAcrossAFleet(t *testing.T) {
 
 	operator.want(0, "2 updated, 1 deleted", "rollback", "--all", "--to", then)
 	for _, node := range nodes {
-		node.says("shop.localhost", "one")
-		node.says("heir.localhost", "one")
-		same(t, "the status for a deleted tenant", node.get("http://late.localhost").StatusCode, 404)
+		node.says("shop.test", "one")
+		node.says("heir.test", "one")
+		same(t, "the status for a deleted tenant", node.get("http://late.test").StatusCode, 404)
 	}
 	atNode := accessHolder{nodes[0], operatorToken}
 	atNode.want(0, "Node n0 is ready", "status")
@@ -54,13 +50,13 @@ func TestApplyOutlastsControl(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, "", "--bake", "2s")
 	nodes := f.addStages(2)
-	f.apply(historyTenant("shop", "one"))
-	file, ended := f.tenantFile(historyTenant("shop", "two")), make(chan string, 1)
+	f.apply(saying("shop", "one"))
+	file, ended := f.tenantFile(saying("shop", "two")), make(chan string, 1)
 	go func() {
 		text, status := f.cli("apply", file, "--timeout", testkit.Patience.String())
 		ended <- fmt.Sprint(text, "status ", status)
 	}()
-	nodes[0].comesToSay("shop.localhost", "two")
+	nodes[0].comesToSay("shop.test", "two")
 	f.leave()
 	f.start()
 	text := <-ended
@@ -69,5 +65,5 @@ func TestApplyOutlastsControl(t *testing.T) {
 			t.Errorf("want %q in:\n%s", want, text)
 		}
 	}
-	nodes[1].says("shop.localhost", "two")
+	nodes[1].says("shop.test", "two")
 }

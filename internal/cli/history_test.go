@@ -111,6 +111,19 @@ func TestApplyOutwaitsControl(t *testing.T) {
 	invoke(t, 0, "apply", ".").warns("trying again").prints("version 1 is live")
 }
 
+func TestApplyNamesTenantsLeftBehind(t *testing.T) {
+	answers := map[string]string{
+		"/v1/apply":         `{"results": [{"kind": "template", "name": "app", "outcome": "updated", "version": 2, "rollout": "r"}]}`,
+		"/v1/rollouts/wait": `{"live": 1}`,
+		"/v1/rollouts/r":    `{"state": "live", "left_behind": 1, "failures": [{"name": "acme", "reason": "errors rose"}]}`,
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = fmt.Fprint(w, answers[r.URL.Path]) }))
+	defer server.Close()
+	t.Setenv("BULKHEAD_TOKEN", "any")
+	inFolder(t, map[string]string{"app.yaml": appFile})
+	invoke(t, 1, "apply", ".", "--admin", server.URL).warns("failed for 1 tenant", "tenant acme: errors rose")
+}
+
 func TestProgressIsBounded(t *testing.T) {
 	var text strings.Builder
 	shown := newStageProgress(&console{err: &text}, 1000)

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/tenant"
+	"github.com/bulkhead/bulkhead/internal/testkit"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -128,6 +130,22 @@ func TestHistoryAndRollback(t *testing.T) {
 		f.says("shop", "one one")
 		v := must(f.s.Version(f.t.Context(), shop, 9)).Items[0]
 		contains(f.t, v.Note+": "+v.Document.Routes[0].Respond.Body, "rollback to version 7: one")
+	})
+}
+
+func TestRollbackBringsBackKeysAndNeverShowsThem(t *testing.T) {
+	withFleet(t, []int{0}, func(f *fakeFleet) {
+		secured, pair := saying("shop", "one"), testkit.NewAuthority(f.t).Issue(f.t, "shop.example.com")
+		secured.Document.Domains[0].Cert, secured.Document.Domains[0].Key = pair.Cert, pair.Key
+		f.land(secured)
+		f.land(saying("shop", "two"))
+		old := must(f.s.Version(f.t.Context(), tenantRef("shop"), 1)).Items[0].Document
+		planned := must(f.s.Rollback(f.t.Context(), tenantRef("shop"), wire.RollbackRequest{DryRun: true}, nil)).After
+		if !tenant.IsRedacted(old.Domains[0].Key) || !tenant.IsRedacted(planned.Domains[0].Key) {
+			f.t.Error("a private key was shown")
+		}
+		f.returns(tenantRef("shop"), 1)
+		apply(f.t, f.s, puts(secured), "unchanged")
 	})
 }
 
