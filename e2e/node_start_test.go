@@ -205,7 +205,7 @@ func TestNodeIsUnreadyButServesDuringTheDrainDelay(t *testing.T) {
 		}
 	}
 	// One process that is asked to stop does so, and is replaced.
-	worker := e.wholeTree()[6]
+	worker := e.processes("worker")[0]
 	signalProcess(t, worker.PID, syscall.SIGTERM)
 	e.successor(worker)
 

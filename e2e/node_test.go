@@ -33,7 +33,11 @@ func TestNodeShowsItsProcessTree(t *testing.T) {
 			}
 			continue
 		}
-		if parent := procStat(p.PID)[1]; parent != strconv.Itoa(supervisor) {
+		starter := supervisor
+		if p.Role == "taster" {
+			starter = e.processes("agent")[0].PID
+		}
+		if parent := procStat(p.PID)[1]; parent != strconv.Itoa(starter) {
 			t.Errorf("%+v is a child of %s", p, parent)
 		}
 		environment, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", p.PID))
@@ -42,7 +46,7 @@ func TestNodeShowsItsProcessTree(t *testing.T) {
 			t.Errorf("%+v has the operator's token", p)
 		}
 	}
-	if want := map[string]int{"supervisor": 1, "control": 1, "agent": 1, "ingress": 2, "worker": 4, "spare": 1}; !maps.Equal(roles, want) {
+	if want := map[string]int{"supervisor": 1, "control": 1, "agent": 1, "ingress": 2, "worker": 4, "spare": 1, "taster": 1}; !maps.Equal(roles, want) {
 		t.Errorf("the roles are %v, want %v", roles, want)
 	}
 }
@@ -174,7 +178,7 @@ func TestNodeServesThroughTheLossOfAnyService(t *testing.T) {
 	t.Parallel()
 	e := startEdge(t, saying("a", "a"))
 	for _, p := range e.wholeTree() {
-		if p.Role == "supervisor" || p.Role == "worker" {
+		if p.Role == "supervisor" || p.Role == "worker" || p.Role == "taster" {
 			continue
 		}
 		freezeProcess(t, p.PID)

@@ -99,7 +99,7 @@ func misused(con *console, err error, bare bool) {
 			return
 		}
 		if command := parse.Context.Selected(); command != nil {
-			help = "bulkhead " + command.Name + " --help"
+			help = "bulkhead " + command.Path() + " --help"
 		}
 	}
 	con.warnf("bulkhead: %v; see `%s`", err, help)

@@ -273,3 +273,17 @@ func TestAHostListedForEachCertificateIsClaimedOnce(t *testing.T) {
 		t.Errorf("control counts %d domains, want 3", domains)
 	}
 }
+
+func TestATemplateCannotCutOffARestrictedTenant(t *testing.T) {
+	s := open(t, Options{})
+	template := func(url string, egress ...string) wire.ApplyRequest {
+		return puts(wire.Put{Document: tenant.Document{Template: "app", Origins: []tenant.Origin{{URL: url}}, Limits: &tenant.Limits{Egress: egress}}})
+	}
+	apply(t, s, template("https://app.example.com"), "created")
+	apply(t, s, puts(heir("a")), "created")
+	must(s.PutDomain(WithActor(t.Context(), Actor{Name: "a", Tenant: "a"}), "a", tenant.Domain{Host: "more.example.com"}, nil))
+	if problem := apply(t, s, template("http://10.0.0.7"), "refused")[0].Problems[0]; !strings.Contains(problem.Message, "limits.egress") {
+		t.Errorf("got %+v", problem)
+	}
+	apply(t, s, template("http://10.0.0.7", "10.0.0.0/24"), "updated")
+}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/control/rollout"
 	"github.com/bulkhead/bulkhead/internal/control/store"
-	"github.com/bulkhead/bulkhead/internal/translate"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -17,7 +16,11 @@ func (s *Service) rules() rollout.Rules { return rollout.Rules{Bake: s.options.B
 
 // fits reports whether a tenant's version is valid under a version of its template.
 func fits(tx *store.Tx, release store.Release) (bool, error) {
-	member, err := readVersion(tx, release.Version)
+	content, err := tx.Content(release.Version)
+	if err != nil {
+		return false, err
+	}
+	member, err := decode(content.Body)
 	if err != nil {
 		return false, err
 	}
@@ -25,7 +28,7 @@ func fits(tx *store.Tx, release store.Release) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return len(translate.Check(withoutCertificates(member).Inherit(template))) == 0, nil
+	return len(checkUnder(template, member, content.Restricted)) == 0, nil
 }
 
 // roll is a write that bears on rollouts: work, and then all that follows from it.

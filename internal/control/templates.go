@@ -82,7 +82,7 @@ func judgeMembers(template *change, members []store.Member) (*Refusal, error) {
 	err := inParallel(len(members), func(i int) error {
 		member, err := decode(members[i].Body)
 		if err == nil {
-			refusals[i] = objection(template, member)
+			refusals[i] = objection(template, member, members[i].Restricted)
 		}
 		return err
 	})
@@ -114,7 +114,7 @@ func (p *planner) judgeTemplatesByBatch() (refused bool, err error) {
 		}
 		// An accepted tenant has passed under the template's new version already.
 		if !c.accepted() || template.draft.next == nil {
-			template.refusal = objection(template, member)
+			template.refusal = objection(template, member, c.head.Restricted)
 			refused = refused || template.refusal != nil
 		}
 	}
@@ -122,12 +122,12 @@ func (p *planner) judgeTemplatesByBatch() (refused bool, err error) {
 }
 
 // objection says why one of a template's tenants rules out its change, if it does.
-func objection(template *change, member *tenant.Document) *Refusal {
+func objection(template *change, member *tenant.Document, restricted bool) *Refusal {
 	if template.draft.next == nil {
 		return refuse(Conflict, "", "template %q is in use by tenant %q; delete its tenants, or give them another template, first",
 			template.ref.Name, member.Name)
 	}
-	problems := translate.Check(withoutCertificates(member).Inherit(template.draft.next))
+	problems := checkUnder(template.draft.next, member, restricted)
 	if len(problems) == 0 {
 		return nil
 	}
@@ -135,13 +135,18 @@ func objection(template *change, member *tenant.Document) *Refusal {
 		member.Name, invalid(problems))
 }
 
-// withoutCertificates returns a tenant less its own certificates, which are most of
-// the cost of checking it, and which no template can invalidate.
-func withoutCertificates(d *tenant.Document) *tenant.Document {
+// checkUnder validates a tenant under a template. It leaves out the tenant's own
+// certificates, which are most of the cost, and which no template can invalidate.
+func checkUnder(template, d *tenant.Document, restricted bool) []tenant.Problem {
 	bare := *d
 	bare.Domains = make([]tenant.Domain, len(d.Domains))
 	for i, domain := range d.Domains {
 		bare.Domains[i].Host = domain.Host
 	}
-	return &bare
+	whole := bare.Inherit(template)
+	problems := translate.Check(whole)
+	if len(problems) == 0 && restricted {
+		return translate.CheckRestricted(whole)
+	}
+	return problems
 }

@@ -26,15 +26,14 @@ func isIgnored(name string) bool {
 	return strings.ContainsAny(name[:1], ".#~") || name == "lost+found" || name == "__MACOSX"
 }
 
-// IsDataFolder reports whether a folder is one that `run` keeps its data in. A
+// IsDataFolder reports whether a folder is one that Bulkhead keeps its data in. A
 // search does not enter it: its files are named after tenants and hosts.
 func IsDataFolder(path string) bool {
-	for _, name := range []string{"control.db", "lock"} {
-		if _, err := os.Lstat(filepath.Join(path, name)); err != nil {
-			return false
-		}
+	has := func(name string) bool {
+		_, err := os.Lstat(filepath.Join(path, name))
+		return err == nil
 	}
-	return true
+	return has("lock") && slices.ContainsFunc([]string{"control.db", "ca.pem", "node/seed"}, has)
 }
 
 // Files returns the tenant files at paths, sorted, once each. A path that is no

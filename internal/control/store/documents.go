@@ -160,9 +160,10 @@ func (tx *Tx) List(kind wire.Kind, after string, limit int) ([]wire.TenantSummar
 
 // Member is a live tenant of some template.
 type Member struct {
-	Name      string
-	VersionID uint64
-	Body      []byte
+	Name       string
+	VersionID  uint64
+	Restricted bool
+	Body       []byte
 }
 
 // Members lists a template's tenants whose VersionID is above after, in order of
@@ -172,9 +173,9 @@ func (tx *Tx) Members(template string, after uint64, limit, maxBytes int) ([]Mem
 		list []Member
 		m    Member
 	)
-	err := tx.rows(`SELECT d.name, d.version_id, v.sealed FROM documents d JOIN versions v ON v.id = d.version_id
+	err := tx.rows(`SELECT d.name, d.version_id, d.restricted, v.sealed FROM documents d JOIN versions v ON v.id = d.version_id
 		WHERE d.template = $1 AND d.template <> '' AND d.version_id > $2 ORDER BY d.version_id LIMIT $3`,
-		[]any{template, after, limit}, []any{&m.Name, &m.VersionID, &m.Body}, func() (err error) {
+		[]any{template, after, limit}, []any{&m.Name, &m.VersionID, &m.Restricted, &m.Body}, func() (err error) {
 			if m.Body, err = tx.unseal(m.Body, string(wire.KindTenant), m.Name); err != nil {
 				return err
 			}
