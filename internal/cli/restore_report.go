@@ -58,6 +58,9 @@ func (r *restoration) print(status *wire.Status) {
 			made, r.Outcomes[wire.Created], r.Outcomes[wire.Updated], r.Outcomes[wire.Deleted], r.Outcomes[wire.Unchanged], r.Outcomes[wire.Refused])
 		con.printf("It keeps its own history, tokens, audit log and CAs.")
 	}
+	if r.Online && r.key != nil {
+		con.printf("What was restored is encrypted under control's own key, as later backups will be.")
+	}
 	switch {
 	case !r.Online:
 		r.printStart()

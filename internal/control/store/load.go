@@ -38,7 +38,7 @@ func (tx *Tx) Load(ctx context.Context, backup *Unpacked) error {
 	}
 	// No number goes back, and taking one tells other processes.
 	tx.counters.LastSeq = max(tx.counters.LastSeq, own.LastSeq) + 1
-	return nil
+	return tx.store.engine.survey(tx)
 }
 
 func (tx *Tx) loadTable(ctx context.Context, from *Tx, t table) (err error) {

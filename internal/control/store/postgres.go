@@ -27,6 +27,8 @@ const (
 	// lockPatience is how long a write waits for those of other controls.
 	lockPatience   = 20 * time.Second
 	connectTimeout = 5 * time.Second
+	// Any plan is fast enough for fewer than fewTenants.
+	fewTenants = 128
 
 	// The write lock is an advisory one, for the schema. Unlike a row's lock, it can be
 	// had before there are tables, and a write that changes nothing then syncs nothing.
@@ -34,7 +36,7 @@ const (
 
 	// Every query has an index. Plans are kept, and one that was made while a table
 	// was small must not scan or sort it once an import has filled it.
-	sessionSettings = `SET enable_seqscan = off; SET enable_sort = off; SET jit = off;
+	sessionSettings = `SET enable_seqscan = off; SET enable_sort = off; SET enable_material = off; SET jit = off;
 		SET lock_timeout = %[1]d; SET idle_in_transaction_session_timeout = %[2]d; SET tcp_user_timeout = %[2]d;
 		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`
 )
@@ -46,6 +48,8 @@ type postgresEngine struct {
 	name            string
 	writer, readers *sql.DB
 	watcher         *watcher
+	// surveyed is how many tenants there were at the last survey. It is the writer's.
+	surveyed int
 }
 
 func openPostgres(location string, moved func()) (engine, string, error) {
@@ -104,6 +108,23 @@ func (e *postgresEngine) begin(tx *Tx, write bool) (err error) {
 
 func (e *postgresEngine) announce(tx *Tx) error {
 	return tx.exec(`NOTIFY ` + movedChannel + `, '` + e.watcher.id + `'`)
+}
+
+// survey gathers statistics whenever the tenants have doubled. With none, the planner
+// takes kind = 'tenant' for rare, and reads every tenant in each join. The server would
+// gather them only a minute into an import.
+func (e *postgresEngine) survey(tx *Tx) error {
+	if e.surveyed == 0 {
+		const estimate = `SELECT CAST(reltuples AS BIGINT) FROM pg_class WHERE oid = CAST('documents' AS regclass)`
+		if _, err := tx.row(estimate, nil, &e.surveyed); err != nil {
+			return err
+		}
+	}
+	if tx.counters.Tenants < max(2*e.surveyed, fewTenants) {
+		return nil
+	}
+	e.surveyed = tx.counters.Tenants
+	return tx.exec(`ANALYZE (SKIP_LOCKED) documents`)
 }
 
 var textColumn = regexp.MustCompile(`\w+\s+TEXT\b`)

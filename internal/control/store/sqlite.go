@@ -130,6 +130,7 @@ func (e *sqliteEngine) checkFile() error {
 }
 
 func (*sqliteEngine) announce(*Tx) error         { return nil }
+func (*sqliteEngine) survey(*Tx) error           { return nil }
 func (*sqliteEngine) adapt(script string) string { return script }
 func (*sqliteEngine) shared() bool               { return false }
 

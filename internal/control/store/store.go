@@ -38,6 +38,8 @@ type engine interface {
 	begin(tx *Tx, write bool) error
 	// announce tells other processes, when tx commits, that the store has moved.
 	announce(tx *Tx) error
+	// survey lets the planner learn of tenants that tx has added.
+	survey(tx *Tx) error
 	// adapt turns a migration into the engine's own SQL.
 	adapt(script string) string
 	// explain says what a failure of the driver means to the operator.
@@ -177,6 +179,11 @@ func (s *Store) Write(ctx context.Context, write func(*Tx) error) error {
 				return err
 			}
 			if err := s.engine.announce(tx); err != nil {
+				return err
+			}
+		}
+		if tx.counters.Tenants > before.Tenants {
+			if err := s.engine.survey(tx); err != nil {
 				return err
 			}
 		}
