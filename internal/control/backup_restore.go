@@ -77,7 +77,11 @@ func RestoreOffline(ctx context.Context, options Options, request RestoreRequest
 	defer func() { _ = db.Close() }()
 	options.Now = time.Now
 	s := &Service{store: db, options: options, logger: options.Logger, bakeEnds: time.NewTimer(time.Hour)}
-	if s.authority, err = s.storedAuthority(ctx); err != nil {
+	err = db.Read(ctx, func(tx *store.Tx) (err error) {
+		s.authority, err = storedAuthority(tx)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	return s.restore(ctx, backup, request)
@@ -126,25 +130,25 @@ func (s *Service) blank(ctx context.Context) (blank bool, err error) {
 }
 
 // storedAuthority returns the store's local CA, or nil if no control has yet made one.
-func (s *Service) storedAuthority(ctx context.Context) (*certs.Authority, error) {
-	var text []byte
-	err := s.store.Read(ctx, func(tx *store.Tx) (err error) {
-		text, err = tx.Secret(authoritySecret)
-		return err
-	})
+func storedAuthority(tx *store.Tx) (*certs.Authority, error) {
+	text, err := tx.Secret(authoritySecret)
 	if text == nil || err != nil {
 		return nil, err
 	}
 	return certs.Load(text)
 }
 
-// adoptAuthority takes up the store's local CA, if a restore has replaced it.
+// adoptAuthority takes up the store's local CA, if a restore has replaced it. Being a
+// write keeps two calls apart.
 func (s *Service) adoptAuthority(ctx context.Context) error {
-	stored, err := s.storedAuthority(ctx)
-	if stored == nil || bytes.Equal(stored.Root(), s.authority.Root()) {
-		return err
-	}
-	return s.loadAuthority(ctx, filepath.Join(s.options.Data, rootFile))
+	return s.store.Write(ctx, func(tx *store.Tx) error {
+		stored, err := storedAuthority(tx)
+		if stored == nil || bytes.Equal(stored.Root(), s.authority.Root()) {
+			return err
+		}
+		s.authority = stored
+		return store.WriteFile(filepath.Join(s.options.Data, rootFile), stored.Root(), 0o644)
+	})
 }
 
 // followAuthority adopts the CA of a backup that another process loads. That can

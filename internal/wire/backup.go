@@ -22,7 +22,7 @@ const (
 	// BackupKeyHeader gives POST /v1/restore the text of the backup's key file, where
 	// that is not control's own.
 	BackupKeyHeader = "Bulkhead-Backup-Key"
-	// ConfirmAny, as the confirm parameter of POST /v1/restore, allows any deletions.
+	// ConfirmAny is the confirm parameter of POST /v1/restore that allows any deletions.
 	ConfirmAny = "yes"
 
 	// transferPatience is how long a backup or restore outwaits a control that has gone silent.
