@@ -7,9 +7,11 @@
 package store
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -125,24 +127,30 @@ func (s *Store) Owner(host string) (string, error) {
 // Read returns the bytes of a tenant's image, on the heap.
 func (s *Store) Read(tenant string) ([]byte, error) { return readImage(s.images + tenant) }
 
+// readImage makes its own system calls: an os.File costs as much again as a small read.
 func readImage(path string) ([]byte, error) {
-	// Not os.ReadFile, which would try to add a plain file to the poller.
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, &os.PathError{Op: "open", Path: path, Err: err}
 	}
-	file := os.NewFile(uintptr(fd), path)
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
+	defer unix.Close(fd)
+	var info unix.Stat_t
+	if err := unix.Fstat(fd, &info); err != nil {
+		return nil, &os.PathError{Op: "stat", Path: path, Err: err}
 	}
-	if info.Size() > image.MaxSize {
-		return nil, fmt.Errorf("%s is too large to be an image", file.Name())
+	if info.Size > image.MaxSize {
+		return nil, fmt.Errorf("%s is too large to be an image", path)
 	}
-	data := make([]byte, info.Size())
-	_, err = file.ReadAt(data, 0)
-	return data, err
+	data := make([]byte, info.Size)
+	for rest := data; len(rest) > 0; {
+		switch n, err := unix.Read(fd, rest); {
+		case n > 0:
+			rest = rest[n:]
+		case !errors.Is(err, unix.EINTR):
+			return nil, &os.PathError{Op: "read", Path: path, Err: cmp.Or(err, io.ErrUnexpectedEOF)}
+		}
+	}
+	return data, nil
 }
 
 // Image returns a tenant's image.
