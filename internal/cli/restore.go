@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/alecthomas/kong"
-	"golang.org/x/term"
 
 	"github.com/bulkhead/bulkhead/internal/control"
 	"github.com/bulkhead/bulkhead/internal/control/store"
@@ -151,7 +150,7 @@ func (r *restoration) ask(surplus *wire.Surplus) error {
 	if more := surplus.Tenants + surplus.Templates - len(surplus.First); more > 0 {
 		r.con.warnf("  and %d more", more)
 	}
-	if r.con.progress().terminal == nil || !term.IsTerminal(int(os.Stdin.Fd())) {
+	if !r.con.canAsk() {
 		return fmt.Errorf("nothing was changed, since there is no terminal to ask; add --yes to restore and delete %s", what)
 	}
 	if !r.con.confirm("Restore, and delete " + what + "?") {
