@@ -53,7 +53,7 @@ func (c *historyCommand) Run(con *console) error {
 			state = "was live"
 		}
 		if !v.Landed.IsZero() {
-			landed = v.Landed.Format(time.RFC3339)
+			landed = v.Landed.Format(wire.MomentLayout)
 		}
 		rows = append(rows, []string{
 			strconv.FormatUint(v.Version, 10), v.Created.Format(time.RFC3339), landed, v.Actor, state,

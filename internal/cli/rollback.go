@@ -34,7 +34,7 @@ func (c *rollbackCommand) Validate() (err error) {
 	case c.All && c.To == "":
 		return errors.New("--all needs a time; add --to, such as --to 10m for ten minutes ago")
 	case c.All:
-		_, _, err = wire.ParseMoment(c.To, time.Now(), time.Local)
+		_, err = wire.ParseMoment(c.To, time.Now(), time.Local)
 	case c.Name == "":
 		return errors.New("there is nothing to roll back; name a tenant, or give --all --to TIME")
 	case c.To != "":
@@ -91,11 +91,9 @@ func (c *rollbackCommand) rollBackAll(ctx context.Context, con *console, client 
 	request := wire.RollbackAllRequest{To: c.To, DryRun: c.DryRun}
 	// Control counts back from its own clock, but does not know this machine's zone.
 	now := time.Now()
-	local, last, _ := wire.ParseMoment(c.To, now, time.Local)
-	if utc, _, _ := wire.ParseMoment(c.To, now, time.UTC); !utc.Equal(local) {
-		if request.To = local.Format(time.RFC3339); last.Equal(local) {
-			request.To = local.Format(wire.MomentLayout)
-		}
+	local, _ := wire.ParseMoment(c.To, now, time.Local)
+	if utc, _ := wire.ParseMoment(c.To, now, time.UTC); !utc.Equal(local) {
+		request.To = local.Format(wire.MomentLayout)
 	}
 	if c.Yes {
 		request.Confirm = math.MaxInt32

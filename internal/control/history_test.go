@@ -70,10 +70,10 @@ func (f *fakeFleet) cannotReturn(ref wire.Ref, to uint64, cause Cause, text stri
 	}
 }
 
-// mark returns the time in whole seconds, and lets a second pass.
+// mark returns the time, and lets a second pass.
 func (f *fakeFleet) mark() string {
 	defer f.pass(time.Second)
-	return f.s.now().UTC().Format(time.RFC3339)
+	return f.s.now().UTC().Format(wire.MomentLayout)
 }
 
 func (f *fakeFleet) rollBackAll(request wire.RollbackAllRequest) string {

@@ -44,16 +44,13 @@ func (r retreat) rank() int {
 // each accepted or refused alone. After an error, the same request completes it.
 func (s *Service) RollbackAll(ctx context.Context, request wire.RollbackAllRequest) (wire.RollbackAllResponse, error) {
 	now := s.now()
-	from, at, err := wire.ParseMoment(request.To, now, time.UTC)
+	at, err := wire.ParseMoment(request.To, now, time.UTC)
 	if err != nil {
 		return wire.RollbackAllResponse{}, refuse(Invalid, "to", "%v", err)
 	}
-	if from.After(now) {
-		return wire.RollbackAllResponse{}, refuse(Invalid, "to", "%s is in the future, since control's clock says %s; give a time that has passed",
-			from.UTC().Format(time.RFC3339), now.UTC().Format(time.RFC3339))
-	}
 	if at.After(now) {
-		at = now
+		return wire.RollbackAllResponse{}, refuse(Invalid, "to", "%s is in the future, since control's clock says %s; give a time that has passed",
+			at.UTC().Format(time.RFC3339), now.UTC().Format(time.RFC3339))
 	}
 	retreats, tenants, err := s.planRetreats(ctx, at)
 	if err != nil {

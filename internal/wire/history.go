@@ -95,31 +95,23 @@ const FewTenants = 4
 const MomentLayout = "2006-01-02T15:04:05.000Z07:00"
 
 // ParseMoment reads an RFC 3339 time, whose seconds or zone may be left out; a date;
-// Unix seconds; or a duration, which means that long before now. A time given in whole
-// seconds stands for all of that second, so last is then 999 ms after first.
-func ParseMoment(text string, now time.Time, zone *time.Location) (first, last time.Time, err error) {
-	const restOfSecond, year2001 = time.Second - time.Millisecond, 1_000_000_000
+// Unix seconds; or a duration, which means that long before now.
+func ParseMoment(text string, now time.Time, zone *time.Location) (time.Time, error) {
+	const year2001 = 1_000_000_000
 	text = strings.TrimSpace(text)
 	if ago, err := time.ParseDuration(strings.TrimSpace(strings.TrimSuffix(text, "ago"))); err == nil && text != "0" {
-		at := now.Add(-ago.Abs())
-		return at, at, nil
+		return now.Add(-ago.Abs()), nil
 	}
 	if seconds, err := strconv.ParseUint(strings.TrimPrefix(text, "@"), 10, 37); err == nil && seconds >= year2001 {
-		at := time.Unix(int64(seconds), 0)
-		return at, at.Add(restOfSecond), nil
+		return time.Unix(int64(seconds), 0), nil
 	}
 	spelt := strings.ReplaceAll(strings.Replace(strings.ToUpper(text), " ", "T", 1), " ", "")
 	for _, clock := range []string{"T15:04:05", "T15:04", ""} {
 		for _, offset := range []string{"Z07:00", "Z0700", "Z07", ""} {
-			at, err := time.ParseInLocation(time.DateOnly+clock+offset, spelt, zone)
-			if err != nil {
-				continue
+			if at, err := time.ParseInLocation(time.DateOnly+clock+offset, spelt, zone); err == nil {
+				return at, nil
 			}
-			if clock == "T15:04:05" && !strings.ContainsAny(spelt, ".,") {
-				return at, at.Add(restOfSecond), nil
-			}
-			return at, at, nil
 		}
 	}
-	return first, last, fmt.Errorf("%.64q is not a time; write one such as 2025-10-29T15:40:00Z, or 10m for ten minutes ago", text)
+	return time.Time{}, fmt.Errorf("%.64q is not a time; write one such as 2025-10-29T15:40:00Z, or 10m for ten minutes ago", text)
 }
