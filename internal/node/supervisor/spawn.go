@@ -100,14 +100,14 @@ func (s *supervisor) spawn(p *place, fds ...int) error {
 	return nil
 }
 
-// environment keeps the operator's token from all but control, and gives each
+// environment keeps the operator's token and the database's password from all but control, and gives each
 // serving process one thread, so that the kernel shares the CPU between shards.
 func environment(role node.Role) []string {
 	if role == node.Control {
 		return os.Environ()
 	}
 	env := slices.DeleteFunc(os.Environ(), func(setting string) bool {
-		return strings.HasPrefix(setting, "BULKHEAD_") || strings.HasPrefix(setting, "GOMAXPROCS=")
+		return strings.HasPrefix(setting, "BULKHEAD_") || strings.HasPrefix(setting, "PGPASSWORD=") || strings.HasPrefix(setting, "GOMAXPROCS=")
 	})
 	if role != node.Agent {
 		env = append(env, "GOMAXPROCS=1")

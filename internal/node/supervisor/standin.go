@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -17,7 +18,7 @@ import (
 const standInAfter = 500 * time.Millisecond
 
 // standIn answers the admin address with 503, until standDown.
-func (e *estate) standIn() error {
+func (e *estate) standIn(role node.Role) error {
 	if e.standingIn != nil {
 		return nil
 	}
@@ -31,7 +32,8 @@ func (e *estate) standIn() error {
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: http.HandlerFunc(controlIsDown), ReadTimeout: 5 * time.Second, MaxHeaderBytes: 64 << 10}
+	answer := func(w http.ResponseWriter, _ *http.Request) { isDown(w, role) }
+	server := &http.Server{Handler: http.HandlerFunc(answer), ReadTimeout: 5 * time.Second, MaxHeaderBytes: 64 << 10}
 	server.SetKeepAlivesEnabled(false) // the next request may be control's
 	e.standingIn = listener
 	go func() { _ = server.Serve(listener) }() // ends with the listener
@@ -46,13 +48,13 @@ func (e *estate) standDown() {
 	}
 }
 
-func controlIsDown(w http.ResponseWriter, _ *http.Request) {
+func isDown(w http.ResponseWriter, role node.Role) {
 	const status = http.StatusServiceUnavailable
 	w.Header().Set("Content-Type", "application/problem+json")
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(wire.Problem{
 		Title: http.StatusText(status), Status: status,
-		Detail: "control is down, and the node serves the tenants that it has; the log of `bulkhead run` says why",
+		Detail: string(role) + " is down, and the node serves the tenants that it has; its log says why",
 	})
 }
