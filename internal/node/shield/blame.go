@@ -65,7 +65,7 @@ type verdicts struct {
 	guilty map[*suspect]string
 	// held may yet be convicted.
 	held map[*suspect]bool
-	// tied are those that two crashes or more fit equally well.
+	// tied are those that a crash fits no better than others.
 	tied map[*suspect]bool
 }
 
@@ -75,6 +75,8 @@ type inquiry struct {
 	now board.Time
 	// fits has the incidents that are timely for each release, in order.
 	fits map[*suspect][]*incident
+	// patterned says that the timing of several crashes fits several releases.
+	patterned bool
 }
 
 // blame judges incidents, which are in order of time. The caller drops those in
@@ -169,8 +171,8 @@ func (q *inquiry) byTiming(i *incident) {
 	suspects := q.suspects(i)
 	for _, s := range suspects {
 		q.hold(s, i, q.fits[s][0])
-		if len(suspects) > 1 && len(q.fits[s]) > 1 && q.now.Sub(i.at) < holdFor {
-			q.tied[s] = true
+		if len(suspects) > 1 && q.now.Sub(i.at) < holdFor {
+			q.tied[s], q.patterned = true, q.patterned || len(q.fits[s]) > 1
 		}
 	}
 	if q.now.Sub(i.at) < grace {
@@ -215,7 +217,7 @@ func (q *inquiry) latestChange(i *incident, suspects []*suspect) (change []*susp
 		if len(change) > 1 && !s.inherited || slices.ContainsFunc(rivals, func(r *suspect) bool { return r.committed >= s.committed }) {
 			return nil
 		}
-		// A crash that the release missed, and that a rival fits as well as this one.
+		// A later change that fits another crash may have missed this one by a delay.
 		for rival := range i.ages {
 			if !i.timely(rival) && len(q.fits[rival]) > 0 && !rival.good && rival.committed > s.committed && !rival.inherited {
 				return nil
@@ -228,7 +230,7 @@ func (q *inquiry) latestChange(i *incident, suspects []*suspect) (change []*susp
 // byLoop is for crashes with no pattern in time. It convicts the latest change that
 // was loaded in all of the last loopSize or more, if that came before they began.
 func (q *inquiry) byLoop(incidents []*incident) {
-	if len(incidents) < loopSize || len(q.tied) > 0 {
+	if len(incidents) < loopSize || q.patterned {
 		return
 	}
 	last := incidents[len(incidents)-1]

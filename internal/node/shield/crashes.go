@@ -1,8 +1,8 @@
 package shield
 
 import (
+	"cmp"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -14,9 +14,8 @@ const (
 	// A crash that nobody is blamed for is remembered for crashMemory, and up to maxCrashes are.
 	crashMemory = 30 * time.Minute
 	maxCrashes  = 32
-	// Tied suspects are loaded afresh at up to staggerSteps times, staggerStep apart.
-	staggerStep  = tolerance + 300*time.Millisecond
-	staggerSteps = 5
+	// Of the suspects, the maxHeld that were committed last are held.
+	maxHeld = 1024
 	// cohortTime is how far apart the commits of one template's change can be.
 	cohortTime = time.Minute
 )
@@ -49,16 +48,6 @@ type crashes struct {
 	staggered map[stagger]bool
 	// lastInherited is when a release that a template's change made was last convicted.
 	lastInherited board.Time
-}
-
-type reload struct {
-	tenant string
-	due    board.Time
-}
-
-type stagger struct {
-	tenant string
-	pid    int
 }
 
 // accused is a suspect, with its name if the store still has it.
@@ -116,15 +105,20 @@ func (s *Shield) judgeCrashes(now board.Time) {
 		}
 		found := blame(s.incidents(now), now)
 		if len(found.guilty) == 0 {
-			for one := range found.held {
-				if a := c.cases[releaseOf{one.tenant, one.release}]; !a.replaced {
-					c.held = append(c.held, wire.Hold{TenantRelease: a.name, Reason: "a worker crashed with it loaded, and the shield has yet to clear it"})
-				}
-			}
+			c.hold(found.held)
 			s.separate(found.tied, now)
 			return
 		}
 		s.convict(found.guilty, now)
+	}
+}
+
+func (c *crashes) hold(suspects map[*suspect]bool) {
+	latest := slices.SortedFunc(maps.Keys(suspects), func(a, b *suspect) int { return cmp.Compare(b.committed, a.committed) })
+	for _, one := range latest[:min(len(latest), maxHeld)] {
+		if a := c.cases[releaseOf{one.tenant, one.release}]; !a.replaced {
+			c.held = append(c.held, wire.Hold{TenantRelease: a.name, Reason: "a worker crashed with it loaded, and the shield has yet to clear it"})
+		}
 	}
 }
 
@@ -222,36 +216,5 @@ func (s *Shield) convict(guilty map[*suspect]string, now board.Time) {
 	s.takeOut(failures, toPrevious)
 	if cohort != nil {
 		s.takeOut(s.cohort(time.Now().Add(cohort.committed.Sub(board.Now()))), toPrevious)
-	}
-}
-
-// separate has tied suspects loaded afresh, each at another time, in the workers that
-// have replaced those that crashed. No request notices, and the next crash fits one alone.
-func (s *Shield) separate(tied map[*suspect]bool, now board.Time) {
-	c := &s.crashes
-	if c.reloads == nil {
-		c.reloads, c.staggered = map[board.PulseID]reload{}, map[stagger]bool{}
-	}
-	order := slices.Collect(maps.Keys(tied))
-	rand.Shuffle(len(order), func(a, b int) { order[a], order[b] = order[b], order[a] })
-	turns := map[int]int{} // by process
-	for _, one := range order {
-		for r := range s.readings(s.watched[one.tenant]) {
-			key := stagger{one.tenant, r.PID}
-			if r.Release != one.release || r.Ended != 0 || !s.alive(r) || c.staggered[key] {
-				continue
-			}
-			if c.staggered[key] = true; turns[r.PID]%staggerSteps > 0 {
-				c.reloads[r.ID] = reload{one.tenant, now + board.Time(turns[r.PID]%staggerSteps)*board.Time(staggerStep)}
-			}
-			turns[r.PID]++
-		}
-	}
-	for id, r := range c.reloads {
-		if r.due <= now {
-			s.vitals.AskReload(id)
-			s.child.Board.TenantChanged(r.tenant)
-			delete(c.reloads, id)
-		}
 	}
 }

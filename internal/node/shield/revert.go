@@ -70,15 +70,18 @@ func (s *Shield) revert(failures []wire.Failure, how retreat) (told []string, er
 	for _, failure := range failures {
 		name := failure.Name
 		standing, ok := s.standing(keyOf(failure.TenantRelease))
-		if !ok || done[name] || s.store.Quarantined(name) != "" {
+		if !ok || standing.Good || done[name] || s.store.Quarantined(name) != "" {
 			continue
 		}
 		done[name] = true
 		data := s.store.Previous(name)
-		if good := s.store.LastGood(name); how == toLastGood && good != nil && !standing.Good {
+		if good := s.store.LastGood(name); how == toLastGood && good != nil {
 			data = good
 		}
 		earlier, version := openImage(data), standing.Image.Version()
+		if earlier == nil && failure.Kind != wire.FailedCrashing {
+			continue // failing is better than being refused
+		}
 		if earlier == nil {
 			if err := s.store.Quarantine(name, failure.Reason); err != nil {
 				return told, err
@@ -135,7 +138,7 @@ func (s *Shield) endAgentLoop() {
 	var failures []wire.Failure
 	for _, task := range handled {
 		failure := wire.Failure{TenantRelease: wire.TenantRelease{Name: task.Tenant, Release: task.Release}, Kind: wire.FailedTasting, Reason: "the agent kept crashing while it handled it"}
-		if _, serving := s.standing(keyOf(failure.TenantRelease)); serving {
+		if standing, serving := s.standing(keyOf(failure.TenantRelease)); serving && !standing.Good {
 			failure.Kind = wire.FailedCrashing
 		} else {
 			text := fmt.Sprintf("the shield refused release %s of tenant %s: %s", task.Release, task.Tenant, failure.Reason)
