@@ -145,14 +145,14 @@ func (h *Handling) Begin(pid int, task Task) (done func()) {
 // Take removes and returns the tasks that a dead agent left.
 func (h *Handling) Take(pid int) (tasks []Task) {
 	for i := range h.holders {
-		switch holder := int(h.holders[i].Load()); {
-		case holder == 0:
-		case holder == pid:
-			tasks = append(tasks, h.tasks[i].load())
-			fallthrough
-		case holder == -pid:
-			h.holders[i].Store(0)
+		holder := int(h.holders[i].Load())
+		if holder == 0 || holder != pid && holder != -pid {
+			continue
 		}
+		if holder == pid {
+			tasks = append(tasks, h.tasks[i].load())
+		}
+		h.holders[i].Store(0)
 	}
 	return tasks
 }
