@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-
-	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 type bulkhead struct{}
@@ -29,13 +27,17 @@ func (b bulkhead) configure(s *server) ([]string, error) {
 	}, nil
 }
 
-func (bulkhead) writeFile(s *server, t tenant) error {
+func (b bulkhead) writeFile(s *server, t tenant) error {
+	return os.WriteFile(filepath.Join(s.Dir, "tenants", t.Name+".yaml"), b.document(s, t), 0o600)
+}
+
+func (bulkhead) document(s *server, t tenant) []byte {
 	text := fmt.Appendf(nil, "name: %s\ndomains:\n  - host: %s\n    cert: %q\n    key: %q\norigins:\n  - http://%s\n",
 		t.Name, t.Host, t.Cert, t.Key, s.Origin)
 	if s.MaxBody > 0 {
 		text = fmt.Appendf(text, "routes:\n  - paths: [\"/*\"]\n    max_body: %d\n", s.MaxBody)
 	}
-	return os.WriteFile(filepath.Join(s.Dir, "tenants", t.Name+".yaml"), text, 0o600)
+	return text
 }
 
 func (bulkhead) add(ctx context.Context, s *server, t tenant) error {
@@ -61,12 +63,8 @@ func (s *server) roles(ctx context.Context) (map[int]string, error) {
 	if s.name != "bulkhead" {
 		return roles, nil
 	}
-	body, err := s.callAdmin(ctx, "GET", "/v1/node", nil)
+	node, err := s.node(ctx)
 	if err != nil {
-		return nil, err
-	}
-	var node wire.Node
-	if err := json.Unmarshal(body, &node); err != nil {
 		return nil, err
 	}
 	for _, p := range node.Processes {

@@ -42,6 +42,8 @@ type connection struct {
 	*http.ClientConn
 	protocol protocol
 	url      string
+	// closing says that the last response ended the connection.
+	closing bool
 }
 
 // dial makes a full handshake, and verifies the tenant's certificate.
@@ -61,7 +63,7 @@ func (s *server) dial(ctx context.Context, p protocol, t tenant) (*connection, e
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", t.Host, err)
 	}
-	return &connection{conn, p, p.scheme + "://" + t.Host}, nil
+	return &connection{ClientConn: conn, protocol: p, url: p.scheme + "://" + t.Host}, nil
 }
 
 // exchange uploads up bytes, and fails unless the answer is 200 with down bytes.
@@ -78,6 +80,7 @@ func (c *connection) exchange(ctx context.Context, path string, up, down int64) 
 		return fmt.Errorf("%s: %w", request.URL, err)
 	}
 	defer response.Body.Close()
+	c.closing = response.Close
 	size, err := io.Copy(io.Discard, response.Body)
 	if err != nil {
 		return fmt.Errorf("%s: %w", request.URL, err)
@@ -87,6 +90,36 @@ func (c *connection) exchange(ctx context.Context, path string, up, down int64) 
 			request.URL, response.Proto, response.Status, size, c.protocol.major, down)
 	}
 	return nil
+}
+
+// read returns the body of a 200, or else the status in brackets.
+func (c *connection) read(ctx context.Context, path string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, "GET", c.url+path, nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := c.RoundTrip(request)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", request.URL, err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		return fmt.Sprintf("(%d)", response.StatusCode), err
+	}
+	return string(body), err
+}
+
+// ask reads a path in plain HTTP, on a connection of its own.
+func (s *server) ask(ctx context.Context, host, path string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	conn, err := s.dial(ctx, overHTTP, tenant{Host: host})
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	return conn.read(ctx, path)
 }
 
 // open returns a new connection that has served one request.

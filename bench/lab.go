@@ -25,10 +25,12 @@ const module = "github.com/bulkhead/bulkhead"
 // lab is what the sections of one run share.
 type lab struct {
 	*options
-	dir         string // removed when the run ends
+	dir         string // removed when the run ends, unless it is kept
 	ca          *authority
 	descriptors uint64 // that one process may open
 	ports       map[string]bool
+	// spare is a crowd that an earlier section left unchanged, or nil.
+	spare *crowd
 }
 
 func newLab(ctx context.Context, o *options, dir string) (*lab, error) {
@@ -49,7 +51,7 @@ func newLab(ctx context.Context, o *options, dir string) (*lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.Binary == "" && slices.Contains(o.Proxies, "bulkhead") {
+	if o.Binary == "" && (slices.Contains(o.Proxies, "bulkhead") || o.runsAny(fleetSections)) {
 		progress("building Bulkhead")
 		o.Binary = filepath.Join(dir, "bulkhead")
 		if _, err := output(ctx, "env", "CGO_ENABLED=0", "go", "build", "-o", o.Binary, module+"/cmd/bulkhead"); err != nil {

@@ -1,8 +1,8 @@
 //go:build linux
 
-// Command bench measures Bulkhead beside nginx, HAProxy and Caddy, on loopback.
-// It fails on any wrong answer, and ends every process that it started.
-// docs/benchmarks.md gives the method.
+// Command bench measures Bulkhead beside nginx, HAProxy and Caddy, and then its
+// rollouts and recovery, all on loopback. It fails on any wrong answer, and ends
+// every process that it started. docs/benchmarks.md gives the method.
 package main
 
 import (
@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -20,10 +21,11 @@ import (
 )
 
 type options struct {
-	Sections []string `arg:"" optional:"" enum:"cpu,allocs,memory,scale" help:"Any of ${enum}; all by default."`
+	Sections []string `arg:"" optional:"" enum:"cpu,allocs,memory,scale,poison,stages,shield,kills,crashes,template,empty,million" help:"Any of ${enum}; all by default."`
 	Proxies  []string `enum:"bulkhead,nginx,haproxy,caddy" default:"bulkhead,nginx,haproxy,caddy" help:"The proxies to measure."`
 	Cases    []string `enum:"http,tls,h2,connect,upload,download" default:"http,tls,h2,connect,upload,download" help:"The cases of cpu and memory."`
 	Binary   string   `type:"existingfile" help:"A Bulkhead binary to use instead of building one."`
+	Keep     string   `type:"path" placeholder:"DIR" help:"A folder in which to leave the binary, and each server's data, log and command line."`
 
 	Rounds      int `group:"cpu" default:"7" help:"Rounds of each case."`
 	Seconds     int `group:"cpu" default:"2" help:"The length of a round."`
@@ -32,24 +34,46 @@ type options struct {
 	Transfer byteSize `group:"memory" default:"5GiB" help:"The size of the upload and the download."`
 	Idle     int      `group:"memory" default:"10000" help:"Idle connections."`
 
-	Tenants      int           `group:"scale" default:"100000" help:"Tenants, each with its own certificate."`
-	Repeats      int           `group:"scale" default:"7" help:"Times to restart, and to add a tenant."`
+	Tenants      int           `group:"scale" default:"100000" help:"Tenants in scale and empty. template has half as many, and million goes on to ten times as many."`
+	Repeats      int           `group:"scale" default:"7" help:"Times to restart, and to make a change."`
 	Cap          time.Duration `group:"scale" default:"120s" help:"The longest wait for a start or a change."`
 	Certificates string        `group:"scale" type:"path" placeholder:"DIR" help:"A folder in which to keep the certificates between runs."`
+
+	Bake     time.Duration `group:"fleet" default:"2s" help:"Control's bake time."`
+	Database string        `group:"fleet" placeholder:"URL" help:"A PostgreSQL database in which stages may make and drop a schema."`
+	Kills    int           `group:"fleet" default:"200" help:"Kills in crashes."`
+	Seed     uint64        `group:"fleet" default:"1" help:"The seed of random moments and tenants."`
 }
+
+var (
+	// comparisons are the sections that measure each of --proxies.
+	comparisons = []string{"cpu", "allocs", "memory", "scale"}
+	// fleetSections measure Bulkhead alone.
+	fleetSections = []string{"poison", "stages", "shield", "kills", "crashes", "template", "empty", "million"}
+)
 
 // Validate is called by kong.
 func (o *options) Validate() error {
 	if len(o.Sections) == 0 {
-		o.Sections = []string{"cpu", "allocs", "memory", "scale"}
+		o.Sections = slices.Concat(comparisons, fleetSections)
+		if !slices.Contains(o.Proxies, "bulkhead") {
+			o.Sections = comparisons
+		}
 	}
-	if min(o.Rounds, o.Seconds, o.Connections, o.Idle, o.Repeats) < 1 || o.Cap <= 0 || o.Transfer < 1 {
+	if !o.runsAny(comparisons) {
+		o.Proxies = []string{"bulkhead"}
+	}
+	if min(o.Rounds, o.Seconds, o.Connections, o.Idle, o.Repeats, o.Kills) < 1 || min(o.Cap, o.Bake) <= 0 || o.Transfer < 1 {
 		return errors.New("counts, sizes and times must be above zero")
 	}
 	if o.Tenants < 4 {
 		return errors.New("--tenants must be 4 or more")
 	}
 	return nil
+}
+
+func (o *options) runsAny(sections []string) bool {
+	return slices.ContainsFunc(o.Sections, func(name string) bool { return slices.Contains(sections, name) })
 }
 
 func (o *options) wants(name string) bool { return slices.Contains(o.Cases, name) }
@@ -65,7 +89,7 @@ func (s *byteSize) UnmarshalText(text []byte) error {
 
 func main() {
 	var o options
-	kong.Parse(&o, kong.Name("go run ./bench"), kong.Description("Measure Bulkhead beside nginx, HAProxy and Caddy."))
+	kong.Parse(&o, kong.Name("go run ./bench"), kong.Description("Measure Bulkhead beside nginx, HAProxy and Caddy, and its rollouts and recovery."))
 
 	// Neither a signal nor a closed output may end the run before its clean-up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -85,11 +109,22 @@ func run(ctx context.Context, o *options) (err error) {
 	if err := findPrograms(o); err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp("", "bulkhead-bench-")
+	if o.Keep != "" {
+		if err := os.MkdirAll(o.Keep, 0o700); err != nil {
+			return err
+		}
+	}
+	dir, err := os.MkdirTemp(o.Keep, "bulkhead-bench-")
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, killDescendants(), os.RemoveAll(dir)) }()
+	defer func() {
+		if err = errors.Join(err, killDescendants()); o.Keep != "" {
+			progress("kept %s", dir)
+		} else {
+			err = errors.Join(err, os.RemoveAll(dir))
+		}
+	}()
 
 	l, err := newLab(ctx, o, dir)
 	if err != nil {
@@ -98,11 +133,27 @@ func run(ctx context.Context, o *options) (err error) {
 	if err := l.describe(ctx); err != nil {
 		return err
 	}
-	sections := map[string]func(context.Context) error{"cpu": l.cpu, "allocs": l.allocs, "memory": l.memory, "scale": l.scale}
+	sections := map[string]func(context.Context) error{
+		"cpu": l.cpu, "allocs": l.allocs, "memory": l.memory, "scale": l.scale,
+		"poison": l.poison, "stages": l.stages, "shield": l.shield, "kills": l.kills,
+		"crashes": l.crashes, "template": l.template, "empty": l.empty, "million": l.million,
+	}
+	// A run is long, so one section's failure does not cost the others their figures.
+	var failed []string
 	for _, name := range o.Sections {
-		if err := errors.Join(sections[name](ctx), killDescendants()); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+		start := time.Now()
+		err := errors.Join(sections[name](ctx), killDescendants())
+		if ctx.Err() != nil {
+			return ctx.Err()
 		}
+		if err != nil {
+			fmt.Fprintf(os.Stderr, "bench: %s FAILED: %v\n", name, err)
+			failed, l.spare = append(failed, name), nil
+		}
+		progress("%s took %v", name, time.Since(start).Round(time.Second))
+	}
+	if failed != nil {
+		return fmt.Errorf("these sections failed: %s", strings.Join(failed, ", "))
 	}
 	return nil
 }

@@ -9,7 +9,10 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strconv"
+	"time"
 )
+
+const slowAnswer = 25 * time.Millisecond
 
 // startNginxOrigin returns the address of an origin that is cheap enough to
 // share a core with the load generator.
@@ -29,7 +32,7 @@ func (l *lab) startNginxOrigin(ctx context.Context, t tenant, prefix []string) (
 }
 
 // startGoOrigin answers /download with transfer bytes, takes as many at /upload,
-// and answers the rest with responseSize bytes.
+// and answers the rest with responseSize bytes: /slow after slowAnswer.
 func startGoOrigin(transfer int64) *httptest.Server {
 	send := func(size int64) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) {
@@ -44,6 +47,13 @@ func startGoOrigin(transfer int64) *httptest.Server {
 		if size, err := io.Copy(io.Discard, r.Body); err != nil || size != transfer {
 			w.WriteHeader(http.StatusBadRequest)
 		}
+	})
+	mux.HandleFunc("/slow", func(w http.ResponseWriter, r *http.Request) {
+		if _, err := io.Copy(io.Discard, r.Body); err != nil || pause(r.Context(), slowAnswer) != nil {
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		}
+		send(responseSize)(w, r)
 	})
 	return httptest.NewServer(mux)
 }

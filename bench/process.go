@@ -24,15 +24,13 @@ type process struct {
 }
 
 func startProcess(argv, env []string, log string) (*process, error) {
-	file, err := os.Create(log)
+	file, err := os.OpenFile(log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
 	cmd := exec.Command(argv[0], argv[1:]...)
-	// The user's own BULKHEAD_ settings would replace the default flags.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "BULKHEAD_") })
-	cmd.Env = append(cmd.Env, env...)
+	cmd.Env = environment(env...)
 	cmd.Stdout, cmd.Stderr = file, file
 	if err := cmd.Start(); err != nil {
 		return nil, err
@@ -43,6 +41,12 @@ func startProcess(argv, env []string, log string) (*process, error) {
 		close(p.exited)
 	}()
 	return p, nil
+}
+
+// environment drops the user's own BULKHEAD_ settings, which would replace the default flags.
+func environment(extra ...string) []string {
+	own := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "BULKHEAD_") })
+	return append(own, extra...)
 }
 
 func (p *process) alive() bool {

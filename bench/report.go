@@ -8,12 +8,14 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
 )
 
 // row is one measurement, and Bulkhead's target for it.
 type row struct{ title, target string }
 
-// table has a column for each proxy, and its rows in the order first set.
+// table has a column for each proxy or case, and its rows in the order first set.
 type table struct {
 	title   string
 	proxies []string
@@ -72,6 +74,13 @@ func (t *table) markdown() string {
 }
 
 func mebibytes(bytes float64) string { return fmt.Sprintf("%.1f MiB", bytes/(1<<20)) }
+
+func comma(n int) string { return humanize.Comma(int64(n)) }
+
+// spread gives the median and the worst of some times.
+func spread(seconds []float64) string {
+	return duration(median(seconds)) + ", " + duration(slices.Max(seconds))
+}
 
 func duration(seconds float64) string {
 	switch {

@@ -75,6 +75,7 @@ func (r *scaleRun) run(ctx context.Context) error {
 		func(ctx context.Context) error { return r.activeMemory(ctx, "a restart") },
 		r.coldRequests,
 		r.addByAPI,
+		r.addByCommand,
 		r.addByFile,
 	} {
 		if err := step(ctx); err != nil {
@@ -180,6 +181,31 @@ func (r *scaleRun) coldRequests(ctx context.Context) error {
 
 func (r *scaleRun) addByAPI(ctx context.Context) error {
 	return r.addTenants(ctx, row{"Adding one tenant, to first response", "50 ms"}, "api", driverOf(r.s.name).add)
+}
+
+func (r *scaleRun) addByCommand(ctx context.Context) error {
+	b, ok := driverOf(r.s.name).(bulkhead)
+	if !ok {
+		return nil
+	}
+	tenants, err := r.ca.tenants(ctx, "apply", r.Repeats)
+	if err != nil {
+		return err
+	}
+	if err := r.s.settle(ctx, r.Cap); err != nil {
+		return err
+	}
+	times := make([]float64, len(tenants))
+	for i, t := range tenants {
+		times[i], err = untilServed(ctx,
+			func(ctx context.Context) error { return r.s.apply(ctx, string(b.document(r.s, t))) },
+			func(ctx context.Context) error { return r.firstResponse(ctx, t) })
+		if err != nil {
+			return err
+		}
+	}
+	r.results.record(row{"The same by `apply`", "50 ms"}, r.s.name, duration(median(times)))
+	return nil
 }
 
 func (r *scaleRun) addByFile(ctx context.Context) error {

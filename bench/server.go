@@ -42,6 +42,7 @@ type server struct {
 	name     string
 	binary   string // Bulkhead's
 	argv     []string
+	env      []string
 	token    string
 	roots    *x509.CertPool
 
@@ -96,7 +97,7 @@ func (s *server) configure(prefix ...string) error {
 
 func (s *server) start() (err error) {
 	env := []string{"BULKHEAD_TOKEN=" + s.token, "XDG_DATA_HOME=" + s.Dir, "XDG_CONFIG_HOME=" + s.Dir}
-	s.process, err = startProcess(s.argv, env, s.path("output.log"))
+	s.process, err = startProcess(s.argv, append(env, s.env...), s.path("output.log"))
 	return err
 }
 
