@@ -3,10 +3,15 @@
 package main
 
 import (
+	"errors"
 	"math"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -132,5 +137,58 @@ func TestTheBareCommandRunsEverything(t *testing.T) {
 	}
 	if len(o.Sections) != 12 || len(o.Proxies) != 4 || !o.wants("connect") {
 		t.Errorf("the defaults are %+v", o)
+	}
+}
+
+func TestLoadClientsSendNothingTwice(t *testing.T) {
+	var received atomic.Int64
+	edge := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		switch received.Add(1) {
+		case 1:
+			w.Header().Set("Connection", "close")
+		case 3:
+			panic(http.ErrAbortHandler)
+		case 4:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_, _ = w.Write(make([]byte, responseSize))
+	}))
+	defer edge.Close()
+	s, c := &server{HTTP: edge.Listener.Addr().String()}, &client{habit: habits[0], tenant: uncertified("a")}
+	defer c.hangUp()
+	for i, served := range []bool{true, true, false, false, true} {
+		if err := c.request(t.Context(), s); (err == nil) != served || received.Load() != int64(i+1) {
+			t.Fatalf("request %d: %v, with %d received", i+1, err, received.Load())
+		}
+	}
+}
+
+func TestTheAuditSeesAMixOfEditions(t *testing.T) {
+	subject := &churned{name: "a"}
+	edge := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Edition 7's hosts, and one that edition 6 had.
+		if r.Host == subject.host(7+hostsHeld) {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		_, _ = w.Write([]byte(editionText(7) + r.URL.Path))
+	}))
+	defer edge.Close()
+	wrong, err := subject.differences(t.Context(), &server{HTTP: edge.Listener.Addr().String()}, 7)
+	if err != nil || len(wrong) != len(churnedPaths) || !strings.HasPrefix(wrong[0], subject.host(6)) {
+		t.Errorf("got %q, %v; want each path of %s", wrong, err, subject.host(6))
+	}
+}
+
+func TestDiskUsageCountsAnInodeOnce(t *testing.T) {
+	dir := t.TempDir()
+	in := func(name string) string { return filepath.Join(dir, name) }
+	err := errors.Join(
+		os.WriteFile(in("control.db"), nil, 0o600), os.WriteFile(in("control.db-wal"), nil, 0o600),
+		os.WriteFile(in("image"), nil, 0o600), os.Link(in("image"), in("fallback")), os.Symlink("nowhere", in("host")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if control, node, err := diskUsage(dir); err != nil || control.inodes != 2 || node.inodes != 3 {
+		t.Errorf("got %v and %v, %v; want 2 inodes and 3", control, node, err)
 	}
 }

@@ -95,7 +95,7 @@ type crashRun struct {
 }
 
 func (l *lab) crashes(ctx context.Context) error {
-	s, err := l.startRun(ctx, "crashes", "")
+	s, err := l.startRun(ctx, "crashes", "", "--workers", "2")
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func (l *lab) empty(ctx context.Context) error {
 	if err := l.boot(ctx, c.server); err != nil {
 		return err
 	}
-	if err := c.await(ctx, l.Cap, func(ctx context.Context) error { return c.command(ctx, "forget", node.name) }); err != nil {
+	if err := c.await(ctx, l.Cap, func(ctx context.Context) error { return c.command(ctx, "forget", "--yes", node.name) }); err != nil {
 		return c.blame(err)
 	}
 	l.spare = c

@@ -150,7 +150,7 @@ func diskUsage(data string) (control, node usage, err error) {
 			linked[stat.Ino] = true
 		}
 		owner := &node
-		if strings.HasPrefix(path, filepath.Join(data, "control")) {
+		if strings.HasPrefix(path, filepath.Join(data, "control.db")) {
 			owner = &control
 		}
 		owner.bytes += float64(stat.Blocks * 512)

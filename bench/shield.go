@@ -151,17 +151,20 @@ func (r *shieldRun) shardIsBack(ctx context.Context) error {
 			return fmt.Errorf("worker %d is %s", p.Index, p.State)
 		}
 	}
-	for range shardConnections {
-		conn, err := r.node.dial(ctx, overHTTP, r.tenants[0])
-		if err != nil {
+	conns := make([]*connection, shardConnections)
+	for i := range conns {
+		if conns[i], err = r.node.dial(ctx, overHTTP, r.tenants[0]); err != nil {
 			return err
 		}
-		defer conn.Close()
-		if got, err := conn.read(ctx, editionPath); err != nil || got != editionText(2) {
-			return errors.Join(err, fmt.Errorf("a worker of the shard answers %q", got))
-		}
+		defer conns[i].Close()
 	}
-	return nil
+	return inParallel(ctx, len(conns), len(conns), func(i int) error {
+		got, err := conns[i].read(ctx, editionPath)
+		if err == nil && got != editionText(2) {
+			err = fmt.Errorf("a worker of the shard answers %q", got)
+		}
+		return err
+	})
 }
 
 // staysBack fails if the crashes go on, or the node does not say what it did.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net/http/httptrace"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -65,11 +66,17 @@ func (c *client) request(ctx context.Context, s *server) (err error) {
 	if err = c.conn.exchange(traced, "/slow", c.upload, responseSize); err != nil || c.reconnect || c.conn.closing {
 		c.hangUp()
 	}
-	// After a GOAWAY, the library refuses a request without sending it.
-	if err != nil && reused && c.protocol == overH2 && !sent.Load() {
+	if err != nil && reused && !sent.Load() && c.leftByChoice(err) {
 		return c.request(ctx, s)
 	}
 	return err
+}
+
+// leftByChoice reports whether it was net/http that gave up a connection. It does so
+// after a GOAWAY, and in HTTP/1 when its own writer has been kept waiting for 50 ms.
+// An HTTP/1 connection that the server closes unannounced gives another error.
+func (c *client) leftByChoice(err error) bool {
+	return c.protocol == overH2 || strings.Contains(err.Error(), "readLoop exiting")
 }
 
 func (c *client) hangUp() {
