@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
-	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -180,11 +179,7 @@ func (m *merger) changes(ctx context.Context, refs []wire.Ref, maxBytes int) (ch
 				return fmt.Errorf("%s %q: %w", c.ref.Kind, c.ref.Name, err)
 			}
 			c.restricted, maxBytes = head.Restricted, maxBytes-len(body)
-			c.edit = func(*tenant.Document) (*tenant.Document, *Refusal) {
-				// A restriction reaches nodes in a version, so it needs one even where nothing else differs.
-				c.stray = c.restricted && !c.head.Restricted
-				return document, nil
-			}
+			c.edit = replaceWith(document)
 		}
 		return nil
 	})

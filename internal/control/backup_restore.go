@@ -78,7 +78,8 @@ func RestoreOffline(ctx context.Context, options Options, request RestoreRequest
 	options.Now = time.Now
 	s := &Service{store: db, options: options, logger: options.Logger, bakeEnds: time.NewTimer(time.Hour)}
 	err = db.Read(ctx, func(tx *store.Tx) (err error) {
-		s.authority, err = storedAuthority(tx)
+		authority, err := storedAuthority(tx)
+		s.authority.Store(authority)
 		return err
 	})
 	if err != nil {
@@ -143,10 +144,10 @@ func storedAuthority(tx *store.Tx) (*certs.Authority, error) {
 func (s *Service) adoptAuthority(ctx context.Context) error {
 	return s.store.Write(ctx, func(tx *store.Tx) error {
 		stored, err := storedAuthority(tx)
-		if stored == nil || bytes.Equal(stored.Root(), s.authority.Root()) {
+		if stored == nil || bytes.Equal(stored.Root(), s.authority.Load().Root()) {
 			return err
 		}
-		s.authority = stored
+		s.authority.Store(stored)
 		return store.WriteFile(filepath.Join(s.options.Data, rootFile), stored.Root(), 0o644)
 	})
 }

@@ -37,13 +37,15 @@ func (s *Service) loadAuthority(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	if s.authority, err = certs.Load(text); err != nil {
+	authority, err := certs.Load(text)
+	if err != nil {
 		return err
 	}
-	if current, err := os.ReadFile(path); err == nil && bytes.Equal(current, s.authority.Root()) {
+	s.authority.Store(authority)
+	if current, err := os.ReadFile(path); err == nil && bytes.Equal(current, authority.Root()) {
 		return nil
 	}
-	return store.WriteFile(path, s.authority.Root(), 0o644)
+	return store.WriteFile(path, authority.Root(), 0o644)
 }
 
 func hasOwnCertificate(d tenant.Domain) bool { return d.Cert != "" || len(d.Certificates) > 0 }
@@ -78,7 +80,7 @@ func (s *Service) issue(hosts []string) ([]store.Certificate, error) {
 	now := time.Now()
 	issued := make([]store.Certificate, len(hosts))
 	for i, host := range hosts {
-		pair, err := s.authority.Issue(host, now)
+		pair, err := s.authority.Load().Issue(host, now)
 		if err != nil {
 			return nil, err
 		}

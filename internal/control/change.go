@@ -120,8 +120,8 @@ func (c *change) derive() (err error) {
 			return err
 		}
 	}
-	// A version that failed may be tried again.
-	d.unchanged = !c.stray && !c.head.Failed && bytes.Equal(d.body, d.storedBody)
+	// A version that failed may be tried again, and a restriction reaches nodes only in a version.
+	d.unchanged = !c.stray && !c.head.Failed && (!c.restricted || c.head.Restricted) && bytes.Equal(d.body, d.storedBody)
 	return nil
 }
 

@@ -62,7 +62,7 @@ type Options struct {
 // Service is the control plane. It is safe for concurrent use.
 type Service struct {
 	store     *store.Store
-	authority *certs.Authority
+	authority atomic.Pointer[certs.Authority]
 	options   Options
 	tokens    tokenState
 	logger    *slog.Logger

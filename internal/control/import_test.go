@@ -15,7 +15,7 @@ func BenchmarkImport(b *testing.B) {
 	const batch = 500
 	s := must(Open(b.Context(), Options{Data: b.TempDir(), Logger: slog.New(slog.DiscardHandler)}))
 	defer s.Close()
-	pair := must(s.authority.Issue("*.shop.test", time.Now()))
+	pair := must(s.authority.Load().Issue("*.shop.test", time.Now()))
 	tenants := 0
 	for b.Loop() {
 		var request wire.ApplyRequest

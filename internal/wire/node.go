@@ -5,7 +5,7 @@ import (
 )
 
 // LocalNode is the node that shares an admin address with control, under `run`.
-// Its methods are safe for concurrent use and do not block.
+// Its methods are safe for concurrent use. Only Where can block, while a filling node fetches the host.
 type LocalNode interface {
 	// Ready reports whether the node serves tenants and is not draining.
 	Ready() bool

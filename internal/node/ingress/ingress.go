@@ -19,6 +19,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/accesslog"
+	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/handoff"
 	"github.com/bulkhead/bulkhead/internal/node/placement"
@@ -224,6 +225,9 @@ func (in *ingress) held() int { return len(in.waiting) + len(in.queue) + len(in.
 func (in *ingress) drain() {
 	in.On(in.Board).SetState(board.Draining)
 	in.drainBy = in.now + board.Time(drainPatience)
+	if !in.Board.Draining.Load() { // the node serves on, so a client that is slow to speak still gets its answer
+		in.drainBy = in.now + board.Time(message.HeadTimeout+placeWithin)
+	}
 	for _, listener := range []int{node.HTTPFD, node.HTTPSFD} {
 		for range unix.SOMAXCONN {
 			if !in.accept(listener) {

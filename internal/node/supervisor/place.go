@@ -10,7 +10,7 @@ import (
 
 const (
 	firstBackOff = 50 * time.Millisecond
-	// A place on the serving path is never left empty for long.
+	// A place on the serving path is never left empty for long, nor is one whose process can start.
 	servingBackOff = 2 * time.Second
 	longestBackOff = 30 * time.Second
 	// settledAfter is how long a process must last for earlier failures to be forgotten.
@@ -79,7 +79,11 @@ func (p *place) ended(ran bool) {
 		return
 	}
 	p.due = time.Now().Add(p.backOff)
-	if p.backOff = min(max(2*p.backOff, firstBackOff), longestBackOff); p.serves() {
+	if p.backOff = min(max(2*p.backOff, firstBackOff), longestBackOff); p.serves() || ran {
 		p.backOff = min(p.backOff, servingBackOff)
 	}
 }
+
+// killed follows ended for a process that was killed outright. That says nothing of
+// how its successor will fare, so the pause does not grow.
+func (p *place) killed() { p.backOff = min(p.backOff, firstBackOff) }

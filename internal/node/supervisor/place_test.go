@@ -36,7 +36,7 @@ func TestRestartPolicy(t *testing.T) {
 		"a worker that ran":              {node.Worker, 0, true, none},
 		"an ingress that ran":            {node.Ingress, 0, true, none},
 		"a worker that cannot start":     {node.Worker, 0, false, short},
-		"an agent that ends at once":     {node.Agent, 0, true, long},
+		"an agent that ends at once":     {node.Agent, 0, true, short},
 		"an agent that lasted":           {node.Agent, time.Minute, true, none},
 		"a control that is slow to fail": {node.Control, time.Minute, false, long},
 	} {

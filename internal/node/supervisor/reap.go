@@ -50,7 +50,10 @@ func (s *supervisor) lost(p *place, status unix.WaitStatus) {
 			s.ending, s.failure = true, ErrReported
 		}
 	}
-	if p.ended(ran); s.failure == nil {
+	if p.ended(ran); status.Signaled() && status.Signal() == unix.SIGKILL {
+		p.killed()
+	}
+	if s.failure == nil {
 		s.logger.Warn("a process ended, and is being replaced", s.describe(p, pid, status)...)
 	}
 }
