@@ -138,8 +138,10 @@ func TestShieldUndoesATemplateInBulk(t *testing.T) {
 	}
 	f := startFleet(t, "")
 	node := f.addNode("n0", 0, "--workers", "4", "--allow-faults")
-	f.apply(tenants + saying("other", "other"))
+	const second = "---\ntemplate: second\nroutes: [{respond: {body: %s}}]\n"
+	f.apply(tenants + saying("other", "other") + fmt.Sprintf(second, "old") + "---\n{name: idle, from: second, domains: [idle.test]}\n")
 	node.shieldLoad(append(shieldCrowd()[:crowdSize/2], "other")...)
+	f.apply(fmt.Sprintf(second, "new"))
 	f.apply(template("poisoned", shieldPoison))
 	f.killGroup()
 	node.comesToPrint("more tenants back")
@@ -147,6 +149,7 @@ func TestShieldUndoesATemplateInBulk(t *testing.T) {
 		node.shieldAwait(name, "sound")
 	}
 	node.shieldAwait("other", "other")
+	node.says("idle.test", "new")
 }
 
 func TestShieldIgnoresKills(t *testing.T) {
@@ -221,7 +224,7 @@ func TestShieldGates(t *testing.T) {
 		"dead":    {proxying("dead", refusingOrigin(t)), "errors rose"},
 		"failing": {proxying("failing", failing), "errors rose"},
 		"slow":    {proxying("slow", slow), "latency rose"},
-		"own":     {"name: own\ndomains: [own.test]\nroutes: [{respond: {status: 500}}]\n", "errors rose"},
+		"own":     {"name: own\ndomains: [own.test]\nroutes: [{respond: {status: 503}}]\n", "Retry-After"},
 	}
 	f.apply(proxying("dead", sound) + proxying("failing", sound) + proxying("slow", sound) + proxying("own", sound))
 	for name, c := range cases {
@@ -241,13 +244,65 @@ func TestShieldGates(t *testing.T) {
 	}
 }
 
+func TestShieldRechecksTheCanaryWhileALaterStageBakes(t *testing.T) {
+	t.Parallel()
+	sound, _ := shieldOrigin(t, "sound", 0)
+	next, status := shieldOrigin(t, "next", 0)
+	f := startFleet(t, "", "--bake", "2s")
+	nodes := f.addStages(4)
+	f.apply(proxying("shop", sound))
+	nodes[0].shieldAwait("shop", "sound")
+	nodes[0].shieldLoad("shop")
+	var change sync.WaitGroup
+	defer change.Wait()
+	change.Go(func() {
+		if text, status := f.cli("apply", f.tenantFile(proxying("shop", next))); status != 1 || !strings.Contains(text, "stage 0") {
+			t.Errorf("status %d, want 1 and the canary's word:\n%s", status, text)
+		}
+	})
+	nodes[2].shieldAwait("shop", "next")
+	status.Store(http.StatusInternalServerError)
+	for _, node := range nodes[:3] {
+		node.shieldAwait("shop", "sound")
+	}
+}
+
+// Neither a quick route beside it nor a placeholder before it makes an origin slow.
+func TestShieldComparesLatencyByRoute(t *testing.T) {
+	t.Parallel()
+	slow := func(text string) string {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/" {
+				<-time.After(200 * time.Millisecond)
+			}
+			_, _ = w.Write([]byte(text))
+		}))
+		t.Cleanup(server.Close)
+		return server.URL
+	}
+	mixed := func(origin string) string {
+		return "---\n{name: mixed, domains: [mixed.test], origins: ['" + origin + "'], routes: [{paths: [/ping], respond: {body: pong}}, {paths: ['/*']}]}\n"
+	}
+	e := startEdge(t, mixed(slow("old"))+saying("opening", "soon"))
+	e.says("mixed.test/report", "old")
+	for range 5 {
+		e.says("mixed.test/ping", "pong")
+		e.says("opening.test", "soon")
+	}
+	e.apply(mixed(slow("new")) + proxying("opening", slow("open")))
+	for range 7 {
+		e.says("mixed.test/report", "new")
+		e.says("opening.test/report", "open")
+	}
+	e.shieldActedOn()
+}
+
 func TestShieldGatesSpareWhatGoingBackWouldNotHelp(t *testing.T) {
 	t.Parallel()
 	sound, _ := shieldOrigin(t, "sound", 0)
 	first, firstStatus := shieldOrigin(t, "first", 0)
-	second, secondStatus := shieldOrigin(t, "second", 0)
 	e := startEdge(t, proxying("down", refusingOrigin(t))+proxying("unseen", first)+proxying("same", first)+
-		proxying("later", sound)+proxying("idle", sound)+proxying("bad", sound))
+		proxying("closed", sound)+proxying("idle", sound)+proxying("bad", sound))
 	ask := func(name string, status int) {
 		t.Helper()
 		for range 25 {
@@ -255,15 +310,14 @@ func TestShieldGatesSpareWhatGoingBackWouldNotHelp(t *testing.T) {
 		}
 	}
 	ask("down", http.StatusBadGateway)
-	for _, name := range []string{"unseen", "same", "later", "bad"} {
+	for _, name := range []string{"unseen", "same", "closed", "bad"} {
 		ask(name, http.StatusOK)
 	}
 	firstStatus.Store(http.StatusInternalServerError)
-	e.apply(proxying("down", refusingOrigin(t)) + proxying("unseen", refusingOrigin(t)) + proxying("later", second) +
+	e.apply(proxying("down", refusingOrigin(t)) + proxying("unseen", refusingOrigin(t)) +
+		"---\n{name: closed, domains: [closed.test], routes: [{respond: {status: 503, headers: {retry-after: '60'}}}]}\n" +
 		proxying("idle", refusingOrigin(t)) + "---\n{name: same, domains: [same.test, more.test], origins: ['" + first + "']}\n")
-	ask("later", http.StatusOK)
-	secondStatus.Store(http.StatusInternalServerError)
-	ask("later", http.StatusInternalServerError)
+	ask("closed", http.StatusServiceUnavailable)
 	ask("same", http.StatusInternalServerError)
 	for _, name := range []string{"down", "unseen", "idle"} {
 		ask(name, http.StatusBadGateway)

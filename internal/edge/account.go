@@ -11,6 +11,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/recent"
+	"github.com/bulkhead/bulkhead/internal/image/fb"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -51,7 +52,7 @@ func (c *call) takePulse(failure *message.Failure, took time.Duration) {
 	sample := board.Sample{At: board.At(c.start) + board.Time(took), Latency: c.trip.Waiting, Route: board.OtherRoute}
 	switch {
 	case failure == nil:
-		sample.Failed = c.client.status >= 500
+		sample.Failed = c.client.status >= 500 && (!c.routed || !Maintenance(&c.route))
 	case failure.Cause == message.ClientGone && c.trip.Waiting > 0:
 		sample.Failed = c.client.status >= 500
 	case failure.Cause == message.ClientGone && c.trip.Attempts > 0 && took >= outwaited:
@@ -68,6 +69,22 @@ func (c *call) takePulse(failure *message.Failure, took time.Duration) {
 		sample.Route = uint8(min(c.match.Route, board.OtherRoute))
 	}
 	c.tenant.Pulse.Count(sample)
+}
+
+// Maintenance reports whether a route is a deliberate maintenance page: a `respond`
+// of 503 with a Retry-After header. Its answers are not errors.
+func Maintenance(route *fb.Route) bool {
+	var respond fb.Respond
+	if route.Group() >= 0 || route.Respond(&respond) == nil || respond.Status() != 503 {
+		return false
+	}
+	var field fb.Header
+	for i := range respond.HeadersLength() {
+		if respond.Headers(&field, i); bytes.EqualFold(field.Name(), []byte("Retry-After")) {
+			return true
+		}
+	}
+	return false
 }
 
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }

@@ -41,6 +41,7 @@ type judge interface {
 	Configure(bake, soak time.Duration)
 	Handling(release wire.TenantRelease) (done func())
 	Committing(releases []wire.TenantRelease)
+	Served(release wire.TenantRelease, prepared bool)
 	Refuses(release wire.TenantRelease) (wire.Failure, bool)
 	Judge(report *wire.Report) (heard func())
 }

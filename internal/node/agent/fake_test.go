@@ -198,6 +198,8 @@ func (w *world) poison(release string) {
 	w.with(func() { w.verdicts[release] = func() taster.Verdict { return taster.Verdict{Err: errPoison} } })
 }
 
+func (*world) Served(wire.TenantRelease, bool) {}
+
 func (w *world) Committing(releases []wire.TenantRelease) {
 	w.with(func() {
 		for _, release := range releases {

@@ -67,6 +67,8 @@ type item struct {
 	present    bool
 	generation uint32
 	undoes     bool
+	// prepared says that an earlier entry had the release prepared.
+	prepared bool
 
 	// An item that is missing was brief, and is for a release that the node lacks.
 	missing bool
@@ -130,6 +132,7 @@ func (a *agent) findImage(it *item) (err error) {
 	var prepared []byte
 	if it.page != nil {
 		it.staged, prepared = a.prepared.take(it.release())
+		it.prepared = prepared != nil
 	}
 	it.thrifty = it.thrifty && serving
 	switch {

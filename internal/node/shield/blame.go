@@ -36,8 +36,8 @@ type suspect struct {
 	good bool
 	// revertible says that there is an earlier release to return to.
 	revertible bool
-	// inherited says that a template's change made the release.
-	inherited bool
+	// inherited is the version of a template whose change made the release, or "".
+	inherited string
 	committed board.Time
 	// longest is the longest that any worker has had it loaded.
 	longest time.Duration
@@ -214,12 +214,12 @@ func (q *inquiry) latestChange(i *incident, suspects []*suspect) (change []*susp
 		}
 	}
 	for _, s := range change {
-		if len(change) > 1 && !s.inherited || slices.ContainsFunc(rivals, func(r *suspect) bool { return r.committed >= s.committed }) {
+		if len(change) > 1 && (s.inherited == "" || s.inherited != change[0].inherited) || slices.ContainsFunc(rivals, func(r *suspect) bool { return r.committed >= s.committed }) {
 			return nil
 		}
 		// A later change that fits another crash may have missed this one by a delay.
 		for rival := range i.ages {
-			if !i.timely(rival) && len(q.fits[rival]) > 0 && !rival.good && rival.committed > s.committed && !rival.inherited {
+			if !i.timely(rival) && len(q.fits[rival]) > 0 && !rival.good && rival.committed > s.committed && (s.inherited == "" || rival.inherited != s.inherited) {
 				return nil
 			}
 		}

@@ -33,7 +33,7 @@ func TestBlame(t *testing.T) {
 		ages    ages
 		running string
 	}
-	// A name that starts with n is new, g is good, and t is from a template; others
+	// A name that starts with n is new, g is good, and t and u are from two templates; others
 	// replaced a release. They were committed in the order of their digits.
 	for _, c := range []struct {
 		name         string
@@ -59,6 +59,7 @@ func TestBlame(t *testing.T) {
 		{name: "its own work", crashes: []crash{{100, ages{"n1": 9}, "n1"}, {101, ages{"n1": 1}, "n1"}}, now: 101, guilty: "n1"},
 		{name: "caught running by chance", crashes: []crash{{100, ages{"n1": 8, "c2": 5}, "n1"}, {100, ages{"n1": 8, "c2": 5}, ""}}, now: 101, guilty: "c2"},
 		{name: "a template", crashes: []crash{{100, ages{"n1": 8, "t2": 5, "t3": 5}, ""}}, now: 101, guilty: "t2 t3"},
+		{name: "two templates", crashes: []crash{{100, ages{"t2": 5, "u3": 5}, ""}}, now: 101, held: "t2 u3"},
 		{name: "a loop with no pattern", longest: ages{"n1": 60, "c2": 60}, now: 104, guilty: "c2", crashes: []crash{
 			{100, ages{"n1": 30, "c2": 30}, ""}, {102, ages{"n1": 2, "c2": 2}, ""}, {103, ages{"n1": 1, "c2": 1}, ""},
 		}},
@@ -70,7 +71,7 @@ func TestBlame(t *testing.T) {
 			for name, age := range crash.ages {
 				if suspects[name] == nil {
 					suspects[name] = &suspect{
-						tenant: name, good: name[0] == 'g', revertible: name[0] != 'n', inherited: name[0] == 't',
+						tenant: name, good: name[0] == 'g', revertible: name[0] != 'n', inherited: map[byte]string{'t': "1", 'u': "2"}[name[0]],
 						committed: at(float64(name[1] - '0')), longest: seconds(c.longest[name]),
 					}
 				}

@@ -3,21 +3,30 @@ package shield
 import (
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge"
 	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-// inherited reports whether it was a template's change that turned one image into the next.
-func inherited(earlier, later *image.Image) bool { return earlier.Version() == later.Version() }
+// inherited returns the version of a template whose change turned one image into the next, or "".
+func inherited(earlier, later *image.Image) string {
+	if earlier.Version() != later.Version() {
+		return ""
+	}
+	return wire.ReleaseTemplate(string(later.Release()))
+}
 
 // target is all that decides whether a route's requests succeed, and how fast.
 type target struct {
-	status     uint16
-	group      *fb.GroupT
-	originPath string
-	egress     string
+	status      uint16
+	maintenance bool
+	group       *fb.GroupT
+	originPath  string
+	egress      string
 }
 
 // targets returns an image's routes in order, and the index of the route that
@@ -34,7 +43,7 @@ func targets(img *image.Image) (routes []target, patterns map[string]int) {
 	var route fb.Route
 	for i := range img.RoutesLength() {
 		if img.Routes(&route, i); route.Group() < 0 {
-			routes = append(routes, target{status: route.Respond(nil).Status()})
+			routes = append(routes, target{status: route.Respond(nil).Status(), maintenance: edge.Maintenance(&route)})
 		} else {
 			routes = append(routes, target{group: groups[route.Group()], originPath: string(route.OriginPath()), egress: egress})
 		}
@@ -70,7 +79,7 @@ func changedRoutes(earlier, later *image.Image) map[uint8]*routeTrial {
 		if index < board.OtherRoute {
 			var route fb.Route
 			later.Routes(&route, index)
-			trial.name = string(route.Name())
+			trial.name, trial.respondsBadly = string(route.Name()), routes[index].status >= 500 && !routes[index].maintenance
 		}
 		changed[uint8(min(index, board.OtherRoute))] = trial
 	}
@@ -88,6 +97,15 @@ func changedRoutes(earlier, later *image.Image) map[uint8]*routeTrial {
 			if !reflect.DeepEqual(oldRoutes[old], routes[index]) {
 				add(index)
 			}
+		}
+	}
+	for pattern, index := range patterns {
+		old, kept := oldPatterns[pattern]
+		if !kept || max(index, old) >= board.OtherRoute {
+			continue
+		}
+		if trial := changed[uint8(index)]; trial != nil && !slices.Contains(trial.replaces, uint8(old)) {
+			trial.replaces = append(trial.replaces, uint8(old))
 		}
 	}
 	return changed

@@ -16,8 +16,6 @@ const (
 	maxCrashes  = 32
 	// Of the suspects, the maxHeld that were committed last are held.
 	maxHeld = 1024
-	// cohortTime is how far apart the commits of one template's change can be.
-	cohortTime = time.Minute
 )
 
 // releaseOf names a release as the board does.
@@ -46,8 +44,8 @@ type crashes struct {
 	// in which a tenant has had its turn.
 	reloads   map[board.PulseID]reload
 	staggered map[stagger]bool
-	// lastInherited is when a release that a template's change made was last convicted.
-	lastInherited board.Time
+	// templates has, by version, when a release that its change made was last convicted.
+	templates map[string]board.Time
 }
 
 // accused is a suspect, with its name if the store still has it.
@@ -199,22 +197,23 @@ func (s *Shield) alive(r board.Reading) bool {
 func (s *Shield) convict(guilty map[*suspect]string, now board.Time) {
 	c := &s.crashes
 	var failures []wire.Failure
-	var cohort *suspect
+	cohorts := map[string]board.Time{}
+	maps.DeleteFunc(c.templates, func(_ string, at board.Time) bool { return now.Sub(at) > crashMemory })
 	for one, reason := range guilty {
 		release := releaseOf{one.tenant, one.release}
 		if s.ledger.convict(release); c.cases[release].replaced {
 			continue
 		}
 		failures = append(failures, wire.Failure{TenantRelease: c.cases[release].name, Kind: wire.FailedCrashing, Reason: reason})
-		if one.inherited {
-			if c.lastInherited != 0 && now.Sub(c.lastInherited) < cohortTime {
-				cohort = one
+		if one.inherited != "" {
+			if c.templates[one.inherited] != 0 {
+				cohorts[one.inherited] = one.committed
 			}
-			c.lastInherited = now
+			c.templates[one.inherited] = now
 		}
 	}
 	s.takeOut(failures, toPrevious)
-	if cohort != nil {
-		s.takeOut(s.cohort(time.Now().Add(cohort.committed.Sub(board.Now()))), toPrevious)
+	for template, committed := range cohorts {
+		s.takeOut(s.cohort(template, time.Now().Add(committed.Sub(board.Now()))), toPrevious)
 	}
 }

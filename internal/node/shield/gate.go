@@ -16,7 +16,7 @@ const (
 	// compared with. Those older than baselineAge do not count.
 	baselineSize = 32
 	baselineAge  = 10 * time.Minute
-	// A route has served well, and passes for good, after wellAfter good requests
+	// A route has served well, and its start has passed, after wellAfter good requests
 	// with none bad, or fewAfter that span wellFor. So it has after trialSize of any kind.
 	wellAfter = 20
 	fewAfter  = 3
@@ -59,18 +59,23 @@ type gate struct {
 	rise    float64
 }
 
+// method is gate.atFirst or gate.lately. With a doubt or a failure, it returns the
+// requests that this rests on.
+type method func(g gate, baseline, trial []board.Sample, now board.Time) (outcome, []board.Sample)
+
 // judgeRoute compares the requests of a route that a release changed with its
-// tenant's baseline, which is not empty. Both are in order of time. drag is how much
-// the node's other tenants are slowed at present.
-func judgeRoute(baseline, trial []board.Sample, drag time.Duration, now board.Time) finding {
+// baseline, which is not empty. Both are in order of time. drag is how much the
+// node's other tenants are slowed at present.
+func judgeRoute(judge method, baseline, trial []board.Sample, drag time.Duration, now board.Time) finding {
 	errors := gate{bad: isFailure, least: 5, rise: 0.25}
 	if len(baseline) < fewAfter {
 		errors.least = 10
 	}
-	result := finding{outcome: errors.judge(baseline, trial, now)}
+	verdict, evidence := judge(errors, baseline, trial, now)
+	result := finding{outcome: verdict}
 	if result.outcome >= doubted {
 		result.reason = fmt.Sprintf("errors rose: %d of %d requests failed, against %d of %d before the change",
-			count(trial, isFailure), len(trial), count(baseline, isFailure), len(baseline))
+			count(evidence, isFailure), len(evidence), count(baseline, isFailure), len(baseline))
 		return result
 	}
 	if failing(baseline, isFailure) {
@@ -80,15 +85,21 @@ func judgeRoute(baseline, trial []board.Sample, drag time.Duration, now board.Ti
 	usual := medianLatency(baseline)
 	limit := slowLimit(usual) + 2*drag
 	latency := gate{bad: func(s board.Sample) bool { return s.Latency > limit }, least: 4, lasting: 500 * time.Millisecond, rise: 0.6}
-	if result.outcome = max(result.outcome, latency.judge(baseline, trial, now)); result.outcome >= doubted {
-		result.latency = medianLatency(trial)
+	verdict, evidence = judge(latency, baseline, trial, now)
+	if result.outcome = max(result.outcome, verdict); result.outcome >= doubted {
+		result.latency = medianLatency(evidence)
 		result.reason = fmt.Sprintf("latency rose: a median of %v over %d requests, against %v before the change",
-			result.latency.Round(time.Millisecond), len(trial), usual.Round(100*time.Microsecond))
+			result.latency.Round(time.Millisecond), len(evidence), usual.Round(100*time.Microsecond))
 	}
 	return result
 }
 
 func slowLimit(usual time.Duration) time.Duration { return max(slowFactor*usual, usual+slowMargin) }
+
+// atFirst judges a route's first requests.
+func (g gate) atFirst(baseline, trial []board.Sample, now board.Time) (outcome, []board.Sample) {
+	return g.judge(baseline, trial, now), trial
+}
 
 func (g gate) judge(baseline, trial []board.Sample, now board.Time) outcome {
 	if failing(baseline, g.bad) {
@@ -105,7 +116,7 @@ func (g gate) judge(baseline, trial []board.Sample, now board.Time) outcome {
 		return open
 	}
 	last := trial[len(trial)-1]
-	// Good requests and then an unbroken run of bad ones are an origin that has died since.
+	// Good requests and then an unbroken run of bad ones are for lately to judge.
 	fromTheStart := clean == 0 || runs(trial, g.bad) >= 3
 	bad, before := count(trial, g.bad), count(baseline, g.bad)
 	worse := fromTheStart && share(bad, len(trial))-share(before, len(baseline)) >= g.rise

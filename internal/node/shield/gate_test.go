@@ -50,7 +50,7 @@ func TestGates(t *testing.T) {
 		{name: "slow replaces dead", baseline: "...xx", trial: times("s", 30), want: passed},
 	} {
 		trial := requests(c.trial)
-		if got := judgeRoute(requests(c.baseline), trial, c.drag, trial[len(trial)-1].At+board.Time(c.silence)); got.outcome != c.want {
+		if got := judgeRoute(gate.atFirst, requests(c.baseline), trial, c.drag, trial[len(trial)-1].At+board.Time(c.silence)); got.outcome != c.want {
 			t.Errorf("%s: got %+v, want outcome %d", c.name, got, c.want)
 		}
 	}
@@ -68,7 +68,7 @@ func TestGatesSeldomFailAnUnchangedRate(t *testing.T) {
 			samples[i].Failed = random.Float64() < rate
 		}
 		for end, got := baselineSize+1, open; end <= len(samples) && got != passed && got != failed; end++ {
-			if got = judgeRoute(samples[:baselineSize], samples[baselineSize:end], 0, samples[end-1].At).outcome; got == failed {
+			if got = judgeRoute(gate.atFirst, samples[:baselineSize], samples[baselineSize:end], 0, samples[end-1].At).outcome; got == failed {
 				failures++
 			}
 		}

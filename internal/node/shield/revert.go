@@ -93,7 +93,7 @@ func (s *Shield) revert(failures []wire.Failure, how retreat) (told []string, er
 		// A host that it had then may be another tenant's by now.
 		changes = append(changes, store.Change{Tenant: name, Image: data, Hosts: earlier.Hosts(), Yields: earlier.Hosts(), Undoes: true})
 		to := fmt.Sprintf("version %d", earlier.Version())
-		if inherited(earlier, standing.Image) {
+		if inherited(earlier, standing.Image) != "" {
 			to += " under its earlier template"
 		}
 		told = append(told, fmt.Sprintf("the shield reverted tenant %s from version %d to %s: %s", name, version, to, failure.Reason))
@@ -120,11 +120,12 @@ func (s *Shield) recentChanges(from, to time.Time, reason string, wanted func(st
 	return failures
 }
 
-// cohort returns the releases that a template's change made at about one time.
-func (s *Shield) cohort(committed time.Time) []wire.Failure {
-	return s.recentChanges(committed.Add(-cohortTime), committed.Add(cohortTime), "its template's change crashed workers",
+// cohort returns the releases that one version of a template made, given when one of
+// them was committed. It spares itself reading the images of long before.
+func (s *Shield) cohort(template string, committed time.Time) []wire.Failure {
+	return s.recentChanges(committed.Add(-crashMemory), time.Now(), "its template's change crashed workers",
 		func(standing store.Standing, earlier []byte) bool {
-			return inherited(openImage(earlier), standing.Image)
+			return inherited(openImage(earlier), standing.Image) == template
 		})
 }
 

@@ -3,7 +3,7 @@
 // It needs only the board and the node's store, so it works with control unreachable.
 // Its evidence is generic: requests' outcomes, exits, loads and breadcrumbs. It never
 // removes a tenant, and never faults a release that is known to be good. The policy,
-// in gate.go and blame.go, is pure; the rest gathers evidence and acts.
+// in gate.go, recheck.go and blame.go, is pure; the rest gathers evidence and acts.
 package shield
 
 import (
@@ -28,7 +28,8 @@ const (
 	restFactor = 10
 	// eagerFor is how long after a commit it looks often.
 	eagerFor = 3 * time.Second
-	// defaultSoak holds until control has given its own.
+	// These hold until control has given its own.
+	defaultBake = 10 * time.Second
 	defaultSoak = 10 * time.Minute
 
 	never = board.Time(math.MaxInt64)
@@ -42,6 +43,7 @@ type Shield struct {
 	writing sync.Locker
 	ledger  *ledger
 	checks  *checker
+	courses courses
 	pid     int
 
 	bake, soak atomic.Int64 // time.Duration
@@ -74,9 +76,10 @@ func New(child *node.Child, tenants *store.Store, writing sync.Locker) *Shield {
 	s := &Shield{
 		child: child, vitals: &child.Board.Vitals, store: tenants, writing: writing, pid: os.Getpid(),
 		wake: make(chan struct{}, 1), watched: map[string]*watch{}, trials: map[*watch]*trial{}, recentDue: never,
+		courses: courses{of: map[string]course{}}, crashes: crashes{templates: map[string]board.Time{}},
 	}
 	s.checks = &checker{network: child.Network(new(board.Counters)), turns: make(chan struct{}, checksAtOnce), finished: s.lookSoon}
-	s.soak.Store(int64(defaultSoak))
+	s.Configure(defaultBake, defaultSoak)
 	var unheard []wire.Failure
 	s.ledger, unheard = openLedger(tenants)
 	s.takeOut(unheard, toPrevious)

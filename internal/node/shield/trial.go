@@ -11,32 +11,35 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-const (
-	// awaitFor is how long a release is held for a first request that is still unanswered.
-	awaitFor = 10 * time.Second
-	// lateAfter is the time after which a trial has missed a release's first requests.
-	lateAfter = 3 * time.Second
-	// Drag is measured on up to dragTenants tenants that had requests within dragTime.
-	dragTenants = 64
-	dragTime    = 2 * time.Second
-)
+// lateAfter is the time after which a trial has missed a release's first requests.
+const lateAfter = 3 * time.Second
 
 // trial is a release before the gates.
 type trial struct {
 	name     wire.TenantRelease
 	baseline []board.Sample
-	// routes has those that the release changed, and that have yet to pass, by index.
+	// routes has those that the release changed, and whose gates are open, by index.
 	routes map[uint8]*routeTrial
 	// seen counts the requests of each pulse that have been looked at.
 	seen map[board.PulseID]uint64
 	// doubt is why the release is held, or "".
 	doubt string
+	// until is when the routes whose start has passed are rechecked no more.
+	until board.Time
 }
 
 type routeTrial struct {
 	// name is empty for board.OtherRoute.
-	name    string
-	samples []board.Sample
+	name string
+	// respondsBadly says that the route's own `respond` is an error.
+	respondsBadly bool
+	// replaces has the earlier release's routes that had its patterns. baseline is
+	// their requests, or else the tenant's.
+	replaces []uint8
+	baseline []board.Sample
+	// samples are its first requests, until those have passed, and window its latest.
+	samples, window []board.Sample
+	startPassed     bool
 	// failure is set once a gate has failed, while check finds whether going back would help.
 	failure finding
 	check   *check
@@ -53,12 +56,13 @@ func (s *Shield) judgeTrials(now board.Time) (failures []wire.Failure) {
 			delete(s.trials, w)
 			continue
 		}
+		t.until = s.courses.recheckedUntil(w, time.Duration(s.bake.Load()))
 		s.collect(w, t)
 		reason := s.judgeTrial(w, t, &moment)
 		if reason != "" {
 			failures = append(failures, wire.Failure{TenantRelease: t.name, Kind: wire.FailedGate, Reason: reason})
 		}
-		if reason != "" || len(t.routes) == 0 || t.doubt == "" && now.Sub(w.since) > baselineAge {
+		if reason != "" || len(t.routes) == 0 || t.doubt == "" && now > t.until && now.Sub(w.since) > baselineAge {
 			delete(s.trials, w)
 		}
 	}
@@ -67,20 +71,17 @@ func (s *Shield) judgeTrials(now board.Time) (failures []wire.Failure) {
 
 // openTrial returns nil where no gate could fail the release that was last loaded.
 func (s *Shield) openTrial(w *watch, now board.Time) *trial {
-	t := &trial{seen: map[board.PulseID]uint64{}}
+	late, before := false, map[board.ReleaseKey][]board.Sample{}
 	for r := range s.readings(w) {
 		if r.Release == w.release {
-			// It began under an earlier agent, and its failures may be those of an origin that died since.
-			if r.Loaded >= w.since && r.Requests > r.Errors && now.Sub(r.First) > lateAfter {
-				return nil
-			}
+			// It began under an earlier agent, so its start is no longer on the board.
+			late = late || r.Loaded >= w.since && r.Requests > r.Errors && now.Sub(r.First) > lateAfter
 		} else if !s.ledger.convicted(releaseOf{w.name, r.Release}) {
-			t.baseline, _ = s.vitals.AppendSamples(t.baseline, r.ID, 0)
+			before[r.Release], _ = s.vitals.AppendSamples(before[r.Release], r.ID, 0)
 		}
 	}
-	t.baseline = slices.DeleteFunc(t.baseline, func(one board.Sample) bool { return w.since.Sub(one.At) > baselineAge })
-	sortSamples(t.baseline)
-	if t.baseline = slices.Clone(t.baseline[max(len(t.baseline)-baselineSize, 0):]); len(t.baseline) == 0 {
+	t := &trial{seen: map[board.PulseID]uint64{}, baseline: baselineOf(slices.Concat(slices.Collect(maps.Values(before))...), w.since)}
+	if len(t.baseline) == 0 {
 		return nil
 	}
 	standing, ok := s.standing(releaseOf{w.name, w.release})
@@ -92,7 +93,22 @@ func (s *Shield) openTrial(w *watch, now board.Time) *trial {
 		return nil
 	}
 	t.name, t.routes = nameOf(standing.Image), changedRoutes(earlier, standing.Image)
+	for _, route := range t.routes {
+		own := slices.DeleteFunc(slices.Clone(before[keyOf(nameOf(earlier)).release]), func(one board.Sample) bool {
+			return !slices.Contains(route.replaces, one.Route)
+		})
+		if route.baseline, route.startPassed = baselineOf(own, w.since), late; len(route.baseline) == 0 {
+			route.baseline = t.baseline
+		}
+	}
 	return t
+}
+
+// baselineOf returns those of samples, which it spoils, that a change at some time is compared with.
+func baselineOf(samples []board.Sample, changed board.Time) []board.Sample {
+	samples = slices.DeleteFunc(samples, func(one board.Sample) bool { return changed.Sub(one.At) > baselineAge })
+	sortSamples(samples)
+	return slices.Clone(samples[max(len(samples)-baselineSize, 0):])
 }
 
 func sortSamples(samples []board.Sample) {
@@ -108,21 +124,46 @@ func (s *Shield) collect(w *watch, t *trial) {
 	}
 	sortSamples(samples)
 	for _, one := range samples {
-		if route := t.routes[one.Route]; route != nil && route.check == nil {
+		route := t.routes[one.Route]
+		if route == nil || route.check != nil {
+			continue
+		}
+		if route.window = slide(route.window, one); !route.startPassed {
 			// A full trial keeps its start, and its latest request.
 			route.samples = append(route.samples[:min(len(route.samples), trialSize-1)], one)
 		}
 	}
 }
 
+// judge runs a route's gates on its first requests and, if it is rechecked, on its latest.
+func (r *routeTrial) judge(rechecked bool, drag time.Duration, now board.Time) (found finding) {
+	if !r.startPassed {
+		if len(r.samples) == 0 {
+			return finding{outcome: open}
+		}
+		if found = judgeRoute(gate.atFirst, r.baseline, r.samples, drag, now); found.outcome == passed {
+			r.startPassed, r.samples = true, nil
+		}
+	}
+	if rechecked {
+		if late := judgeRoute(gate.lately, r.baseline, r.window, drag, now); late.outcome > found.outcome {
+			found = late
+		}
+	}
+	if found.outcome >= doubted && r.respondsBadly {
+		found.reason += "; the route's `respond` status counts as an error, so for a maintenance page use status 503 with a Retry-After header"
+	}
+	return found
+}
+
 // judgeTrial returns why the release has failed, or "".
 func (s *Shield) judgeTrial(w *watch, t *trial, m *moment) string {
 	t.doubt = ""
 	for index, route := range t.routes {
-		if route.check == nil && len(route.samples) > 0 {
-			found := judgeRoute(t.baseline, route.samples, 0, m.now)
+		if route.check == nil {
+			found := route.judge(m.now <= t.until, 0, m.now)
 			if found.latency > 0 {
-				found = judgeRoute(t.baseline, route.samples, s.drag(w, m), m.now)
+				found = route.judge(m.now <= t.until, s.drag(w, m), m.now)
 			}
 			switch found.outcome {
 			case passed:
@@ -150,57 +191,6 @@ func (s *Shield) judgeTrial(w *watch, t *trial, m *moment) string {
 		t.doubt = "its first requests are still waiting for the origin"
 	}
 	return ""
-}
-
-// moment holds what trials share in one look, each part found when first needed.
-type moment struct {
-	now board.Time
-	// drags has the slowing of some tenants, and waiting when each tenant's
-	// requests now at an origin began.
-	drags   map[*watch]time.Duration
-	waiting map[string][]board.Time
-}
-
-// awaited reports whether a release has a request that is slow already, though none has ended.
-func (s *Shield) awaited(w *watch, t *trial, m *moment) bool {
-	limit := slowLimit(medianLatency(t.baseline))
-	if m.now.Sub(w.since) < limit || m.now.Sub(w.since) > awaitFor+time.Duration(s.bake.Load()) || failing(t.baseline, isFailure) {
-		return false
-	}
-	if m.waiting == nil {
-		m.waiting = map[string][]board.Time{}
-		for i := range s.child.Board.Workers {
-			for _, work := range s.child.Board.Workers[i].Crumbs.InFlight() {
-				if work.Phase == board.Forwarding {
-					m.waiting[work.Tenant] = append(m.waiting[work.Tenant], work.Start)
-				}
-			}
-		}
-	}
-	return slices.ContainsFunc(m.waiting[w.name], func(start board.Time) bool {
-		return start >= w.since && m.now.Sub(start) > limit && m.now.Sub(start) < awaitFor
-	})
-}
-
-// drag returns how much slower than their best the node's other tenants are at present.
-func (s *Shield) drag(except *watch, m *moment) time.Duration {
-	if m.drags == nil {
-		m.drags = map[*watch]time.Duration{}
-		for _, w := range s.watched {
-			for r := range s.readings(w) {
-				if m.now.Sub(r.Last) < dragTime && r.Requests > 0 {
-					samples, _ := s.vitals.AppendSamples(nil, r.ID, r.Requests-min(r.Requests, fewAfter))
-					m.drags[w] = max(medianLatency(samples)-r.Fastest, 0)
-				}
-			}
-			if len(m.drags) == dragTenants {
-				break
-			}
-		}
-	}
-	others := maps.Clone(m.drags)
-	delete(others, except)
-	return median(slices.Collect(maps.Values(others)))
 }
 
 func nameOf(img *image.Image) wire.TenantRelease {

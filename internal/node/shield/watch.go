@@ -144,6 +144,7 @@ func (s *Shield) survey(now board.Time) {
 			s.endSoak(w)
 		}
 	}
+	s.courses.prune(now, func(tenant string) bool { _, open := s.trials[s.watched[tenant]]; return open })
 	if now >= s.recentDue {
 		s.saveRecent(now)
 	}
@@ -160,11 +161,14 @@ func (s *Shield) use(w *watch, now board.Time) {
 	}
 }
 
-// endSoak makes a release the last known good one, unless it is under suspicion.
+// endSoak makes a release the last known good one, unless it is under suspicion or
+// has only lately begun to roll.
 func (s *Shield) endSoak(w *watch) {
 	release := releaseOf{w.name, w.release}
 	suspected := slices.ContainsFunc(s.crashes.held, func(h wire.Hold) bool { return h.Name == w.name })
-	if t := s.trials[w]; suspected || t != nil && t.doubt != "" || s.ledger.convicted(release) {
+	t := s.trials[w]
+	rolling := t != nil && t.until == never && board.Now().Sub(w.since) < unknownBakes*time.Duration(s.bake.Load())
+	if suspected || rolling || t != nil && t.doubt != "" || s.ledger.convicted(release) {
 		return
 	}
 	s.writing.Lock()
