@@ -16,9 +16,9 @@ const automaticRollback = "automatic rollback"
 // so that the next edit does not start from a bad one. It is a change like any other,
 // and can be refused; what the nodes serve has gone back either way.
 func (s *Service) rewind(ctx context.Context, tx *store.Tx, pass *rollout.Pass) error {
-	rewinds := pass.Rewinds
+	rewinds, err := pass.Rewinds()
 	if len(rewinds) == 0 {
-		return nil
+		return err
 	}
 	changes := make([]*change, len(rewinds))
 	for i, r := range rewinds {

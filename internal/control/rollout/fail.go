@@ -51,7 +51,8 @@ func (p *Pass) fail(node string, stage int, reported wire.Failure) error {
 	return p.failServed(f)
 }
 
-// failOvertaken keeps a version that never landed from being returned to.
+// failOvertaken keeps a version that never landed from being returned to, and takes
+// it from the stages that its successor has yet to reach.
 func (p *Pass) failOvertaken(f failure) error {
 	t, id := f.tenant, f.release.Version
 	if id <= t.Served.Version || id >= t.Head || id == t.Flight.Version {
@@ -59,6 +60,9 @@ func (p *Pass) failOvertaken(f failure) error {
 	}
 	if f.kind == wire.FailedTasting {
 		f.state = wire.Rejected
+	}
+	if err := p.tx.Relog(t.Name); err != nil {
+		return err
 	}
 	return p.tx.Fail(tenantRef(t.Name), id-1, id, f.state, f.reason, p.now)
 }
@@ -141,8 +145,11 @@ func (p *Pass) fallback(t store.Standing) (store.Release, error) {
 	if err != nil {
 		return store.Release{}, err
 	}
-	for _, r := range []store.Release{t.Served.Prior, t.Served.Good, {Version: earlier.ID, Template: earlier.LandedWith}} {
-		if r.Version <= deleted || r == t.Served.Release {
+	for _, r := range []store.Release{
+		t.Served.Prior, t.Served.Good, {Version: failed.ID, Template: failed.LandedWith}, {Version: earlier.ID, Template: earlier.LandedWith},
+	} {
+		// Only an older release will do, or two that fail could take turns for ever.
+		if r.Version <= deleted || r.Version == failed.ID && (r.Template == 0 || r.Template >= t.Served.Template) {
 			continue
 		}
 		if sound, err := p.sound(r.Version, r.Template); sound || err != nil {
@@ -170,7 +177,7 @@ func (p *Pass) blameTenant(f failure, after uint64, outcome string) error {
 	case err != nil:
 		return err
 	case t.Head == failed.ID:
-		return p.askRewind(failed)
+		p.failedHeads = append(p.failedHeads, failed)
 	case t.Flight.Release == f.release:
 		return p.relaunch(t.Name) // a newer version was waiting
 	}
@@ -184,25 +191,6 @@ func (p *Pass) condemn(ref wire.Ref, after, last uint64, f failure, outcome stri
 	failed, err := p.tx.Version(last)
 	p.Verdicts = append(p.Verdicts, Verdict{Ref: ref, Version: failed.Number, Outcome: outcome, Reason: f.reason})
 	return failed, err
-}
-
-// askRewind asks for the version before a failed one, unless the document was new:
-// it then stays, so that it can be read and put right.
-func (p *Pass) askRewind(failed store.Version) error {
-	to, err := p.tx.LastSound(failed.Ref, failed.Number, false)
-	if to.ID != 0 && (to.Live || to.Landed.IsZero()) {
-		p.Rewinds = append(p.Rewinds, Rewind{From: failed, To: to})
-	}
-	return err
-}
-
-// Abandon fails the changes that a rewind would have sent out again.
-func (p *Pass) Abandon(r Rewind) error {
-	landed, err := p.tx.LastSound(r.From.Ref, r.From.Number, true)
-	if err != nil {
-		return err
-	}
-	return p.tx.Fail(r.From.Ref, landed.ID, r.From.ID, r.From.Failure, r.From.Reason, p.now)
 }
 
 // blameTemplate counts a failure against a template's version, for which the tenant has been left behind.
@@ -256,8 +244,6 @@ func (p *Pass) failTemplate(template store.Version, f failure) error {
 		return err
 	}
 	delete(p.sweeps, template.Name)
-	if err := p.tx.RemoveSweep(template.Name); err != nil {
-		return err
-	}
-	return p.askRewind(failed)
+	p.failedHeads = append(p.failedHeads, failed)
+	return p.tx.RemoveSweep(template.Name)
 }

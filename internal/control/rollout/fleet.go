@@ -76,5 +76,12 @@ func (f fleet) reached(stage int) uint64 {
 	return position
 }
 
+// holds reports whether some node cannot vouch yet for a release of a tenant.
+func (f fleet) holds(tenant string) bool {
+	return slices.ContainsFunc(f.nodes, func(n store.Node) bool {
+		return n.State != wire.NodeDead && slices.ContainsFunc(n.Holding, func(h wire.Hold) bool { return h.Name == tenant })
+	})
+}
+
 // whole reports whether every stage has a live node.
 func (f fleet) whole() bool { return f.obstacle(math.MaxInt) == "" }

@@ -47,10 +47,10 @@ func (p *Pass) Launch(c Change) (err error) {
 		if err != nil {
 			return err
 		}
-		if !c.Urgent && p.overdue(&earlier, t.Flight.Since) {
+		if !c.Urgent && p.overdue(&earlier, t.Flight.Since) && !p.fleet.holds(t.Name) {
 			return p.tx.MarkPending(t.Name)
 		}
-		additive = additive || c.Additive && earlier.Pace == short && !t.Flight.Pending
+		additive = additive || c.Additive && earlier.Pace == short && t.Flight.Version == c.Previous.VersionID
 		if earlier.Pace == restoring {
 			return p.board(t, restoring)
 		}
@@ -84,6 +84,11 @@ func (p *Pass) board(t store.Standing, pace string) error {
 		return err
 	}
 	d := departure{name: t.Name, pace: pace, flight: store.Flight{Release: release, Live: t.Live, Since: p.now}}
+	if pace == short && t.Served.Live && t.Served.Quarantined == "" && release.Template != t.Served.Template {
+		if err := p.deferTemplate(t, &d); err != nil {
+			return err
+		}
+	}
 	if t.Flight.Wave != 0 {
 		if t.Flight.Version != t.Served.Version {
 			d.flight.Since = t.Flight.Since
@@ -93,6 +98,9 @@ func (p *Pass) board(t store.Standing, pace string) error {
 		}
 	}
 	if release == t.Served.Release {
+		if err := p.tx.ForgetVacated(t.Name); err != nil {
+			return err
+		}
 		return p.tx.Relog(t.Name)
 	}
 	if release.Version == t.Served.Version {
@@ -100,6 +108,19 @@ func (p *Pass) board(t store.Standing, pace string) error {
 	}
 	p.boarding = append(p.boarding, d)
 	return nil
+}
+
+// deferTemplate keeps a template's change from riding on a new domain's short bake:
+// it follows when the domain has landed.
+func (p *Pass) deferTemplate(t store.Standing, d *departure) error {
+	asServed := store.Release{Version: t.Head, Template: t.Served.Template}
+	fits, err := p.Fits(p.tx, asServed)
+	if fits {
+		d.flight.Release, d.flight.Pending = asServed, true
+	} else {
+		d.pace = full
+	}
+	return err
 }
 
 // wanted returns the release of a tenant's stored version. While its template is
@@ -110,11 +131,11 @@ func (p *Pass) wanted(t store.Standing) (store.Release, error) {
 		return release, nil
 	}
 	if sweep := p.sweeps[t.From]; sweep != nil && onTrial(sweep) {
-		proven, err := p.tx.LastSound(templateRef(t.From), store.Newest, true)
-		if err != nil {
+		var err error
+		if release.Template, err = p.proven(t); err != nil {
 			return release, err
 		}
-		if release.Template = proven.ID; proven.Live {
+		if release.Template != 0 {
 			if fits, err := p.Fits(p.tx, release); fits || err != nil {
 				return release, err
 			}

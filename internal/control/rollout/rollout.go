@@ -56,16 +56,14 @@ type Pass struct {
 	boarding []departure
 	// members counts, by version, the tenants of templates that failed for some.
 	members map[uint64]int
+	// inUse says, by a template's version, whether any tenant serves it.
+	inUse map[uint64]bool
+	// failedHeads are the stored versions that have failed in this pass.
+	failedHeads []store.Version
 
-	// Rewinds are the documents whose stored version has failed. The caller returns
-	// each to its earlier version, as a change, or else calls Abandon.
-	Rewinds []Rewind
 	// Verdicts are the failures of this pass, for the log.
 	Verdicts []Verdict
 }
-
-// Rewind asks for a document to return to an earlier version.
-type Rewind struct{ From, To store.Version }
 
 // Verdict is what was done about a failure.
 type Verdict struct {
@@ -76,7 +74,7 @@ type Verdict struct {
 
 // Begin starts a pass.
 func (r Rules) Begin(tx *store.Tx, now time.Time) (*Pass, error) {
-	p := &Pass{Rules: r, tx: tx, now: now, sweeps: map[string]*store.Sweep{}, members: map[uint64]int{}}
+	p := &Pass{Rules: r, tx: tx, now: now, sweeps: map[string]*store.Sweep{}, members: map[uint64]int{}, inUse: map[uint64]bool{}}
 	nodes, err := tx.Fleet(now)
 	if err != nil {
 		return nil, err

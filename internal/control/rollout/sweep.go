@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -11,6 +12,9 @@ const (
 	// mostCanaries is how many of a template's tenants try its change, or half of
 	// them where that is fewer.
 	mostCanaries = 5
+	// canaryPool is how many of a template's oldest tenants they are chosen from, besides
+	// those that the fleet has served most lately.
+	canaryPool = 512
 	// queuedWaves is how many waves a sweep keeps waiting for room in the first stage.
 	queuedWaves = 2
 )
@@ -25,8 +29,63 @@ func (p *Pass) LaunchTemplate(name string, versionID uint64) error {
 			return err
 		}
 	}
-	p.sweeps[name] = &store.Sweep{Template: name, VersionID: versionID, Phase: store.Trying}
-	return p.tx.SaveSweep(*p.sweeps[name])
+	version, err := p.tx.Version(versionID)
+	if err != nil {
+		return err
+	}
+	s := &store.Sweep{Template: name, VersionID: versionID, Phase: store.Trying}
+	if !version.Landed.IsZero() {
+		s.Phase = store.Sweeping // it is returned to, and has had its trial
+	}
+	p.sweeps[name] = s
+	if i := slices.IndexFunc(p.failedHeads, func(v store.Version) bool { return v.Ref == version.Ref }); i >= 0 {
+		if err := p.reboard(p.failedHeads[i].ID); err != nil {
+			return err
+		}
+	}
+	return p.tx.SaveSweep(*s)
+}
+
+// reboard starts afresh the tenants' own changes that carry a template's failed version.
+func (p *Pass) reboard(failed uint64) error {
+	tenants, err := p.tx.FlightsUnder(failed)
+	if err != nil {
+		return err
+	}
+	for _, t := range tenants {
+		w, err := p.tx.Wave(t.Flight.Wave)
+		if err != nil {
+			return err
+		}
+		if t.Flight.Version != t.Head && w.Pace == short {
+			w.Pace = full
+		}
+		if err := p.tx.Relog(t.Name); err != nil {
+			return err
+		}
+		if err := p.board(t, w.Pace); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// proven returns the version of its template that a tenant keeps during a trial, or 0.
+// A version that works for no tenant is nothing to keep: the trial may be of its fix.
+func (p *Pass) proven(t store.Standing) (uint64, error) {
+	landed, err := p.tx.LastSound(templateRef(t.From), store.Newest, true)
+	if err != nil || !landed.Live || t.Served.Quarantined != "" {
+		return 0, err
+	}
+	inUse, known := p.inUse[landed.ID]
+	if !known {
+		inUse, err = p.tx.ServesTemplate(t.From, landed.ID)
+		p.inUse[landed.ID] = inUse
+	}
+	if !inUse {
+		return 0, err
+	}
+	return landed.ID, err
 }
 
 // recall ends the flights that carry a template's version, and has the stages that serve them go back.
@@ -105,10 +164,11 @@ func (p *Pass) try(s *store.Sweep, waves []store.Wave) error {
 	if err != nil {
 		return err
 	}
-	others, err := p.tx.Canaries(*s, false, enough)
+	others, err := p.tx.Canaries(*s, false, canaryPool)
 	if err != nil {
 		return err
 	}
+	slices.SortStableFunc(others, func(a, b store.Standing) int { return cmp.Compare(b.Served.Used, a.Served.Used) })
 	candidates := slices.Concat(used, slices.DeleteFunc(others, func(t store.Standing) bool { return slices.Contains(used, t) }))
 	if len(candidates) == 0 {
 		// Tenants that are busy with changes of their own can try it when those have landed.

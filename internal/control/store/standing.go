@@ -24,6 +24,8 @@ type Served struct {
 	// Prior was served before, and Good is the last release that has soaked.
 	Prior, Good Release
 	Quarantined string
+	// Used is when a node last said that the tenant has had requests, in Unix milliseconds.
+	Used int64
 }
 
 // Flight is a tenant's release on its way through the stages. Wave is 0 for none.
@@ -44,7 +46,7 @@ const selectStandings = `SELECT d.name, d.version_id, d.version, d.live, d.templ
 	COALESCE(s.version_id, 0), COALESCE(s.template_id, 0), COALESCE(s.live, FALSE), COALESCE(s.seq, 0), COALESCE(s.brief_from, 0),
 	COALESCE(s.prior_version, 0), COALESCE(s.prior_template, 0), COALESCE(s.good_version, 0), COALESCE(s.good_template, 0),
 	COALESCE(s.quarantined, ''), COALESCE(f.version_id, 0), COALESCE(f.template_id, 0), COALESCE(f.live, FALSE), COALESCE(f.wave, 0),
-	COALESCE(f.place, 0), COALESCE(w.committed, -1), COALESCE(f.since, 0), COALESCE(f.pending, FALSE) `
+	COALESCE(f.place, 0), COALESCE(w.committed, -1), COALESCE(f.since, 0), COALESCE(f.pending, FALSE), COALESCE(s.used, 0) `
 
 // The three ways to a standing. CROSS JOIN holds SQLite to the order that is written.
 const (
@@ -65,7 +67,7 @@ func (tx *Tx) standings(from string, args ...any) (list []Standing, err error) {
 	into := []any{
 		&t.Name, &t.Head, &t.Number, &t.Live, &t.From,
 		&s.Version, &s.Template, &s.Live, &s.Seq, &s.BriefFrom, &s.Prior.Version, &s.Prior.Template, &s.Good.Version, &s.Good.Template,
-		&s.Quarantined, &f.Version, &f.Template, &f.Live, &f.Wave, &f.Place, &f.Committed, &since, &f.Pending,
+		&s.Quarantined, &f.Version, &f.Template, &f.Live, &f.Wave, &f.Place, &f.Committed, &since, &f.Pending, &s.Used,
 	}
 	err = tx.rows(selectStandings+from, args, into, func() error {
 		f.Since = time.UnixMilli(since)

@@ -55,13 +55,25 @@ func (tx *Tx) MemberStandings(template string, after uint64, limit int) ([]Stand
 
 // Canaries lists tenants that a template's version could be tried on: they serve
 // their stored version under another, and have no flight. With used set, it lists
-// only those that have had requests, latest first.
+// only those among the 4096 or so of all tenants that have had requests most lately, latest first.
 func (tx *Tx) Canaries(s Sweep, used bool, limit int) ([]Standing, error) {
 	const free = ofTemplate + `AND f.name IS NULL AND s.version_id = d.version_id AND s.template_id <> $2 AND s.quarantined = '' `
 	if used {
-		return tx.standings(fromServed+free+`AND s.used > 0 ORDER BY s.used DESC LIMIT $3`, s.Template, s.VersionID, limit)
+		const lately = `AND s.used >= COALESCE((SELECT used FROM served WHERE used > 0 ORDER BY used DESC LIMIT 1 OFFSET 4096), 1) `
+		return tx.standings(fromServed+free+lately+`AND s.used > 0 ORDER BY s.used DESC LIMIT $3`, s.Template, s.VersionID, limit)
 	}
 	return tx.standings(fromDocuments+free+`ORDER BY d.version_id LIMIT $3`, s.Template, s.VersionID, limit)
+}
+
+// ServesTemplate reports whether every stage serves some tenant with a template's version.
+func (tx *Tx) ServesTemplate(template string, versionID uint64) (bool, error) {
+	list, err := tx.standings(fromDocuments+ofTemplate+`AND s.template_id = $2 AND s.quarantined = '' LIMIT 1`, template, versionID)
+	return len(list) > 0, err
+}
+
+// FlightsUnder lists the tenants whose flights have a template's version. It reads all flights.
+func (tx *Tx) FlightsUnder(versionID uint64) ([]Standing, error) {
+	return tx.standings(fromFlights+`f.template_id = $1`, versionID)
 }
 
 // BusyElsewhere reports whether one of a template's tenants has a flight under

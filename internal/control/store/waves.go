@@ -130,8 +130,8 @@ func (tx *Tx) OldestFlights(limit int) (oldest []Standing, total int, err error)
 
 // AddFlight puts a tenant, which has no flight, into a wave that counts it already.
 func (tx *Tx) AddFlight(name string, f Flight) error {
-	return tx.exec(`INSERT INTO flights (name, wave, place, live, version_id, template_id, since) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-		name, f.Wave, f.Place, f.Live, f.Version, f.Template, f.Since.UnixMilli())
+	return tx.exec(`INSERT INTO flights (name, wave, place, live, version_id, template_id, since, pending) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+		name, f.Wave, f.Place, f.Live, f.Version, f.Template, f.Since.UnixMilli(), f.Pending)
 }
 
 // MarkPending sets Pending on a tenant's flight.
@@ -199,6 +199,11 @@ func (tx *Tx) Split(w *Wave, names []string) (Wave, error) {
 		return part, err
 	}
 	return part, tx.shrinkWave(w.ID, len(names))
+}
+
+// ForgetVacated records that no stage serves a host which a tenant has given up.
+func (tx *Tx) ForgetVacated(name string) error {
+	return tx.exec(`DELETE FROM vacated WHERE tenant = $1`, name)
 }
 
 // Land makes a wave's releases those that every stage serves, and removes the wave.
