@@ -12,6 +12,8 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bulkhead/bulkhead/internal/node"
 )
 
 // binary is a release of Bulkhead. It is held by descriptor, so it can be run
@@ -29,6 +31,20 @@ func openBinary(path string) (*binary, error) {
 }
 
 func (b *binary) close() { closeAll(&b.FD, &b.ConfigFD) }
+
+// settingsFor returns a new descriptor with the settings that a role may read. The token,
+// which opens every tenant's keys and may be the operator's, stays out of the processes
+// that read what clients send. Fields that only a later release knows are kept.
+func (b *binary) settingsFor(role node.Role) (int, error) {
+	var settings map[string]json.RawMessage
+	if err := readMemory(b.ConfigFD, &settings); err != nil {
+		return -1, err
+	}
+	if role != node.Agent && role != node.Control {
+		delete(settings, "FeedToken")
+	}
+	return newMemory("config", settings)
+}
 
 func descriptorPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 

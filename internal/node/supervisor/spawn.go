@@ -90,7 +90,12 @@ func (s *supervisor) spawnWorker(p *place) (int, error) {
 // spawn runs the place's binary, even if its file has been replaced, in the place's
 // role. A descriptor of -1 is left closed.
 func (s *supervisor) spawn(p *place, fds ...int) error {
-	path, files := p.binary.command(append([]int{0, 1, 2, int(s.estate.board.Fd()), p.binary.ConfigFD}, fds...)...)
+	settings, err := p.binary.settingsFor(p.Role)
+	if err != nil {
+		return err
+	}
+	defer closeAll(&settings)
+	path, files := p.binary.command(append([]int{0, 1, 2, int(s.estate.board.Fd()), settings}, fds...)...)
 	args := []string{os.Args[0], "role", string(p.Role), strconv.Itoa(p.Index)}
 	pid, err := syscall.ForkExec(path, args, &syscall.ProcAttr{Env: environment(p.Role), Files: files})
 	if err != nil {
