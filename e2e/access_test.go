@@ -49,6 +49,9 @@ func TestAccessScopes(t *testing.T) {
 	operator.want(2, "--scope", "token", "create")
 	owner, reader := operator.create("ci", "--tenant", "shop"), operator.create("--scope", "read-only", "--expires", "1h")
 	operator.want(0, "read-only-", "token", "list")
+	operator.want(0, `"tenant": "shop"`, "token", "create", "--name", "spelt", "--scope", "tenant:shop", "--json")
+	operator.want(0, "revoked", "token", "revoke", "spelt")
+	operator.want(2, "another tenant", "token", "create", "--scope", "tenant:shop", "--tenant", "rival")
 
 	reader.want(0, "rival", "get")
 	reader.want(0, "1 tenant", "status")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,18 +20,19 @@ type tokenCommand struct {
 
 type tokenCreateCommand struct {
 	Name    string `arg:"" optional:"" help:"What lists and the audit log call the token. One is made up by default."`
-	Scope   string `placeholder:"SCOPE" help:"What the token may do: operator, read-only, node or tenant."`
+	Named   string `name:"name" env:"-" placeholder:"NAME" help:"The same, as a flag. The argument overrides it."`
+	Scope   string `aliases:"role" placeholder:"SCOPE" help:"What the token may do: operator, read-only, node or tenant."`
 	Tenant  string `placeholder:"TENANT" help:"The one tenant that the token opens. Implies --scope tenant."`
 	Expires string `placeholder:"WHEN" help:"When the token ends: a duration such as 12h or 30d, a date, or an RFC 3339 time (default never)."`
 	apiFlags
 }
 
 func (c *tokenCreateCommand) request() wire.TokenRequest {
-	return wire.TokenRequest{Name: c.Name, Scope: wire.Scope(c.Scope), Tenant: c.Tenant, Expires: c.Expires}
+	return wire.TokenRequest{Name: cmp.Or(c.Name, c.Named), Scope: wire.Scope(c.Scope), Tenant: c.Tenant, Expires: c.Expires}
 }
 
 func (c *tokenCreateCommand) Validate() error {
-	if _, problems := c.request().CheckScope(); len(problems) > 0 {
+	if _, problems := c.request().Normal(); len(problems) > 0 {
 		return fmt.Errorf("--%s: %s", problems[0].Path, problems[0].Message)
 	}
 	return nil

@@ -48,9 +48,9 @@ func (s *Service) CreateToken(ctx context.Context, request wire.TokenRequest) (w
 }
 
 func describeToken(request wire.TokenRequest, now time.Time) (wire.Token, *Refusal) {
-	token := wire.Token{Name: request.Name, Tenant: request.Tenant, Created: now}
-	var problems []tenant.Problem
-	if token.Scope, problems = request.CheckScope(); len(problems) > 0 {
+	request, problems := request.Normal()
+	token := wire.Token{Name: request.Name, Scope: request.Scope, Tenant: request.Tenant, Created: now}
+	if len(problems) > 0 {
 		return token, invalid(problems)
 	}
 	if token.Tenant != "" && !tokenTenant.MatchString(token.Tenant) {

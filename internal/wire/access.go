@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/tenant"
@@ -38,7 +39,7 @@ type Token struct {
 type TokenRequest struct {
 	// Name is made up where it is empty.
 	Name string `json:"name,omitempty"`
-	// Scope may be left out where Tenant is set.
+	// Scope may be left out where Tenant is set. "tenant:NAME" stands for both.
 	Scope  Scope  `json:"scope,omitempty"`
 	Tenant string `json:"tenant,omitempty"`
 	// Expires is a duration such as 12h or 30d, a date, or an RFC 3339 time.
@@ -46,15 +47,23 @@ type TokenRequest struct {
 	Expires string `json:"expires,omitempty"`
 }
 
-// CheckScope returns the scope that the request asks for, or what is wrong with it.
-func (r TokenRequest) CheckScope() (Scope, []tenant.Problem) {
+// Normal returns the request with its scope and tenant as a Token has them, or what is wrong with those.
+func (r TokenRequest) Normal() (TokenRequest, []tenant.Problem) {
 	const scopes = "operator, read-only, node or tenant"
-	fault := func(path, message string) (Scope, []tenant.Problem) {
-		return "", []tenant.Problem{{Path: path, Message: message}}
+	fault := func(path, message string) (TokenRequest, []tenant.Problem) {
+		return r, []tenant.Problem{{Path: path, Message: message}}
+	}
+	if name, ok := strings.CutPrefix(strings.Replace(string(r.Scope), "=", ":", 1), "tenant:"); ok {
+		if r.Tenant != "" && r.Tenant != name {
+			return fault("tenant", "the scope names another tenant; name it once")
+		}
+		r.Scope, r.Tenant = ScopeTenant, name
 	}
 	switch r.Scope {
 	case "readonly", "read_only", "read":
 		r.Scope = ScopeReadOnly
+	case "single-tenant":
+		r.Scope = ScopeTenant
 	case "":
 		if r.Tenant == "" {
 			return fault("scope", "the token has no scope; choose "+scopes)
@@ -70,7 +79,7 @@ func (r TokenRequest) CheckScope() (Scope, []tenant.Problem) {
 	case r.Scope != ScopeTenant && r.Tenant != "":
 		return fault("tenant", "a token of "+string(r.Scope)+" scope is not bound to a tenant; leave out the tenant, or the scope")
 	}
-	return r.Scope, nil
+	return r, nil
 }
 
 // NewToken answers POST /v1/tokens and POST /v1/nodes/{name}/token. No other
