@@ -122,6 +122,7 @@ func TestUpgradeFailsNoRequest(t *testing.T) {
 	upgradeCopy(t, home)
 	e.orders(0, "node local, stage 0: upgraded", "upgrade")
 	e.runsBinary(home)
+	same(t, "greetings", strings.Count(e.Output.String(), "The API is at"), 1)
 	for i, p := range e.wholeTree() {
 		if kept := p.PID == before[i].PID; kept != (p.Role == "supervisor") || p.Restarts != 0 && p.Role != "taster" {
 			t.Errorf("%+v was %+v", p, before[i])

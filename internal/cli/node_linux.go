@@ -96,7 +96,7 @@ func runFleetAgent(ctx context.Context, child *node.Child, con *console) error {
 	})
 	group.Go(func() error { return agent.Run(ctx, child, link) })
 	go link.WarnWhileEmpty(ctx)
-	if child.On(child.Board).Restarts.Load() == 0 {
+	if isFirst(child) {
 		child.Logger.Info("following control", "node", child.Name, "stage", child.Info.Stage, "control", strings.Join(child.Control, ","), "admin", child.Admin.Bound)
 		go announce(ctx, child, con)
 	}

@@ -87,8 +87,13 @@ func runControl(ctx context.Context, child *node.Child, con *console) error {
 			Troubled: plane.SetFileProblems,
 		})
 	})
-	if child.On(child.Board).Restarts.Load() == 0 {
+	if isFirst(child) {
 		go greet(ctx, child, plane.Service, con)
 	}
 	return errors.Join(group.Wait(), plane.Close())
+}
+
+// isFirst reports whether a child began with its node, and not after a crash or for an upgrade.
+func isFirst(child *node.Child) bool {
+	return child.On(child.Board).Restarts.Load() == 0 && !child.Board.Orders.Request.Read(new(wire.Order))
 }
