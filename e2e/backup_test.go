@@ -127,6 +127,51 @@ func TestALostStoreComesBackInTheOtherDatabase(t *testing.T) {
 	recovered("second")
 }
 
+func TestAFleetsStraysCanBeDeleted(t *testing.T) {
+	t.Parallel()
+	f, file := startFleet(t, ""), filepath.Join(t.TempDir(), "backup")
+	node := f.addNode("n0", wire.MaxStage)
+	f.apply(backupTenant("shop", "one") + backupTenant("again", "one"))
+	backupExpect(t, f.edge, 0, "deleted", "delete", "again")
+	backupExpect(t, f.edge, 0, "Wrote", "backup", file)
+	// A report names ten strays, and so not the last of these.
+	strays := backupTenant("again", "two")
+	for i := range 10 {
+		strays += backupTenant(fmt.Sprint("late", i), "two")
+	}
+	f.apply(strays)
+
+	f.leave()
+	testkit.Check(t, os.Remove(filepath.Join(f.Data, "control.db")))
+	backupExpect(t, nil, 0, "took all of the backup", "restore", file, "--data", f.Data)
+	f.start()
+	testkit.Eventually(t, "the node names its strays", func() bool {
+		var status wire.Status
+		f.read("/v1/status", &status)
+		return status.Rolling == 0 && status.Nodes[0].Strays == 11
+	})
+	backupExpect(t, f.edge, 1, "there is no tenant", "delete", "absent")
+	for _, name := range []string{"late9", "again", "late0"} {
+		backupServes(t, node, name, "two")
+		backupExpect(t, f.edge, 0, "deleted", "delete", name)
+		node.comesToForget(name + ".test")
+	}
+	backupExpect(t, f.edge, 0, "1 tenant, 0 templates, 1 domain", "status")
+	backupServes(t, node, "late1", "two")
+}
+
+func TestRunIsReadyWithADamagedDatabase(t *testing.T) {
+	t.Parallel()
+	e := startEdge(t, backupTenant("shop", "one"))
+	e.leave()
+	testkit.Check(t, os.WriteFile(filepath.Join(e.Data, "control.db"), []byte(strings.Repeat("damage", 1000)), 0o600))
+	e.launch()
+	e.comesToPrint("control.db is damaged")
+	testkit.Eventually(t, "it is ready", func() bool { return e.api(http.MethodGet, "/readyz", "").StatusCode == http.StatusOK })
+	backupServes(t, e, "shop", "one")
+	backupExpect(t, e, 1, "control is down", "status")
+}
+
 func TestOfflineRestoreIntoAStoreInUseIsStaged(t *testing.T) {
 	t.Parallel()
 	testkit.Databases(t, func(t *testing.T, url string) {

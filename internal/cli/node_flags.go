@@ -12,6 +12,8 @@ import (
 	"unicode"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // nodeFlags are those of `node` and `run`.
@@ -42,7 +44,6 @@ type nodeFlags struct {
 const (
 	// maxWorkers is the most that a node can have.
 	maxWorkers   = 1024
-	maxStage     = 255
 	maxNameBytes = 253
 )
 
@@ -58,8 +59,8 @@ func (r *nodeFlags) check() error {
 		return errors.New("--drain-delay and --drain-timeout cannot be negative")
 	case r.HTTP == "" || r.HTTPS == "" || r.Admin == "":
 		return errors.New("--http, --https and --admin each need an address, such as :8080")
-	case r.Stage < 0 || r.Stage > maxStage:
-		return fmt.Errorf("--stage must be from 0, the first canary, to %d", maxStage)
+	case r.Stage < 0 || r.Stage > wire.MaxStage:
+		return fmt.Errorf("--stage must be from 0, the first canary, to %d", wire.MaxStage)
 	case len(r.Site) > maxNameBytes || len(r.Zone) > maxNameBytes || len(r.Peer) > maxNameBytes:
 		return fmt.Errorf("--site, --zone and --peer can each have %d bytes at most", maxNameBytes)
 	case r.PublicIP != "" && net.ParseIP(r.PublicIP) == nil:

@@ -45,3 +45,8 @@ func (o *Options) StoreLocation() string {
 
 // KeyPath is the key file's path.
 func (o *Options) KeyPath() string { return cmp.Or(o.KeyFile, filepath.Join(o.Data, keyFile)) }
+
+// CheckStore returns why the database cannot be read, or nil.
+func (s *Service) CheckStore(ctx context.Context) error {
+	return s.store.Read(ctx, func(*store.Tx) error { return nil })
+}

@@ -37,6 +37,7 @@ type server struct {
 	options Options
 	mux     *http.ServeMux
 	api     huma.API
+	faults  faultLog
 }
 
 // New returns the handler for the admin address.
@@ -85,7 +86,15 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *server) serveReady(w http.ResponseWriter, _ *http.Request) {
+// serveReady speaks for the node where there is one, which needs no database to serve.
+func (s *server) serveReady(w http.ResponseWriter, r *http.Request) {
+	if s.options.Node == nil {
+		if err := s.control.CheckStore(r.Context()); err != nil {
+			s.explain(err)
+			newProblem(http.StatusServiceUnavailable, "the database is unavailable; see control's log").write(w)
+			return
+		}
+	}
 	if s.options.Node != nil && !s.options.Node.Ready() {
 		newProblem(http.StatusServiceUnavailable, "the node is starting or draining; try again shortly").write(w)
 		return

@@ -2,18 +2,22 @@ package api
 
 import (
 	"context"
-	"errors"
 
 	"github.com/bulkhead/bulkhead/internal/control"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-// delete removes a document, or a tenant that only the node still has.
+// delete removes a document, or a tenant that only nodes still have.
 func (s *server) delete(ctx context.Context, ref wire.Ref, condition control.Condition) (wire.Change, error) {
 	change, err := s.control.Delete(ctx, ref, condition)
-	refusal, refused := errors.AsType[*control.Refusal](err)
-	if refused && refusal.Cause == control.NotFound && ref.Kind == wire.KindTenant && s.options.Node != nil && s.options.Node.Holds(ref.Name) {
-		return s.control.DeleteStray(ctx, ref.Name)
+	if !isNotFound(err) || ref.Kind != wire.KindTenant {
+		return change, err
 	}
-	return change, err
+	// This machine's node need not have reported yet.
+	if s.options.Node != nil && s.options.Node.Holds(ref.Name) {
+		if change, err = s.control.DeleteStray(ctx, ref.Name); !isNotFound(err) {
+			return change, err
+		}
+	}
+	return s.control.DeleteReportedStray(ctx, ref.Name)
 }

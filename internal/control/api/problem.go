@@ -87,7 +87,7 @@ func (s *server) explain(err error) *problem {
 	if errors.Is(err, context.Canceled) {
 		return newProblem(http.StatusServiceUnavailable, "the request was cancelled; send it again")
 	}
-	s.control.Logger().Error("an API request failed", "error", err)
+	s.faults.write(s.control.Logger(), err)
 	if errors.Is(err, store.ErrFull) {
 		return newProblem(http.StatusInsufficientStorage, err.Error())
 	}

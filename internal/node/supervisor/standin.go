@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"encoding/json"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -17,8 +18,8 @@ import (
 // in the admin listener's queue.
 const standInAfter = 500 * time.Millisecond
 
-// standIn answers the admin address with 503, until standDown.
-func (e *estate) standIn(role node.Role) error {
+// standIn answers the admin address until standDown: with 503, but for /readyz while the node serves.
+func (e *estate) standIn(role node.Role, ready func() bool) error {
 	if e.standingIn != nil {
 		return nil
 	}
@@ -32,7 +33,14 @@ func (e *estate) standIn(role node.Role) error {
 	if err != nil {
 		return err
 	}
-	answer := func(w http.ResponseWriter, _ *http.Request) { isDown(w, role) }
+	answer := func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		if r.URL.Path == "/readyz" && ready() {
+			_, _ = io.WriteString(w, "ready\n")
+		} else {
+			isDown(w, role)
+		}
+	}
 	server := &http.Server{Handler: http.HandlerFunc(answer), ReadTimeout: 5 * time.Second, MaxHeaderBytes: 64 << 10}
 	server.SetKeepAlivesEnabled(false) // the next request may be control's
 	e.standingIn = listener
@@ -51,7 +59,6 @@ func (e *estate) standDown() {
 func isDown(w http.ResponseWriter, role node.Role) {
 	const status = http.StatusServiceUnavailable
 	w.Header().Set("Content-Type", "application/problem+json")
-	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(wire.Problem{
 		Title: http.StatusText(status), Status: status,

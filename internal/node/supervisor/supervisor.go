@@ -218,7 +218,7 @@ func (s *supervisor) startDue(warm bool) time.Duration {
 				next = min(next, time.Until(p.due))
 			}
 			if p.Role == s.config.AdminRole() && time.Until(p.due) > standInAfter {
-				if err := s.estate.standIn(p.Role); err != nil {
+				if err := s.estate.standIn(p.Role, s.board.Ready); err != nil {
 					s.logger.Error("cannot answer the admin address while control is down", "error", err)
 				}
 			}
