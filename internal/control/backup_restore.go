@@ -90,9 +90,11 @@ func RestoreOffline(ctx context.Context, options Options, request RestoreRequest
 
 func (s *Service) restore(ctx context.Context, backup *store.Unpacked, request RestoreRequest) (*wire.Restored, error) {
 	restored := &wire.Restored{Mode: wire.Applied, Created: backup.Created}
-	err := backup.Read(ctx, func(tx *store.Tx) error {
+	var lost store.Token
+	err := backup.Read(ctx, func(tx *store.Tx) (err error) {
 		restored.Tenants, restored.Templates = tx.Counters().Tenants, tx.Counters().Templates
-		return nil
+		lost, err = tx.Token(operatorToken)
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -102,7 +104,14 @@ func (s *Service) restore(ctx context.Context, backup *store.Unpacked, request R
 			return err
 		}
 		restored.Mode = wire.Loaded
+		own, err := tx.Token(operatorToken)
+		if err != nil {
+			return err
+		}
 		if err := tx.Load(ctx, backup); err != nil {
+			return err
+		}
+		if err := carryStartup(tx, ActorOf(ctx), own, lost); err != nil {
 			return err
 		}
 		if err := s.relaunch(tx); err != nil {

@@ -21,6 +21,7 @@ const (
 	originOption = "option"
 	originFile   = "file"
 	originAPI    = "api"
+	originBackup = "backup"
 )
 
 // loadToken settles which token is the operator's. Whoever starts control owns
@@ -56,7 +57,10 @@ func (s *Service) loadToken(ctx context.Context, given, path string) error {
 			}
 		}
 		s.tokens.startup.Store(&token)
-		return tx.SetToken(token)
+		if err := tx.SetToken(token); err != nil || stored.Origin != originBackup || given != "" {
+			return err
+		}
+		return keepForNodes(tx, Actor{}, stored)
 	})
 }
 
@@ -68,6 +72,9 @@ func (s *Service) candidate(tx *store.Tx, secret, source string) (string, error)
 	token, err := tx.TokenByHash(hash)
 	if err != nil || token.Name == "" || token.Name == operatorToken && bytes.Equal(hash, token.Hash) {
 		return secret, err
+	}
+	if token.Origin == originBackup && bytes.Equal(hash, token.Hash) {
+		return secret, removeToken(tx, Actor{}, token, "it is the start-up token again")
 	}
 	s.logger.Warn("a token that control has issued does not become the start-up token", "from", source)
 	return "", nil
