@@ -92,8 +92,11 @@ func TestRenewalMakesNoVersion(t *testing.T) {
 			t.Fatal("the local host must keep its certificate, and the other get none")
 		}
 
-		// The clock is synctest's, and runs ahead to whatever happens next.
+		// The clock is synctest's. Control is stopped for most of the wait, since it looks about every second.
 		start := time.Now()
+		check(t, s.Close())
+		time.Sleep(certs.RenewAfter - renewalInterval/2)
+		s = open(t, s.options)
 		<-s.store.Moved()
 		if age := time.Since(start); age < certs.RenewAfter || age > certs.RenewAfter+renewalInterval {
 			t.Errorf("renewed after %v", age)
