@@ -267,6 +267,20 @@ func TestShieldRechecksTheCanaryWhileALaterStageBakes(t *testing.T) {
 	}
 }
 
+func TestShieldFaultsABadChangeBehindAnother(t *testing.T) {
+	t.Parallel()
+	sound, _ := shieldOrigin(t, "sound", 0)
+	e := startEdge(t, proxying("shop", sound))
+	e.says("shop.test", "sound")
+	dead := proxying("shop", refusingOrigin(t))
+	e.apply(dead)
+	same(t, "the status", e.answerAt("shop.test").StatusCode, http.StatusBadGateway)
+	e.apply(dead + "routes: [{max_body: 1MiB}]\n")
+	e.shieldAwait("shop", "sound")
+	e.shieldRolledBack("shop", "max_body")
+	e.shieldAwait("shop", "sound")
+}
+
 // Neither a quick route beside it nor a placeholder before it makes an origin slow.
 func TestShieldComparesLatencyByRoute(t *testing.T) {
 	t.Parallel()

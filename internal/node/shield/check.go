@@ -47,14 +47,16 @@ func (c *check) result() (answers bool, took time.Duration, done bool) {
 	}
 }
 
-// begin checks the route of an image, which may be nil, that has this name. With no
-// such route it checks the one that the image has for any path, or else its first.
-func (k *checker) begin(img *image.Image, name string) *check {
+// begin checks the route that has this name in each image, which may be nil, until one
+// answers. With no such route it checks the one for any path, or else the first.
+func (k *checker) begin(name string, images ...*image.Image) *check {
 	c := &check{done: make(chan struct{})}
 	go func() {
 		k.turns <- struct{}{}
-		if route := findRoute(img, name); route != nil {
-			c.answers, c.took = k.ask(img, route)
+		for _, img := range images {
+			if route := findRoute(img, name); route != nil && !c.answers {
+				c.answers, c.took = k.ask(img, route)
+			}
 		}
 		<-k.turns
 		close(c.done)

@@ -24,6 +24,8 @@ type trial struct {
 	seen map[board.PulseID]uint64
 	// doubt is why the release is held, or "".
 	doubt string
+	// skips says that it is compared with the release before the previous one.
+	skips bool
 	// until is when the routes whose start has passed are rechecked no more.
 	until board.Time
 }
@@ -71,13 +73,14 @@ func (s *Shield) judgeTrials(now board.Time) (failures []wire.Failure) {
 
 // openTrial returns nil where no gate could fail the release that was last loaded.
 func (s *Shield) openTrial(w *watch, now board.Time) *trial {
-	late, before := false, map[board.ReleaseKey][]board.Sample{}
+	late, before, served := false, map[board.ReleaseKey][]board.Sample{}, map[board.ReleaseKey]bool{}
 	for r := range s.readings(w) {
 		if r.Release == w.release {
 			// It began under an earlier agent, so its start is no longer on the board.
 			late = late || r.Loaded >= w.since && r.Requests > r.Errors && now.Sub(r.First) > lateAfter
 		} else if !s.ledger.convicted(releaseOf{w.name, r.Release}) {
 			before[r.Release], _ = s.vitals.AppendSamples(before[r.Release], r.ID, 0)
+			served[r.Release] = served[r.Release] || r.Requests > r.Errors
 		}
 	}
 	t := &trial{seen: map[board.PulseID]uint64{}, baseline: baselineOf(slices.Concat(slices.Collect(maps.Values(before))...), w.since)}
@@ -92,9 +95,19 @@ func (s *Shield) openTrial(w *watch, now board.Time) *trial {
 	if earlier == nil {
 		return nil
 	}
+	// Otherwise a bad change would pass behind another that followed before its verdict.
+	if !served[releaseKey(earlier)] {
+		if elder := openImage(s.store.Elder(w.name)); elder != nil && served[releaseKey(elder)] {
+			earlier, t.skips = elder, true
+			t.baseline = baselineOf(slices.Clone(before[releaseKey(elder)]), w.since)
+		}
+	}
+	if len(t.baseline) == 0 {
+		return nil
+	}
 	t.name, t.routes = nameOf(standing.Image), changedRoutes(earlier, standing.Image)
 	for _, route := range t.routes {
-		own := slices.DeleteFunc(slices.Clone(before[keyOf(nameOf(earlier)).release]), func(one board.Sample) bool {
+		own := slices.DeleteFunc(slices.Clone(before[releaseKey(earlier)]), func(one board.Sample) bool {
 			return !slices.Contains(route.replaces, one.Route)
 		})
 		if route.baseline, route.startPassed = baselineOf(own, w.since), late; len(route.baseline) == 0 {
@@ -171,7 +184,11 @@ func (s *Shield) judgeTrial(w *watch, t *trial, m *moment) string {
 			case doubted:
 				t.doubt = found.reason
 			case failed:
-				route.failure, route.check = found, s.checks.begin(openImage(s.store.Previous(w.name)), route.name)
+				var elder []byte
+				if t.skips {
+					elder = s.store.Elder(w.name)
+				}
+				route.failure, route.check = found, s.checks.begin(route.name, openImage(elder), openImage(s.store.Previous(w.name)))
 			case open:
 			}
 		}
@@ -196,6 +213,8 @@ func (s *Shield) judgeTrial(w *watch, t *trial, m *moment) string {
 func nameOf(img *image.Image) wire.TenantRelease {
 	return wire.TenantRelease{Name: string(img.Name()), Release: string(img.Release())}
 }
+
+func releaseKey(img *image.Image) board.ReleaseKey { return board.KeyOf(string(img.Release())) }
 
 // openImage returns nil for anything but a sound image.
 func openImage(data []byte) *image.Image {

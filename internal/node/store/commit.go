@@ -211,6 +211,7 @@ func (b *batch) install(change *Change) error {
 	path := b.images + change.Tenant
 	b.retain(path)
 	b.retain(b.root + previousFolder + change.Tenant)
+	b.retain(b.root + elderFolder + change.Tenant)
 	if err := b.keepFallback(change); err != nil {
 		return err
 	}

@@ -1,35 +1,30 @@
 package store
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/bulkhead/bulkhead/internal/image"
 )
 
-// The folders that hold, under a tenant's name, a link to the image of its last
-// release, a link to that of its last known good one, and why it is quarantined.
-// Each is made when it is first needed.
+// The folders that hold, under a tenant's name, links to the images of its last
+// release, of the one before that until a later one is known to be good, and of its
+// last known good one; and why it is quarantined. Each is made when it is first needed.
 const (
 	previousFolder   = "previous/"
+	elderFolder      = "elder/"
 	goodFolder       = "good/"
 	quarantineFolder = "quarantine/"
 )
-
-// maxReason bounds why a tenant is quarantined.
-const maxReason = 1024
 
 // keepFallback is called just before a change replaces or removes its tenant's image.
 func (s *Store) keepFallback(change *Change) error {
 	tenant := change.Tenant
 	if change.Image == nil {
-		return errors.Join(s.dropFallback(previousFolder, tenant), s.dropFallback(goodFolder, tenant), s.dropFallback(quarantineFolder, tenant))
+		return s.dropFallbacks(tenant, previousFolder, elderFolder, goodFolder, quarantineFolder)
 	}
 	if err := s.keepReplaced(change); err != nil || change.Quarantined == "" {
 		return err
@@ -48,16 +43,15 @@ func (s *Store) keepReplaced(change *Change) error {
 		return nil
 	}
 	// A tenant that returns to its previous release leaves one that failed somewhere.
-	returns := err == nil && sameRelease(s.fallbackImage(previousFolder, tenant), next)
-	if returns || change.Undoes || s.Quarantined(tenant) != "" {
-		for _, folder := range []string{previousFolder, goodFolder} {
-			if sameRelease(s.fallbackImage(folder, tenant), old) || returns && folder == previousFolder {
-				if err := s.dropFallback(folder, tenant); err != nil {
-					return err
-				}
-			}
+	previous := s.fallbackImage(previousFolder, tenant)
+	if returns := err == nil && sameRelease(previous, next); returns || change.Undoes || s.Quarantined(tenant) != "" {
+		return s.stepBack(tenant, old, next)
+	}
+	if good := s.fallbackImage(goodFolder, tenant); previous != nil && len(old.Release()) > 0 &&
+		!sameRelease(good, old) && !sameRelease(good, previous) && !sameRelease(previous, old) {
+		if err := s.moveFallback(previousFolder, elderFolder, tenant); err != nil {
+			return err
 		}
-		return nil
 	}
 	if len(old.Release()) == 0 {
 		if err := s.MarkGood(tenant); err != nil {
@@ -65,6 +59,28 @@ func (s *Store) keepReplaced(change *Change) error {
 		}
 	}
 	return s.linkFallback(previousFolder, tenant)
+}
+
+// stepBack drops the fallbacks that a tenant cannot return to once it has left a
+// faulty image for the next, which may be nil.
+func (s *Store) stepBack(tenant string, faulty, next *image.Image) error {
+	if sameRelease(s.fallbackImage(goodFolder, tenant), faulty) {
+		if err := s.dropFallback(goodFolder, tenant); err != nil {
+			return err
+		}
+	}
+	for _, folder := range []string{elderFolder, previousFolder} {
+		img := s.fallbackImage(folder, tenant)
+		if img != nil && (sameRelease(img, faulty) || sameRelease(img, next) || next != nil && img.Version() > next.Version()) {
+			if err := s.dropFallback(folder, tenant); err != nil {
+				return err
+			}
+		}
+	}
+	if s.fallbackImage(previousFolder, tenant) == nil && s.fallbackImage(elderFolder, tenant) != nil {
+		return s.moveFallback(elderFolder, previousFolder, tenant)
+	}
+	return nil
 }
 
 func sameRelease(a, b *image.Image) bool {
@@ -93,7 +109,27 @@ func (s *Store) classify(change *Change) error {
 }
 
 // MarkGood makes a tenant's present image its last known good one.
-func (s *Store) MarkGood(tenant string) error { return s.linkFallback(goodFolder, tenant) }
+func (s *Store) MarkGood(tenant string) error {
+	if err := s.linkFallback(goodFolder, tenant); err != nil {
+		return err
+	}
+	return s.dropFallback(elderFolder, tenant)
+}
+
+func (s *Store) moveFallback(from, to, tenant string) error {
+	err := rename(s.root+from+tenant, s.root+to+tenant)
+	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(s.root+to, 0o700) == nil {
+		return rename(s.root+from+tenant, s.root+to+tenant)
+	}
+	return err
+}
+
+func (s *Store) dropFallbacks(tenant string, folders ...string) (err error) {
+	for _, folder := range folders {
+		err = errors.Join(err, s.dropFallback(folder, tenant))
+	}
+	return err
+}
 
 // linkFallback is not atomic: a crash leaves no link, and the change is made again.
 func (s *Store) linkFallback(folder, tenant string) error {
@@ -142,7 +178,7 @@ func (s *Store) fallbackImage(folder, tenant string) *image.Image {
 // That is its last known good one where it has no other.
 func (s *Store) Previous(tenant string) []byte {
 	present, _ := s.Image(tenant)
-	for _, folder := range []string{previousFolder, goodFolder} {
+	for _, folder := range []string{previousFolder, elderFolder, goodFolder} {
 		if data, img := s.fallback(folder, tenant); img != nil && !sameRelease(img, present) {
 			return data
 		}
@@ -150,78 +186,17 @@ func (s *Store) Previous(tenant string) []byte {
 	return nil
 }
 
+// Elder returns the sound image that a tenant had before its previous one, or else its
+// last known good one, or nil.
+func (s *Store) Elder(tenant string) []byte {
+	if data, _ := s.fallback(elderFolder, tenant); data != nil {
+		return data
+	}
+	return s.LastGood(tenant)
+}
+
 // LastGood returns the sound image of a tenant's last known good release, or nil.
 func (s *Store) LastGood(tenant string) []byte {
 	data, _ := s.fallback(goodFolder, tenant)
 	return data
-}
-
-// Quarantine has workers refuse a tenant from when they are next told of it, until
-// a change that is not Quarantined.
-func (s *Store) Quarantine(tenant, why string) error {
-	path := s.root + quarantineFolder + tenant
-	if why = why[:min(len(why), maxReason)]; s.Quarantined(tenant) == why {
-		return nil
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return writeFile(path, []byte(why), true)
-}
-
-// Quarantined returns why a tenant's image is not to be loaded, or "".
-func (s *Store) Quarantined(tenant string) string {
-	why, err := readImage(s.root + quarantineFolder + tenant)
-	if err != nil {
-		return ""
-	}
-	return cmp.Or(string(why), "the reason is lost") // a full disk leaves the file empty
-}
-
-// Standing is what the store knows of a tenant's present release.
-type Standing struct {
-	Image *image.Image
-	// Good is false while the release is on probation.
-	Good bool
-	// Committed is when the image was put in place, or was last found good.
-	Committed time.Time
-}
-
-// Standing returns that of a tenant whose image is sound.
-func (s *Store) Standing(tenant string) (Standing, error) {
-	img, err := s.Image(tenant)
-	if err != nil {
-		return Standing{}, err
-	}
-	good := len(img.Release()) == 0 || sameRelease(img, s.fallbackImage(goodFolder, tenant))
-	return Standing{Image: img, Good: good, Committed: s.committed(tenant)}, nil
-}
-
-// committed is when the image's inode last changed, as it does with a rename.
-func (s *Store) committed(tenant string) time.Time {
-	var info unix.Stat_t
-	if unix.Stat(s.images+tenant, &info) != nil {
-		return time.Time{}
-	}
-	return time.Unix(info.Ctim.Unix())
-}
-
-// ReplacedSince returns the tenants whose images replaced others after a time. It
-// looks at every tenant that has ever changed, so it is for emergencies.
-func (s *Store) ReplacedSince(since time.Time) (tenants []string) {
-	folder, err := os.Open(s.root + previousFolder)
-	if err != nil {
-		return nil
-	}
-	defer folder.Close()
-	for err == nil {
-		var names []string
-		names, err = folder.Readdirnames(1024)
-		for _, name := range names {
-			if s.committed(name).After(since) {
-				tenants = append(tenants, name)
-			}
-		}
-	}
-	return tenants
 }
