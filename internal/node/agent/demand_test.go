@@ -154,6 +154,19 @@ func TestThePreviousImageStandsInUntilControlReturns(t *testing.T) {
 	r.comesToServe("a/2")
 }
 
+func TestDamageWithNoStandInIsMendedWhenControlReturns(t *testing.T) {
+	r := startRig(t, version("a", 1), version("b", 1))
+	r.follows(version("b", 2))
+	r.with(func() { r.lookupErr = errDown })
+	for _, name := range []string{"a", "b"} {
+		testkit.Check(t, os.Truncate(r.path("images/"+name), 30))
+		r.child.Board.Demand.Mend(name)
+	}
+	testkit.Eventually(t, "b has a stand-in", func() bool { return !r.agent.damaged("b") })
+	r.with(func() { r.lookupErr = nil })
+	r.comesToServe("a/1 b/2")
+}
+
 func TestRebuildReplacesOnlyWhatDiffers(t *testing.T) {
 	r := startRig(t, version("stray", 1))
 	r.with(func() { r.log, r.entries = "second", nil })

@@ -23,7 +23,8 @@ const (
 // mender replaces the images that workers could not load.
 type mender struct {
 	*agent
-	// standIns are served from their previous images until control has been heard.
+	// standIns are served from their previous images, where they have them, until
+	// control has been heard.
 	standIns map[string]bool
 }
 
@@ -62,7 +63,9 @@ func (m *mender) mend(ctx context.Context, damaged []string) {
 		// One that control lacks and that has no file has been deleted, unless it is a stray.
 		known := slices.ContainsFunc(items, func(it *item) bool { return it.Name == name })
 		if m.damaged(name) && (err != nil || known || m.store.Holds(name) || m.ledger.isStray(name)) {
-			helpless = append(helpless, name)
+			if helpless = append(helpless, name); err != nil && m.store.Holds(name) {
+				m.standIns[name] = true
+			}
 		}
 	}
 	if err := m.standIn(ctx, helpless); err != nil && ctx.Err() == nil {
