@@ -112,6 +112,23 @@ func TestShieldRevertsALateCrash(t *testing.T) {
 	}
 }
 
+func TestShieldRevertsTwoLateCrashesInARow(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, "")
+	node := f.addNode("n0", 0, "--workers", "2", "--allow-faults")
+	f.apply(saying("shop", "sound"))
+	node.shieldLoad("shop")
+	f.apply(saying("shop", "poisoned") + shieldPoison)
+	f.apply(saying("shop", "poisoned again") + shieldPoison)
+	f.killGroup()
+	node.comesToPrint("from version 3 to version 2")
+	node.comesToPrint("from version 2 to version 1")
+	f.start()
+	f.shieldRolledBack("shop", "poisoned")
+	node.shieldAwait("shop", "sound")
+	same(t, "reverts", strings.Count(node.Output.String(), "the shield reverted"), 2)
+}
+
 // Both workers have every tenant, and load them together: only the shield's own
 // experiment can tell them apart.
 func TestShieldQuarantinesANewTenantThatCrashes(t *testing.T) {

@@ -1,6 +1,7 @@
 package shield
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -24,15 +25,22 @@ type ledger struct {
 
 	mu sync.Mutex
 	// refused, soaked and used are what control has yet to hear.
-	refused map[wire.TenantRelease]wire.Failure
+	refused map[wire.TenantRelease]refusal
 	soaked  map[wire.TenantRelease]bool
 	used    map[string]bool
+	// refusals counts those that there have been.
+	refusals uint64
 	// unsaved says that refused or soaked differs from the record on disk.
 	unsaved bool
 	// guilty has when releases were taken out, for crashMemory. It tells their late
 	// crashes and bad requests from those of others.
 	guilty  map[releaseOf]board.Time
 	notices []notice
+}
+
+type refusal struct {
+	wire.Failure
+	number uint64
 }
 
 // unheard is the record of that name.
@@ -49,7 +57,7 @@ type notice struct {
 // openLedger also returns the failures that an earlier agent left unheard.
 func openLedger(tenants *store.Store) (*ledger, []wire.Failure) {
 	l := &ledger{
-		store: tenants, refused: map[wire.TenantRelease]wire.Failure{}, soaked: map[wire.TenantRelease]bool{},
+		store: tenants, refused: map[wire.TenantRelease]refusal{}, soaked: map[wire.TenantRelease]bool{},
 		used: map[string]bool{}, guilty: map[releaseOf]board.Time{},
 	}
 	var saved unheard
@@ -69,15 +77,26 @@ func (l *ledger) refuse(failures []wire.Failure) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, failure := range failures {
-		l.refused[failure.TenantRelease], l.guilty[keyOf(failure.TenantRelease)], l.unsaved = failure, board.Now(), true
+		l.refusals++
+		number := cmp.Or(l.refused[failure.TenantRelease].number, l.refusals)
+		l.refused[failure.TenantRelease], l.guilty[keyOf(failure.TenantRelease)], l.unsaved = refusal{failure, number}, board.Now(), true
 	}
+}
+
+// failures returns the refusals in the order in which they were made. Control must
+// hear them so: it ignores one against a release that it has yet to go back to.
+func (l *ledger) failures() (failures []wire.Failure) {
+	for _, r := range slices.SortedFunc(maps.Values(l.refused), func(a, b refusal) int { return cmp.Compare(a.number, b.number) }) {
+		failures = append(failures, r.Failure)
+	}
+	return failures
 }
 
 func (l *ledger) refuses(release wire.TenantRelease) (wire.Failure, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	failure, ok := l.refused[release]
-	return failure, ok
+	found, ok := l.refused[release]
+	return found.Failure, ok
 }
 
 func (l *ledger) convict(release releaseOf) {
@@ -123,7 +142,7 @@ func (l *ledger) save() {
 	defer l.mu.Unlock()
 	maps.DeleteFunc(l.guilty, func(_ releaseOf, at board.Time) bool { return board.Now().Sub(at) > crashMemory })
 	if l.unsaved {
-		record := unheard{Refused: slices.Collect(maps.Values(l.refused)), Soaked: slices.Collect(maps.Keys(l.soaked))}
+		record := unheard{Refused: l.failures(), Soaked: slices.Collect(maps.Keys(l.soaked))}
 		l.unsaved = l.store.SaveRecord(store.Unheard, record) != nil
 	}
 }
@@ -144,8 +163,8 @@ func (l *ledger) fill(report *wire.Report) (heard func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var refused []wire.TenantRelease
-	for release, failure := range l.refused {
-		if len(report.Failures) < wire.MaxReportItems {
+	for _, failure := range l.failures() {
+		if release := failure.TenantRelease; len(report.Failures) < wire.MaxReportItems {
 			report.Failures, refused = append(report.Failures, failure), append(refused, release)
 		} else {
 			report.Holding = append(report.Holding, wire.Hold{TenantRelease: release, Reason: failure.Reason})
