@@ -160,6 +160,30 @@ func TestAFleetsStraysCanBeDeleted(t *testing.T) {
 	backupServes(t, node, "late1", "two")
 }
 
+func TestRestoreNamesWhatFailsItsStages(t *testing.T) {
+	t.Parallel()
+	f, file := startFleet(t, ""), filepath.Join(t.TempDir(), "backup")
+	// With no node, nothing has yet refused the fault.
+	same(t, "the change", f.api(http.MethodPut, "/v1/tenants/shop", `{"domains": "shop.test", "fault": "crash_on_load", "routes": {"respond": {"body": "x"}}}`).StatusCode, http.StatusAccepted)
+	restore := func(status int, want string) {
+		t.Helper()
+		backupExpect(t, f.edge, status, want, "restore", file)
+		backupExpect(t, f.edge, 0, "Wrote", "backup", file)
+	}
+	lose := func() {
+		f.leave()
+		testkit.Check(t, os.Remove(filepath.Join(f.Data, "control.db")))
+		f.start()
+	}
+	backupExpect(t, f.edge, 0, "Wrote", "backup", file)
+	lose()
+	f.addNode("n0", 0, "--allow-faults")
+	restore(1, "tenant shop: version 1 was rejected: the taster")
+	// A failure that is in the backup is not the restore's.
+	lose()
+	restore(0, "Every tenant")
+}
+
 func TestRunIsReadyWithADamagedDatabase(t *testing.T) {
 	t.Parallel()
 	e := startEdge(t, backupTenant("shop", "one"))

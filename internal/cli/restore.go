@@ -28,6 +28,8 @@ type restoration struct {
 	*wire.Restored
 	Online  bool          `json:"online"`
 	Results []*submission `json:"results"`
+	// Failed holds the latest of a loaded backup's rollouts to fail.
+	Failed []wire.Rollout `json:"failed,omitempty"`
 
 	command *restoreCommand
 	con     *console
@@ -163,7 +165,9 @@ func (r *restoration) ask(surplus *wire.Surplus) error {
 func (r *restoration) finish(ctx context.Context) (stopped error) {
 	var status *wire.Status
 	if r.Online && r.Mode == wire.Loaded {
-		status, stopped = r.awaitRelaunch(ctx)
+		if status, stopped = r.awaitRelaunch(ctx); status != nil {
+			r.Failed = slices.DeleteFunc(status.Failed, func(f wire.Rollout) bool { return slices.Contains(r.FailedBefore, f.ID) })
+		}
 	} else if r.Online {
 		stopped = r.command.await(r.con, r.client, r.Results)
 	}
@@ -175,7 +179,7 @@ func (r *restoration) finish(ctx context.Context) (stopped error) {
 	if stopped != nil {
 		return fmt.Errorf("the backup is restored, but how far it has rolled out is unknown: %w", stopped)
 	}
-	if slices.ContainsFunc(r.Results, (*submission).failed) {
+	if len(r.Failed) > 0 || slices.ContainsFunc(r.Results, (*submission).failed) {
 		return errReported
 	}
 	return nil

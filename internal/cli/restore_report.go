@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -49,6 +50,9 @@ func (r *restoration) print(status *wire.Status) {
 		}
 		one.print(con)
 	}
+	for _, failed := range r.Failed {
+		con.warnf("%s %s: version %d was %s: %s", failed.Kind, failed.Name, failed.Version, strings.ReplaceAll(string(failed.State), "_", " "), failed.Reason)
+	}
 	if r.Mode == wire.Loaded {
 		con.printf("The store was empty, so it took all of the backup of %s: %s and %s with their history, and the certificates, tokens, audit log and nodes.",
 			made, count(r.Tenants, "tenant"), count(r.Templates, "template"))
@@ -65,6 +69,8 @@ func (r *restoration) print(status *wire.Status) {
 	case !r.Online:
 		r.printStart()
 	case status == nil:
+	case status.Rolling == 0 && len(r.Failed) > 0:
+		con.printf("Some tenants did not pass the stages; apply a corrected version of each.")
 	case status.Rolling == 0:
 		con.printf("Every tenant has been through the stages.")
 	default:

@@ -114,6 +114,13 @@ func (s *Service) restore(ctx context.Context, backup *store.Unpacked, request R
 		if err := carryStartup(tx, ActorOf(ctx), own, lost); err != nil {
 			return err
 		}
+		failed, err := tx.Failed(s.now().Add(-failuresShown), statusRollouts)
+		if err != nil {
+			return err
+		}
+		for _, version := range failed {
+			restored.FailedBefore = append(restored.FailedBefore, s.store.RolloutID(version.ID))
+		}
 		if err := s.relaunch(tx); err != nil {
 			return err
 		}

@@ -61,6 +61,8 @@ type Restored struct {
 	Templates int       `json:"templates"`
 	// Outcomes counts what became of the documents, where they were Applied.
 	Outcomes map[Outcome]int `json:"outcomes,omitempty"`
+	// FailedBefore is for Loaded. It holds the rollouts in Status.Failed that had failed in the backup already.
+	FailedBefore []string `json:"failed_before,omitempty"`
 }
 
 // Surplus is the error of a restore that has changed nothing, since it would delete

@@ -90,7 +90,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *server) serveReady(w http.ResponseWriter, r *http.Request) {
 	if s.options.Node == nil {
 		if err := s.control.CheckStore(r.Context()); err != nil {
-			s.explain(err)
+			_ = s.explain(err) // The cause is for the log alone.
 			newProblem(http.StatusServiceUnavailable, "the database is unavailable; see control's log").write(w)
 			return
 		}
