@@ -75,6 +75,14 @@ func (p *stageProgress) update(rolling []wire.Rollout, ended int) {
 	}
 }
 
+// tenants returns how many tenants the rollouts of the latest view are for.
+func (p *stageProgress) tenants() int {
+	if len(p.stages) == 0 {
+		return 0
+	}
+	return p.stages[0].Tenants
+}
+
 func (p *stageProgress) reach(stage wire.StageProgress) {
 	if stageRank(stage.State) > max(0, stageRank(p.reached[stage.Stage])) {
 		p.reached[stage.Stage] = stage.State

@@ -13,7 +13,8 @@ import (
 
 const (
 	// One request waits for waitStep, so that progress can be shown, or for bulkWaitStep
-	// if it is about more than fewRollouts. It returns at once when they have ended.
+	// if it is about more than fewRollouts tenants, which control must count each time. It
+	// returns at once when they have ended.
 	waitStep     = 200 * time.Millisecond
 	bulkWaitStep = time.Second
 	fewRollouts  = 100
@@ -74,7 +75,7 @@ func (v *vigil) follow(ctx context.Context, ids []string) (err error) {
 	for rolling := range slices.Chunk(ids, wire.MaxWaitRollouts) {
 		for last := false; len(rolling) > 0 && !last; looks++ {
 			step, left := waitStep, time.Until(v.deadline)
-			if len(rolling) > fewRollouts {
+			if len(rolling) > fewRollouts || v.shown.tenants() > fewRollouts {
 				step = bulkWaitStep
 			}
 			last = left <= step
