@@ -58,9 +58,27 @@ func (s *Service) salvage(ctx context.Context, tx *store.Tx, pass *rollout.Pass,
 	if err := pass.Abandon(r); err != nil || len(lost) == 0 || r.To.Kind != wire.KindTenant {
 		return err
 	}
+	// A tenant that serves nothing has no use for its hosts yet, so they stay where they are served.
+	if idle, err := allIdle(tx, lost); idle || err != nil {
+		return err
+	}
 	document.Domains = slices.DeleteFunc(document.Domains, func(d tenant.Domain) bool { return slices.Contains(lost, d.Host) })
 	c := &change{ref: r.To.Ref, edit: replaceWith(document), note: automaticRollback}
 	return s.replanAndWrite(ctx, tx, pass, newPlanner(), []*change{c})
+}
+
+// allIdle reports whether the holders of all the hosts are new tenants that have failed.
+func allIdle(tx *store.Tx, hosts []string) (bool, error) {
+	for _, host := range hosts {
+		holder, err := tx.Holder(host)
+		if err != nil {
+			return false, err
+		}
+		if t, err := tx.Standing(holder); t.Served.Live || t.Flight.Wave != 0 || err != nil {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 // readVersion returns the document of the version with an ID: nil for a deletion.

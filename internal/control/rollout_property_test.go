@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -96,10 +97,28 @@ func (f *fakeFleet) agree() {
 		for _, entry := range must(f.s.Lookup(context.Background(), wire.Lookup{Stage: 2, Names: []string{name}})).Entries {
 			want = entry.Release
 		}
+		f.agreeWithStore(name)
 		for _, n := range f.nodes {
 			if got := n.serving[name]; got.Release != want {
 				f.t.Fatalf("node %s serves %q of %s, and an empty node would get %q", n.name, got.Release, name, want)
 			}
 		}
 	}
+}
+
+// agreeWithStore checks, with nothing under way, that a stored version which has not
+// failed is the served one, and that no version which has failed is served anew.
+func (f *fakeFleet) agreeWithStore(name string) {
+	f.t.Helper()
+	must(0, f.s.store.Read(context.Background(), func(tx *store.Tx) error {
+		t := must(tx.Standing(name))
+		stored, served := must(tx.Version(t.Head)), must(tx.Version(t.Served.Version))
+		if stored.Failure == "" && t.Head != t.Served.Version {
+			f.t.Errorf("the stored version was lost: %+v", t)
+		}
+		if served.Failure != "" && t.Head != served.ID && t.Served.Quarantined == "" {
+			f.t.Errorf("a failed version is served: %+v", t)
+		}
+		return nil
+	}))
 }

@@ -58,6 +58,28 @@ func TestAHostComesBackWhenBothSidesOfItsMoveFail(t *testing.T) {
 	})
 }
 
+func TestAHostStaysWhereItIsUntilItsTakerPasses(t *testing.T) {
+	withFleet(t, []int{0}, func(f *fakeFleet) {
+		f.land(saying("a", "1", "moved.test"), saying("old", "1"), saying("other", "1"))
+		for _, taker := range []string{"old", "new"} {
+			giver := f.put(saying("a", "2"), saying(taker, "slow", "moved.test"), saying("other", taker))
+			f.is(giver, wire.Rolling, "moved.test is moving to tenant "+taker)
+			f.nodes[0].fail(f.nodes[0].prepared[taker], wire.FailedTasting)
+			delete(f.nodes[0].prepared, taker)
+			f.settle()
+			f.is(giver, wire.Rejected, "it gives moved.test to tenant "+taker)
+			f.says("a", "1")
+			f.says("other", taker)
+			found := must(f.s.Lookup(context.Background(), wire.Lookup{Hosts: []string{"moved.test"}})).Entries
+			if len(found) != 1 || found[0].Name != "a" || found[0].Version != 1 {
+				f.t.Fatalf("the host is served by %+v", found)
+			}
+		}
+		f.land(saying("a", "2"), saying("new", "2", "moved.test"))
+		f.counts("2", "[2]")
+	})
+}
+
 func heirAt(name, host string) wire.Put {
 	put := heir(name)
 	put.Document.Domains = append(put.Document.Domains, site("", host).Document.Domains...)

@@ -92,10 +92,13 @@ func (p *Pass) failFlight(f failure) error {
 	if err != nil {
 		return err
 	}
-	if f.release.Version != t.Served.Version {
-		return p.blameTenant(f, f.release.Version-1, outcome)
+	if f.release.Version == t.Served.Version {
+		return p.blameTemplate(f)
 	}
-	return p.blameTemplate(f)
+	if err := p.blameTenant(f, f.release.Version-1, outcome); err != nil || outcome == quarantined {
+		return err
+	}
+	return p.failGivers(f)
 }
 
 const (

@@ -113,5 +113,11 @@ func (p *Pass) holds() (map[uint64][]hold, error) {
 			}
 		}
 	}
+	for wave, held := range byWave {
+		var err error
+		if byWave[wave], err = p.holdGivers(wave, held, seen); err != nil {
+			return nil, err
+		}
+	}
 	return byWave, nil
 }

@@ -37,6 +37,7 @@ func TestNoCommonQueryScansATable(t *testing.T) {
 			errorOf(tx.WavesOf(1)), errorOf(tx.Split(w, []string{"a"})),
 			errorOf(tx.MemberStandings("app", 0, 1)), errorOf(tx.Canaries(sweep, true, 1)), errorOf(tx.Canaries(sweep, false, 1)),
 			errorOf(tx.BusyElsewhere(sweep)), errorOf(tx.AwaitsMember(sweep)), tx.Withdraw("app", 1),
+			errorOf(tx.Moves(1)), errorOf(tx.ServesTemplate("app", 1)), tx.ForgetVacated("a"),
 		))
 		_, _, entriesErr := tx.Entries(0, 0, 1)
 		_, _, stageErr := tx.BakingStage(0)

@@ -201,6 +201,24 @@ func (tx *Tx) Split(w *Wave, names []string) (Wave, error) {
 	return part, tx.shrinkWave(w.ID, len(names))
 }
 
+// Move is a host that a tenant is giving to another.
+type Move struct{ Host, Giver string }
+
+// Moves returns, by the tenant that takes them, the hosts that a wave's tenants
+// give up. It leaves out those of tenants that are being deleted.
+func (tx *Tx) Moves(wave uint64) (map[string][]Move, error) {
+	var (
+		m     Move
+		taker string
+	)
+	moves := map[string][]Move{}
+	return moves, tx.rows(`SELECT v.host, f.name, c.tenant FROM flights f CROSS JOIN vacated v CROSS JOIN claims c
+		WHERE f.wave = $1 AND f.live AND v.tenant = f.name AND c.host = v.host`, []any{wave}, []any{&m.Host, &m.Giver, &taker}, func() error {
+		moves[taker] = append(moves[taker], m)
+		return nil
+	})
+}
+
 // ForgetVacated records that no stage serves a host which a tenant has given up.
 func (tx *Tx) ForgetVacated(name string) error {
 	return tx.exec(`DELETE FROM vacated WHERE tenant = $1`, name)
