@@ -86,14 +86,7 @@ func (view *Viewer) Describe(v store.Version) (r wire.Rollout, err error) {
 func (view *Viewer) wavesOf(v store.Version) (waves []store.Wave, tenants, landed int, err error) {
 	tx := view.pass.tx
 	if v.Kind == wire.KindTemplate {
-		id := v.ID
-		if s := view.pass.sweeps[v.Name]; s != nil {
-			id = s.VersionID
-		}
-		if waves, err = tx.WavesOf(id); err == nil {
-			tenants, landed, err = tx.CountMembers(v.Name, id)
-		}
-		return waves, tenants, landed, err
+		return view.sweepOf(v.Name)
 	}
 	t, err := tx.Standing(v.Name)
 	if err != nil || t.Flight.Version < v.ID {
@@ -102,6 +95,28 @@ func (view *Viewer) wavesOf(v store.Version) (waves []store.Wave, tenants, lande
 	w, err := tx.Wave(t.Flight.Wave)
 	w.Members = 1
 	return []store.Wave{w}, 1, 0, err
+}
+
+// sweepOf is wavesOf for a template. It takes the tenants that the sweep has passed to
+// have landed, unless they are on their way or were left behind: to look at each would
+// cost a good part of the rollout itself.
+func (view *Viewer) sweepOf(template string) (waves []store.Wave, tenants, landed int, err error) {
+	tx, s := view.pass.tx, view.pass.sweeps[template]
+	if s == nil {
+		return nil, 0, 0, nil
+	}
+	if tenants, landed, err = tx.CountMembers(template, s.After); err != nil {
+		return nil, 0, 0, err
+	}
+	left, _, err := tx.CountStrikes(s.VersionID)
+	if err != nil {
+		return nil, 0, 0, err
+	}
+	waves, err = tx.WavesOf(s.VersionID)
+	for _, w := range waves {
+		landed -= w.Members
+	}
+	return waves, tenants, max(landed-left, 0), err
 }
 
 var stageStates = []wire.StageState{wire.StagePending, wire.StagePreparing, wire.StageCommitting, wire.StageBaking, wire.StagePassed}

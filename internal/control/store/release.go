@@ -11,10 +11,19 @@ type Release struct{ Version, Template uint64 }
 
 // ReleaseName returns the name by which nodes know a release. It includes the time
 // of the newer version, since a store that is put back uses some IDs a second time.
-func (tx *Tx) ReleaseName(r Release) (string, error) {
-	var created int64
-	_, err := tx.row(`SELECT created FROM versions WHERE id = $1`, []any{max(r.Version, r.Template)}, &created)
-	return strconv.FormatUint(r.Version, 10) + "." + strconv.FormatUint(r.Template, 10) + "-" + strconv.FormatInt(created, 36), err
+func (tx *Tx) ReleaseName(r Release) (name string, err error) {
+	// A template's tenants come in runs, and share its time.
+	if newer := max(r.Version, r.Template); newer != tx.stamped.id {
+		tx.stamped = stamp{id: newer}
+		_, err = tx.row(`SELECT created FROM versions WHERE id = $1`, []any{newer}, &tx.stamped.created)
+	}
+	return strconv.FormatUint(r.Version, 10) + "." + strconv.FormatUint(r.Template, 10) + "-" + strconv.FormatInt(tx.stamped.created, 36), err
+}
+
+// stamp is when a version was made.
+type stamp struct {
+	id      uint64
+	created int64
 }
 
 // ParseRelease returns the release with a name, and whether this store gave that name.

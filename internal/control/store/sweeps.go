@@ -90,11 +90,11 @@ func (tx *Tx) AwaitsMember(s Sweep) (bool, error) {
 	return len(list) > 0, err
 }
 
-// CountMembers counts a template's tenants, and those that every stage serves with one version of it.
-func (tx *Tx) CountMembers(template string, versionID uint64) (members, landed int, err error) {
-	_, err = tx.row(`SELECT COUNT(*), COUNT(s.name) FROM documents d LEFT JOIN served s ON s.name = d.name AND s.template_id = $2 WHERE `+ofTemplate,
-		[]any{template, versionID}, &members, &landed)
-	return members, landed, err
+// CountMembers counts a template's tenants, and those whose Head is at most upTo. It reads an index alone.
+func (tx *Tx) CountMembers(template string, upTo uint64) (members, early int, err error) {
+	_, err = tx.row(`SELECT COUNT(*), COUNT(CASE WHEN d.version_id <= $2 THEN 1 END) FROM documents d WHERE `+ofTemplate,
+		[]any{template, upTo}, &members, &early)
+	return members, early, err
 }
 
 // Withdraw returns each tenant that a template's version has landed on, and that has

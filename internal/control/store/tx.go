@@ -17,6 +17,8 @@ type Tx struct {
 	// open is the result that PostgreSQL is still sending, if there is one.
 	open     *cursor
 	counters Counters
+	// stamped is what ReleaseName last looked up.
+	stamped stamp
 }
 
 func (tx *Tx) explain(err error) error {

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bulkhead/bulkhead/internal/image"
 )
 
 // Change is a tenant's new image, or its removal.
@@ -131,7 +133,7 @@ func (b *batch) apply(change *Change) error {
 		return nil
 	}
 	b.begun[change.Tenant] = true
-	held, err := b.held(change)
+	old, held, err := b.held(change)
 	if err != nil {
 		return err
 	}
@@ -146,7 +148,7 @@ func (b *batch) apply(change *Change) error {
 			return err
 		}
 	}
-	if err := b.install(change); err != nil {
+	if err := b.install(change, old); err != nil {
 		return err
 	}
 	for _, host := range change.Hosts {
@@ -178,28 +180,28 @@ func (b *batch) linkYields(change *Change) error {
 	return nil
 }
 
-// held returns the hosts that a tenant may lose by its change. Those of an image
-// that is lost are not known: the agent removes each when it is next asked for.
-func (b *batch) held(change *Change) ([]string, error) {
+// held returns the sound image that a change replaces, if there is one, and the hosts
+// that its tenant may lose. Those of an image that is lost are not known: the agent
+// removes each when it is next asked for.
+func (b *batch) held(change *Change) (old *image.Image, hosts []string, err error) {
 	if change.Present {
-		return nil, nil
+		return nil, nil, nil
 	}
-	old, err := b.Image(change.Tenant)
-	if err == nil {
-		return old.Hosts(), nil
+	if old, err = b.Image(change.Tenant); err == nil {
+		return old, old.Hosts(), nil
 	}
 	if errors.Is(err, fs.ErrNotExist) || change.Undoes {
-		return nil, nil
+		return nil, nil, nil
 	}
 	if b.linked == nil {
 		if b.linked, err = b.links(); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return b.linked[change.Tenant], nil
+	return nil, b.linked[change.Tenant], nil
 }
 
-func (b *batch) install(change *Change) error {
+func (b *batch) install(change *Change, old *image.Image) error {
 	// Also for an image that is present: a writer may have died before it could say so.
 	defer b.to.TenantChanged(change.Tenant)
 	if change.Good {
@@ -209,10 +211,12 @@ func (b *batch) install(change *Change) error {
 		return b.classify(change)
 	}
 	path := b.images + change.Tenant
-	b.retain(path)
-	b.retain(b.root + previousFolder + change.Tenant)
-	b.retain(b.root + elderFolder + change.Tenant)
-	if err := b.keepFallback(change); err != nil {
+	if old != nil {
+		b.retain(path)
+		b.retain(b.root + previousFolder + change.Tenant)
+		b.retain(b.root + elderFolder + change.Tenant)
+	}
+	if err := b.keepFallback(change, old); err != nil {
 		return err
 	}
 	defer b.imagesMoved.Store(true)

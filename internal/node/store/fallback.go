@@ -20,22 +20,22 @@ const (
 	quarantineFolder = "quarantine/"
 )
 
-// keepFallback is called just before a change replaces or removes its tenant's image.
-func (s *Store) keepFallback(change *Change) error {
+// keepFallback is called just before a change replaces or removes its tenant's image,
+// which is old, or nil where it has no sound one.
+func (s *Store) keepFallback(change *Change, old *image.Image) error {
 	tenant := change.Tenant
 	if change.Image == nil {
 		return s.dropFallbacks(tenant, previousFolder, elderFolder, goodFolder, quarantineFolder)
 	}
-	if err := s.keepReplaced(change); err != nil || change.Quarantined == "" {
+	if err := s.keepReplaced(change, old); err != nil || change.Quarantined == "" {
 		return err
 	}
 	return s.Quarantine(tenant, change.Quarantined) // before a worker can find the image
 }
 
-func (s *Store) keepReplaced(change *Change) error {
+func (s *Store) keepReplaced(change *Change, old *image.Image) error {
 	tenant := change.Tenant
-	old, err := s.Image(tenant)
-	if err != nil {
+	if old == nil {
 		return nil // there is nothing to return to
 	}
 	next, err := image.Open(change.Image)
@@ -47,10 +47,11 @@ func (s *Store) keepReplaced(change *Change) error {
 	if returns := err == nil && sameRelease(previous, next); returns || change.Undoes || s.Quarantined(tenant) != "" {
 		return s.stepBack(tenant, old, next)
 	}
-	if good := s.fallbackImage(goodFolder, tenant); previous != nil && len(old.Release()) > 0 &&
-		!sameRelease(good, old) && !sameRelease(good, previous) && !sameRelease(previous, old) {
-		if err := s.moveFallback(previousFolder, elderFolder, tenant); err != nil {
-			return err
+	if previous != nil && len(old.Release()) > 0 && !sameRelease(previous, old) {
+		if good := s.fallbackImage(goodFolder, tenant); !sameRelease(good, old) && !sameRelease(good, previous) {
+			if err := s.moveFallback(previousFolder, elderFolder, tenant); err != nil {
+				return err
+			}
 		}
 	}
 	if len(old.Release()) == 0 {
@@ -96,14 +97,17 @@ func (s *Store) classify(change *Change) error {
 	if err := s.dropFallback(quarantineFolder, change.Tenant); err != nil {
 		return err
 	}
+	if change.Good {
+		return s.MarkGood(change.Tenant)
+	}
+	if change.Present {
+		return nil
+	}
 	// A good release that comes again has new certificates, which its fallback needs too.
-	if good := s.fallbackImage(goodFolder, change.Tenant); good != nil && !change.Good {
+	if good := s.fallbackImage(goodFolder, change.Tenant); good != nil {
 		if next, _ := image.Open(change.Image); sameRelease(good, next) {
 			return s.MarkGood(change.Tenant)
 		}
-	}
-	if change.Good {
-		return s.MarkGood(change.Tenant)
 	}
 	return nil
 }
