@@ -152,11 +152,11 @@ func TestOnlyAnUnknownTenantIsDeletedAsAStray(t *testing.T) {
 	s := open(t, Options{})
 	apply(t, s, puts(site("known", "known.test")), "created")
 	before := entries(s, 0)[0].Seq
-	if change := must(s.DeleteStray(t.Context(), "stray")); change.Outcome != wire.Deleted {
+	if change := must(s.DeleteStray(t.Context(), "stray", true)); change.Outcome != wire.Deleted {
 		t.Errorf("got %+v", change)
 	}
 	for _, name := range []string{"known", "stray"} {
-		if _, err := s.DeleteStray(t.Context(), name); err == nil {
+		if _, err := s.DeleteStray(t.Context(), name, true); err == nil {
 			t.Errorf("%s was deleted, though the store knows it", name)
 		}
 	}

@@ -14,10 +14,5 @@ func (s *server) delete(ctx context.Context, ref wire.Ref, condition control.Con
 		return change, err
 	}
 	// This machine's node need not have reported yet.
-	if s.options.Node != nil && s.options.Node.Holds(ref.Name) {
-		if change, err = s.control.DeleteStray(ctx, ref.Name); !isNotFound(err) {
-			return change, err
-		}
-	}
-	return s.control.DeleteReportedStray(ctx, ref.Name)
+	return s.control.DeleteStray(ctx, ref.Name, s.options.Node != nil && s.options.Node.Holds(ref.Name))
 }
