@@ -12,7 +12,9 @@ import (
 
 func (s *Service) now() time.Time { return s.options.Now() }
 
-func (s *Service) rules() rollout.Rules { return rollout.Rules{Bake: s.options.Bake, Fits: fits} }
+func (s *Service) rules() rollout.Rules {
+	return rollout.Rules{Bake: s.options.Bake, Importing: !s.firstPass.served.Load(), Fits: fits}
+}
 
 // fits reports whether a tenant's version is valid under a version of its template.
 func fits(tx *store.Tx, release store.Release) (bool, error) {

@@ -9,14 +9,16 @@ import (
 )
 
 // A stage works on at most bulkWindow tenants of bulk waves and smallWindow other
-// waves at a time. That bounds what a single change can find ahead of it.
+// waves at a time. That bounds what a single change can find ahead of it. A first
+// import has the wider importWindow, which lets more of its images share a sync.
 const (
-	bulkWindow  = 512
-	smallWindow = 128
+	bulkWindow   = 512
+	importWindow = 4096
+	smallWindow  = 128
 )
 
 // load is what a stage's nodes have been asked for and have yet to do.
-type load struct{ bulk, small int }
+type load struct{ bulk, small, bulkWindow int }
 
 func (l *load) add(w *store.Wave) {
 	if w.Bulk {
@@ -27,7 +29,7 @@ func (l *load) add(w *store.Wave) {
 }
 
 func (l *load) full(bulk bool) bool {
-	return bulk && l.bulk >= bulkWindow || !bulk && l.small >= smallWindow
+	return bulk && l.bulk >= l.bulkWindow || !bulk && l.small >= smallWindow
 }
 
 // Advance moves whatever can move. It returns when a pass is next due although no
@@ -58,7 +60,9 @@ func (p *Pass) Advance() (next time.Time, err error) {
 func (p *Pass) advanceActive() (map[int]*load, error) {
 	loads, reached := map[int]*load{}, map[int]uint64{}
 	for _, stage := range p.fleet.stages {
-		loads[stage] = new(load)
+		if loads[stage] = (&load{bulkWindow: bulkWindow}); p.Importing {
+			loads[stage].bulkWindow = importWindow
+		}
 	}
 	waves, err := p.tx.ActiveWaves()
 	if len(waves) == 0 || err != nil {

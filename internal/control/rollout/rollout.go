@@ -40,6 +40,8 @@ func isCanary(w *store.Wave) bool { return w.Pace == canary || w.Pace == smallCa
 type Rules struct {
 	// Bake is how long a change stays in each stage but the last.
 	Bake time.Duration
+	// Importing is set until `run` serves the files that it found at its start.
+	Importing bool
 	// Fits reports whether a tenant's version is valid under a template's.
 	Fits func(*store.Tx, store.Release) (bool, error)
 }
