@@ -56,7 +56,7 @@ func newEdge(t testing.TB) *edge {
 		t.Fatal(err)
 	}
 	e := &edge{
-		Service: service, t: t, dir: t.TempDir(), stop: func() {}, patience: 20 * time.Second,
+		Service: service, t: t, dir: t.TempDir(), stop: func() {}, patience: time.Minute,
 		changed: make(chan struct{}, 1), live: map[string]tenant.Document{},
 		tuning: tuning{
 			arrival: 5 * time.Millisecond, rewrite: 20 * time.Millisecond, grace: 400 * time.Millisecond,

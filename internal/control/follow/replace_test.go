@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 func TestEditorsSaves(t *testing.T) {
@@ -187,4 +189,25 @@ func TestRescanWithoutNotifications(t *testing.T) {
 	if n := strings.Count(strings.Join(e.problems, ""), "t/bad.yaml:"); n != 1 {
 		t.Errorf("the bad file was reported %d times: %q", n, e.problems)
 	}
+}
+
+// A moved folder is notified twice under its old name, so that name can fall due after the new one.
+func TestAMovedFolderKeepsItsWatchWhenItsOldNameIsDueLast(t *testing.T) {
+	e := newEdge(t)
+	e.tuning.arrival = 100 * time.Millisecond
+	e.write("t/x/y/a.yaml", site("a", "1"))
+	e.start("t")
+	e.write("t/x/.c.yaml", site("c", "1"))
+	e.rename("t/x", "t/z")
+	e.rename("t/z/.c.yaml", "t/z/c.yaml")
+	// Keep the old name busy until the new one has been walked.
+	for deadline := time.Now().Add(e.patience); time.Now().Before(deadline); {
+		if _, _, err := e.Get(t.Context(), wire.Ref{Kind: wire.KindTenant, Name: "c"}); err == nil {
+			break
+		}
+		e.write("t/x", "")
+	}
+	e.deletedOnly("t")
+	e.write("t/z/y/a.yaml", site("a", "2"))
+	e.serves("a", "2")
 }

@@ -74,6 +74,7 @@ func (f *follower) walkSome() bool {
 		if len(f.walks) == 0 {
 			return false
 		}
+		f.dropMovedFolders()
 		var entries []entry
 		for e := range f.walks {
 			entries = append(entries, e)
@@ -92,6 +93,20 @@ func (f *follower) walkSome() bool {
 		f.walking = nil
 	}
 	return true
+}
+
+// dropMovedFolders forgets the folders that are gone, though their notifications are not
+// yet due. A moved one shares a watch with its new name, and to drop it after the walk
+// that enters the new name would end the watch for both.
+func (f *follower) dropMovedFolders() {
+	for e := range f.dirty.due {
+		if e.root() || e.parent.folders[e.name] == nil {
+			continue
+		}
+		if info := stat(e.path()); info == nil || !info.IsDir() {
+			(&survey{follower: f}).visit(e)
+		}
+	}
 }
 
 // rescanSome runs a slice of the rescan, and reports whether one was due.
