@@ -61,7 +61,7 @@ func TestAFieldFromANewerControlIsNeverDropped(t *testing.T) {
 		}
 		check(f.t, f.s.Report(ctx, "n", wire.Report{}))
 		page := must(f.s.Feed(ctx, wire.FeedRequest{}))
-		if _, err := page.Document(&page.Entries[0]); string(page.Entries[0].Tenant) != body || err == nil {
+		if _, err := page.Documents().Of(&page.Entries[0]); string(page.Entries[0].Tenant) != body || err == nil {
 			f.t.Errorf("the feed has %s, which a node reads with %v", page.Entries[0].Tenant, err)
 		}
 	})

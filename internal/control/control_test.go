@@ -90,7 +90,7 @@ func entries(s *Service, after uint64) (all []logged) {
 		page := must(s.Feed(context.Background(), wire.FeedRequest{Log: epoch(s), After: after}))
 		for _, entry := range page.Entries {
 			if all = append(all, logged{Entry: entry}); !entry.Deletes() {
-				all[len(all)-1].Tenant = must(page.Document(&entry))
+				all[len(all)-1].Tenant = must(page.Documents().Of(&entry))
 			}
 		}
 		if after = page.Next; after == page.Head {

@@ -68,7 +68,7 @@ func (n *fakeNode) take(s *Service, page *wire.Feed, entry wire.Entry) {
 		}
 		return
 	case !entry.Brief:
-		if routes := must(page.Document(&entry)).Routes; len(routes) > 0 && routes[0].Respond != nil {
+		if routes := must(page.Documents().Of(&entry)).Routes; len(routes) > 0 && routes[0].Respond != nil {
 			h.says = routes[0].Respond.Body
 		}
 	case n.prepared[entry.Name].Release == entry.Release:

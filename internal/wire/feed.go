@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/tenant"
@@ -75,7 +76,7 @@ type Entry struct {
 	Brief bool `json:"brief,omitempty"`
 
 	// Tenant is the document as it is stored, with its keys in the clear. It is
-	// empty for a deletion. Read it with Feed.Document.
+	// empty for a deletion. Read it with Feed.Documents.
 	Tenant json.RawMessage `json:"tenant,omitempty"`
 	// Template is a key of Feed.Templates.
 	Template string `json:"template,omitempty"`
@@ -96,14 +97,31 @@ type Entry struct {
 // Deletes reports whether the entry removes its tenant.
 func (e *Entry) Deletes() bool { return !e.Brief && len(e.Tenant) == 0 }
 
-// Document returns an entry's tenant with its template applied. It refuses a field
-// that this release does not know, since serving without it could be unsafe.
-func (f *Feed) Document(e *Entry) (*tenant.Document, error) {
+// Documents reads the tenants of one page, and decodes each template once. It is safe
+// for concurrent use.
+type Documents map[string]func() (*tenant.Document, error)
+
+// Documents returns the reader of the page's entries.
+func (f *Feed) Documents() Documents {
+	templates := Documents{}
+	for key, body := range f.Templates {
+		templates[key] = sync.OnceValues(func() (*tenant.Document, error) { return ReadDocument(body) })
+	}
+	return templates
+}
+
+// Of returns an entry's tenant with its template applied. It refuses a field that
+// this release does not know, since serving without it could be unsafe.
+func (d Documents) Of(e *Entry) (*tenant.Document, error) {
 	document, err := ReadDocument(e.Tenant)
 	if err != nil || e.Template == "" {
 		return document, err
 	}
-	template, err := ReadDocument(f.Templates[e.Template])
+	read := d[e.Template]
+	if read == nil {
+		return nil, fmt.Errorf("control did not send its template %s", document.From)
+	}
+	template, err := read()
 	if err != nil {
 		return nil, fmt.Errorf("template %s: %w", document.From, err)
 	}

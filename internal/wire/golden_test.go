@@ -81,7 +81,7 @@ func TestEveryFeedFormatIsRead(t *testing.T) {
 		}
 		again, _ := json.Marshal(feed)
 		requireKept(t, golden, again)
-		shop, err := feed.Document(&feed.Entries[0])
+		shop, err := feed.Documents().Of(&feed.Entries[0])
 		if err != nil || shop.Domains[0].Host != "shop.test" || len(shop.Origins) != 1 {
 			t.Errorf("%s: the tenant is %+v, %v", page.file, shop, err)
 		}

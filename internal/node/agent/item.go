@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"sync"
 
 	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/node/store"
-	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/translate"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -17,34 +15,13 @@ import (
 // source is what the entries of one page or one lookup share.
 type source struct {
 	// history is the ledger's when control was asked, and log what control called it.
-	history int
-	log     string
-	// templates decode each template once.
-	templates map[string]func() (*tenant.Document, error)
+	history   int
+	log       string
+	documents wire.Documents
 }
 
 func newSource(feed *wire.Feed, history int) *source {
-	s := &source{history: history, log: feed.Log, templates: map[string]func() (*tenant.Document, error){}}
-	for key, body := range feed.Templates {
-		s.templates[key] = sync.OnceValues(func() (*tenant.Document, error) { return wire.ReadDocument(body) })
-	}
-	return s
-}
-
-func (s *source) document(entry *wire.Entry) (*tenant.Document, error) {
-	document, err := wire.ReadDocument(entry.Tenant)
-	if err != nil || entry.Template == "" {
-		return document, err
-	}
-	read := s.templates[entry.Template]
-	if read == nil {
-		return nil, fmt.Errorf("control did not send its template %s", document.From)
-	}
-	template, err := read()
-	if err != nil {
-		return nil, fmt.Errorf("template %s: %w", document.From, err)
-	}
-	return document.Inherit(template), nil
+	return &source{history: history, log: feed.Log, documents: feed.Documents()}
 }
 
 // item is one entry on its way into the store. One goroutine has it at a time.
@@ -172,7 +149,7 @@ func (a *agent) findImage(it *item) (err error) {
 }
 
 func (it *item) translate() ([]byte, error) {
-	document, err := it.document(&it.Entry)
+	document, err := it.documents.Of(&it.Entry)
 	if err != nil {
 		return nil, err
 	}
