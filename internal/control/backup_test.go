@@ -52,7 +52,7 @@ func TestBackupsOfEarlierReleasesRestore(t *testing.T) {
 				if head, body := restoredHead(t, s, "shop"); head.Version != 2 || !bytes.Contains(body, []byte(`"two"`)) {
 					t.Errorf("shop is %+v: %s", head, body)
 				}
-				if !s.IsOperator("the-running-token") || s.IsOperator("token-of-the-golden-backup") {
+				if !s.isOperator("the-running-token") || s.isOperator("token-of-the-golden-backup") {
 					t.Error("the operator's token is not the running control's")
 				}
 				if r := must(restoreFile(t, s, file, key, "")); r.Mode != wire.Applied || r.Outcomes[wire.Unchanged] != 3 {

@@ -101,6 +101,12 @@ func entries(s *Service, after uint64) (all []logged) {
 
 func epoch(s *Service) string { return must(s.Feed(context.Background(), wire.FeedRequest{})).Log }
 
+// isOperator reports whether secret is a token of operator scope.
+func (s *Service) isOperator(secret string) bool {
+	token, _ := s.Authenticate(context.Background(), secret)
+	return token.Scope == wire.ScopeOperator
+}
+
 func head(s *Service) uint64 { return must(s.Status(context.Background())).Head }
 
 func TestOperatorTokenAcrossStarts(t *testing.T) {
@@ -118,21 +124,21 @@ func TestOperatorTokenAcrossStarts(t *testing.T) {
 
 	s := start("")
 	first := inFile()
-	if !s.IsOperator(first) || s.IsOperator("") || must(os.Stat(path)).Mode().Perm() != 0o600 {
+	if !s.isOperator(first) || s.isOperator("") || must(os.Stat(path)).Mode().Perm() != 0o600 {
 		t.Fatal("a first start must write a private token that works")
 	}
-	if !start("").IsOperator(first) {
+	if !start("").isOperator(first) {
 		t.Error("a restart changed the token")
 	}
 	check(t, os.Remove(path))
-	if s = start(""); s.IsOperator(first) || !s.IsOperator(inFile()) {
+	if s = start(""); s.isOperator(first) || !s.isOperator(inFile()) {
 		t.Error("a lost token must be replaced")
 	}
 	second := inFile()
-	if s = start("given"); s.IsOperator(second) || !s.IsOperator("given") || inFile() != "" {
+	if s = start("given"); s.isOperator(second) || !s.isOperator("given") || inFile() != "" {
 		t.Error("a given token must replace the generated one, and its file")
 	}
-	if !start("").IsOperator("given") || inFile() != "" {
+	if !start("").isOperator("given") || inFile() != "" {
 		t.Error("a given token must outlast a start without it")
 	}
 }

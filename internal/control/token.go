@@ -91,12 +91,6 @@ func asNode(operator wire.Token) wire.Token {
 	return operator
 }
 
-// IsOperator reports whether secret is a token of operator scope.
-func (s *Service) IsOperator(secret string) bool {
-	token, _ := s.Authenticate(context.Background(), secret)
-	return token.Scope == wire.ScopeOperator
-}
-
 // TokenEnded reports whether an error of Authenticate is the token's fault, and not the store's.
 func TokenEnded(err error) bool {
 	return errors.Is(err, ErrUnknownToken) || errors.Is(err, ErrExpiredToken)

@@ -43,7 +43,7 @@ func TestNodesThatJoinedWithALostStartupTokenRejoin(t *testing.T) {
 	})
 	t.Run("offline", func(t *testing.T) {
 		s := offline(t, "")
-		if opens(t, s, wire.ScopeNode, wire.ScopeNode); !s.IsOperator(written(s)) {
+		if opens(t, s, wire.ScopeNode, wire.ScopeNode); !s.isOperator(written(s)) {
 			t.Error("DATA/token is not the operator's")
 		}
 		check(t, s.Close())
