@@ -86,7 +86,7 @@ func fetchTenantStatus(ctx context.Context, client *wire.Client, name string) (*
 		return nil, err
 	}
 	status.Domains = domains.Items
-	history, err := client.History(ctx, wire.Ref{Kind: wire.KindTenant, Name: name}, "", wire.MaxPageItems)
+	history, err := client.History(ctx, wire.TenantRef(name), "", wire.MaxPageItems)
 	if err != nil || len(history.Items) == 0 {
 		return status, err
 	}

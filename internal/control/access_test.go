@@ -20,7 +20,7 @@ func TestATenantsFailedChangeReturnsToAPrivateOrigin(t *testing.T) {
 		f.putAsTenant(saying("shop", "two"))
 		f.settle()
 		f.fault(0, "shop", wire.FailedGate)
-		f.stores(tenantRef("shop"), 1)
+		f.stores(wire.TenantRef("shop"), 1)
 		if entry := must(f.s.Audit(f.t.Context(), "shop", "", 1)).Items[0]; entry.Actor != controlActor || entry.Action != automaticRollback {
 			f.t.Errorf("the audit log ends with %+v", entry)
 		}
@@ -35,9 +35,9 @@ func TestARecreatedTenantDoesNotGetLimitsThatFailed(t *testing.T) {
 			f.land(put)
 		}
 		f.fault(0, "shop", wire.FailedGate)
-		must(f.s.Delete(f.t.Context(), tenantRef("shop"), nil))
+		must(f.s.Delete(f.t.Context(), wire.TenantRef("shop"), nil))
 		f.putAsTenant(saying("shop", "three"))
-		document, _, err := f.s.Get(f.t.Context(), tenantRef("shop"))
+		document, _, err := f.s.Get(f.t.Context(), wire.TenantRef("shop"))
 		if err != nil || document.Limits.Connections != 1 {
 			f.t.Errorf("got %+v, %v", document, err)
 		}

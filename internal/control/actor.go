@@ -31,7 +31,7 @@ func ActorOf(ctx context.Context) Actor {
 // MayReach returns nil unless the actor's token is for something other than ref.
 // The refusal, which is about the field at path, is the same whether or not ref exists.
 func (a Actor) MayReach(ref wire.Ref, path string) *Refusal {
-	if a.Tenant == "" || ref == tenantRef(a.Tenant) {
+	if a.Tenant == "" || ref == wire.TenantRef(a.Tenant) {
 		return nil
 	}
 	return refuse(Forbidden, path, "this token opens tenant %q alone; use an operator's token for other tenants and for templates", a.Tenant)

@@ -49,9 +49,6 @@ func putChange(put *wire.Put) (*change, error) {
 	return c, err
 }
 
-func tenantRef(name string) wire.Ref   { return wire.Ref{Kind: wire.KindTenant, Name: name} }
-func templateRef(name string) wire.Ref { return wire.Ref{Kind: wire.KindTemplate, Name: name} }
-
 func replaceWith(d *tenant.Document) edit {
 	return func(*tenant.Document) (*tenant.Document, *Refusal) { return d, nil }
 }

@@ -21,7 +21,7 @@ import (
 
 func TestVersionsGoOnAfterADelete(t *testing.T) {
 	s := open(t, Options{})
-	remove := wire.ApplyRequest{Delete: []wire.Ref{tenantRef("shop")}}
+	remove := wire.ApplyRequest{Delete: []wire.Ref{wire.TenantRef("shop")}}
 	created := apply(t, s, puts(site("shop", "Shop.Example.com.")), "created")[0]
 	if same := apply(t, s, puts(site("shop", "shop.example.com")), "unchanged")[0]; same.Rollout != created.Rollout {
 		t.Errorf("an unchanged tenant has rollout %s, want %s", same.Rollout, created.Rollout)
@@ -68,13 +68,13 @@ func TestHostClaims(t *testing.T) {
 	// b cannot have c's host, so it keeps the one that d counted on.
 	apply(t, s, puts(site("d", "x.test"), site("b", "eu.x.test")), "refused refused")
 	request := puts(site("d", "x.test"))
-	request.Delete = []wire.Ref{tenantRef("b")}
+	request.Delete = []wire.Ref{wire.TenantRef("b")}
 	apply(t, s, request, "created deleted")
 }
 
 func TestTemplateEdits(t *testing.T) {
 	s := open(t, Options{})
-	remove := wire.ApplyRequest{Delete: []wire.Ref{templateRef("app")}}
+	remove := wire.ApplyRequest{Delete: []wire.Ref{wire.TemplateRef("app")}}
 	apply(t, s, puts(member("picky", "blue"), member("easy", ""), app("blue"), site("other", "other.test")), "created created created created")
 	apply(t, s, remove, "refused")
 	if problem := apply(t, s, puts(app("green")), "refused")[0].Problems[0]; !strings.Contains(problem.Message, `"picky"`) {
@@ -95,7 +95,7 @@ func TestTemplateEdits(t *testing.T) {
 		t.Errorf("the feed must hold easy at its old version under the new template, and picky: %+v", log)
 	}
 
-	remove.Delete = append(remove.Delete, tenantRef("easy"))
+	remove.Delete = append(remove.Delete, wire.TenantRef("easy"))
 	remove.Put = []wire.Put{site("picky", "picky.test")}
 	apply(t, s, remove, "updated deleted deleted")
 }
@@ -193,7 +193,7 @@ func TestSources(t *testing.T) {
 	}
 
 	apply(t, s, file("moved.yaml", "b.test"), "updated")
-	must(s.Delete(t.Context(), tenantRef("shop"), nil))
+	must(s.Delete(t.Context(), wire.TenantRef("shop"), nil))
 	wantSource("")
 	apply(t, s, file("moved.yaml", "b.test"), "created")
 }
@@ -209,10 +209,10 @@ func TestAnyBatchLeavesTheStoreValid(t *testing.T) {
 			put := site(names.Draw(r, "name"), rapid.SliceOfNDistinct(hosts, 1, 2, rapid.ID).Draw(r, "hosts")...)
 			switch rapid.IntRange(0, 5).Draw(r, "kind") {
 			case 0:
-				request.Delete = append(request.Delete, tenantRef(put.Document.Name))
+				request.Delete = append(request.Delete, wire.TenantRef(put.Document.Name))
 				continue
 			case 1:
-				request.Delete = append(request.Delete, templateRef("app"))
+				request.Delete = append(request.Delete, wire.TemplateRef("app"))
 				continue
 			case 2:
 				put = app(groups.Draw(r, "group"))

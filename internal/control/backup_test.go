@@ -28,8 +28,8 @@ func restoreFile(t *testing.T, s *Service, file []byte, key *store.Key, confirm 
 
 func restoredHead(t *testing.T, s *Service, name string) (head store.Head, body []byte) {
 	check(t, s.store.Read(t.Context(), func(tx *store.Tx) (err error) {
-		head = must(tx.Head(tenantRef(name)))
-		body, err = tx.Body(tenantRef(name), head.VersionID)
+		head = must(tx.Head(wire.TenantRef(name)))
+		body, err = tx.Body(wire.TenantRef(name), head.VersionID)
 		return err
 	}))
 	return head, body
@@ -87,12 +87,12 @@ func TestRestoreUndoesChangesThatAreValidOnlyTogether(t *testing.T) {
 		must(s.Apply(t.Context(), request))
 		file := backupFile(t, s)
 		request = puts(app("new"), member("member", "new"), site("a", "two.example"), site("z", "one.example"), site("later", "three.example"))
-		request.Delete = []wire.Ref{tenantRef("gone")}
+		request.Delete = []wire.Ref{wire.TenantRef("gone")}
 		apply(t, s, request, "updated updated updated updated created deleted")
 
 		_, err := restoreFile(t, s, file, nil, "")
 		surplus, asked := errors.AsType[*wire.Surplus](err)
-		if !asked || !slices.Equal(surplus.First, []wire.Ref{tenantRef("later")}) {
+		if !asked || !slices.Equal(surplus.First, []wire.Ref{wire.TenantRef("later")}) {
 			t.Fatalf("got %v, want to be asked about one tenant", err)
 		}
 		// A yes does not cover a tenant that came after the question.

@@ -33,10 +33,10 @@ func TestATenantsChangesSpanTwoVersionsOfControl(t *testing.T) {
 	}
 
 	f.land(saying("shop", "3", "shop.test"))
-	f.stores(tenantRef("shop"), 3)
+	f.stores(wire.TenantRef("shop"), 3)
 	f.fault(0, "shop", wire.FailedCrashing)
 	f.says("shop", "2")
-	f.stores(tenantRef("shop"), 2)
+	f.stores(wire.TenantRef("shop"), 2)
 	f.fault(0, "shop", wire.FailedCrashing)
 	f.says("shop", "1")
 
@@ -44,13 +44,13 @@ func TestATenantsChangesSpanTwoVersionsOfControl(t *testing.T) {
 	f.fault(0, "heir", wire.FailedCrashing)
 	f.says("heir", "2")
 	f.land(saying("gone", "back"))
-	f.stores(tenantRef("gone"), 3)
+	f.stores(wire.TenantRef("gone"), 3)
 }
 
 // While several controls are upgraded one by one, an older one meets what a newer has written.
 func TestAFieldFromANewerControlIsNeverDropped(t *testing.T) {
 	withFleet(t, nil, func(f *fakeFleet) {
-		ctx, ref := context.Background(), tenantRef("shop")
+		ctx, ref := context.Background(), wire.TenantRef("shop")
 		body := `{"name":"shop","domains":[{"host":"shop.example.com"}],"origins":[{"url":"http://192.0.2.1"}],"novelty":true}`
 		check(f.t, f.s.roll(ctx, func(tx *store.Tx, pass *rollout.Pass) error {
 			written := must(tx.Append(store.Revision{Ref: ref, Body: []byte(body), Time: time.Now()}))

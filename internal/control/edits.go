@@ -58,7 +58,7 @@ func (s *Service) DeleteDomain(ctx context.Context, name, host string, condition
 func (s *Service) editDomains(ctx context.Context, name, host string, condition Condition,
 	rewrite func([]tenant.Domain) ([]tenant.Domain, *Refusal),
 ) (wire.Change, error) {
-	ref := tenantRef(name)
+	ref := wire.TenantRef(name)
 	return s.runOne(ctx, &change{ref: ref, host: host, condition: condition, edit: func(stored *tenant.Document) (*tenant.Document, *Refusal) {
 		if stored == nil {
 			return nil, notFound(ref)

@@ -99,7 +99,7 @@ func contains(t *testing.T, got, want string) {
 
 func TestHistoryAndRollback(t *testing.T) {
 	withFleet(t, []int{0, 1}, func(f *fakeFleet) {
-		shop := tenantRef("shop")
+		shop := wire.TenantRef("shop")
 		f.cannotReturn(shop, 0, NotFound, "no tenant")
 		f.land(saying("shop", "one"))
 		f.cannotReturn(shop, 0, Conflict, "no earlier version")
@@ -125,7 +125,7 @@ func TestHistoryAndRollback(t *testing.T) {
 		f.cannotReturn(shop, 8, Conflict, "deletion")
 		f.land(saying("thief", "mine", "shop.example.com"))
 		f.cannotReturn(shop, 0, Conflict, `belongs to tenant "thief"`)
-		f.remove(tenantRef("thief"))
+		f.remove(wire.TenantRef("thief"))
 		f.returns(shop, 7)
 		f.says("shop", "one one")
 		v := must(f.s.Version(f.t.Context(), shop, 9)).Items[0]
@@ -139,12 +139,12 @@ func TestRollbackBringsBackKeysAndNeverShowsThem(t *testing.T) {
 		secured.Document.Domains[0].Cert, secured.Document.Domains[0].Key = pair.Cert, pair.Key
 		f.land(secured)
 		f.land(saying("shop", "two"))
-		old := must(f.s.Version(f.t.Context(), tenantRef("shop"), 1)).Items[0].Document
-		planned := must(f.s.Rollback(f.t.Context(), tenantRef("shop"), wire.RollbackRequest{DryRun: true}, nil)).After
+		old := must(f.s.Version(f.t.Context(), wire.TenantRef("shop"), 1)).Items[0].Document
+		planned := must(f.s.Rollback(f.t.Context(), wire.TenantRef("shop"), wire.RollbackRequest{DryRun: true}, nil)).After
 		if !tenant.IsRedacted(old.Domains[0].Key) || !tenant.IsRedacted(planned.Domains[0].Key) {
 			f.t.Error("a private key was shown")
 		}
-		f.returns(tenantRef("shop"), 1)
+		f.returns(wire.TenantRef("shop"), 1)
 		apply(f.t, f.s, puts(secured), "unchanged")
 	})
 }
@@ -153,14 +153,14 @@ func TestRollbackOfTemplates(t *testing.T) {
 	withFleet(t, []int{0, 1}, func(f *fakeFleet) {
 		f.land(templateSaying("one"), heir("a"), heir("b"))
 		f.land(templateSaying("two"))
-		f.returns(templateRef("app"), 1)
+		f.returns(wire.TemplateRef("app"), 1)
 		f.says("b", "one one")
-		f.tells(templateRef("app"), "3 live stored serving, 2 live, 1 live")
+		f.tells(wire.TemplateRef("app"), "3 live stored serving, 2 live, 1 live")
 
 		f.land(app("old"), member("c", "old"))
 		f.land(app("new"), member("c", "new"))
-		f.cannotReturn(tenantRef("c"), 0, Invalid, "cannot return to version 1")
-		f.cannotReturn(templateRef("app"), 0, Conflict, `would break tenant "c"`)
+		f.cannotReturn(wire.TenantRef("c"), 0, Invalid, "cannot return to version 1")
+		f.cannotReturn(wire.TemplateRef("app"), 0, Conflict, `would break tenant "c"`)
 	})
 }
 
@@ -169,7 +169,7 @@ func TestRollbackGrantsATenantNothing(t *testing.T) {
 		f.land(site("shop", "shop.example.com")) // with a private origin
 		f.land(saying("shop", "two"))
 		ctx := WithActor(f.t.Context(), Actor{Name: "token", Tenant: "shop"})
-		_, err := f.s.Rollback(ctx, tenantRef("shop"), wire.RollbackRequest{}, nil)
+		_, err := f.s.Rollback(ctx, wire.TenantRef("shop"), wire.RollbackRequest{}, nil)
 		if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.Cause != Forbidden {
 			f.t.Fatalf("got %v", err)
 		}
@@ -183,7 +183,7 @@ func TestRollbackAll(t *testing.T) {
 			templateSaying("one"), heir("heir"))
 		then := f.mark()
 		f.land(saying("a", "two", "y.example.com"), saying("b", "two", "x.example.com"), templateSaying("two"))
-		f.remove(tenantRef("gone"))
+		f.remove(wire.TenantRef("gone"))
 		extra, its := templateSaying("extra"), heir("new")
 		extra.Document.Template, its.Document.From = "extra", "extra"
 		f.land(extra, its, saying("thief", "two", "gone.example.com"))
@@ -201,7 +201,7 @@ func TestRollbackAll(t *testing.T) {
 		}
 		f.says("new", "- -")
 		f.says("thief", "- -")
-		f.stores(tenantRef("still"), 1)
+		f.stores(wire.TenantRef("still"), 1)
 		contains(f.t, f.rollBackAll(wire.RollbackAllRequest{To: then}), "map[unchanged:5]")
 		contains(f.t, f.rollBackAll(wire.RollbackAllRequest{To: before, Confirm: 4}), "nothing was changed")
 		contains(f.t, f.rollBackAll(wire.RollbackAllRequest{To: before, Confirm: 5}), "map[deleted:6]")
@@ -216,7 +216,7 @@ func TestRollbackAllNeverReturnsToAFailure(t *testing.T) {
 		then := f.mark()
 		f.fault(0, "shop", wire.FailedCrashing)
 		f.fault(0, "lone", wire.FailedCrashing)
-		f.tells(tenantRef("lone"), "1 rolled_back stored quarantined")
+		f.tells(wire.TenantRef("lone"), "1 rolled_back stored quarantined")
 		f.land(saying("shop", "three"), saying("lone", "fixed"))
 		contains(f.t, f.rollBackAll(wire.RollbackAllRequest{To: then}), "map[updated:1]")
 		f.says("shop", "one")

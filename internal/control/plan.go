@@ -127,7 +127,7 @@ func inherit(d, template *tenant.Document) *tenant.Document {
 // template returns the template that a tenant of this batch would get, or nil.
 // One that the batch deletes still counts: being in use then saves it.
 func (p *planner) template(name string) (*tenant.Document, error) {
-	if c := p.byRef[templateRef(name)]; c != nil && c.accepted() && c.draft.next != nil {
+	if c := p.byRef[wire.TemplateRef(name)]; c != nil && c.accepted() && c.draft.next != nil {
 		return c.draft.next, nil
 	}
 	stored, err := p.templates.load(p.tx, name)
@@ -135,7 +135,7 @@ func (p *planner) template(name string) (*tenant.Document, error) {
 }
 
 func (p *planner) missingTemplate(name string) *Refusal {
-	if c := p.byRef[templateRef(name)]; c != nil && c.refusal != nil {
+	if c := p.byRef[wire.TemplateRef(name)]; c != nil && c.refusal != nil {
 		return refuse(Invalid, "from", "template %q was refused; fix it first", name)
 	}
 	return refuse(Invalid, "from", "there is no template %q; create it first, or correct the name", name)

@@ -111,7 +111,7 @@ func (s *Service) Domain(ctx context.Context, host string) (domain wire.Domain, 
 		if domain, err = findClaim(tx, host); err != nil {
 			return err
 		}
-		document, _, err := readDocument(tx, tenantRef(domain.Tenant))
+		document, _, err := readDocument(tx, wire.TenantRef(domain.Tenant))
 		if err != nil {
 			return err
 		}
@@ -128,7 +128,7 @@ func (s *Service) Domain(ctx context.Context, host string) (domain wire.Domain, 
 // Domains describes all of a tenant's domains, from one reading of its document.
 func (s *Service) Domains(ctx context.Context, name string) (list wire.DomainList, err error) {
 	err = s.store.Read(ctx, func(tx *store.Tx) error {
-		document, _, err := readDocument(tx, tenantRef(name))
+		document, _, err := readDocument(tx, wire.TenantRef(name))
 		if err != nil {
 			return err
 		}

@@ -67,7 +67,7 @@ func (f *fakeFleet) meddle(random *rand.Rand) (rollouts []string) {
 		case 3:
 			request = puts(templateSaying(text))
 		case 4:
-			request.Delete = []wire.Ref{tenantRef(name)}
+			request.Delete = []wire.Ref{wire.TenantRef(name)}
 		case 5:
 			if h, found := node.serving[name]; found {
 				node.fail(h, []wire.FailureKind{wire.FailedGate, wire.FailedCrashing}[random.IntN(2)])

@@ -26,7 +26,7 @@ func TestAChangeBakesInEachStageButTheLast(t *testing.T) {
 		f.says("a", "2 2 2")
 		f.is(id, wire.Live, "")
 
-		must(f.s.Delete(context.Background(), tenantRef("a"), nil))
+		must(f.s.Delete(context.Background(), wire.TenantRef("a"), nil))
 		f.pass(testBake / 2)
 		f.says("a", "- 2 2")
 	})
@@ -96,7 +96,7 @@ func TestARefusedChangeCostsOnlyItself(t *testing.T) {
 		f.land(saying("a", "1", "kept.test"), saying("b", "1"), saying("c", "1"))
 		poisoned := f.put(saying("a", "poison"), saying("b", "2"), saying("c", "slow"))
 		f.is(poisoned, wire.Rejected, "it is refused (node n0, stage 0)")
-		f.stores(tenantRef("a"), 1)
+		f.stores(wire.TenantRef("a"), 1)
 		apply(f.t, f.s, puts(site("rival", "kept.test")), "refused")
 		f.pass(testBake)
 		f.pass(testBake)
@@ -106,7 +106,7 @@ func TestARefusedChangeCostsOnlyItself(t *testing.T) {
 		f.is(f.put(saying("c", "slow")), wire.Rolling, "node n0 holds it: tasting")
 
 		f.land(saying("a", "3"), saying("c", "3"))
-		f.stores(tenantRef("a"), 3)
+		f.stores(wire.TenantRef("a"), 3)
 		first := f.put(saying("new", "poison"))
 		if f.is(first, wire.Rejected, ""); f.put(saying("new", "poison")) == first {
 			f.t.Error("a version that failed was not tried again")
@@ -122,7 +122,7 @@ func TestAnEarlierStageIsRechecked(t *testing.T) {
 		f.fault(0, "a", wire.FailedGate)
 		f.says("a", "1 1 1")
 		f.is(id, wire.RolledBack, "it is gate")
-		f.stores(tenantRef("a"), 1)
+		f.stores(wire.TenantRef("a"), 1)
 		if status := must(f.s.Status(context.Background())); status.Rolling != 0 || len(status.Failed) != 1 {
 			f.t.Errorf("got %+v", status)
 		}
@@ -140,7 +140,7 @@ func TestALateCrashGoesBackToLastKnownGood(t *testing.T) {
 		f.says("a", "3 3")
 		f.fault(0, "a", wire.FailedCrashing)
 		f.says("a", "good good")
-		f.stores(tenantRef("a"), 1)
+		f.stores(wire.TenantRef("a"), 1)
 		if !f.nodes[0].serving["a"].Good {
 			f.t.Error("the release is not marked as good")
 		}
@@ -150,7 +150,7 @@ func TestALateCrashGoesBackToLastKnownGood(t *testing.T) {
 func TestATenantWithNoWayBackIsQuarantined(t *testing.T) {
 	withFleet(t, []int{0, 1}, func(f *fakeFleet) {
 		f.land(saying("a", "before its deletion"))
-		must(f.s.Delete(context.Background(), tenantRef("a"), nil))
+		must(f.s.Delete(context.Background(), wire.TenantRef("a"), nil))
 		f.land(saying("other", "1"))
 		f.land(saying("a", "1"))
 		id := f.put(saying("b", "1"))
@@ -159,7 +159,7 @@ func TestATenantWithNoWayBackIsQuarantined(t *testing.T) {
 			f.says(name, "quarantined quarantined")
 		}
 		f.is(id, wire.RolledBack, "quarantined")
-		f.stores(tenantRef("b"), 1)
+		f.stores(wire.TenantRef("b"), 1)
 		f.land(saying("a", "fixed"))
 		f.says("a", "fixed fixed")
 	})
@@ -184,7 +184,7 @@ func TestARollbackGivesUpAHostThatWasTaken(t *testing.T) {
 		f.land(saying("a", "2"), saying("b", "1", "moved.test"))
 		f.fault(0, "a", wire.FailedGate)
 		f.says("a", "1")
-		f.stores(tenantRef("a"), 3)
+		f.stores(wire.TenantRef("a"), 3)
 		if domain := must(f.s.Domain(context.Background(), "moved.test")); domain.Tenant != "b" {
 			f.t.Errorf("got %+v", domain)
 		}
@@ -254,7 +254,7 @@ func TestATemplateGoesToAFewTenantsFirst(t *testing.T) {
 		}
 		f.is(id, wire.RolledBack, "tenant t3")
 		f.counts("1", "[601 601]")
-		f.stores(templateRef("app"), 1)
+		f.stores(wire.TemplateRef("app"), 1)
 	})
 }
 

@@ -20,7 +20,7 @@ func TestTwoFailuresInOneReportBringNeitherBack(t *testing.T) {
 		node.fail(second, wire.FailedCrashing)
 		f.settle()
 		f.says("a", "1")
-		f.stores(tenantRef("a"), 1)
+		f.stores(wire.TenantRef("a"), 1)
 	})
 }
 
@@ -165,7 +165,7 @@ func TestOneTenantCannotFailTheTemplateThatOthersReturnedTo(t *testing.T) {
 		f.counts("2", "[21]")
 		f.fault(0, "new", wire.FailedGate)
 		f.pass(testBake)
-		f.stores(templateRef("app"), 2)
+		f.stores(wire.TemplateRef("app"), 2)
 		f.counts("2", "[21]")
 	})
 }

@@ -37,7 +37,7 @@ func (f *shopFile) add(host string) {
 
 func (f *shopFile) has(hosts ...string) {
 	f.t.Helper()
-	d, _, err := f.s.Get(f.t.Context(), tenantRef("shop"))
+	d, _, err := f.s.Get(f.t.Context(), wire.TenantRef("shop"))
 	if got := hostsOf(d); err != nil || !slices.Equal(got, hosts) {
 		f.t.Errorf("the hosts are %q, %v; want %q", got, err, hosts)
 	}
@@ -70,7 +70,7 @@ func TestAddedDomainsOutlastTheFilesEdits(t *testing.T) {
 	f.has("c.test", "z.test")
 	f.lost("")
 
-	apply(t, f.s, wire.ApplyRequest{Delete: []wire.Ref{tenantRef("shop")}}, "deleted")
+	apply(t, f.s, wire.ApplyRequest{Delete: []wire.Ref{wire.TenantRef("shop")}}, "deleted")
 	f.lost("z.test")
 	f.save("created", "c.test", "z.test")
 	f.save("updated", "c.test")

@@ -16,7 +16,7 @@ import (
 func (s *Service) DeleteStray(ctx context.Context, name string, held bool) (wire.Change, error) {
 	var nodes []wire.NodeStatus
 	err := s.store.Read(ctx, func(tx *store.Tx) error {
-		head, err := tx.Head(tenantRef(name))
+		head, err := tx.Head(wire.TenantRef(name))
 		// A node holds a tenant for as long as its deletion is on the way.
 		if held = held && head.Version == 0; err == nil {
 			nodes, err = tx.Nodes("", math.MaxInt32)
@@ -26,7 +26,7 @@ func (s *Service) DeleteStray(ctx context.Context, name string, held bool) (wire
 	if err != nil {
 		return wire.Change{}, err
 	}
-	ref := tenantRef(name)
+	ref := wire.TenantRef(name)
 	reported := tokenTenant.MatchString(name) && slices.ContainsFunc(nodes, func(n wire.NodeStatus) bool { return mayHaveStray(n, name) })
 	if !held && !reported {
 		return wire.Change{}, notFound(ref)

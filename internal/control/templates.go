@@ -8,6 +8,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/translate"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // A template's tenants are read a page at a time, so that memory does not grow
@@ -29,7 +30,7 @@ type storedTemplate struct {
 }
 
 func (cache templateCache) load(tx *store.Tx, name string) (storedTemplate, error) {
-	ref := templateRef(name)
+	ref := wire.TemplateRef(name)
 	head, err := tx.Head(ref)
 	if err != nil || cache[name].versionID == head.VersionID {
 		return cache[name], err
@@ -64,7 +65,7 @@ func (p *planner) judgeTemplate(ctx context.Context, c *change) error {
 		}
 		last := members[len(members)-1].VersionID
 		members = slices.DeleteFunc(members, func(m store.Member) bool {
-			other := p.byRef[tenantRef(m.Name)]
+			other := p.byRef[wire.TenantRef(m.Name)]
 			return other != nil && !other.draft.unchanged
 		})
 		if c.refusal, err = judgeMembers(c, members); err != nil {
@@ -108,7 +109,7 @@ func (p *planner) judgeTemplatesByBatch() (refused bool, err error) {
 		if member == nil {
 			continue
 		}
-		template := p.byRef[templateRef(member.From)]
+		template := p.byRef[wire.TemplateRef(member.From)]
 		if template == nil || !template.accepted() {
 			continue
 		}

@@ -23,6 +23,12 @@ type Ref struct {
 	Name string `json:"name"`
 }
 
+// TenantRef names a tenant.
+func TenantRef(name string) Ref { return Ref{Kind: KindTenant, Name: name} }
+
+// TemplateRef names a template.
+func TemplateRef(name string) Ref { return Ref{Kind: KindTemplate, Name: name} }
+
 // RefOf returns the name under which a document is stored.
 func RefOf(d *tenant.Document) Ref {
 	name, template := d.ID()

@@ -85,7 +85,7 @@ func hideOthersHost(ctx context.Context, holder string, err error) error {
 func (s *server) rollouts(ctx context.Context, ids []string, wait time.Duration) ([]wire.Rollout, error) {
 	if own := ownTenant(ctx); own != "" {
 		rollouts, err := s.control.Rollouts(ctx, ids, 0)
-		foreign := func(r wire.Rollout) bool { return r.Ref != wire.Ref{Kind: wire.KindTenant, Name: own} }
+		foreign := func(r wire.Rollout) bool { return r.Ref != wire.TenantRef(own) }
 		if isNotFound(err) || err == nil && slices.ContainsFunc(rollouts, foreign) {
 			return nil, newProblem(http.StatusNotFound, fmt.Sprintf("tenant %q has no such rollout; use the ID that the change was answered with", own))
 		}

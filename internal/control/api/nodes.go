@@ -49,7 +49,7 @@ func (s *server) recentErrors(ctx context.Context, in *nameInput) (*reply[wire.E
 	if s.options.Node == nil {
 		return nil, noNode()
 	}
-	if _, _, err := s.control.Get(ctx, wire.Ref{Kind: wire.KindTenant, Name: in.Name}); err != nil {
+	if _, _, err := s.control.Get(ctx, wire.TenantRef(in.Name)); err != nil {
 		return nil, err
 	}
 	return answer(wire.ErrorList{Items: append([]wire.EdgeError{}, s.options.Node.RecentErrors(in.Name)...)}, nil)

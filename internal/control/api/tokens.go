@@ -62,7 +62,7 @@ func (s *server) tradeToken(ctx context.Context, in *nodeTokenInput) (*reply[wir
 
 func (s *server) audit(ctx context.Context, in *auditInput) (*reply[wire.AuditPage], error) {
 	name := cmp.Or(in.Tenant, ownTenant(ctx))
-	if refusal := control.ActorOf(ctx).MayReach(wire.Ref{Kind: wire.KindTenant, Name: name}, "query.tenant"); refusal != nil {
+	if refusal := control.ActorOf(ctx).MayReach(wire.TenantRef(name), "query.tenant"); refusal != nil {
 		return nil, refusal
 	}
 	return answer(s.control.Audit(ctx, name, in.After, in.Limit))

@@ -64,7 +64,7 @@ func (p *Pass) failOvertaken(f failure) error {
 	if err := p.tx.Relog(t.Name); err != nil {
 		return err
 	}
-	return p.tx.Fail(tenantRef(t.Name), id-1, id, f.state, f.reason, p.now)
+	return p.tx.Fail(wire.TenantRef(t.Name), id-1, id, f.state, f.reason, p.now)
 }
 
 func (p *Pass) failFlight(f failure) error {
@@ -135,7 +135,7 @@ func (p *Pass) failServed(f failure) error {
 // before it; if that has failed too, the last known good; or else the newest that
 // was ever live. It never reaches back past a deletion.
 func (p *Pass) fallback(t store.Standing) (store.Release, error) {
-	ref := tenantRef(t.Name)
+	ref := wire.TenantRef(t.Name)
 	deleted, err := p.tx.LastDeletion(ref)
 	if err != nil {
 		return store.Release{}, err
@@ -175,7 +175,7 @@ func (p *Pass) sound(ids ...uint64) (bool, error) {
 // blameTenant fails the tenant's versions from after one up to the failed release's.
 func (p *Pass) blameTenant(f failure, after uint64, outcome string) error {
 	t := f.tenant
-	failed, err := p.condemn(tenantRef(t.Name), after, f.release.Version, f, outcome)
+	failed, err := p.condemn(wire.TenantRef(t.Name), after, f.release.Version, f, outcome)
 	switch {
 	case err != nil:
 		return err
@@ -210,7 +210,7 @@ func (p *Pass) blameTemplate(f failure) error {
 		return err
 	} else if !out && !f.canary {
 		p.Verdicts = append(p.Verdicts, Verdict{
-			Ref: tenantRef(f.tenant.Name), Version: f.tenant.Number, Reason: f.reason,
+			Ref: wire.TenantRef(f.tenant.Name), Version: f.tenant.Number, Reason: f.reason,
 			Outcome: "left with the earlier version of template " + template.Name,
 		})
 		return nil

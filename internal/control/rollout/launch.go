@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // fewReleases is the most that a wave carries without being bulk.
@@ -141,7 +142,7 @@ func (p *Pass) wanted(t store.Standing) (store.Release, error) {
 			}
 		}
 	}
-	head, err := p.tx.Head(templateRef(t.From))
+	head, err := p.tx.Head(wire.TemplateRef(t.From))
 	release.Template = head.VersionID
 	return release, err
 }

@@ -88,6 +88,3 @@ func (r Rules) Begin(tx *store.Tx, now time.Time) (*Pass, error) {
 	}
 	return p, err
 }
-
-func tenantRef(name string) wire.Ref   { return wire.Ref{Kind: wire.KindTenant, Name: name} }
-func templateRef(name string) wire.Ref { return wire.Ref{Kind: wire.KindTemplate, Name: name} }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 const (
@@ -73,7 +74,7 @@ func (p *Pass) reboard(failed uint64) error {
 // proven returns the version of its template that a tenant keeps during a trial, or 0.
 // A version that works for no tenant is nothing to keep: the trial may be of its fix.
 func (p *Pass) proven(t store.Standing) (uint64, error) {
-	landed, err := p.tx.LastSound(templateRef(t.From), store.Newest, true)
+	landed, err := p.tx.LastSound(wire.TemplateRef(t.From), store.Newest, true)
 	if err != nil || !landed.Live || t.Served.Quarantined != "" {
 		return 0, err
 	}
