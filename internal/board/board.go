@@ -22,6 +22,7 @@ import (
 // Limits of a node.
 const (
 	MaxWorkers = 1024
+	MaxCells   = 16
 	Ingresses  = 2
 )
 
@@ -29,7 +30,9 @@ const (
 // of the process.
 type Board struct {
 	*shared
-	Workers []Worker
+	// Seats has the shared workers and then MaxCells cells, most of them empty. A
+	// seat's index is its place here. Workers and Cells are its two parts.
+	Seats, Workers, Cells []*Worker
 }
 
 // Create returns a new board, and the file by which other processes open it.
@@ -73,7 +76,14 @@ func Open(file *os.File) (*Board, error) {
 	if s.format != format || s.workers > MaxWorkers || size(int(s.workers)) != len(memory) {
 		return nil, errors.Join(errors.New("the board has a format that this release does not read"), unix.Munmap(memory))
 	}
-	return &Board{shared: s, Workers: unsafe.Slice((*Worker)(unsafe.Pointer(&memory[size(0)])), s.workers)}, nil
+	var seats []*Worker
+	for i := range int(s.workers) {
+		seats = append(seats, (*Worker)(unsafe.Pointer(&memory[size(i)])))
+	}
+	for i := range s.cells {
+		seats = append(seats, &s.cells[i].Worker)
+	}
+	return &Board{shared: s, Seats: seats, Workers: seats[:s.workers:s.workers], Cells: seats[s.workers:]}, nil
 }
 
 // Generation returns the counter that moves after a tenant's image has changed.

@@ -108,7 +108,7 @@ func TestCrumbsShowWorkInFlightUntilASuccessorStarts(t *testing.T) {
 	trail.Begin(named(long), Routing, 2).Enter(Forwarding)
 	trail.End(first)
 	trail.Begin(named("short"), Loading, 3)
-	if got, want := seen.InFlight(), []Work{{"short", Loading, 3}, {long, Forwarding, 2}}; !slices.Equal(got, want) {
+	if got, want := seen.InFlight(), []Work{{Tenant: "short", Phase: Loading, Start: 3}, {Tenant: long, Phase: Forwarding, Start: 2}}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	for range len(seen.slots) {

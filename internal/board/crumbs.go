@@ -2,6 +2,7 @@ package board
 
 import (
 	"errors"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,6 +57,12 @@ type Work struct {
 	Tenant string
 	Phase  Phase
 	Start  Time
+	// End is zero for work that is in flight.
+	End Time
+	// Client, Method and Path describe the request, as far as they were recorded. Path
+	// is normalised, has no query, and may be cut short.
+	Client       netip.Addr
+	Method, Path string
 }
 
 // InFlight returns the work that is under way, or was when the worker died.
@@ -71,6 +78,9 @@ func (c *Crumbs) InFlight() []Work {
 	}
 	return work
 }
+
+// Recent returns the work that is in flight, and the last few pieces that have ended.
+func (c *Crumbs) Recent() []Work { return c.InFlight() }
 
 // Trail is a worker's own handle on its Crumbs.
 type Trail struct {

@@ -39,10 +39,27 @@ type shared struct {
 	Demand Demand
 	_      [16*mib - unsafe.Sizeof(Demand{})]byte
 	Vitals Vitals
-	_      [128*mib - unsafe.Sizeof(Vitals{})]byte
+	_      [24*mib - unsafe.Sizeof(Vitals{})]byte
+
+	cells [MaxCells]struct {
+		Worker
+		_ [cellRoom - unsafe.Sizeof(Worker{})]byte
+	}
+	Bulletins
+	_        [10*mib - unsafe.Sizeof(Bulletins{})]byte
+	Quotas   Quotas
+	_        [16*mib - unsafe.Sizeof(Quotas{})]byte
+	Breakers Breakers
+	_        [2*mib - unsafe.Sizeof(Breakers{})]byte
 	// Parts that are yet to come take their room from here.
-	_ [64 * mib]byte
+	_ [36 * mib]byte
 }
+
+// The room of a cell's Worker, and of a shared one's at the end of the board.
+const (
+	cellRoom   = 6*mib + 512*kib
+	workerRoom = 10*mib + 64*kib
+)
 
 type header struct {
 	format  uint64
@@ -59,6 +76,10 @@ type header struct {
 	Applied atomic.Uint64
 	// DroppedLogLines counts what the access log could not take.
 	DroppedLogLines atomic.Uint64
+
+	// Contained says that the supervisor runs cells and a link. An ingress that it
+	// starts from then on has a channel to every seat, and then one to the link.
+	Contained atomic.Bool
 }
 
 // Worker is what the worker with one index shows of itself. It outlives the
@@ -72,16 +93,21 @@ type Worker struct {
 	Connections atomic.Int64
 	// Tenants is the number of tenants that it has loaded.
 	Tenants atomic.Int64
-	_       [4*kib - unsafe.Sizeof(Process{}) - 3*8]byte
+	Load    Load
+	_       [kib - unsafe.Sizeof(Load{})]byte
+	Advice  Advice
+	_       [3*kib - unsafe.Sizeof(Process{}) - 3*8 - unsafe.Sizeof(Advice{})]byte
 
 	Counters Counters
-	_        [60*kib - unsafe.Sizeof(Counters{})]byte
-	Crumbs   Crumbs
-	_        [2*mib - unsafe.Sizeof(Crumbs{})]byte
-	Errors   Errors
-	_        [8*mib - unsafe.Sizeof(Errors{})]byte
+	_        [44*kib - unsafe.Sizeof(Counters{})]byte
+	// Usage is the Usage of the worker's latest examination.
+	Usage  Letter
+	_      [16*kib - unsafe.Sizeof(Letter{})]byte
+	Crumbs Crumbs
+	_      [2*mib - unsafe.Sizeof(Crumbs{})]byte
+	Errors Errors
 }
 
 func size(workers int) int {
-	return int(unsafe.Sizeof(shared{})) + workers*int(unsafe.Sizeof(Worker{}))
+	return int(unsafe.Sizeof(shared{})) + workers*workerRoom
 }

@@ -3,6 +3,7 @@ package board
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -25,6 +26,7 @@ func describe(lines []string, name string, t reflect.Type, offset uintptr) []str
 		}
 		lines = append(lines, fmt.Sprintf("%d %s %s of %d bytes", offset, name, length, t.Elem().Size()))
 		return describe(lines, name+"[]", t.Elem(), offset)
+	case t == reflect.TypeFor[Worker]() && name != "worker": // a cell's, which is described once
 	case t.Kind() == reflect.Struct && t.PkgPath() != "sync/atomic":
 		for field := range t.Fields() {
 			if field.Name != "_" {
@@ -36,15 +38,20 @@ func describe(lines []string, name string, t reflect.Type, offset uintptr) []str
 	return append(lines, fmt.Sprintf("%d %s %s", offset, name, t))
 }
 
-// No line of the golden file may change while format stays the same: a running
+// No line of the golden files may change while format stays the same: a running
 // node of an earlier release has that layout. New fields add lines.
 func TestNoFieldHasMoved(t *testing.T) {
-	const path = "testdata/layout.txt"
+	const path = "testdata/layout*.txt"
 	layout := []string{fmt.Sprintf("format %#x", format), fmt.Sprintf("%d workers, of %d bytes each", size(0), size(1)-size(0))}
 	layout = describe(describe(layout, "board", reflect.TypeFor[shared](), 0), "worker", reflect.TypeFor[Worker](), 0)
-	text, err := os.ReadFile(path)
+	files, err := filepath.Glob(path)
 	testkit.Check(t, err)
-	golden := strings.Split(strings.TrimSpace(string(text)), "\n")
+	var golden []string
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		testkit.Check(t, err)
+		golden = append(golden, strings.Split(strings.TrimSpace(string(text)), "\n")...)
+	}
 	for _, line := range golden {
 		if !slices.Contains(layout, line) {
 			t.Errorf("this has moved or gone, so no running node could upgrade: %s", line)

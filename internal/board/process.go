@@ -27,7 +27,10 @@ type Process struct {
 	Restarts atomic.Uint32
 	state    atomic.Uint32
 	ran      atomic.Int32
-	_        [48]byte
+	// Alive is the Time at which an ingress or the link last showed that it runs. A
+	// release that does not show it leaves zero.
+	Alive atomic.Int64
+	_     [40]byte
 }
 
 // State returns the state of the process.

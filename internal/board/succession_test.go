@@ -11,7 +11,7 @@ import (
 
 func TestADrainingWorkerLeavesItsSuccessorsPlaceAlone(t *testing.T) {
 	a, b := twoViews(t)
-	self := &a.Workers[0]
+	self := a.Workers[0]
 	oldTrail, oldLog := self.Crumbs.newTrail(int32(os.Getppid())), self.Errors.NewLog()
 	tunnel := oldTrail.Begin(named("old"), Forwarding, 1)
 	newTrail, newLog := self.Crumbs.NewTrail(), self.Errors.NewLog()
@@ -20,7 +20,7 @@ func TestADrainingWorkerLeavesItsSuccessorsPlaceAlone(t *testing.T) {
 	oldTrail.Begin(named("late"), Routing, 3)
 	newTrail.Begin(named("new"), Loading, 4)
 	oldTrail.End(tunnel)
-	if got, want := b.Workers[0].Crumbs.InFlight(), []Work{{"new", Routing, 2}, {"new", Loading, 4}}; !slices.Equal(got, want) {
+	if got, want := b.Workers[0].Crumbs.InFlight(), []Work{{Tenant: "new", Phase: Routing, Start: 2}, {Tenant: "new", Phase: Loading, Start: 4}}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	newLog.Add(named("new"), []byte("its own"))

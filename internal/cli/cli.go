@@ -24,27 +24,32 @@ var errReported = errors.New("failed")
 
 // root lists the commands, in the order that help shows them.
 type root struct {
-	Run      runCommand      `cmd:"" help:"Serve tenants on this machine: control plane and node together."`
-	Control  controlCommand  `cmd:"" help:"Run a fleet's control plane."`
-	Node     nodeCommand     `cmd:"" help:"Run one edge server of a fleet."`
-	Init     initCommand     `cmd:"" help:"Write a first tenant, which answers at hello.localhost."`
-	Check    checkCommand    `cmd:"" help:"Validate tenant files, offline."`
-	Apply    applyCommand    `cmd:"" help:"Submit tenant files, and wait until they are live."`
-	Get      getCommand      `cmd:"" help:"Print a tenant, or list them all."`
-	Delete   deleteCommand   `cmd:"" help:"Remove a tenant, and wait until it is gone."`
-	History  historyCommand  `cmd:"" help:"List a tenant's versions."`
-	Rollback rollbackCommand `cmd:"" help:"Return a tenant, or all of them, to an earlier version."`
-	Status   statusCommand   `cmd:"" help:"Show the edge's health, or one tenant's."`
-	Where    whereCommand    `cmd:"" help:"Show the workers that serve a host."`
-	Upgrade  upgradeCommand  `cmd:"" help:"Move the nodes to a new binary, stage by stage, while they serve."`
-	Rebuild  rebuildCommand  `cmd:"" help:"Translate every tenant on the nodes again, while they serve."`
-	Forget   forgetCommand   `cmd:"" help:"Remove a node that is gone for good."`
-	Token    tokenCommand    `cmd:"" help:"Create, list and revoke API tokens."`
-	Audit    auditCommand    `cmd:"" help:"Show who changed what."`
-	Backup   backupCommand   `cmd:"" help:"Save the control plane's state to a file."`
-	Restore  restoreCommand  `cmd:"" help:"Bring back the state in a backup."`
-	Schema   schemaCommand   `cmd:"" help:"Print the tenant file's JSON Schema, for editors."`
-	Role     roleCommand     `cmd:"" hidden:""`
+	Run        runCommand        `cmd:"" help:"Serve tenants on this machine: control plane and node together."`
+	Control    controlCommand    `cmd:"" help:"Run a fleet's control plane."`
+	Node       nodeCommand       `cmd:"" help:"Run one edge server of a fleet."`
+	Init       initCommand       `cmd:"" help:"Write a first tenant, which answers at hello.localhost."`
+	Check      checkCommand      `cmd:"" help:"Validate tenant files, offline."`
+	Apply      applyCommand      `cmd:"" help:"Submit tenant files, and wait until they are live."`
+	Get        getCommand        `cmd:"" help:"Print a tenant, or list them all."`
+	Delete     deleteCommand     `cmd:"" help:"Remove a tenant, and wait until it is gone."`
+	History    historyCommand    `cmd:"" help:"List a tenant's versions."`
+	Rollback   rollbackCommand   `cmd:"" help:"Return a tenant, or all of them, to an earlier version."`
+	Status     statusCommand     `cmd:"" help:"Show the edge's health, or one tenant's."`
+	Where      whereCommand      `cmd:"" help:"Show the workers that serve a host."`
+	Quarantine quarantineCommand `cmd:"" help:"Move a tenant to a cell on every node, until it is released."`
+	Release    releaseCommand    `cmd:"" help:"End a tenant's quarantine."`
+	Plan       planCommand       `cmd:"" help:"Work out a layout's blast radius, and the smallest layout for a risk."`
+	Drill      drillCommand      `cmd:"" help:"Inject a fault into a throw-away fleet, and show who noticed."`
+	Upgrade    upgradeCommand    `cmd:"" help:"Move the nodes to a new binary, stage by stage, while they serve."`
+	Rebuild    rebuildCommand    `cmd:"" help:"Translate every tenant on the nodes again, while they serve."`
+	Forget     forgetCommand     `cmd:"" help:"Remove a node that is gone for good."`
+	Token      tokenCommand      `cmd:"" help:"Create, list and revoke API tokens."`
+	Audit      auditCommand      `cmd:"" help:"Show who changed what."`
+	Backup     backupCommand     `cmd:"" help:"Save the control plane's state to a file."`
+	Restore    restoreCommand    `cmd:"" help:"Bring back the state in a backup."`
+	Schema     schemaCommand     `cmd:"" help:"Print the tenant file's JSON Schema, for editors."`
+	Role       roleCommand       `cmd:"" hidden:""`
+	Attack     attackCommand     `cmd:"" hidden:""`
 
 	// A variable named BULKHEAD_VERSION usually pins a release, so it is not read.
 	Version kong.VersionFlag `env:"-" help:"Print the version."`

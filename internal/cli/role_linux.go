@@ -18,6 +18,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node/agent"
 	"github.com/bulkhead/bulkhead/internal/node/ingress"
 	"github.com/bulkhead/bulkhead/internal/node/inspect"
+	"github.com/bulkhead/bulkhead/internal/node/link"
 	"github.com/bulkhead/bulkhead/internal/node/taster"
 	"github.com/bulkhead/bulkhead/internal/node/worker"
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -47,6 +48,8 @@ func (r *roleCommand) Run(con *console) error {
 		return agent.Run(ctx, child, client.Direct())
 	case node.Ingress:
 		return ingress.Run(ctx, child)
+	case node.Link:
+		return link.Run(ctx, child)
 	default:
 		return worker.Run(ctx, child)
 	}

@@ -59,7 +59,7 @@ func proxiedRequest(t testing.TB) func() {
 	testkit.Check(t, err)
 	img, err := image.Open(data)
 	testkit.Check(t, err)
-	self := &b.Workers[0]
+	self := b.Workers[0]
 	loaded, err := edge.Load(img, &origin.Network{Probes: &b.Probes, Counters: &self.Counters})
 	testkit.Check(t, err)
 	server := edge.NewServer(edge.Options{

@@ -4,7 +4,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
 	"github.com/bulkhead/bulkhead/internal/edge/route"
@@ -22,7 +21,8 @@ type call struct {
 	secure  bool
 
 	tenant *Tenant
-	crumb  *board.Crumb
+	witness
+	admission
 	match  route.Match
 	route  fb.Route
 	routed bool
@@ -71,7 +71,8 @@ func (c *call) finish(failure *message.Failure) {
 	if !c.client.passedOn {
 		c.account(failure)
 	}
-	c.server.Trail.End(c.crumb)
+	c.end()
+	c.dismiss()
 }
 
 // recorder is the Responder that the phases see. It puts the request's identifier

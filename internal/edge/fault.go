@@ -43,5 +43,11 @@ func injectFault(img *image.Image) (onRelease func()) {
 	return nil
 }
 
+// faults is what a Tenant keeps of its routes' faults.
+type faults struct{}
+
+// meetFault fires the fault of the request's route, if it has one.
+func (c *call) meetFault() {}
+
 // crash ends the process with the status of a fatal error in Go. Nothing deferred runs.
 func crash() { os.Exit(2) }

@@ -23,13 +23,22 @@ func (c *call) run() *message.Failure {
 	if failure := c.findTenant(); failure != nil {
 		return failure
 	}
-	if c.tenant == nil {
+	if c.steer(); c.tenant == nil {
 		return c.relay()
 	}
-	c.crumb = c.server.Trail.Begin(&c.tenant.packed, board.Routing, board.At(c.start))
+	// Before the breadcrumb: a request that is refused or waits here is no suspect.
+	if failure := c.admit(); failure != nil {
+		return failure
+	}
+	c.path.Parse(c.rawPath())
+	if failure := c.screen(); failure != nil {
+		return failure
+	}
+	c.begin()
 	if failure := c.findRoute(); failure != nil {
 		return failure
 	}
+	c.meetFault()
 	// The redirect comes first, so that nothing of a protected route is served in the clear.
 	if c.route.HttpsRedirect() && !c.secure {
 		return c.redirectToHTTPS()
@@ -63,7 +72,6 @@ func (c *call) findRoute() *message.Failure {
 	if img.FindDomain(c.host, &domain) < 0 {
 		return message.ErrUnknownHost // it is being removed
 	}
-	c.path.Parse(c.rawPath())
 	var found bool
 	if c.match, found = route.Find(img, &domain, c.path.Normal, c.secure); !found {
 		return errNoRoute

@@ -45,6 +45,9 @@ type Options struct {
 	Self   *board.Worker
 	Trail  *board.Trail
 	Errors *board.ErrorLog
+	// Board is the node's, and Seat the index of Self on it. The taster has no Board.
+	Board *board.Board
+	Seat  int
 	// Log is nil where the access log is off.
 	Log *accesslog.Log
 	// TrustedProxies are the peers whose forwarding fields are believed.
@@ -71,6 +74,8 @@ type Server struct {
 
 	open sync.WaitGroup
 	crew crew
+	witnesses
+	shares
 
 	held atomic.Int64
 
@@ -156,17 +161,20 @@ func (s *Server) handshake(conn *sock.Conn, session *session) (*tls.Conn, error)
 	if tenant == nil {
 		return nil, refuseName(conn)
 	}
-	crumb := s.Trail.Begin(&tenant.packed, board.Handshaking, board.At(start))
+	crumb, failure := session.beginHandshake(tenant, start)
+	if failure != nil {
+		return nil, failure
+	}
 	config, err := tenant.tlsConfig(host, s.Tickets)
 	if err != nil {
-		s.Trail.End(crumb)
+		session.endHandshake(tenant, crumb)
 		s.recordHandshakeError(tenant, start, session.serverName, err)
 		return nil, refuseName(conn)
 	}
 	session.certificates = config.Certificates
 	secure := tls.Server(conn, config)
 	err = secure.Handshake()
-	s.Trail.End(crumb) // not deferred: a panic must leave it in place
+	session.endHandshake(tenant, crumb) // not deferred: a panic must leave it in place
 	return secure, err
 }
 

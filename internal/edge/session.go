@@ -19,6 +19,7 @@ type session struct {
 	certificates []tls.Certificate
 	// nextHost is the host that Keeps last saw. HTTP/2 never calls it.
 	nextHost []byte
+	course
 }
 
 func newSession(server *Server, arrival Arrival) *session {
@@ -49,7 +50,7 @@ func (s *session) Keeps(request *message.Request) bool {
 		return true
 	}
 	tenant, failure := s.server.Directory.Find(s.nextHost)
-	return tenant != nil || failure != nil
+	return (tenant != nil || failure != nil) && !s.leaves(tenant)
 }
 
 // Serve implements message.Handler.

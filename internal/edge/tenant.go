@@ -25,6 +25,8 @@ type Tenant struct {
 	Pulse *board.Pulse
 	// onRelease, if not nil, ends what Start began.
 	onRelease func()
+	faults
+	labels
 
 	// Keys are parsed when a handshake first needs them.
 	mu      sync.Mutex

@@ -18,7 +18,7 @@ func (s Service) RecordExit(b *board.Board, status unix.WaitStatus) {
 	exit := board.Exit{At: board.Now()}
 	switch s.Role {
 	case Worker:
-		worker := &b.Workers[s.Index]
+		worker := b.Workers[s.Index]
 		exit.Worker, exit.PID, exit.Tasks = s.Index, int(worker.PID.Load()), tasks(worker.Crumbs.InFlight())
 	case Agent:
 		exit.Worker, exit.PID = -1, int(s.On(b).PID.Load())

@@ -35,12 +35,16 @@ const (
 	Worker     Role = "worker"
 	Spare      Role = "spare"
 	Taster     Role = "taster"
+	// Cell is a worker whose seat is past the shared ones.
+	Cell Role = "cell"
+	// Link talks to the site's other nodes. Only a node with a peer address has one.
+	Link Role = "link"
 )
 
 // Roll returns the role's number on the roster. The next release's supervisor
 // reads it, so the numbers never change.
 func (r Role) Roll() int {
-	return map[Role]int{Control: 1, Agent: 2, Ingress: 3, Worker: 4, Spare: 4}[r]
+	return map[Role]int{Control: 1, Agent: 2, Ingress: 3, Worker: 4, Spare: 4, Cell: 4, Link: 4}[r]
 }
 
 // Service is a process that is not a worker.
@@ -50,7 +54,7 @@ type Service struct {
 }
 
 // Services lists them in the order of board.Services.
-var Services = []Service{{Supervisor, 0}, {Control, 0}, {Agent, 0}, {Ingress, 0}, {Ingress, 1}, {Spare, 0}, {Taster, 0}}
+var Services = []Service{{Supervisor, 0}, {Control, 0}, {Agent, 0}, {Ingress, 0}, {Ingress, 1}, {Spare, 0}, {Taster, 0}, {Link, 0}}
 
 // On returns the service's place on the board.
 func (s Service) On(b *board.Board) *board.Process {
@@ -81,6 +85,14 @@ type Config struct {
 	ProxyProtocol              bool
 	Resolver                   netip.AddrPort // zero for the system's
 	DrainDelay, DrainTimeout   time.Duration
+	// Peer is where the site's other nodes reach the link.
+	Peer Listener
+
+	// Cells bounds the cells, CellMemory each one's memory in bytes, and QuarantineFor
+	// is how long a first offender must behave to be released.
+	Cells         int
+	CellMemory    int64
+	QuarantineFor time.Duration
 
 	// Info is what the flags say of the node's place in the fleet.
 	Info        wire.NodeInfo
@@ -111,6 +123,11 @@ func (c *Config) AdminRole() Role {
 	return Control
 }
 
+// Runs reports whether the node has processes of a role.
+func (c *Config) Runs(role Role) bool {
+	return (role != Control || c.AdminRole() == Control) && (role != Link || c.Peer.Flag != "")
+}
+
 // The descriptors that a child inherits. From RoleFD on they depend on its role.
 const (
 	BoardFD = 3 + iota
@@ -121,7 +138,8 @@ const (
 // AdminFD is the listener of the control process or, on a node with none, of the agent.
 const AdminFD = RoleFD
 
-// An ingress's descriptors. One channel for each worker follows the last.
+// An ingress's descriptors. From the last on is a channel for each worker and then,
+// where the board is Contained, one for each cell and one for the link.
 const (
 	HTTPFD = RoleFD + iota
 	HTTPSFD
@@ -135,6 +153,14 @@ const (
 	ReturnFD = RoleFD + iota
 	// AssignmentFD brings the worker its index and its channel.
 	AssignmentFD
+)
+
+// The link's descriptors: ReturnFD, as a worker has it, and these.
+const (
+	// LinkChannelFD brings the connections that ingress wants served on another node.
+	LinkChannelFD = ReturnFD + 1 + iota
+	// PeerFD is the listener for the other nodes.
+	PeerFD
 )
 
 // Child is a process that a supervisor started.
@@ -194,7 +220,7 @@ func (c *Child) Network(counters *board.Counters) *origin.Network {
 		}
 	}
 	return &origin.Network{
-		Egress:   origin.Egress{Own: []netip.AddrPort{c.HTTP.Bound, c.HTTPS.Bound, c.Admin.Bound, c.Health.Bound}},
+		Egress:   origin.Egress{Own: []netip.AddrPort{c.HTTP.Bound, c.HTTPS.Bound, c.Admin.Bound, c.Health.Bound, c.Peer.Bound}},
 		Resolver: resolver,
 		Probes:   &c.Board.Probes,
 		Counters: counters,

@@ -48,6 +48,9 @@ const (
 	BadResponse
 	Unloadable
 	Overloaded
+	RateLimited
+	OverQuota
+	Blocked
 	// Causes is the number of causes.
 	Causes
 )
@@ -86,6 +89,9 @@ var causes = [Causes]struct {
 	BadResponse:          {502, Origin, "http_protocol_error"},
 	Unloadable:           {503, Edge, "proxy_configuration_error"},
 	Overloaded:           {503, Edge, "connection_limit_reached"},
+	RateLimited:          {429, Client, "http_request_denied"},
+	OverQuota:            {429, Client, "connection_limit_reached"},
+	Blocked:              {503, Client, "http_request_denied"},
 }
 
 // Status is the status that the client gets. 499 is only ever logged.

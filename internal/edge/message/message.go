@@ -62,6 +62,8 @@ type Peer struct {
 	TLS uint16
 	// HTTP2 says that HTTP/2 was agreed on.
 	HTTP2 bool
+	// Forwarded says that the connection came by way of another node, and so goes to no third.
+	Forwarded bool
 }
 
 // Request is a request's head and the way to its body. Header holds only

@@ -108,7 +108,7 @@ func (a *agent) run(ctx context.Context) {
 			a.Logger.Warn("cannot tidy the node's store", "error", err)
 		}
 	}()
-	for _, task := range []func(context.Context){a.follow, a.keepReporting, a.keepHouse, a.answerDemand, a.keepMending} {
+	for _, task := range []func(context.Context){a.follow, a.keepReporting, a.keepHouse, a.answerDemand, a.keepMending, a.keepPeers} {
 		a.tasks.Go(func() { task(ctx) })
 	}
 	a.On(a.Board).SetState(board.Running)

@@ -52,17 +52,25 @@ const (
 	MaxSize = fixedSize + 255 + message.MaxHead
 )
 
+const (
+	flagHTTP2 = 1 << iota
+	flagForwarded
+)
+
 // Append appends the note's encoding.
 func (n *Note) Append(out []byte) []byte {
 	address := n.Peer.Addr.Addr().As16()
 	out = append(binary.LittleEndian.AppendUint64(out, uint64(n.Ticket)), address[:]...)
 	out = binary.LittleEndian.AppendUint16(out, n.Peer.Addr.Port())
 	out = binary.LittleEndian.AppendUint16(out, n.Peer.TLS)
-	http2 := byte(0)
+	var flags byte
 	if n.Peer.HTTP2 {
-		http2 = 1
+		flags |= flagHTTP2
 	}
-	return append(append(append(out, http2, byte(n.Kind), byte(len(n.Host))), n.Host...), n.Buffered...)
+	if n.Peer.Forwarded {
+		flags |= flagForwarded
+	}
+	return append(append(append(out, flags, byte(n.Kind), byte(len(n.Host))), n.Host...), n.Buffered...)
 }
 
 // Parse decodes a note, which refers to data.
@@ -75,9 +83,10 @@ func Parse(data []byte) (Note, bool) {
 	return Note{
 		Ticket: board.Ticket(binary.LittleEndian.Uint64(data)),
 		Peer: message.Peer{
-			Addr:  netip.AddrPortFrom(address, binary.LittleEndian.Uint16(data[24:])),
-			TLS:   binary.LittleEndian.Uint16(data[26:]),
-			HTTP2: data[28] != 0,
+			Addr:      netip.AddrPortFrom(address, binary.LittleEndian.Uint16(data[24:])),
+			TLS:       binary.LittleEndian.Uint16(data[26:]),
+			HTTP2:     data[28]&flagHTTP2 != 0,
+			Forwarded: data[28]&flagForwarded != 0,
 		},
 		Kind:     Kind(data[29]),
 		Host:     data[fixedSize:hostEnd],

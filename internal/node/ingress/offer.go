@@ -98,7 +98,7 @@ func (in *ingress) strand(o *offer, change int) {
 
 // healthy reports whether a worker can be expected to claim an offer at once.
 func (in *ingress) healthy(index int) bool {
-	worker := &in.Board.Workers[index]
+	worker := in.Board.Workers[index]
 	return worker.State() == board.Running && board.Time(worker.Beat.Load()) >= in.workers[index].ignored
 }
 

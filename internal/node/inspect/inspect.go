@@ -50,12 +50,17 @@ func (n *Node) processes() (all []wire.Process) {
 		})
 	}
 	for _, service := range node.Services {
-		if service.Role != node.Control || n.config.AdminRole() == node.Control {
+		if n.config.Runs(service.Role) {
 			add(service.Role, service.Index, service.On(n.board))
 		}
 	}
 	for i := range n.board.Workers {
 		add(node.Worker, i, &n.board.Workers[i].Process)
+	}
+	for i, cell := range n.board.Cells {
+		if cell.State() != board.Down || cell.Advice.DueAt.Load() != 0 {
+			add(node.Cell, len(n.board.Workers)+i, &cell.Process)
+		}
 	}
 	return all
 }
@@ -67,8 +72,9 @@ func (n *Node) Where(host string) (wire.Placement, bool) {
 		return wire.Placement{}, false
 	}
 	return wire.Placement{
-		Tenant: place.Tenant, Quarantined: n.store.Quarantined(place.Tenant) != "",
-		Layers: []wire.Layer{{Node: n.config.Name, Workers: slices.Sorted(slices.Values(place.Shard))}},
+		Tenant: place.Tenant, Quarantined: place.Ruling.State == wire.Quarantined || n.store.Quarantined(place.Tenant) != "",
+		Cells:  len(place.Ruling.Cells),
+		Layers: append([]wire.Layer{{Node: n.config.Name, Workers: slices.Sorted(slices.Values(place.Shard))}}, n.otherLayers(place.Tenant)...),
 	}, true
 }
 

@@ -125,7 +125,7 @@ func (c collection) health() {
 		c.emit(prometheus.CounterValue, "process_restarts_total", "Times that the process has been replaced.", float64(p.Restarts), labels...)
 	}
 	for i := range c.board.Workers {
-		worker, index := &c.board.Workers[i], strconv.Itoa(i)
+		worker, index := c.board.Workers[i], strconv.Itoa(i)
 		c.emit(prometheus.GaugeValue, "worker_connections", "Clients' connections that a worker holds.", float64(worker.Connections.Load()), "index", index)
 		c.emit(prometheus.GaugeValue, "worker_tenants", "Tenants that a worker has loaded.", float64(worker.Tenants.Load()), "index", index)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/node/store"
+	"github.com/bulkhead/bulkhead/internal/wire"
 	"github.com/bulkhead/bulkhead/shard"
 )
 
@@ -29,8 +30,20 @@ type Place struct {
 	Tenant string
 	// Shard holds the indices of the tenant's workers.
 	Shard []int
+	// Ruling is the guard's word on the tenant, and zero for most.
+	Ruling wire.Ruling
 	// hosts is the board's count of host changes when the link was read.
 	hosts uint32
+	// rulings is the version of those that Ruling is from.
+	rulings uint32
+}
+
+// Seats returns those that serve the tenant now: its cells if it has any, else its shard.
+func (p *Place) Seats() []int {
+	if len(p.Ruling.Cells) > 0 {
+		return p.Ruling.Cells
+	}
+	return p.Shard
 }
 
 // Map looks up hosts. It is safe for concurrent use.
@@ -40,6 +53,7 @@ type Map struct {
 	seed      []byte
 	shardSize int
 	waiting   atomic.Int32
+	rulings   *board.Follower[wire.Rulings]
 
 	mu     sync.Mutex
 	places map[string]*Place
@@ -48,7 +62,7 @@ type Map struct {
 // New returns the map of a node's store.
 func New(s *store.Store, b *board.Board, seed []byte, shardSize int) *Map {
 	b.Demand.Decide(s.Filling)
-	return &Map{store: s, board: b, seed: seed, shardSize: shardSize, places: map[string]*Place{}}
+	return &Map{store: s, board: b, seed: seed, shardSize: shardSize, places: map[string]*Place{}, rulings: board.Follow[wire.Rulings](&b.Rulings)}
 }
 
 // ErrFilling is the failure of a host that a filling node could not get in time.
@@ -81,6 +95,10 @@ func (m *Map) Try(host []byte) (*Place, *message.Failure) {
 	place := m.places[string(host)]
 	m.mu.Unlock()
 	if place != nil && place.hosts == hosts {
+		if place.rulings != m.board.Rulings.Version() {
+			place = m.Review(place)
+			m.remember(string(host), place)
+		}
 		return place, nil
 	}
 	// So is the answer, since the agent gives it after it has made the link.
@@ -109,12 +127,24 @@ func (m *Map) Try(host []byte) (*Place, *message.Failure) {
 	default:
 		place = &Place{Tenant: tenant, Shard: shard.Pick(m.seed, tenant, len(m.board.Workers), m.shardSize), hosts: hosts}
 	}
+	place = m.Review(place)
 	m.remember(string(host), place)
 	return place, nil
 }
 
-// Current reports whether no host has changed since a place was found.
-func (m *Map) Current(place *Place) bool { return place.hosts == m.board.Hosts.Load() }
+// Review returns a place under the guard's latest rulings.
+func (m *Map) Review(place *Place) *Place {
+	rulings, version := m.rulings.Latest()
+	if place.rulings == version {
+		return place
+	}
+	return &Place{Tenant: place.Tenant, Shard: place.Shard, Ruling: (*rulings)[place.Tenant], hosts: place.hosts, rulings: version}
+}
+
+// Current reports whether no host and no ruling has changed since a place was found.
+func (m *Map) Current(place *Place) bool {
+	return place.hosts == m.board.Hosts.Load() && place.rulings == m.board.Rulings.Version()
+}
 
 func (m *Map) owner(host []byte) (tenant string, exact bool, err error) {
 	if tenant, err = m.store.Owner(string(host)); tenant != "" || err != nil {
@@ -129,7 +159,7 @@ func (m *Map) owner(host []byte) (tenant string, exact bool, err error) {
 func (m *Map) remember(host string, place *Place) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(m.places) >= remembered {
+	if len(m.places) >= remembered && m.places[host] == nil {
 		for anyHost := range m.places {
 			delete(m.places, anyHost)
 			break

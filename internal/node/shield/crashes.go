@@ -189,7 +189,7 @@ func (s *Shield) longestStay(release releaseOf, now board.Time) (longest time.Du
 }
 
 func (s *Shield) alive(r board.Reading) bool {
-	return s.crashes.ended[r.PID] < r.Loaded && int(s.child.Board.Workers[r.Worker].PID.Load()) == r.PID
+	return s.crashes.ended[r.PID] < r.Loaded && int(s.child.Board.Seats[r.Worker].PID.Load()) == r.PID
 }
 
 // convict takes out the guilty. The second that a template's change made takes the

@@ -121,7 +121,7 @@ func (t *probation) debt(p *place) (owes bool, progress uint64) {
 	b, e := t.s.board, t.s.estate
 	switch p.Role {
 	case node.Worker:
-		w := &b.Workers[p.Index]
+		w := b.Workers[p.Index]
 		for i := range w.Counters.Responses {
 			progress += w.Counters.Responses[i].Load()
 		}

@@ -131,7 +131,7 @@ func (s *supervisor) prepare() (err error) {
 func (s *supervisor) layOut() {
 	for _, service := range node.Services[1:] {
 		// Tasters are the agent's to start.
-		if service.Role != node.Taster && (service.Role != node.Control || s.config.AdminRole() == node.Control) {
+		if service.Role != node.Taster && service.Role != node.Link && (service.Role != node.Control || s.config.AdminRole() == node.Control) {
 			s.places = append(s.places, newPlace(service, service.On(s.board)))
 		}
 	}

@@ -29,7 +29,7 @@ func newTasting(shown *progress) (*tasting, error) {
 	if err != nil {
 		return nil, err
 	}
-	self := &b.Workers[0]
+	self := b.Workers[0]
 	t := &tasting{progress: shown, network: &origin.Network{Stubbed: true, Probes: &b.Probes, Counters: &self.Counters}}
 	t.server = edge.NewServer(edge.Options{
 		Directory: t, Tickets: &b.Tickets, Self: self, Trail: self.Crumbs.NewTrail(), Errors: self.Errors.NewLog(),

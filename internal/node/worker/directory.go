@@ -75,7 +75,7 @@ func (e *entry) current() bool {
 func (e *entry) weight() int { return len(e.data) + tenantOverhead }
 
 func newDirectory(child *node.Child, trail *board.Trail, errorLog *board.ErrorLog) *directory {
-	self := &child.Board.Workers[child.Index]
+	self := child.Board.Seats[child.Index]
 	d := &directory{
 		index: child.Index, allowFaults: child.AllowFaults, board: child.Board, self: self, trail: trail, errors: errorLog,
 		store: store.Open(child.Data), network: child.Network(&self.Counters),
@@ -95,7 +95,7 @@ func newDirectory(child *node.Child, trail *board.Trail, errorLog *board.ErrorLo
 // Find implements edge.Directory.
 func (d *directory) Find(host []byte) (*edge.Tenant, *message.Failure) {
 	place, failure := d.places.Find(host)
-	for failure == nil && slices.Contains(place.Shard, d.index) {
+	for failure == nil && slices.Contains(place.Seats(), d.index) {
 		e, looked := d.entry(place.Tenant), place
 		// The host may have left the tenant before its image was read.
 		if !d.places.Current(place) {

@@ -35,7 +35,7 @@ func Run(ctx context.Context, child *node.Child) error {
 	if channel == nil {
 		return err
 	}
-	self := &child.Board.Workers[child.Index]
+	self := child.Board.Seats[child.Index]
 	trail, log := self.Crumbs.NewTrail(), child.OpenAccessLog()
 	defer log.Close()
 	errorLog := self.Errors.NewLog()
@@ -43,6 +43,8 @@ func Run(ctx context.Context, child *node.Child) error {
 		Directory:      newDirectory(child, trail, errorLog),
 		Tickets:        &child.Board.Tickets,
 		Self:           self,
+		Board:          child.Board,
+		Seat:           child.Index,
 		Trail:          trail,
 		Errors:         errorLog,
 		Log:            log,

@@ -1,0 +1,5 @@
+package cli
+
+type planCommand struct{}
+
+func (*planCommand) Run(*console) error { return errReported }
