@@ -37,6 +37,9 @@ func (v *verifier) verify() {
 	t.Release()
 	t.Restricted()
 	t.Fault()
+	t.RequestsPerSecond()
+	t.Connections()
+	t.Memory()
 	v.each(t.EgressLength(), func(i int) {
 		_, err := netip.ParsePrefix(string(t.Egress(i)))
 		require(err == nil, "an egress range that is none")
@@ -85,6 +88,7 @@ func (v *verifier) route(index int) {
 	route.OriginPath()
 	route.MaxBody()
 	route.HttpsRedirect()
+	route.Fault()
 	group := int(route.Group())
 	respond := route.Respond(nil)
 	require(group < v.tenant.GroupsLength() && (group >= 0 || respond != nil), "a route with no such origin group")

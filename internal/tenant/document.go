@@ -33,8 +33,9 @@ type Document struct {
 // Limits are the operator's to set.
 type Limits struct {
 	Egress            []string `json:"egress,omitzero" doc:"The private address ranges that origins may be in, once a tenant's token has written the tenant."`
-	RequestsPerSecond int      `json:"requests_per_second,omitempty" range:"1,100000000" doc:"Stored, but not enforced by this release."`
-	Connections       int      `json:"connections,omitempty" range:"1,100000000" doc:"Stored, but not enforced by this release."`
+	RequestsPerSecond int      `json:"requests_per_second,omitempty" range:"1,100000000" doc:"The most requests a second on each node. The rest get 429. Default: no limit."`
+	Connections       int      `json:"connections,omitempty" range:"1,100000000" doc:"The most client connections open at once on each node. Default: no limit."`
+	Memory            Size     `json:"memory,omitempty" doc:"The most memory that the tenant's work may hold on each node, such as 256MiB. Default: no limit of its own."`
 	Cache             Size     `json:"cache,omitempty" doc:"Stored, but not enforced by this release."`
 }
 
@@ -101,6 +102,7 @@ type Route struct {
 	MaxBody       Size     `json:"max_body,omitempty" doc:"The largest request body, such as 100MiB. Default: no limit."`
 	HTTPSRedirect bool     `json:"https_redirect,omitempty" doc:"Redirects plain HTTP requests to HTTPS."`
 	Respond       *Respond `json:"respond,omitempty" doc:"An answer that the edge gives by itself, with no origin."`
+	Fault         string   `json:"fault,omitempty" oneof:"crash,hang,spin,leak,crash_after_io,hang_after_io,crash_in_child,spin_in_child,leak_unaccounted" doc:"A fault to inject on each request, for drills. Only a node with --allow-faults takes it."`
 }
 
 // Respond is an answer that the edge gives by itself.

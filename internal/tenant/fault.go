@@ -10,3 +10,19 @@ const (
 
 // Faults lists them.
 var Faults = []string{CrashOnLoad, HangOnLoad, CrashOnRelease, CrashLater}
+
+// The values of Route.Fault.
+const (
+	Crash           = "crash"
+	Hang            = "hang"
+	Spin            = "spin"
+	Leak            = "leak"
+	CrashAfterIO    = "crash_after_io"
+	HangAfterIO     = "hang_after_io"
+	CrashInChild    = "crash_in_child"
+	SpinInChild     = "spin_in_child"
+	LeakUnaccounted = "leak_unaccounted"
+)
+
+// RouteFaults lists them.
+var RouteFaults = []string{Crash, Hang, Spin, Leak, CrashAfterIO, HangAfterIO, CrashInChild, SpinInChild, LeakUnaccounted}

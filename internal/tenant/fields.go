@@ -58,7 +58,7 @@ var shapes = sync.OnceValue(func() map[reflect.Type]*shape {
 	add(OriginGroup{}, "an origin group")
 	add(Origin{}, "an origin", "zone")
 	add(Probe{}, "a probe")
-	add(Route{}, "a route", "cache", "compress", "rule_sets", "waf", "fault", "critical")
+	add(Route{}, "a route", "cache", "compress", "rule_sets", "waf", "critical")
 	add(Respond{}, "a response")
 	return all
 })

@@ -42,7 +42,7 @@ func (t *translation) routes(d *tenant.Document) {
 
 func (t *translation) addRoute(route *fb.RouteT) {
 	t.out.Routes = append(t.out.Routes, route)
-	t.grow(len(route.Name) + len(route.OriginPath))
+	t.grow(len(route.Name) + len(route.OriginPath) + len(route.Fault))
 }
 
 func (t *translation) route(path string, route tenant.Route, d *tenant.Document) *fb.RouteT {
@@ -56,6 +56,7 @@ func (t *translation) route(path string, route tenant.Route, d *tenant.Document)
 	if route.MaxBody < 0 || route.MaxBody > tenant.MaxSize {
 		t.fail(path+".max_body", "max_body cannot be %s; use up to %s, or leave it out for no limit", route.MaxBody, tenant.MaxSize)
 	}
+	out.Fault = t.routeFault(path, &route)
 	if route.Respond != nil {
 		if route.OriginGroup != "" || route.OriginPath != "" {
 			t.fail(path+".respond", `a route with "respond" reaches no origin; remove either it, or "origin_group" and "origin_path"`)

@@ -118,6 +118,7 @@ func (t *translation) document(d *tenant.Document) {
 	t.groups(d)
 	t.routes(d)
 	t.limits(d.Limits)
+	t.quotas(d.Limits)
 	t.fault(d.Fault)
 	if t.size > image.MaxSize {
 		t.fail("", "%s", tooLarge)

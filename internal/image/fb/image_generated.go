@@ -36,7 +36,7 @@ func (v Scheme) String() string {
 
 type KeyPairT struct {
 	Chain []byte `json:"chain"`
-	Key   []byte `json:"key"`
+	Key []byte `json:"key"`
 }
 
 func (t *KeyPairT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -192,10 +192,9 @@ func KeyPairStartKeyVector(builder *flatbuffers.Builder, numElems int) flatbuffe
 func KeyPairEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type DomainT struct {
-	Host     string      `json:"host"`
-	KeyPairs []uint32    `json:"key_pairs"`
+	Host string `json:"host"`
+	KeyPairs []uint32 `json:"key_pairs"`
 	Patterns []*PatternT `json:"patterns"`
 }
 
@@ -371,13 +370,12 @@ func DomainStartPatternsVector(builder *flatbuffers.Builder, numElems int) flatb
 func DomainEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type PatternT struct {
-	Path     string `json:"path"`
-	Wildcard bool   `json:"wildcard"`
-	Http     bool   `json:"http"`
-	Https    bool   `json:"https"`
-	Route    uint32 `json:"route"`
+	Path string `json:"path"`
+	Wildcard bool `json:"wildcard"`
+	Http bool `json:"http"`
+	Https bool `json:"https"`
+	Route uint32 `json:"route"`
 }
 
 func (t *PatternT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -526,9 +524,8 @@ func PatternAddRoute(builder *flatbuffers.Builder, route uint32) {
 func PatternEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type HeaderT struct {
-	Name  string `json:"name"`
+	Name string `json:"name"`
 	Value string `json:"value"`
 }
 
@@ -627,11 +624,10 @@ func HeaderAddValue(builder *flatbuffers.Builder, value flatbuffers.UOffsetT) {
 func HeaderEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type RespondT struct {
-	Status  uint16     `json:"status"`
+	Status uint16 `json:"status"`
 	Headers []*HeaderT `json:"headers"`
-	Body    []byte     `json:"body"`
+	Body []byte `json:"body"`
 }
 
 func (t *RespondT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -805,14 +801,14 @@ func RespondStartBodyVector(builder *flatbuffers.Builder, numElems int) flatbuff
 func RespondEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type RouteT struct {
-	Name          string    `json:"name"`
-	Group         int32     `json:"group"`
-	Respond       *RespondT `json:"respond"`
-	OriginPath    string    `json:"origin_path"`
-	MaxBody       int64     `json:"max_body"`
-	HttpsRedirect bool      `json:"https_redirect"`
+	Name string `json:"name"`
+	Group int32 `json:"group"`
+	Respond *RespondT `json:"respond"`
+	OriginPath string `json:"origin_path"`
+	MaxBody int64 `json:"max_body"`
+	HttpsRedirect bool `json:"https_redirect"`
+	Fault string `json:"fault"`
 }
 
 func (t *RouteT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -828,6 +824,10 @@ func (t *RouteT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	if t.OriginPath != "" {
 		originPathOffset = builder.CreateString(t.OriginPath)
 	}
+	faultOffset := flatbuffers.UOffsetT(0)
+	if t.Fault != "" {
+		faultOffset = builder.CreateString(t.Fault)
+	}
 	RouteStart(builder)
 	RouteAddName(builder, nameOffset)
 	RouteAddGroup(builder, t.Group)
@@ -835,6 +835,7 @@ func (t *RouteT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	RouteAddOriginPath(builder, originPathOffset)
 	RouteAddMaxBody(builder, t.MaxBody)
 	RouteAddHttpsRedirect(builder, t.HttpsRedirect)
+	RouteAddFault(builder, faultOffset)
 	return RouteEnd(builder)
 }
 
@@ -845,6 +846,7 @@ func (rcv *Route) UnPackTo(t *RouteT) {
 	t.OriginPath = string(rcv.OriginPath())
 	t.MaxBody = rcv.MaxBody()
 	t.HttpsRedirect = rcv.HttpsRedirect()
+	t.Fault = string(rcv.Fault())
 }
 
 func (rcv *Route) UnPack() *RouteT {
@@ -956,8 +958,16 @@ func (rcv *Route) MutateHttpsRedirect(n bool) bool {
 	return rcv._tab.MutateBoolSlot(14, n)
 }
 
+func (rcv *Route) Fault() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
 func RouteStart(builder *flatbuffers.Builder) {
-	builder.StartObject(6)
+	builder.StartObject(7)
 }
 func RouteAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -977,21 +987,23 @@ func RouteAddMaxBody(builder *flatbuffers.Builder, maxBody int64) {
 func RouteAddHttpsRedirect(builder *flatbuffers.Builder, httpsRedirect bool) {
 	builder.PrependBoolSlot(5, httpsRedirect, false)
 }
+func RouteAddFault(builder *flatbuffers.Builder, fault flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(6, flatbuffers.UOffsetT(fault), 0)
+}
 func RouteEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type OriginT struct {
-	Url        string    `json:"url"`
-	Scheme     Scheme    `json:"scheme"`
-	Host       string    `json:"host"`
-	Port       uint16    `json:"port"`
-	Priority   byte      `json:"priority"`
-	Weight     uint16    `json:"weight"`
-	HostHeader string    `json:"host_header"`
-	Sni        string    `json:"sni"`
-	Ca         []byte    `json:"ca"`
-	Client     *KeyPairT `json:"client"`
+	Url string `json:"url"`
+	Scheme Scheme `json:"scheme"`
+	Host string `json:"host"`
+	Port uint16 `json:"port"`
+	Priority byte `json:"priority"`
+	Weight uint16 `json:"weight"`
+	HostHeader string `json:"host_header"`
+	Sni string `json:"sni"`
+	Ca []byte `json:"ca"`
+	Client *KeyPairT `json:"client"`
 }
 
 func (t *OriginT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -1256,13 +1268,12 @@ func OriginAddClient(builder *flatbuffers.Builder, client flatbuffers.UOffsetT) 
 func OriginEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type ProbeT struct {
-	Path     string `json:"path"`
-	Method   string `json:"method"`
-	Interval int64  `json:"interval"`
-	Samples  byte   `json:"samples"`
-	Passes   byte   `json:"passes"`
+	Path string `json:"path"`
+	Method string `json:"method"`
+	Interval int64 `json:"interval"`
+	Samples byte `json:"samples"`
+	Passes byte `json:"passes"`
 }
 
 func (t *ProbeT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -1411,17 +1422,16 @@ func ProbeAddPasses(builder *flatbuffers.Builder, passes byte) {
 func ProbeEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type GroupT struct {
-	Name           string     `json:"name"`
-	Origins        []*OriginT `json:"origins"`
-	Probe          *ProbeT    `json:"probe"`
-	LatencyBand    int64      `json:"latency_band"`
-	Affinity       bool       `json:"affinity"`
-	Timeout        int64      `json:"timeout"`
-	ConnectTimeout int64      `json:"connect_timeout"`
-	IdleTimeout    int64      `json:"idle_timeout"`
-	Retries        byte       `json:"retries"`
+	Name string `json:"name"`
+	Origins []*OriginT `json:"origins"`
+	Probe *ProbeT `json:"probe"`
+	LatencyBand int64 `json:"latency_band"`
+	Affinity bool `json:"affinity"`
+	Timeout int64 `json:"timeout"`
+	ConnectTimeout int64 `json:"connect_timeout"`
+	IdleTimeout int64 `json:"idle_timeout"`
+	Retries byte `json:"retries"`
 }
 
 func (t *GroupT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -1670,20 +1680,22 @@ func GroupAddRetries(builder *flatbuffers.Builder, retries byte) {
 func GroupEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type TenantT struct {
-	Name       string      `json:"name"`
-	Version    uint64      `json:"version"`
-	Domains    []*DomainT  `json:"domains"`
-	KeyPairs   []*KeyPairT `json:"key_pairs"`
-	Patterns   []*PatternT `json:"patterns"`
-	Routes     []*RouteT   `json:"routes"`
-	Groups     []*GroupT   `json:"groups"`
-	Release    string      `json:"release"`
-	Restricted bool        `json:"restricted"`
-	Egress     []string    `json:"egress"`
-	Fault      string      `json:"fault"`
-	Needs      []string    `json:"needs"`
+	Name string `json:"name"`
+	Version uint64 `json:"version"`
+	Domains []*DomainT `json:"domains"`
+	KeyPairs []*KeyPairT `json:"key_pairs"`
+	Patterns []*PatternT `json:"patterns"`
+	Routes []*RouteT `json:"routes"`
+	Groups []*GroupT `json:"groups"`
+	Release string `json:"release"`
+	Restricted bool `json:"restricted"`
+	Egress []string `json:"egress"`
+	Fault string `json:"fault"`
+	Needs []string `json:"needs"`
+	RequestsPerSecond uint32 `json:"requests_per_second"`
+	Connections uint32 `json:"connections"`
+	Memory int64 `json:"memory"`
 }
 
 func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -1806,6 +1818,9 @@ func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	TenantAddEgress(builder, egressOffset)
 	TenantAddFault(builder, faultOffset)
 	TenantAddNeeds(builder, needsOffset)
+	TenantAddRequestsPerSecond(builder, t.RequestsPerSecond)
+	TenantAddConnections(builder, t.Connections)
+	TenantAddMemory(builder, t.Memory)
 	return TenantEnd(builder)
 }
 
@@ -1860,6 +1875,9 @@ func (rcv *Tenant) UnPackTo(t *TenantT) {
 	for j := 0; j < needsLength; j++ {
 		t.Needs[j] = string(rcv.Needs(j))
 	}
+	t.RequestsPerSecond = rcv.RequestsPerSecond()
+	t.Connections = rcv.Connections()
+	t.Memory = rcv.Memory()
 }
 
 func (rcv *Tenant) UnPack() *TenantT {
@@ -2088,8 +2106,44 @@ func (rcv *Tenant) NeedsLength() int {
 	return 0
 }
 
+func (rcv *Tenant) RequestsPerSecond() uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(28))
+	if o != 0 {
+		return rcv._tab.GetUint32(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Tenant) MutateRequestsPerSecond(n uint32) bool {
+	return rcv._tab.MutateUint32Slot(28, n)
+}
+
+func (rcv *Tenant) Connections() uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(30))
+	if o != 0 {
+		return rcv._tab.GetUint32(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Tenant) MutateConnections(n uint32) bool {
+	return rcv._tab.MutateUint32Slot(30, n)
+}
+
+func (rcv *Tenant) Memory() int64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(32))
+	if o != 0 {
+		return rcv._tab.GetInt64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Tenant) MutateMemory(n int64) bool {
+	return rcv._tab.MutateInt64Slot(32, n)
+}
+
 func TenantStart(builder *flatbuffers.Builder) {
-	builder.StartObject(12)
+	builder.StartObject(15)
 }
 func TenantAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -2147,6 +2201,15 @@ func TenantAddNeeds(builder *flatbuffers.Builder, needs flatbuffers.UOffsetT) {
 }
 func TenantStartNeedsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
+}
+func TenantAddRequestsPerSecond(builder *flatbuffers.Builder, requestsPerSecond uint32) {
+	builder.PrependUint32Slot(12, requestsPerSecond, 0)
+}
+func TenantAddConnections(builder *flatbuffers.Builder, connections uint32) {
+	builder.PrependUint32Slot(13, connections, 0)
+}
+func TenantAddMemory(builder *flatbuffers.Builder, memory int64) {
+	builder.PrependInt64Slot(14, memory, 0)
 }
 func TenantEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -72,6 +72,7 @@ func (d *directory) start(e *entry, data []byte) error {
 	}
 	tenant.Pulse = pulse
 	tenant.Start(d.allowFaults)
+	tenant.ArmRoutes(d.allowFaults)
 	e.tenant, e.data = tenant, data
 	d.self.Counters.Events[board.TenantLoads].Add(1)
 	return nil

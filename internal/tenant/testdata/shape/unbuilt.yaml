@@ -8,4 +8,3 @@ routes:
   - cache: true
     compress: true
     rule_sets: [site]
-    fault: crash
