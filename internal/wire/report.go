@@ -29,7 +29,10 @@ type NodeInfo struct {
 	Zone     string `json:"zone,omitempty"`
 	Ring     string `json:"ring,omitempty"`
 	PublicIP string `json:"public_ip,omitempty"`
-	Peer     string `json:"peer,omitempty"`
+	// Peer is where the site's other nodes reach it, and PeerKey the Ed25519 public
+	// key, in hex, by which they know it.
+	Peer    string `json:"peer,omitempty"`
+	PeerKey string `json:"peer_key,omitempty"`
 	// Version is that of the node's binary.
 	Version string `json:"version,omitempty"`
 	// Identity tells apart two data folders that are given one name.
@@ -65,6 +68,8 @@ type Report struct {
 	// Used names tenants that have served requests since the last such list.
 	Used   []string      `json:"used,omitempty"`
 	Orders []OrderResult `json:"orders,omitempty"`
+	// Incidents are those that have changed since a report was last answered.
+	Incidents []Incident `json:"incidents,omitempty"`
 }
 
 // TenantRelease names one release of a tenant.

@@ -48,6 +48,7 @@ var grants = map[string]grant{
 
 	feedPattern:            nodes | notOperators | privateKeys,
 	"POST /v1/feed/lookup": nodes | notOperators | privateKeys,
+	"GET " + membersPath:   nodes | notOperators | privateKeys,
 	"PUT " + reportPath:    nodes | notOperators,
 
 	"GET /metrics":                     readers,

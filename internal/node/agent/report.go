@@ -32,19 +32,22 @@ func (a *agent) keepReporting(ctx context.Context) {
 	case <-a.fitness.oriented:
 	case <-time.After(firstReportWithin):
 	}
-	complaint, answered := "", time.Now()
+	complaint, answered, known, info := "", time.Now(), false, a.Info
 	for ctx.Err() == nil {
 		select {
 		case <-a.news: // this report will have it
 		default:
 		}
 		next, reached := time.After(reportEvery), a.reached.Load()
-		err := a.report(ctx)
+		err := a.report(ctx, &info)
 		// Not before, so that control knows of a node that says it is ready.
 		if reached && a.inFleet() {
 			a.Board.Filled.Store(true)
 		}
-		if err == nil {
+		if err == nil && !known {
+			a.askForPeers()
+		}
+		if known = err == nil; known {
 			if complaint != "" {
 				a.Logger.Info("control hears this node's reports again")
 			}
@@ -81,15 +84,16 @@ func (a *agent) sayFarewell(ctx context.Context) {
 	if a.Board.Draining.Load() {
 		ctx, cancel := context.WithTimeout(ctx, farewellTimeout)
 		defer cancel()
-		_ = a.report(ctx) // unheard, the node counts as dead a few seconds later
+		_ = a.report(ctx, new(a.Info)) // unheard, the node counts as dead a few seconds later
 	}
 }
 
-func (a *agent) report(ctx context.Context) error {
+func (a *agent) report(ctx context.Context, info *wire.NodeInfo) error {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
+	a.introduce(ctx, info)
 	identity := sha256.Sum256(append([]byte("identity "), a.Seed...))
-	report := wire.Report{NodeInfo: a.Info}
+	report := wire.Report{NodeInfo: *info}
 	// Fitness first: a node that has just caught up must not be fit at its old position.
 	report.Identity, report.Unfit = hex.EncodeToString(identity[:16]), a.fitness.unfit(a.Board)
 	answered := a.ledger.fill(&report)

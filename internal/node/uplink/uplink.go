@@ -79,6 +79,12 @@ func (l *Link) Report(ctx context.Context, name string, report wire.Report) erro
 	return l.call(ctx, func(c *wire.Client) error { return c.Report(ctx, name, report) })
 }
 
+// Members lists the nodes of a site. It trades no token, since a control from before
+// this route denies it to all.
+func (l *Link) Members(ctx context.Context, site string) (*wire.Members, error) {
+	return l.current.Load().Members(ctx, site)
+}
+
 func denied(err error) bool {
 	return wire.IsStatus(err, http.StatusUnauthorized) || wire.IsStatus(err, http.StatusForbidden)
 }
