@@ -108,13 +108,13 @@ func TestCrumbsShowWorkInFlightUntilASuccessorStarts(t *testing.T) {
 	trail.Begin(named(long), Routing, 2).Enter(Forwarding)
 	trail.End(first)
 	trail.Begin(named("short"), Loading, 3)
-	if got, want := seen.InFlight(), []Work{{Tenant: "short", Phase: Loading, Start: 3}, {Tenant: long, Phase: Forwarding, Start: 2}}; !slices.Equal(got, want) {
+	if got, want := seen.InFlight(), []Work{{Tenant: long, Phase: Forwarding, Start: 2}, {Tenant: "short", Phase: Loading, Start: 3}}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	for range len(seen.slots) {
 		trail.Begin(named("flood"), Routing, 4).Enter(Forwarding)
 	}
-	if got := len(seen.InFlight()); got != len(seen.slots) {
+	if got := len(seen.InFlight()); got != len(seen.slots)-1 { // one is kept for the work that ended
 		t.Errorf("a full trail shows %d", got)
 	}
 	if seen.NewTrail(); len(seen.InFlight()) != 0 {

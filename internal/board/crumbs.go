@@ -1,29 +1,29 @@
 package board
 
 import (
-	"errors"
 	"net/netip"
-	"sync"
 	"sync/atomic"
-	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // Phase is what a worker is doing for a tenant.
 type Phase uint32
 
-// The phases. Zero marks a free slot.
+// The phases. Zero marks a free slot. Work that is Forwarding or Waiting is, but for
+// moments, waiting: for its origin, or for its client.
 const (
 	Loading Phase = iota + 1
 	Handshaking
 	Routing
 	Forwarding
+	Waiting
 )
 
 func (p Phase) String() string {
-	return [...]string{"free", "load", "handshake", "route", "origin"}[p%5]
+	return [...]string{"free", "load", "handshake", "route", "origin", "client"}[p%6]
 }
+
+// Waits reports whether work in this phase is waiting rather than running.
+func (p Phase) Waits() bool { return p == Forwarding || p == Waiting }
 
 // Crumbs has a slot for each piece of work in flight in one worker. After a crash
 // they tell whose work it was. Work beyond the last slot goes unrecorded.
@@ -31,10 +31,11 @@ func (p Phase) String() string {
 // A slot belongs to the process that first took it until that process ends, so a
 // worker that is draining and its successor never write the same one.
 type Crumbs struct {
-	used   atomic.Uint64 // slots past this have never been written
-	holder atomic.Int32  // the process whose work is shown
-	_      [52]byte
-	slots  [1 << 14]Crumb
+	used    atomic.Uint64 // slots past this have never been written
+	holder  atomic.Int32  // the process whose work is shown
+	_       [52]byte
+	slots   [1 << 14]Crumb
+	details [detailed]detail
 }
 
 // Crumb is one slot. A nil Crumb ignores all calls.
@@ -52,6 +53,14 @@ func (c *Crumb) Enter(phase Phase) {
 	}
 }
 
+// Phase returns the phase that the work has reached, and zero once it has ended.
+func (c *Crumb) Phase() Phase {
+	if c == nil {
+		return 0
+	}
+	return Phase(c.phase.Load())
+}
+
 // Work is a copy of one Crumb.
 type Work struct {
 	Tenant string
@@ -66,101 +75,28 @@ type Work struct {
 }
 
 // InFlight returns the work that is under way, or was when the worker died.
-func (c *Crumbs) InFlight() []Work {
-	var work []Work
+func (c *Crumbs) InFlight() []Work { return c.work(false) }
+
+// Recent returns the work that is in flight, and the last few dozen pieces that have
+// ended, in no order.
+func (c *Crumbs) Recent() []Work { return c.work(true) }
+
+func (c *Crumbs) work(withEnded bool) (found []Work) {
 	holder := c.holder.Load()
 	for i := range min(c.used.Load(), uint64(len(c.slots))) {
 		slot := &c.slots[i]
-		start, phase := slot.start.Load(), Phase(slot.phase.Load())
-		if tenant := slot.tenant.load(); phase != 0 && slot.owner.Load() == holder && slot.start.Load() == start {
-			work = append(work, Work{Tenant: tenant.String(), Phase: phase, Start: Time(start)})
+		work := Work{Start: Time(slot.start.Load()), Phase: slot.Phase()}
+		if work.Phase == 0 && !withEnded || slot.owner.Load() != holder {
+			continue
+		}
+		inFlight, tenant := work.Phase != 0, slot.tenant.load()
+		if d := c.detail(slot); d != nil && d.start == work.Start && (inFlight || d.end != 0) {
+			d.addTo(&work)
+		}
+		if (inFlight || work.End != 0) && Time(slot.start.Load()) == work.Start {
+			work.Tenant = tenant.String()
+			found = append(found, work)
 		}
 	}
-	return work
-}
-
-// Recent returns the work that is in flight, and the last few pieces that have ended.
-func (c *Crumbs) Recent() []Work { return c.InFlight() }
-
-// Trail is a worker's own handle on its Crumbs.
-type Trail struct {
-	crumbs *Crumbs
-	pid    int32
-
-	mu   sync.Mutex
-	free []*Crumb
-	// next is the first slot that may have no owner, as of the last sweep.
-	next  int
-	swept Time
-}
-
-// NewTrail wipes what an earlier worker left. Only the worker itself may call it.
-func (c *Crumbs) NewTrail() *Trail { return c.newTrail(ownPID) }
-
-func (c *Crumbs) newTrail(pid int32) *Trail {
-	t := &Trail{crumbs: c, pid: pid}
-	t.sweep(map[int32]bool{pid: true})
-	c.holder.Store(pid)
-	return t
-}
-
-// sweep frees the slots of processes that have ended. ended holds what is known of that.
-func (t *Trail) sweep(ended map[int32]bool) {
-	t.next, t.swept = 0, Now()
-	for i := range min(t.crumbs.used.Load(), uint64(len(t.crumbs.slots))) {
-		slot := &t.crumbs.slots[i]
-		owner := slot.owner.Load()
-		if _, known := ended[owner]; !known {
-			ended[owner] = owner != 0 && errors.Is(unix.Kill(int(owner), 0), unix.ESRCH)
-		}
-		if ended[owner] {
-			slot.phase.Store(0)
-			slot.owner.CompareAndSwap(owner, 0)
-		}
-	}
-}
-
-// Begin records a piece of work, until End.
-func (t *Trail) Begin(tenant *Name, phase Phase, start Time) *Crumb {
-	crumb := t.take()
-	if crumb != nil {
-		crumb.start.Store(int64(start))
-		crumb.tenant.store(tenant)
-		crumb.Enter(phase)
-	}
-	return crumb
-}
-
-func (t *Trail) take() (crumb *Crumb) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if last := len(t.free) - 1; last >= 0 {
-		crumb, t.free = t.free[last], t.free[:last]
-		return crumb
-	}
-	c := t.crumbs
-	if t.next == len(c.slots) && c.holder.Load() == t.pid && Now().Sub(t.swept) > time.Second {
-		t.sweep(map[int32]bool{})
-	}
-	for t.next < len(c.slots) {
-		crumb = &c.slots[t.next]
-		if t.next++; crumb.owner.CompareAndSwap(0, t.pid) {
-			for used := c.used.Load(); used < uint64(t.next) && !c.used.CompareAndSwap(used, uint64(t.next)); {
-				used = c.used.Load()
-			}
-			return crumb
-		}
-	}
-	return nil
-}
-
-// End frees a crumb.
-func (t *Trail) End(crumb *Crumb) {
-	if crumb == nil {
-		return
-	}
-	crumb.Enter(0)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.free = append(t.free, crumb)
+	return found
 }
