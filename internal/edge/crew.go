@@ -1,6 +1,10 @@
 package edge
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/bulkhead/bulkhead/internal/edge/examine"
+)
 
 // maxResting bounds the goroutines that wait for another job.
 const maxResting = 128
@@ -23,6 +27,7 @@ func (c *crew) run(job func()) {
 func (c *crew) work(job func()) {
 	for {
 		job()
+		examine.Unlabel()
 		if c.resting.Add(1) > maxResting {
 			c.resting.Add(-1)
 			return

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net/netip"
 	"slices"
+	"unsafe"
 
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
@@ -109,17 +110,32 @@ func (c *call) clientAddress() netip.Addr {
 	if !c.trusted {
 		return address
 	}
-	for _, item := range slices.Backward(slices.Collect(c.request.Header.Items(message.XForwardedFor))) {
-		earlier, err := netip.ParseAddr(string(item))
-		if err != nil {
-			withPort, err := netip.ParseAddrPort(string(item))
-			if earlier = withPort.Addr(); err != nil {
-				break
+	for _, field := range slices.Backward(c.request.Header) {
+		for rest := field.Value; field.Known == message.XForwardedFor && len(rest) > 0; {
+			comma := bytes.LastIndexByte(rest, ',')
+			item := message.TrimSpace(rest[comma+1:])
+			if rest = rest[:max(comma, 0)]; len(item) == 0 {
+				continue
 			}
-		}
-		if address = earlier.Unmap().WithZone(""); !c.server.trusts(address) {
-			break
+			earlier := parseAddress(item)
+			if !earlier.IsValid() {
+				return address
+			}
+			if address = earlier; !c.server.trusts(address) {
+				return address
+			}
 		}
 	}
 	return address
+}
+
+// parseAddress reads an address, with or without a port. Anything else gives zero.
+func parseAddress(item []byte) netip.Addr {
+	text := unsafe.String(&item[0], len(item)) // nothing keeps it, and a copy would be on the heap
+	if item[0] == '[' || bytes.Count(item, []byte(":")) == 1 {
+		withPort, _ := netip.ParseAddrPort(text)
+		return withPort.Addr().Unmap().WithZone("")
+	}
+	address, _ := netip.ParseAddr(text)
+	return address.Unmap().WithZone("")
 }

@@ -5,18 +5,24 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/bulkhead/bulkhead/internal/edge/examine"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/sock"
 )
 
 // session is the handler of one connection. It does not change once the handshake
 // is over, so the streams of an HTTP/2 connection share it freely.
 type session struct {
 	server  *Server
+	conn    *sock.Conn // nil in a taster
 	peer    message.Peer
 	trusted bool // the peer is a trusted proxy
 	// serverName and certificates are those of the handshake, if this worker made it.
 	serverName   string
 	certificates []tls.Certificate
+	// name is serverName as a host, and owner the label of its tenant.
+	name  []byte
+	owner *examine.Label
 	// nextHost is the host that Keeps last saw. HTTP/2 never calls it.
 	nextHost []byte
 	course
@@ -24,8 +30,8 @@ type session struct {
 
 func newSession(server *Server, arrival Arrival) *session {
 	return &session{
-		server: server, peer: arrival.Peer, serverName: arrival.ServerName,
-		trusted: server.trusts(arrival.Peer.Addr.Addr()),
+		server: server, peer: arrival.Peer, serverName: arrival.ServerName, name: []byte(arrival.ServerName),
+		trusted: server.trusts(arrival.Peer.Addr.Addr()), course: server.newCourse(),
 	}
 }
 
@@ -50,19 +56,21 @@ func (s *session) Keeps(request *message.Request) bool {
 		return true
 	}
 	tenant, failure := s.server.Directory.Find(s.nextHost)
-	return (tenant != nil || failure != nil) && !s.leaves(tenant)
+	return !s.leaves(tenant != nil || failure != nil)
 }
 
 // Serve implements message.Handler.
 func (s *session) Serve(request *message.Request, client message.Responder) {
 	c := newCall(s, request, client)
-	c.finish(c.run())
+	c.arrive()
+	c.finish(c.follow())
 	c.release()
 }
 
 // Refuse implements message.Handler.
 func (s *session) Refuse(failure *message.Failure, client message.Responder) {
 	c := newCall(s, &message.Request{Version: message.HTTP11}, client)
+	c.arrive()
 	c.finish(failure)
 	c.release()
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/meter"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 )
 
@@ -14,8 +15,8 @@ const (
 )
 
 var (
-	smallBuffers = sync.Pool{New: func() any { return new([smallBuffer]byte) }}
-	largeBuffers = sync.Pool{New: func() any { return new([largeBuffer]byte) }}
+	smallBuffers = sync.Pool{New: meter.Buffer[[smallBuffer]byte]}
+	largeBuffers = sync.Pool{New: meter.Buffer[[largeBuffer]byte]}
 )
 
 func getBuffer(large bool) []byte {

@@ -104,6 +104,9 @@ func (x *exchange) Abort() {
 	}
 }
 
+// Leave makes this response the connection's last, and has it say so. It precedes Head.
+func (x *exchange) Leave() { x.closing = true }
+
 func (x *exchange) Watch(w sock.Watcher) { x.conn.stream.Watch(w) }
 
 func (x *exchange) Switch(response *message.Response) (message.Tunnel, error) {

@@ -28,11 +28,14 @@ func Add(log *board.ErrorLog, tenant *board.Name, e *wire.EdgeError) {
 	log.Add(tenant, record)
 }
 
-// Of returns a tenant's errors on all workers, newest first.
+// Of returns a tenant's errors on all workers and cells, newest first.
 func Of(b *board.Board, tenant string) []wire.EdgeError {
 	found := []wire.EdgeError{}
-	for worker := range b.Workers {
-		for _, record := range b.Workers[worker].Errors.Of(tenant) {
+	for worker := range b.Seats {
+		if worker >= len(b.Workers) && b.Seats[worker].Beat.Load() == 0 {
+			continue // it has never had a process, and reading would make its pages resident
+		}
+		for _, record := range b.Seats[worker].Errors.Of(tenant) {
 			lines := strings.Split(strings.ToValidUTF8(string(record), "\uFFFD"), "\n")
 			if len(lines) != 7 {
 				continue

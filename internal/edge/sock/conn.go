@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bulkhead/bulkhead/internal/edge/meter"
 )
 
 const (
@@ -16,6 +18,10 @@ const (
 	readsPerTurn = 8
 	// watchAfter is how late a watcher may hear of a connection that has never waited.
 	watchAfter = 100 * time.Millisecond
+	// A connection is metered as connMemory, with the stack of a goroutine to serve it.
+	// TLS adds tlsMemory, for its state and a record in each direction.
+	connMemory = 12 << 10
+	tlsMemory  = 40 << 10
 )
 
 // Conn is a non-blocking socket. One goroutine may read while another writes,
@@ -40,6 +46,8 @@ type Conn struct {
 	corked             bool // writes may wait for the FIN
 	reads              int  // since the last wait
 	watcher            Watcher
+	onWait             func(waiting bool)
+	memory             int // as metered
 
 	deadlines
 }
@@ -68,7 +76,26 @@ func newConn(c *Conn) (*Conn, error) {
 		return nil, err
 	}
 	c.changed.L = &c.mu
+	c.hold(connMemory)
 	return c, nil
+}
+
+// hold meters memory that the connection keeps until it ends.
+func (c *Conn) hold(bytes int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.fd >= 0 {
+		c.memory += bytes
+		meter.Hold(bytes)
+	}
+}
+
+// OnWait has tell called as each wait starts and ends, with the connection locked,
+// until it is replaced or set to nil.
+func (c *Conn) OnWait(tell func(waiting bool)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.onWait = tell
 }
 
 // register adds the connection to the poller, which is put off until it is needed:
@@ -115,6 +142,7 @@ func (c *Conn) Watch(w Watcher) {
 func transfer(call uintptr, fd int, p []byte, flags uintptr) (int, unix.Errno) {
 	n, _, errno := unix.RawSyscall6(call, uintptr(fd),
 		uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), flags, 0, 0)
+	meter.Transfer(max(int(n), 0))
 	return int(n), errno
 }
 
@@ -273,6 +301,7 @@ func (c *Conn) Detach() (int, error) {
 		return -1, net.ErrClosed
 	}
 	c.fd, c.watcher = -1, nil
+	meter.Free(c.memory)
 	if c.registered {
 		c.poller.remove(fd)
 	}

@@ -38,9 +38,17 @@ func (c *Conn) await(ready *bool, deadline *instant) error {
 			}
 			c.setAlarm(*deadline, left)
 		}
-		c.changed.Wait()
+		c.wait()
 	}
 	return net.ErrClosed
+}
+
+func (c *Conn) wait() {
+	if tell := c.onWait; tell != nil {
+		tell(true)
+		defer tell(false)
+	}
+	c.changed.Wait()
 }
 
 func (c *Conn) setAlarm(at instant, left time.Duration) {

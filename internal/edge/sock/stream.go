@@ -21,7 +21,9 @@ type Stream struct {
 
 // NewStream wraps c. A TLS connection over c must have finished its handshake.
 func NewStream(c *Conn, secure *tls.Conn) Stream {
-	c.polled = true
+	if c.polled = true; secure != nil {
+		c.hold(tlsMemory)
+	}
 	return Stream{Conn: c, TLS: secure}
 }
 

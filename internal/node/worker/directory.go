@@ -11,11 +11,14 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge"
+	"github.com/bulkhead/bulkhead/internal/edge/examine"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/meter"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/placement"
 	"github.com/bulkhead/bulkhead/internal/node/store"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 const (
@@ -41,6 +44,8 @@ type directory struct {
 	store       *store.Store
 	places      *placement.Map
 	network     *origin.Network
+	rulings     *board.Follower[wire.Rulings]
+	bounces     bounces
 
 	mu     sync.Mutex
 	loaded *simplelru.LRU[string, *entry]
@@ -74,16 +79,21 @@ func (e *entry) current() bool {
 
 func (e *entry) weight() int { return len(e.data) + tenantOverhead }
 
+// memory is the most that a tenant takes, with what is parsed from its image.
+func (e *entry) memory() int { return 2*len(e.data) + tenantOverhead }
+
 func newDirectory(child *node.Child, trail *board.Trail, errorLog *board.ErrorLog) *directory {
 	self := child.Board.Seats[child.Index]
 	d := &directory{
 		index: child.Index, allowFaults: child.AllowFaults, board: child.Board, self: self, trail: trail, errors: errorLog,
 		store: store.Open(child.Data), network: child.Network(&self.Counters),
-		all: map[*entry]struct{}{}, loading: map[string]chan struct{}{},
+		rulings: board.Follow[wire.Rulings](&child.Board.Rulings),
+		all:     map[*entry]struct{}{}, loading: map[string]chan struct{}{},
 	}
 	d.places = placement.New(d.store, d.board, child.Seed, child.ShardSize)
 	d.loaded, _ = simplelru.NewLRU(math.MaxInt, func(_ string, e *entry) {
 		d.weight -= e.weight()
+		meter.Free(e.memory())
 		delete(d.all, e)
 	})
 	self.Tenants.Store(0)
@@ -97,11 +107,14 @@ func (d *directory) Find(host []byte) (*edge.Tenant, *message.Failure) {
 	place, failure := d.places.Find(host)
 	for failure == nil && slices.Contains(place.Seats(), d.index) {
 		e, looked := d.entry(place.Tenant), place
-		// The host may have left the tenant before its image was read.
+		// The host may have left the tenant, or the tenant this seat, before its image was read.
 		if !d.places.Current(place) {
 			place, failure = d.places.Find(host)
 		}
-		if failure == nil && place.Tenant == looked.Tenant {
+		if failure == nil && place.Tenant == looked.Tenant && (place == looked || slices.Contains(place.Seats(), d.index)) {
+			if e.tenant != nil {
+				e.tenant.Block(place.Ruling.Blocks)
+			}
 			return e.tenant, e.failure
 		}
 	}
@@ -124,6 +137,7 @@ func (d *directory) entry(name string) *entry {
 			continue
 		}
 		// Not under the lock: a slow disk must not hold up tenants that are loaded.
+		examine.NewLabel(name, false).Wear() // the request that follows is the tenant's too
 		next, err := d.load(name, e)
 		d.complain(next, err)
 		d.replace(name, e, next)
@@ -152,6 +166,7 @@ func (d *directory) replace(name string, old, next *entry) {
 		d.loaded.Add(name, next)
 		d.all[next] = struct{}{}
 		d.weight += next.weight()
+		meter.Hold(next.memory())
 	}
 	for d.weight > loadedLimit && d.loaded.Len() > len(d.loading) {
 		if oldest, e, _ := d.loaded.GetOldest(); d.loading[oldest] != nil {
@@ -175,14 +190,15 @@ func (d *directory) replace(name string, old, next *entry) {
 	}
 }
 
-// keepFresh replaces or forgets the tenants that have changed, so that a release
-// which has been taken out does not run on until its next request.
+// keepFresh replaces or forgets the tenants that have changed or gone to other seats,
+// so that a release which has been taken out does not run on until its next request.
 func (d *directory) keepFresh() {
 	var applied uint64
+	var ruled uint32
 	for ticker, ticks := time.Tick(refreshEvery), 0; ; ticks++ {
 		<-ticker
-		if now := d.board.Applied.Load(); now != applied || ticks%idleRefreshes == 0 {
-			applied = now
+		if now, version := d.board.Applied.Load(), d.board.Rulings.Version(); now != applied || version != ruled || ticks%idleRefreshes == 0 {
+			applied, ruled = now, version
 			d.inBackground(d.stale())
 		}
 	}
@@ -192,7 +208,7 @@ func (d *directory) stale() (names []string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for e := range d.all {
-		if e.tenant != nil && (e.missing || e.generation.Load() != e.seen) {
+		if e.tenant != nil && (e.missing || e.generation.Load() != e.seen) || !d.seated(e.name) {
 			names = append(names, e.name)
 		}
 	}

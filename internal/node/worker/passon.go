@@ -45,11 +45,14 @@ func (*directory) Relay(host []byte, peer message.Peer) (*sock.Conn, error) {
 
 // HandBack implements edge.Directory. Where ingress cannot take the connection, the
 // client sees it close between two requests.
-func (*directory) HandBack(conn *sock.Conn, host []byte, peer message.Peer, unread []byte) {
+func (d *directory) HandBack(conn *sock.Conn, host []byte, peer message.Peer, unread []byte) {
 	kind := handoff.Plain
 	switch {
 	case unread == nil: // nothing has been read, so its handshake is still to come
-		kind = handoff.Secure
+		if kind = handoff.Secure; !d.Bounce(peer) {
+			_ = conn.Close()
+			return
+		}
 	case len(unread) == 0:
 		kind, unread = handoff.Idle, host
 	case peer.TLS != 0: // a client's own connection cannot change workers after that

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/examine"
 	"github.com/bulkhead/bulkhead/internal/node/store"
 	"github.com/bulkhead/bulkhead/shard"
 )
@@ -22,12 +23,17 @@ const (
 	backgroundRest = 2 * time.Millisecond
 )
 
-// preload loads the tenants that recent traffic predicts.
+// preload loads the tenants that recent traffic predicts or, in a cell, its own.
 func (d *directory) preload(seed []byte, shardSize int) {
 	time.Sleep(preloadAfter)
 	crashed := d.crashedPredecessor()
 	names := d.servedBefore(crashed)
-	if crashed == 0 {
+	switch {
+	case crashed != 0:
+	case d.isCell():
+		rulings, _ := d.rulings.Latest()
+		names = slices.AppendSeq(names, maps.Keys(*rulings))
+	default:
 		var recent []string
 		d.store.ReadRecord(store.RecentTenants, &recent)
 		for _, name := range recent {
@@ -36,6 +42,7 @@ func (d *directory) preload(seed []byte, shardSize int) {
 			}
 		}
 	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !d.seated(name) })
 	d.inBackground(names[:min(len(names), maxPreloaded)])
 }
 
@@ -78,13 +85,20 @@ func (d *directory) inBackground(names []string) {
 }
 
 // refresh loads a tenant that no request waits for, or forgets one that has been
-// removed. It evicts no tenant to make room for a new one.
+// removed or is served elsewhere. It evicts no tenant to make room for a new one.
 func (d *directory) refresh(name string) {
 	d.mu.Lock()
 	old, _ := d.loaded.Peek(name)
-	skip := old.current() && !old.missing || old == nil && d.weight > loadedLimit/2 || d.claim(name) != nil
+	seated := d.seated(name)
+	skip := seated && old.current() && !old.missing || old == nil && (!seated || d.weight > loadedLimit/2) || d.claim(name) != nil
 	d.mu.Unlock()
 	if skip {
+		return
+	}
+	examine.NewLabel(name, false).Wear()
+	defer examine.Unlabel()
+	if !seated {
+		d.replace(name, old, nil)
 		return
 	}
 	next, err := d.load(name, old)

@@ -1,6 +1,9 @@
 // Package worker is the process that serves connections: it claims what ingress
 // offers, loads tenants when they are first asked for, and runs the edge.
 //
+// A cell is a worker on a seat past the shared ones, and serves the tenants that the
+// guard's rulings give it.
+//
 // A worker needs nothing but the node's disk and the board. It serves on whatever
 // becomes of the supervisor, the agent and control.
 package worker
@@ -11,18 +14,17 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"time"
+	"os"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge"
+	"github.com/bulkhead/bulkhead/internal/edge/examine"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/handoff"
 )
-
-const beatEvery = 250 * time.Millisecond
 
 // Assign gives the process at the other end of assignment a worker's index and channel.
 func Assign(assignment, index, channel int) error {
@@ -52,7 +54,8 @@ func Run(ctx context.Context, child *node.Child) error {
 		HTTPPort:       child.HTTP.Bound.Port(),
 		HTTPSPort:      child.HTTPS.Bound.Port(),
 	})
-	go beat(self)
+	server.Examiner = examine.New(self)
+	startHeart(child, self, server.Examiner)
 	self.SetState(board.Running)
 
 	// Detached, not closed: closing would shut the channel for a successor too.
@@ -86,6 +89,9 @@ func awaitAssignment(ctx context.Context, child *node.Child) (*sock.Conn, error)
 		return nil, unlessClosed(err)
 	}
 	child.Service = node.Service{Role: node.Worker, Index: int(binary.LittleEndian.Uint32(index))}
+	if child.Index >= len(child.Board.Workers) {
+		child.Role, child.Logger = node.Cell, node.NewLogger(os.Stderr).With("role", node.Cell)
+	}
 	return sock.Adopt(channel)
 }
 
@@ -94,20 +100,6 @@ func unlessClosed(err error) error {
 		return nil
 	}
 	return fmt.Errorf("receiving a socket: %w", err)
-}
-
-func beat(self *board.Worker) {
-	for ticker := time.Tick(beatEvery); ; <-ticker {
-		showLife(self)
-	}
-}
-
-// showLife is silent in a worker that has been succeeded, whose beat would hide a
-// hang of its successor's.
-func showLife(self *board.Worker) {
-	if !self.Succeeded() {
-		self.Beat.Store(int64(board.Now()))
-	}
 }
 
 // claim serves what ingress offers, until the channel ends.
@@ -123,7 +115,8 @@ func claim(b *board.Board, self *board.Worker, channel *sock.Conn, server *edge.
 		if err := channel.Receive(receive); err != nil {
 			return unlessClosed(err)
 		}
-		if fd < 0 {
+		// Even a stale offer shows that the channel is being read again.
+		if showLife(self); fd < 0 {
 			continue // ingress will take it back, and try another worker
 		}
 		note, ok := handoff.Parse(data)
@@ -131,7 +124,6 @@ func claim(b *board.Board, self *board.Worker, channel *sock.Conn, server *edge.
 			_ = unix.Close(fd) // it is another worker's by now, so it is not shut down
 			continue
 		}
-		showLife(self)
 		conn, err := sock.Adopt(fd)
 		if err != nil {
 			continue
