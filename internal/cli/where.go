@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 type whereCommand struct {
@@ -30,10 +32,30 @@ func (c *whereCommand) Run(con *console) error {
 		rows = append(rows, []string{placement.Tenant, layer.Node, strings.Trim(fmt.Sprint(layer.Workers), "[]")})
 	}
 	con.table(rows)
-	if placement.Quarantined {
-		con.printf("%s is quarantined: it answers 503 until its next change.", placement.Tenant)
+	if standing := standingOf(placement); standing != "" {
+		con.printf("%s", standing)
 	}
 	return nil
+}
+
+// standingOf says where the first layer serves a tenant, if not in its shard.
+func standingOf(p *wire.Placement) string {
+	here, cells := "this node", "a cell"
+	if len(p.Layers) > 0 {
+		here = p.Layers[0].Node
+	}
+	if p.Cells > 1 {
+		cells = fmt.Sprintf("%d cells", p.Cells)
+	}
+	switch {
+	case p.Quarantined && p.Cells == 0:
+		return fmt.Sprintf("%s is quarantined: it answers 503 until its next change.", p.Tenant)
+	case p.Quarantined:
+		return fmt.Sprintf("%s is quarantined on %s, and served there in %s; `bulkhead status` says why.", p.Tenant, here, cells)
+	case p.Cells > 0:
+		return fmt.Sprintf("%s is served on %s in %s, in place of its shard.", p.Tenant, here, cells)
+	}
+	return ""
 }
 
 // hostOf takes the host from a URL, or from a host with a port.

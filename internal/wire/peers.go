@@ -24,6 +24,18 @@ type Member struct {
 	PublicIP string `json:"public_ip,omitempty"`
 }
 
+// PeerEntry is an item of the Peers bulletin.
+type PeerEntry struct {
+	Peer
+	PeerPorts
+}
+
+// PeerPorts are those at which clients reach a peer. They are zero until it has answered.
+type PeerPorts struct {
+	HTTPPort  uint16 `json:"http_port,omitempty"`
+	HTTPSPort uint16 `json:"https_port,omitempty"`
+}
+
 // IsLayer reports whether the node is one of its site's Members.
 func (n *NodeInfo) IsLayer() bool { return n.Peer != "" && n.PeerKey != "" }
 

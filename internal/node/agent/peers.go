@@ -41,10 +41,8 @@ func (a *agent) introduce(ctx context.Context, info *wire.NodeInfo) {
 	if err != nil {
 		return
 	}
-	if info.PeerKey == "" {
-		if key, err := site.In(a.Data).Key(); err == nil { // the link says why not
-			info.PeerKey = site.KeyText(key.Public().(ed25519.PublicKey))
-		}
+	if key, err := site.In(a.Data).Key(); err == nil { // the link says why not
+		info.PeerKey = site.KeyText(key.Public().(ed25519.PublicKey))
 	}
 	if a.Peer.Bound.IsValid() {
 		port = strconv.Itoa(int(a.Peer.Bound.Port()))

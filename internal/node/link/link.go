@@ -1,14 +1,147 @@
-// Package link joins a node to the other nodes of its site.
+// Package link joins a node to the other nodes of its site. It needs the board and
+// the node's disk, and neither the supervisor, the agent nor control.
+//
+// Every connection between two links is TLS 1.3, with each side's key pinned by the
+// list that control gave. Each link dials every other to watch it, and is told its
+// health and its guard's testimony. So a peer counts as usable only if it can be
+// dialled. Clients' connections travel on further connections, the lanes: one at a
+// time on each, so that a slow client holds up no other.
 package link
 
 import (
 	"context"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"time"
 
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/sock"
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/link/site"
+	"github.com/bulkhead/bulkhead/internal/node/placement"
+	"github.com/bulkhead/bulkhead/internal/node/store"
 )
 
-// Run serves until ctx ends.
-func Run(ctx context.Context, _ *node.Child) error {
-	<-ctx.Done()
-	return nil
+// tick is the link's only timer while it is idle.
+const tick = 250 * time.Millisecond
+
+type link struct {
+	*node.Child
+	self     *board.Process
+	folder   site.Folder
+	identity identity
+	places   *placement.Map
+	// returns is the channel to ingress, and port the one that the link listens on.
+	returns int
+	port    uint16
+
+	// life ends when nothing more is to be carried, and draining when nothing new is.
+	life, draining context.Context
+	door           door
+	load           load
+
+	// health and testimony are what watchers are told.
+	health, testimony latest
+	// news has the bulletins written, and learnt has the layers saved.
+	news, learnt signal
+	bulletins    bulletins
+
+	mu sync.Mutex
+	// peers are by name. membersChanged is closed and replaced with each new list.
+	peers          map[string]*peer
+	members        site.Stamp
+	membersChanged chan struct{}
+}
+
+// Run serves until ctx ends, and then finishes with the connections that it carries.
+func Run(ctx context.Context, child *node.Child) error {
+	file := os.NewFile(node.PeerFD, "peer")
+	listener, err := net.FileListener(file)
+	if _ = file.Close(); err != nil {
+		return fmt.Errorf("taking the --peer listener: %w", err)
+	}
+	return run(ctx, child, listener, node.LinkChannelFD, node.ReturnFD)
+}
+
+func run(ctx context.Context, child *node.Child, listener net.Listener, offers, returns int) error {
+	folder := site.In(child.Data)
+	identity, err := newIdentity(folder)
+	if err != nil {
+		return fmt.Errorf("the link has no key: %w", err)
+	}
+	channel, err := sock.Adopt(offers)
+	if err != nil {
+		return err
+	}
+	life, end := context.WithCancel(context.Background())
+	defer end()
+	l := &link{
+		Child: child, self: child.On(child.Board), folder: folder, identity: identity, returns: returns,
+		places: placement.New(store.Open(child.Data), child.Board, child.Seed, child.ShardSize),
+		port:   listener.Addr().(*net.TCPAddr).AddrPort().Port(),
+		life:   life, draining: ctx, load: load{capacity: capacity()},
+		news: make(signal, 1), learnt: make(signal, 1), peers: map[string]*peer{}, membersChanged: make(chan struct{}),
+	}
+	testified := l.readTestimony()
+	l.beat()
+	l.readMembers()
+	l.recall()
+	l.publish()
+	go l.keepTime()
+	go l.keepLayers()
+	go l.followTestimony(testified)
+	go l.accept(listener)
+	l.self.SetState(board.Running)
+
+	defer context.AfterFunc(ctx, func() {
+		_ = listener.Close()
+		_, _ = channel.Detach() // closing would shut the channel for a successor too
+	})()
+	err = l.claim(channel)
+	l.self.SetState(board.Draining)
+	l.load.finish(child.DrainTimeout)
+	end()
+	l.load.finish(tick) // so that each client that is cut off is told
+	return err
+}
+
+// keepTime is the one writer of the link's bulletins and of its health.
+func (l *link) keepTime() {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for ticks := 0; ; l.publish() {
+		select {
+		case <-l.life.Done():
+			return
+		case <-l.news:
+		case <-ticker.C:
+			if l.beat(); ticks%beatTicks == 0 {
+				l.health.touch()
+			}
+			ticks++
+			l.door.refill()
+			l.readMembers()
+			l.agePeers()
+		}
+	}
+}
+
+// beat shows life to the node, and the node's health to its peers.
+func (l *link) beat() {
+	if !l.self.Succeeded() {
+		l.self.Alive.Store(int64(board.Now()))
+	}
+	l.health.set(l.describe())
+}
+
+// signal wakes one goroutine, once however often it is raised meanwhile.
+type signal chan struct{}
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
 }

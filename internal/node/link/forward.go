@@ -1,0 +1,171 @@
+package link
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bulkhead/bulkhead/internal/edge/sock"
+	"github.com/bulkhead/bulkhead/internal/node/handoff"
+	"github.com/bulkhead/bulkhead/internal/node/placement"
+)
+
+const (
+	// A peer has acceptWithin to accept a connection, and twice as long in each later round.
+	acceptWithin = 250 * time.Millisecond
+	// While no worker of this node could take a connection either, rounds go on for
+	// forwardWithin, roundPause apart. Once given back, it is never forwarded again.
+	forwardWithin = 5 * time.Second
+	roundPause    = 50 * time.Millisecond
+	// returnWithin is how long a connection waits for room in the channel to ingress.
+	returnWithin = 2 * time.Second
+)
+
+// claim takes what ingress offers, until the channel ends.
+func (l *link) claim(channel *sock.Conn) error {
+	buffer := make([]byte, handoff.MaxSize)
+	var data []byte
+	var fd int
+	receive := func(channel int) (err error) {
+		data, fd, err = handoff.Receive(channel, buffer)
+		return err
+	}
+	for {
+		if err := channel.Receive(receive); errors.Is(err, net.ErrClosed) || errors.Is(err, handoff.ErrClosed) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("receiving a socket: %w", err)
+		}
+		if fd < 0 {
+			continue // ingress will take it back
+		}
+		note, ok := handoff.Parse(bytes.Clone(data))
+		if !ok || !l.Board.CloseOffer(note.Ticket) {
+			_ = unix.Close(fd) // it is a worker's by now, so it is not shut down
+			continue
+		}
+		l.load.hold(1)
+		go func(fd int) {
+			defer l.load.hold(-1)
+			if !l.forward(note, fd) {
+				l.giveBack(note, fd)
+			}
+		}(fd)
+	}
+}
+
+// forward has a connection served by a peer. Where it reports false, none has been read
+// from, and the socket is still the caller's.
+func (l *link) forward(note handoff.Note, fd int) bool {
+	place, _ := l.places.Try(note.Host)
+	if note.Peer.Forwarded || place == nil || !l.load.take(place.Tenant) {
+		return false
+	}
+	defer l.load.release(place.Tenant)
+	p, ln := l.findTaker(place, encodeOffer(note))
+	if ln == nil {
+		return false
+	}
+	l.count(p, 1)
+	defer l.count(p, -1)
+	if splice(l.contactWith(p), ln, fd) {
+		l.keepLane(p, ln)
+	} else {
+		ln.cut()
+	}
+	return true
+}
+
+// findTaker returns a peer that has been committed to an offer, and the lane; or nil.
+func (l *link) findTaker(place *placement.Place, offer []byte) (*peer, *line) {
+	began := time.Now()
+	left := func() time.Duration { return forwardWithin - time.Since(began) }
+	for patience := acceptWithin; ; patience = min(2*patience, forwardWithin/2) {
+		if place = l.places.Review(place); place.Ruling.Confined() {
+			return nil, nil
+		}
+		for _, p := range l.candidates(place.Tenant) {
+			if left() <= 0 {
+				break
+			}
+			if ln := l.propose(p, offer, time.Now().Add(min(patience, left()))); ln != nil {
+				if ln.send(frameCommit, nil) == nil {
+					return p, ln
+				}
+				ln.cut()
+			}
+		}
+		if l.anyClaims(place.Seats()) || left() < roundPause || l.draining.Err() != nil {
+			return nil, nil
+		}
+		time.Sleep(roundPause)
+	}
+}
+
+// candidates returns the peers that can serve a tenant, the best first: by the health of
+// its shard there, then those of this zone, then by how few connections each has from here.
+func (l *link) candidates(tenant string) []*peer {
+	type candidate struct {
+		*peer
+		grade          grade
+		abroad, chance int
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var all []candidate
+	for _, p := range l.peers {
+		if !p.usable() {
+			continue
+		}
+		c := candidate{peer: p, grade: p.health.gradeFor(tenant), chance: rand.Int()}
+		if p.health.Zone != l.Info.Zone {
+			c.abroad = 1
+		}
+		if c.grade != unfit {
+			all = append(all, c)
+		}
+	}
+	slices.SortFunc(all, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(b.grade, a.grade), cmp.Compare(a.abroad, b.abroad), cmp.Compare(a.carrying, b.carrying), cmp.Compare(a.chance, b.chance))
+	})
+	peers := make([]*peer, len(all))
+	for i := range all {
+		peers[i] = all[i].peer
+	}
+	return peers
+}
+
+func (l *link) count(p *peer, change int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	p.carrying += change
+}
+
+// giveBack returns a connection to ingress, to wait for this node's workers.
+func (l *link) giveBack(note handoff.Note, fd int) {
+	note.Ticket, note.Peer.Forwarded = 0, true
+	if l.toIngress(&note, fd) != nil {
+		_ = unix.Shutdown(fd, unix.SHUT_RDWR)
+	}
+	_ = unix.Close(fd)
+}
+
+// toIngress sends a copy of a socket to be placed.
+func (l *link) toIngress(note *handoff.Note, fd int) error {
+	data := note.Append(nil)
+	for pause, waited := time.Millisecond, time.Duration(0); ; pause *= 2 {
+		err := handoff.Send(l.returns, data, fd)
+		if !errors.Is(err, unix.EAGAIN) || waited > returnWithin {
+			return err
+		}
+		time.Sleep(pause)
+		waited += pause
+	}
+}
