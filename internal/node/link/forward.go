@@ -51,6 +51,7 @@ func (l *link) claim(channel *sock.Conn) error {
 			_ = unix.Close(fd) // it is a worker's by now, so it is not shut down
 			continue
 		}
+		l.showLife()
 		l.load.hold(1)
 		go func(fd int) {
 			defer l.load.hold(-1)

@@ -130,10 +130,14 @@ func (l *link) keepTime() {
 
 // beat shows life to the node, and the node's health to its peers.
 func (l *link) beat() {
+	l.showLife()
+	l.health.set(l.describe())
+}
+
+func (l *link) showLife() {
 	if !l.self.Succeeded() {
 		l.self.Alive.Store(int64(board.Now()))
 	}
-	l.health.set(l.describe())
 }
 
 // signal wakes one goroutine, once however often it is raised meanwhile.

@@ -28,7 +28,7 @@ type spliced struct {
 	lane   *line
 	socket *sock.Conn
 	tcp    bool
-	// over is raised when the socket can take nothing more.
+	// over is raised when the socket is to take nothing more.
 	over signal
 }
 
@@ -76,7 +76,8 @@ func (s *spliced) send(socket sock.Stream) error {
 		switch {
 		case err != nil:
 			return err
-		case errors.Is(readErr, io.EOF):
+		// A worker that closes with input unread must not cost the client what it has written.
+		case errors.Is(readErr, io.EOF), !s.tcp && errors.Is(readErr, unix.ECONNRESET):
 			if err := s.lane.send(frameEnd, nil); err != nil {
 				return err
 			}
@@ -104,6 +105,7 @@ func (s *spliced) receive() error {
 			return errProtocol
 		case k == frameEnd:
 			_ = s.socket.CloseWrite() // a socket that has failed shows it to send
+			s.over.raise()
 		case k == frameClose, k == frameReset:
 			s.close(k == frameReset)
 			return nil
