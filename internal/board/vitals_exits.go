@@ -25,11 +25,11 @@ type Exit struct {
 	// Number counts from one.
 	Number uint64
 	At     Time
-	// Worker is its index, or -1 for the agent.
+	// Worker is its seat, or -1 for the agent.
 	Worker, PID int
 	// Crashed is false where something outside the process ended it.
 	Crashed bool
-	// Settled says that a release has been found to blame.
+	// Settled says that the shield or the guard has found whom to blame.
 	Settled bool
 	Tasks   []Task
 }
@@ -106,11 +106,16 @@ func (e *Exits) After(seen uint64) (exits []Exit) {
 	return exits
 }
 
-// Settle marks an exit, so that the next agent blames nobody else for it.
+// Settle marks an exit, so that nobody else is blamed for it.
 func (e *Exits) Settle(number uint64) {
 	if slot := &e.slots[number%exitSlots]; slot.number.Load() == number {
 		slot.settled.Store(number)
 	}
+}
+
+// Settled reports whether the board has an exit, and has it marked.
+func (e *Exits) Settled(number uint64) bool {
+	return e.slots[number%exitSlots].settled.Load() == number
 }
 
 // OutOfMemory takes the kernel's count of the processes that it has killed for

@@ -62,7 +62,8 @@ func (c *call) takePulse(failure *message.Failure, took time.Duration) {
 	default:
 		return
 	}
-	if c.trip.Received > largeUpload {
+	// On a troubled worker, the wait may be for a neighbour.
+	if c.trip.Received > largeUpload || board.Time(c.server.Self.Advice.TroubledUntil.Load()) > sample.At-board.Time(took) {
 		sample.Latency = 0
 	}
 	if c.routed {

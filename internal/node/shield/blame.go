@@ -50,6 +50,10 @@ type incident struct {
 	ages map[*suspect]time.Duration
 	// running is the release whose work was on the processor, or nil.
 	running *suspect
+	// request says that this work was a request, so the crash says nothing of others' timing.
+	request bool
+	// awaited says that the guard may be about to explain it.
+	awaited bool
 }
 
 // timely reports whether the crash came as late after a release's load as it ever lasts.
@@ -77,6 +81,24 @@ type inquiry struct {
 	fits map[*suspect][]*incident
 	// patterned says that the timing of several crashes fits several releases.
 	patterned bool
+}
+
+// blameInTime is blame that holds a release, and does not convict it, while its guilt
+// rests on incidents that are awaited.
+func blameInTime(incidents []*incident, now board.Time) verdicts {
+	found := blame(incidents, now)
+	final := slices.DeleteFunc(slices.Clone(incidents), func(i *incident) bool { return i.awaited })
+	if len(found.guilty) == 0 || len(final) == len(incidents) {
+		return found
+	}
+	sure := blame(final, now).guilty
+	for s := range found.guilty {
+		if sure[s] == "" {
+			delete(found.guilty, s)
+			found.held[s] = true
+		}
+	}
+	return found
 }
 
 // blame judges incidents, which are in order of time. The caller drops those in
@@ -135,7 +157,7 @@ func (q *inquiry) byBreadcrumbs(incidents []*incident) []*incident {
 			q.hold(s, own[len(own)-1], own[0])
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(incidents), func(i *incident) bool { return explains[i.running] })
+	return slices.DeleteFunc(slices.Clone(incidents), func(i *incident) bool { return i.request || explains[i.running] })
 }
 
 func loadedIn(s *suspect, incidents []*incident) []*incident {

@@ -65,9 +65,23 @@ func (c *courses) recheckedUntil(w *watch, bake time.Duration) board.Time {
 	}
 }
 
-// prune forgets the courses of the tenants that are not on trial.
+// mayBeRolling reports whether a release may have a gate yet to pass. No other is
+// worth holding.
+func (s *Shield) mayBeRolling(a *accused) bool {
+	s.courses.mu.Lock()
+	defer s.courses.mu.Unlock()
+	if known, ok := s.courses.of[a.tenant]; ok && known.release == a.release {
+		return known.landed == 0
+	}
+	return a.committed < s.started && board.Now().Sub(a.committed) < unknownBakes*time.Duration(s.bake.Load())
+}
+
+// prune forgets the courses of the tenants that are not on trial, once they have landed.
 func (c *courses) prune(now board.Time, onTrial func(tenant string) bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.DeleteFunc(c.of, func(tenant string, known course) bool { return now.Sub(known.began) > trialWithin && !onTrial(tenant) })
+	maps.DeleteFunc(c.of, func(tenant string, known course) bool {
+		age := now.Sub(known.began)
+		return age > trialWithin && (known.landed != 0 || age > crashMemory) && !onTrial(tenant)
+	})
 }

@@ -24,13 +24,6 @@ type releaseOf struct {
 	release board.ReleaseKey
 }
 
-// crash is an exit, with what its worker had loaded.
-type crash struct {
-	board.Exit
-	ages    map[releaseOf]time.Duration
-	running releaseOf
-}
-
 // crashes gathers the evidence for blame, and carries out its verdicts.
 type crashes struct {
 	seen uint64
@@ -39,7 +32,8 @@ type crashes struct {
 	ended map[int]board.Time
 	// cases has what the store said of each release of the open crashes.
 	cases map[releaseOf]*accused
-	held  []wire.Hold
+	// held are the releases that may yet be convicted.
+	held []*accused
 	// reloads has the stays that are to be loaded afresh, and staggered the processes
 	// in which a tenant has had its turn.
 	reloads   map[board.PulseID]reload
@@ -59,7 +53,7 @@ type accused struct {
 func (s *Shield) noteCrashes(exits []board.Exit) {
 	c := &s.crashes
 	for _, exit := range exits {
-		if c.seen = exit.Number; exit.Worker >= 0 && exit.Crashed && !exit.Settled {
+		if c.seen = exit.Number; exit.Worker >= 0 && exit.Crashed {
 			c.open = append(c.open, s.examine(exit))
 		}
 	}
@@ -71,38 +65,25 @@ func (s *Shield) noteCrashes(exits []board.Exit) {
 	}
 }
 
-func (s *Shield) examine(exit board.Exit) *crash {
-	c := &crash{Exit: exit, ages: map[releaseOf]time.Duration{}}
-	latest := map[string]board.Reading{}
-	for _, id := range s.vitals.Pulses() {
-		if r, ok := s.vitals.Read(id); ok && r.PID == exit.PID && r.Ended == 0 && r.Loaded <= exit.At {
-			name := r.Tenant.String()
-			if c.ages[releaseOf{name, r.Release}] = exit.At.Sub(r.Loaded); r.Loaded > latest[name].Loaded {
-				latest[name] = r
-			}
-		}
-	}
-	// In other phases, work is waiting for a client or an origin.
-	for _, task := range exit.Tasks {
-		if r, ok := latest[task.Tenant]; ok && (task.Phase == board.Loading || task.Phase == board.Routing) {
-			c.running = releaseOf{task.Tenant, r.Release}
-			break
-		}
-	}
-	return c
-}
-
 // judgeCrashes runs blame until it convicts no more.
 func (s *Shield) judgeCrashes(now board.Time) {
 	c := &s.crashes
 	for {
-		c.open = slices.DeleteFunc(c.open, func(one *crash) bool { return s.settled(one) || now.Sub(one.At) > crashMemory })
+		c.explain(s.vitals)
+		c.open = slices.DeleteFunc(c.open, func(one *crash) bool { return s.settled(one) || one.forgotten(now) })
 		if c.held = nil; len(c.open) == 0 || now.Sub(c.open[len(c.open)-1].At) > holdFor {
 			c.cases, c.reloads, c.staggered = nil, nil, nil
 			return
 		}
-		found := blame(s.incidents(now), now)
+		rulings, _ := s.rulings.Latest()
+		incidents, confined := s.incidents(*rulings, now)
+		if len(incidents) == 0 || now.Sub(incidents[len(incidents)-1].at) > holdFor {
+			c.hold(confined)
+			return
+		}
+		found := blameInTime(incidents, now)
 		if len(found.guilty) == 0 {
+			maps.Copy(found.held, confined)
 			c.hold(found.held)
 			s.separate(found.tied, now)
 			return
@@ -115,7 +96,7 @@ func (c *crashes) hold(suspects map[*suspect]bool) {
 	latest := slices.SortedFunc(maps.Keys(suspects), func(a, b *suspect) int { return cmp.Compare(b.committed, a.committed) })
 	for _, one := range latest[:min(len(latest), maxHeld)] {
 		if a := c.cases[releaseOf{one.tenant, one.release}]; !a.replaced {
-			c.held = append(c.held, wire.Hold{TenantRelease: a.name, Reason: "a worker crashed with it loaded, and the shield has yet to clear it"})
+			c.held = append(c.held, a)
 		}
 	}
 }
@@ -131,14 +112,15 @@ func (s *Shield) settled(c *crash) bool {
 	return false
 }
 
-func (s *Shield) incidents(now board.Time) (incidents []*incident) {
+// incidents returns the open crashes that could be a release's doing, and the changes
+// whose tenants the guard has confined after one.
+func (s *Shield) incidents(rulings wire.Rulings, now board.Time) (incidents []*incident, confined map[*suspect]bool) {
 	c := &s.crashes
 	known := c.cases
-	c.cases = map[releaseOf]*accused{}
+	c.cases, confined = map[releaseOf]*accused{}, map[*suspect]bool{}
 	for _, one := range c.open {
-		i := &incident{at: one.At, ages: map[*suspect]time.Duration{}}
-		for release, age := range one.ages {
-			a := c.cases[release]
+		suspectOf := func(release releaseOf) *suspect {
+			a, age := c.cases[release], one.ages[release]
 			if a == nil {
 				if a = known[release]; a == nil {
 					a = s.accuse(release, one.At-board.Time(age))
@@ -146,13 +128,20 @@ func (s *Shield) incidents(now board.Time) (incidents []*incident) {
 				a.longest = max(a.longest, s.longestStay(release, now))
 				c.cases[release] = a
 			}
-			if i.ages[&a.suspect], a.longest = age, max(a.longest, age); release == one.running {
-				i.running = &a.suspect
+			a.longest = max(a.longest, age)
+			return &a.suspect
+		}
+		i := one.incident(rulings, suspectOf, now)
+		if one.moot = i == nil; i != nil {
+			incidents = append(incidents, i)
+		}
+		for _, release := range one.servedWith(rulings, wire.Suspected, wire.Quarantined) {
+			if change := suspectOf(release); change.revertible && !change.good && now.Sub(one.At) < holdFor {
+				confined[change] = true
 			}
 		}
-		incidents = append(incidents, i)
 	}
-	return incidents
+	return incidents, confined
 }
 
 // accuse looks a release up. One that has been replaced can still be found guilty,
@@ -189,7 +178,8 @@ func (s *Shield) longestStay(release releaseOf, now board.Time) (longest time.Du
 }
 
 func (s *Shield) alive(r board.Reading) bool {
-	return s.crashes.ended[r.PID] < r.Loaded && int(s.child.Board.Seats[r.Worker].PID.Load()) == r.PID
+	seat := s.child.Board.Seats[r.Worker]
+	return s.crashes.ended[r.PID] < r.Loaded && int(seat.PID.Load()) == r.PID && seat.State() != board.Down
 }
 
 // convict takes out the guilty. The second that a template's change made takes the

@@ -120,6 +120,16 @@ func (l *ledger) pardon(releases []wire.TenantRelease) {
 	}
 }
 
+// acquit is for a release that the operator has let out of quarantine. Control is not
+// to hear of its failure after that.
+func (l *ledger) acquit(release wire.TenantRelease) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.guilty, keyOf(release))
+	delete(l.refused, release)
+	l.unsaved = true
+}
+
 func (l *ledger) soak(release wire.TenantRelease) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -11,6 +11,8 @@ import (
 const (
 	// awaitFor is how long a release is held for a first request that is still unanswered.
 	awaitFor = 10 * time.Second
+	// A worker that runs has beaten within beatWithin.
+	beatWithin = 400 * time.Millisecond
 	// Drag is measured on up to dragTenants tenants that had requests within dragTime.
 	dragTenants = 64
 	dragTime    = 2 * time.Second
@@ -33,8 +35,12 @@ func (s *Shield) awaited(w *watch, t *trial, m *moment) bool {
 	}
 	if m.waiting == nil {
 		m.waiting = map[string][]board.Time{}
-		for i := range s.child.Board.Workers {
-			for _, work := range s.child.Board.Workers[i].Crumbs.InFlight() {
+		for _, seat := range s.child.Board.Seats {
+			// In a seat that has stopped or is in trouble, the wait is not the origin's doing.
+			if seat.State() == board.Down || m.now.Sub(board.Time(seat.Beat.Load())) > beatWithin || board.Time(seat.Advice.TroubledUntil.Load()) > m.now {
+				continue
+			}
+			for _, work := range seat.Crumbs.InFlight() {
 				if work.Phase == board.Forwarding {
 					m.waiting[work.Tenant] = append(m.waiting[work.Tenant], work.Start)
 				}

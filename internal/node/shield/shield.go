@@ -4,6 +4,7 @@
 // Its evidence is generic: requests' outcomes, exits, loads and breadcrumbs. It never
 // removes a tenant, and never faults a release that is known to be good. The policy,
 // in gate.go, recheck.go and blame.go, is pure; the rest gathers evidence and acts.
+// crash.go leaves to the guard the crashes that tenants' requests explain.
 package shield
 
 import (
@@ -44,7 +45,9 @@ type Shield struct {
 	ledger  *ledger
 	checks  *checker
 	courses courses
+	rulings *board.Follower[wire.Rulings]
 	pid     int
+	started board.Time
 
 	bake, soak atomic.Int64 // time.Duration
 	committed  atomic.Int64 // board.Time
@@ -77,6 +80,7 @@ func New(child *node.Child, tenants *store.Store, writing sync.Locker) *Shield {
 		child: child, vitals: &child.Board.Vitals, store: tenants, writing: writing, pid: os.Getpid(),
 		wake: make(chan struct{}, 1), watched: map[string]*watch{}, trials: map[*watch]*trial{}, recentDue: never,
 		courses: courses{of: map[string]course{}}, crashes: crashes{templates: map[string]board.Time{}},
+		rulings: board.Follow[wire.Rulings](&child.Board.Rulings), started: board.Now(),
 	}
 	s.checks = &checker{network: child.Network(new(board.Counters)), turns: make(chan struct{}, checksAtOnce), finished: s.lookSoon}
 	s.Configure(defaultBake, defaultSoak)
@@ -89,6 +93,9 @@ func New(child *node.Child, tenants *store.Store, writing sync.Locker) *Shield {
 
 // Run watches until ctx ends. It calls news when it has something to report at once.
 func (s *Shield) Run(ctx context.Context, news func()) {
+	var keepers sync.WaitGroup
+	defer keepers.Wait()
+	keepers.Go(func() { s.keepSeals(ctx) })
 	for timer := time.NewTimer(0); ; {
 		select {
 		case <-ctx.Done():
@@ -100,7 +107,7 @@ func (s *Shield) Run(ctx context.Context, news func()) {
 		s.looking.Lock()
 		began, pause := board.Now(), idleLook
 		s.look()
-		if len(s.holding) > 0 || began.Sub(board.Time(s.committed.Load())) < eagerFor {
+		if len(s.holding)+len(s.crashes.held) > 0 || began.Sub(board.Time(s.committed.Load())) < eagerFor {
 			pause = busyLook
 		}
 		if began.Sub(s.surveyed) >= surveyEvery {
@@ -144,7 +151,12 @@ func (s *Shield) look() {
 	s.judgeCrashes(board.Now())
 	s.takeOut(s.judgeTrials(board.Now()), toPrevious)
 	held := len(s.holding)
-	s.holding = append(s.holding[:0], s.crashes.held...)
+	s.holding = s.holding[:0]
+	for _, a := range s.crashes.held {
+		if s.mayBeRolling(a) {
+			s.holding = append(s.holding, wire.Hold{TenantRelease: a.name, Reason: "a worker crashed with it loaded, and the shield has yet to clear it"})
+		}
+	}
 	for _, t := range s.trials {
 		if t.doubt != "" {
 			s.holding = append(s.holding, wire.Hold{TenantRelease: t.name, Reason: t.doubt})

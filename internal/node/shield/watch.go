@@ -165,7 +165,7 @@ func (s *Shield) use(w *watch, now board.Time) {
 // has only lately begun to roll.
 func (s *Shield) endSoak(w *watch) {
 	release := releaseOf{w.name, w.release}
-	suspected := slices.ContainsFunc(s.crashes.held, func(h wire.Hold) bool { return h.Name == w.name })
+	suspected := slices.ContainsFunc(s.crashes.held, func(a *accused) bool { return a.tenant == w.name })
 	t := s.trials[w]
 	rolling := t != nil && t.until == never && board.Now().Sub(w.since) < unknownBakes*time.Duration(s.bake.Load())
 	if suspected || rolling || t != nil && t.doubt != "" || s.ledger.convicted(release) {

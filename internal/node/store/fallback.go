@@ -25,7 +25,7 @@ const (
 func (s *Store) keepFallback(change *Change, old *image.Image) error {
 	tenant := change.Tenant
 	if change.Image == nil {
-		return s.dropFallbacks(tenant, previousFolder, elderFolder, goodFolder, quarantineFolder)
+		return errors.Join(s.dropFallbacks(tenant, previousFolder, elderFolder, goodFolder), s.Lift(tenant))
 	}
 	if err := s.keepReplaced(change, old); err != nil || change.Quarantined == "" {
 		return err
@@ -94,7 +94,7 @@ func (s *Store) classify(change *Change) error {
 	if change.Quarantined != "" {
 		return s.Quarantine(change.Tenant, change.Quarantined)
 	}
-	if err := s.dropFallback(quarantineFolder, change.Tenant); err != nil {
+	if err := s.Lift(change.Tenant); err != nil {
 		return err
 	}
 	if change.Good {

@@ -14,6 +14,8 @@ const (
 	Unheard Record = "shield-unheard.json"
 	// Notices are the shield's latest actions.
 	Notices Record = "shield-notices.json"
+	// Releases has, by tenant, the ID of the operator's last `release` that has been obeyed.
+	Releases Record = "shield-releases.json"
 	// RecentTenants lists the names of the tenants last served, latest first.
 	RecentTenants Record = "recent.json"
 )

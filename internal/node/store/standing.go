@@ -1,40 +1,13 @@
 package store
 
 import (
-	"cmp"
 	"os"
-	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/bulkhead/bulkhead/internal/image"
 )
-
-// maxReason bounds why a tenant is quarantined.
-const maxReason = 1024
-
-// Quarantine has workers refuse a tenant from when they are next told of it, until
-// a change that is not Quarantined.
-func (s *Store) Quarantine(tenant, why string) error {
-	path := s.root + quarantineFolder + tenant
-	if why = why[:min(len(why), maxReason)]; s.Quarantined(tenant) == why {
-		return nil
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return writeFile(path, []byte(why), true)
-}
-
-// Quarantined returns why a tenant's image is not to be loaded, or "".
-func (s *Store) Quarantined(tenant string) string {
-	why, err := readImage(s.root + quarantineFolder + tenant)
-	if err != nil {
-		return ""
-	}
-	return cmp.Or(string(why), "the reason is lost") // a full disk leaves the file empty
-}
 
 // Standing is what the store knows of a tenant's present release.
 type Standing struct {

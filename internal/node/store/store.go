@@ -37,12 +37,17 @@ type Store struct {
 	imagesMoved, hostsChanged atomic.Bool
 	// retiring counts the files that batches have retained.
 	retiring atomic.Int32
+	// quarantines holds a token once one has begun or ended.
+	quarantines chan struct{}
 }
 
 // Open returns the store in a data folder.
 func Open(data string) *Store {
 	root := filepath.Join(data, "node") + "/"
-	return &Store{root: root, hosts: root + "hosts/", images: root + "images/", staging: root + "staging/", prefix: "." + rand.Text()[:8] + "-"}
+	return &Store{
+		root: root, hosts: root + "hosts/", images: root + "images/", staging: root + "staging/", prefix: "." + rand.Text()[:8] + "-",
+		quarantines: make(chan struct{}, 1),
+	}
 }
 
 // seedSize is the size of a node's secret.

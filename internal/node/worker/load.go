@@ -20,7 +20,8 @@ const reloadAfter = time.Second
 
 var errQuarantined = message.Refusal(message.Unloadable, "the tenant is quarantined")
 
-// load reads a tenant. Where that fails, the version that is loaded serves on.
+// load reads a tenant. Where that fails, the version that is loaded serves on. Only a
+// cell loads a release that the store holds in quarantine.
 func (d *directory) load(name string, old *entry) (*entry, error) {
 	e := &entry{name: name, generation: d.board.Generation(name)}
 	e.seen = e.generation.Load()
@@ -28,7 +29,7 @@ func (d *directory) load(name string, old *entry) (*entry, error) {
 	defer d.trail.End(d.trail.Begin(&packed, board.Loading, board.Now()))
 	data, err := d.store.Read(name)
 	// After the image is read, since a quarantine is stored before its image is.
-	if d.store.Quarantined(name) != "" {
+	if inCell := d.index >= len(d.board.Workers); !inCell && d.store.Quarantined(name) != "" {
 		if img, err := image.Open(data); err == nil && string(img.Name()) == name {
 			e.tenant, e.data = edge.Sealed(img), data
 		}

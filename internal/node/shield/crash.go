@@ -1,0 +1,149 @@
+package shield
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// This file divides crashes between the shield and the guard. The guard finds the tenant
+// whose requests crash workers, and gives it a cell. The shield is left the crashes that
+// no traffic explains, and the undoing of a change that the guard's culprit has had.
+
+const (
+	// servedWithin is how long before an exit a request can have ended, and be behind
+	// it. A hung worker's exit comes a second or so after its last work.
+	servedWithin = 2 * time.Second
+	// guardWait is how long after a crash the guard's suspects get to repeat it in a cell.
+	guardWait = 2 * time.Second
+)
+
+// crash is an exit, with what its worker had loaded.
+type crash struct {
+	board.Exit
+	inCell bool
+	ages   map[releaseOf]time.Duration
+	// served has the releases with work in flight or lately done, and requested those
+	// with a request or a handshake in flight.
+	served, requested map[releaseOf]bool
+	// running had its work on the processor, which was a request unless loading is set.
+	running releaseOf
+	loading bool
+	// explained says that some tenant's traffic accounts for it.
+	explained bool
+	// moot says that it was no incident when it was last judged.
+	moot bool
+}
+
+func (s *Shield) examine(exit board.Exit) *crash {
+	c := &crash{
+		Exit: exit, inCell: exit.Worker >= len(s.child.Board.Workers),
+		ages: map[releaseOf]time.Duration{}, served: map[releaseOf]bool{}, requested: map[releaseOf]bool{},
+	}
+	latest := map[string]board.Reading{}
+	for _, id := range s.vitals.Pulses() {
+		r, ok := s.vitals.Read(id)
+		if !ok || r.PID != exit.PID || r.Ended != 0 || r.Loaded > exit.At {
+			continue
+		}
+		release := releaseOf{r.Tenant.String(), r.Release}
+		if c.ages[release] = exit.At.Sub(r.Loaded); r.Loaded > latest[release.tenant].Loaded {
+			latest[release.tenant] = r
+		}
+		if r.Last != 0 && exit.At.Sub(r.Last) < servedWithin {
+			c.served[release] = true
+		}
+	}
+	for _, task := range exit.Tasks {
+		r, ok := latest[task.Tenant]
+		if !ok {
+			continue
+		}
+		release := releaseOf{task.Tenant, r.Release}
+		if c.served[release] = true; task.Phase != board.Loading {
+			c.requested[release] = true
+		}
+		// In other phases, work is waiting for a client or an origin.
+		if c.running.tenant == "" && (task.Phase == board.Loading || task.Phase == board.Routing) {
+			c.running, c.loading = release, task.Phase == board.Loading
+		}
+	}
+	return c
+}
+
+// explain marks the crashes that the guard has settled, and those whose tenants have
+// gone on to crash a cell, which the guard settles only when it has the one among them.
+func (c *crashes) explain(vitals *board.Vitals) {
+	for i, one := range c.open {
+		one.explained = one.explained || one.Settled || vitals.Exits.Settled(one.Number) || slices.ContainsFunc(c.open[i+1:], one.repeatedBy)
+	}
+}
+
+func (c *crash) repeatedBy(later *crash) bool {
+	if later.inCell && later.At.Sub(c.At) < holdFor {
+		for release := range later.ages {
+			if c.served[release] {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (c *crash) forgotten(now board.Time) bool {
+	return now.Sub(c.At) > crashMemory || c.moot && now.Sub(c.At) > holdFor
+}
+
+// servedWith returns the releases that were being served, whose tenants now have one of these standings.
+func (c *crash) servedWith(rulings wire.Rulings, standings ...wire.Standing) (releases []releaseOf) {
+	for release := range c.served {
+		if slices.Contains(standings, rulings[release.tenant].State) {
+			releases = append(releases, release)
+		}
+	}
+	return releases
+}
+
+// incident returns the crash as evidence against releases, or nil where it is none.
+func (c *crash) incident(rulings wire.Rulings, suspectOf func(releaseOf) *suspect, now board.Time) *incident {
+	if c.inCell || c.explained {
+		answerable := c.servedWith(rulings, wire.Quarantined)
+		if c.inCell {
+			answerable = slices.Collect(maps.Keys(c.ages))
+		}
+		if len(answerable) != 1 {
+			return nil
+		}
+		return c.incidentOf(answerable[0], suspectOf(answerable[0]), rulings[answerable[0].tenant])
+	}
+	i := &incident{at: c.At, ages: map[*suspect]time.Duration{}}
+	if c.running.tenant != "" {
+		i.running, i.request = suspectOf(c.running), !c.loading
+	}
+	if i.request && (i.running.good || !i.running.revertible) {
+		return nil
+	}
+	for release, age := range c.ages {
+		i.ages[suspectOf(release)] = age
+	}
+	i.awaited = now.Sub(c.At) < guardWait && len(c.servedWith(rulings, wire.Suspected)) > 0
+	return i
+}
+
+// incidentOf is incident for a crash that only one release can answer for.
+func (c *crash) incidentOf(release releaseOf, s *suspect, ruling wire.Ruling) *incident {
+	i := &incident{at: c.At, ages: map[*suspect]time.Duration{s: c.ages[release]}}
+	switch {
+	case s.good:
+		return nil
+	case c.running == release && c.loading, s.revertible && (ruling.Confined() || c.running == release):
+		i.running = s
+	// Requests that crash a cell do so as soon after each start, which is no sign of a timer.
+	case !s.revertible && (c.requested[release] || c.served[release] && c.ages[release] < servedWithin):
+		return nil
+	}
+	return i
+}
