@@ -35,7 +35,11 @@ func (c *call) account(failure *message.Failure) {
 		c.takePulse(failure, took)
 	}
 	if c.server.Log != nil {
-		c.log(failure, took)
+		var tenant *board.Name
+		if c.tenant != nil {
+			tenant = &c.tenant.packed
+		}
+		c.server.Log.Run(tenant, func() { c.log(failure, took) })
 	}
 }
 

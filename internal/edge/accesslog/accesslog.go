@@ -6,11 +6,14 @@ package accesslog
 import (
 	"bytes"
 	"context"
+	"io"
 	"log/slog"
 	"os"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/edge/breaker"
 )
 
 // Stdout is the destination that stands for standard output.
@@ -31,6 +34,9 @@ const (
 type Log struct {
 	path    string
 	dropped *atomic.Uint64
+	fixed   []slog.Attr
+	breaker *breaker.Breaker
+	probing atomic.Bool
 
 	mu        sync.Mutex
 	pending   bytes.Buffer
@@ -52,8 +58,13 @@ func openFile(path string) (*os.File, error) {
 // New returns a log that writes to path, and counts in dropped what it cannot.
 // Every line has the attributes in fixed.
 func New(path string, dropped *atomic.Uint64, fixed ...slog.Attr) *Log {
-	l := &Log{path: path, dropped: dropped}
-	l.encoder = slog.NewJSONHandler(&l.pending, &slog.HandlerOptions{
+	l := &Log{path: path, dropped: dropped, fixed: fixed}
+	l.encoder = newEncoder(&l.pending, fixed)
+	return l
+}
+
+func newEncoder(to *bytes.Buffer, fixed []slog.Attr) slog.Handler {
+	return slog.NewJSONHandler(to, &slog.HandlerOptions{
 		ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
 			if attr.Key == slog.LevelKey || attr.Key == slog.MessageKey {
 				return slog.Attr{}
@@ -61,7 +72,6 @@ func New(path string, dropped *atomic.Uint64, fixed ...slog.Attr) *Log {
 			return attr
 		},
 	}).WithAttrs(fixed)
-	return l
 }
 
 // Add logs one request. It may shorten the values in attrs.
@@ -118,28 +128,30 @@ func (l *Log) flush() {
 	lines := l.pending.Bytes()
 	l.pending, l.scheduled = bytes.Buffer{}, false
 	l.mu.Unlock()
-	if len(lines) > 0 {
-		l.dropped.Add(uint64(bytes.Count(l.write(lines), []byte("\n"))))
+	if len(lines) == 0 {
+		return
+	}
+	if lost, err := l.write(lines); err != nil {
+		l.dropped.Add(uint64(bytes.Count(lost, []byte("\n"))))
+		l.breaker.Fail(nil, err)
 	}
 }
 
-// write returns the lines that it could not write.
-func (l *Log) write(lines []byte) []byte {
+// write returns the lines that it could not write, and why.
+func (l *Log) write(lines []byte) ([]byte, error) {
 	info, err := l.reopen()
-	if err != nil {
-		return lines
-	}
-	for len(lines) > 0 {
+	for err == nil && len(lines) > 0 {
 		piece := lines
 		if !info.Mode().IsRegular() && len(piece) > maxLine {
 			piece = piece[:bytes.LastIndexByte(piece[:maxLine], '\n')+1]
 		}
-		n, err := l.file.Write(piece)
-		if lines = lines[n:]; err != nil || n == 0 {
-			break
+		var n int
+		if n, err = l.file.Write(piece); err == nil && n == 0 {
+			err = io.ErrShortWrite
 		}
+		lines = lines[n:]
 	}
-	return lines
+	return lines, err
 }
 
 // reopen makes sure that the file is the one now at the path, so that a log can be
