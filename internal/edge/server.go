@@ -66,6 +66,9 @@ type Arrival struct {
 	Buffered []byte
 	// LastHost is what an idle connection last asked another worker for.
 	LastHost string
+	// Host is the canonical host by which ingress placed a plain connection, if it says.
+	// The connection counts as that tenant's until its first request.
+	Host string
 }
 
 // Server serves a worker's connections.
