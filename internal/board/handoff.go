@@ -1,6 +1,7 @@
 package board
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -50,3 +51,38 @@ func (b *Board) CloseOffer(t Ticket) bool { return b.slot(t).CompareAndSwap(uint
 
 // IsOpen reports whether nobody has closed the offer yet.
 func (b *Board) IsOpen(t Ticket) bool { return b.slot(t).Load() == uint64(t) }
+
+const (
+	// ClaimWithin is how long a worker has to claim an offer before it counts as ignored.
+	ClaimWithin = 50 * time.Millisecond
+	// UnusableAfter is how long a worker may ignore offers and still be waited for.
+	UnusableAfter = 150 * time.Millisecond
+	// SilentAfter is how long a process may show no life before it is taken to be stopped.
+	SilentAfter = time.Second
+)
+
+// Ignore records that the worker has let an offer run out. Only the first since its
+// last sign of life counts, so that Advice.Ignored tells how long it has been away.
+func (w *Worker) Ignore(now Time) {
+	if w.Advice.Ignored.Load() <= w.Beat.Load() {
+		w.Advice.Ignored.Store(int64(now))
+	}
+}
+
+// Ignoring reports whether the worker has shown no life since it let an offer run
+// out, or for SilentAfter.
+func (w *Worker) Ignoring(now Time) bool {
+	beat := w.Beat.Load()
+	return w.Advice.Ignored.Load() > beat || now.Sub(Time(beat)) > SilentAfter
+}
+
+// Usable reports whether the worker runs, and is worth waiting for.
+func (w *Worker) Usable(now Time) bool {
+	beat, ignored := Time(w.Beat.Load()), Time(w.Advice.Ignored.Load())
+	return w.State() == Running && now.Sub(beat) <= SilentAfter && (ignored <= beat || now.Sub(ignored) < UnusableAfter-ClaimWithin)
+}
+
+// Serves reports whether any shared worker is usable.
+func (b *Board) Serves(now Time) bool {
+	return slices.ContainsFunc(b.Workers, func(w *Worker) bool { return w.Usable(now) })
+}

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node"
 )
 
@@ -28,7 +29,7 @@ func serveHealth(child *node.Child) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("/readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if child.Board.Ready() {
+		if child.Board.Ready() && child.Board.Serves(board.Now()) {
 			_, _ = io.WriteString(w, "ready\n")
 		} else {
 			http.Error(w, "not ready", http.StatusServiceUnavailable)

@@ -1,15 +1,15 @@
-// Package ingress accepts connections and passes each to a worker of its tenant's
-// shard. It looks at a ClientHello or a first head without consuming it, holds no
-// key, and copies no payload.
+// Package ingress accepts connections and passes each to one of its tenant's seats
+// or, with none usable, to the link. It looks at a ClientHello or a first head without
+// consuming it, holds no key, and copies no payload.
 //
 // One goroutine does all of it with raw system calls, none of which can block on a
 // client or a worker.
 package ingress
 
 import (
-	"container/list"
 	"context"
 	"errors"
+	"hash/maphash"
 	"os"
 	"runtime"
 	"time"
@@ -24,6 +24,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node/handoff"
 	"github.com/bulkhead/bulkhead/internal/node/placement"
 	"github.com/bulkhead/bulkhead/internal/node/store"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 const (
@@ -31,6 +32,8 @@ const (
 	// every slowTick while it only waits on clients.
 	busyTick = 2 * time.Millisecond
 	slowTick = 50 * time.Millisecond
+	// beatEvery is how often it shows life.
+	beatEvery = 250 * time.Millisecond
 	// busyFor is how long after an event the loop expects another.
 	busyFor = 15 * time.Millisecond
 	// busyWait is longer than a tick of the kernel's clock. A shorter wait would have
@@ -44,6 +47,7 @@ const (
 
 type ingress struct {
 	*node.Child
+	self     *board.Process
 	counters *board.Ingress
 	places   *placement.Map
 	log      *accesslog.Log
@@ -56,10 +60,12 @@ type ingress struct {
 	drainBy     board.Time
 	now         board.Time
 	lastSlow    board.Time
+	lastSweep   board.Time
 
-	waiting map[int]*visitor // by descriptor
-	byAge   list.List        // of *visitor, oldest first
+	lobby
 	offers
+	forwarding
+	bounces bounces
 	parking
 
 	// Scratch space.
@@ -68,15 +74,7 @@ type ingress struct {
 
 // Run serves until ctx ends, and then finishes with the connections that it holds.
 func Run(ctx context.Context, child *node.Child) error {
-	in := &ingress{
-		Child:    child,
-		counters: &child.Board.Ingress[child.Index],
-		places:   placement.New(store.Open(child.Data), child.Board, child.Seed, child.ShardSize),
-		log:      child.OpenAccessLog(),
-		waiting:  map[int]*visitor{},
-		offers:   offers{workers: make([]workerView, len(child.Board.Workers))},
-		buffer:   make([]byte, handoff.MaxSize),
-	}
+	in := newIngress(child, findChannels(child))
 	defer in.log.Close()
 	if err := in.open(); err != nil {
 		return err
@@ -89,8 +87,28 @@ func Run(ctx context.Context, child *node.Child) error {
 		stopBequeathing()
 		_, _ = unix.Write(in.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0})
 	})
-	child.On(child.Board).SetState(board.Running)
+	in.showLife()
+	in.self.SetState(board.Running)
 	return in.loop()
+}
+
+func newIngress(child *node.Child, channels []channel) *ingress {
+	return &ingress{
+		Child:    child,
+		self:     child.On(child.Board),
+		counters: &child.Board.Ingress[child.Index],
+		places:   placement.New(store.Open(child.Data), child.Board, child.Seed, child.ShardSize),
+		log:      child.OpenAccessLog(),
+		now:      board.Now(),
+		lobby:    newLobby(),
+		offers:   offers{channels: channels, stranded: map[string]int{}},
+		forwarding: forwarding{
+			link: len(child.Board.Seats), linkProcess: node.Service{Role: node.Link}.On(child.Board),
+			peers: board.Follow[[]wire.Peer](&child.Board.Peers), lastWork: map[int]lastWork{},
+		},
+		bounces: bounces{seed: maphash.MakeSeed()},
+		buffer:  make([]byte, handoff.MaxSize),
+	}
 }
 
 func (in *ingress) open() (err error) {
@@ -98,7 +116,10 @@ func (in *ingress) open() (err error) {
 	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
 		return os.NewSyscallError("getrlimit", err)
 	}
-	in.capacity = max(int(min(limit.Cur, 1<<20))-node.FirstChannelFD-len(in.workers)-spareDescriptors, 1)
+	descriptors := int(min(limit.Cur, 1<<20))
+	in.capacity = max(descriptors-node.FirstChannelFD-len(in.channels)-spareDescriptors, 1)
+	// With every worker stopped, half of the descriptors that may be queued are left.
+	in.window = max(descriptors/(2*board.Ingresses*len(in.Board.Workers)), 1)
 	if in.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return os.NewSyscallError("epoll_create1", err)
 	}
@@ -126,12 +147,16 @@ func (in *ingress) watchShared() (err error) {
 	return err
 }
 
-// pause leaves new connections to the other ingress, or to the kernel's queue, for
-// a moment. Polling a listener that cannot be accepted from would spin.
-func (in *ingress) pause() {
+func (in *ingress) unwatchShared() {
 	for _, fd := range shared {
 		in.unwatch(fd)
 	}
+}
+
+// pause leaves new connections to the other ingress, or to the kernel's queue, for
+// a moment. Polling a listener that cannot be accepted from would spin.
+func (in *ingress) pause() {
+	in.unwatchShared()
 	in.pausedUntil = in.now + board.Time(5*busyTick)
 }
 
@@ -168,7 +193,7 @@ func (in *ingress) loop() error {
 // scheduler's back, which would otherwise pass the processor between threads around
 // each wait. The other goroutines then get their turn in keepHouse.
 func (in *ingress) await(events []unix.EpollEvent, busy bool) (count int, err error) {
-	timeout := -time.Millisecond
+	timeout := beatEvery
 	switch {
 	case busy:
 		timeout = busyWait
@@ -208,8 +233,15 @@ func (in *ingress) keepHouse() error {
 	in.reviewParked()
 	if in.now.Sub(in.lastSlow) >= slowTick {
 		in.lastSlow = in.now
+		in.showLife()
 		in.expireVisitors()
 		runtime.Gosched()
+	}
+	// The kernel wakes one ingress for each arrival, and that one may have stopped since.
+	if in.now.Sub(in.lastSweep) >= beatEvery && in.pausedUntil == 0 {
+		in.lastSweep = in.now
+		in.unwatchShared()
+		return in.watchShared() // which reports all that is waiting
 	}
 	if in.pausedUntil != 0 && in.now > in.pausedUntil && in.drainBy == 0 {
 		in.pausedUntil = 0
@@ -218,12 +250,19 @@ func (in *ingress) keepHouse() error {
 	return nil
 }
 
+// showLife is silent once succeeded, or it would hide a hang of the successor's.
+func (in *ingress) showLife() {
+	if !in.self.Succeeded() {
+		in.self.Alive.Store(int64(in.now))
+	}
+}
+
 func (in *ingress) held() int { return len(in.waiting) + len(in.queue) + len(in.parked) }
 
 // drain takes what the kernel has queued, which would be reset if this is the last
 // process with the listeners, and then lets go of them.
 func (in *ingress) drain() {
-	in.On(in.Board).SetState(board.Draining)
+	in.self.SetState(board.Draining)
 	in.drainBy = in.now + board.Time(drainPatience)
 	if !in.Board.Draining.Load() { // the node serves on, so a client that is slow to speak still gets its answer
 		in.drainBy = in.now + board.Time(message.HeadTimeout+placeWithin)

@@ -2,12 +2,8 @@ package ingress
 
 import (
 	"bytes"
-	"errors"
-	"math/rand/v2"
 	"slices"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
@@ -17,43 +13,46 @@ import (
 )
 
 const (
-	// claimWithin is how long a worker has to claim a connection before another
-	// of the shard gets it.
-	claimWithin = 100 * time.Millisecond
-	// placeWithin is how long a connection waits for any worker of its shard.
+	// renewAfter is when an offer is made afresh even with no better seat: a worker
+	// that had no descriptor free has dropped its copy.
+	renewAfter = time.Second
+	// placeWithin is how long a connection waits for any seat.
 	placeWithin = 10 * time.Second
 	// maxStranded bounds one tenant's connections that no channel has room for.
 	maxStranded = 2048
 )
 
-var errNoWorker = message.Refusal(message.Overloaded, "no worker could take the connection")
+var (
+	errNoWorker   = message.Refusal(message.Overloaded, "no worker could take the connection")
+	errBackingOff = message.Refusal(message.Overloaded, "the worker for this site is waiting to restart")
+)
 
-// offer is a connection on its way to a worker. Ingress keeps its copy of the socket
-// until a worker has claimed it, so one that dies or freezes first loses nothing.
+// offer is a connection on its way to a seat or to the link. Ingress keeps its copy of
+// the socket until it is claimed, so a reader that dies or freezes first loses nothing.
 type offer struct {
-	fd     int
-	note   handoff.Note // with no ticket while the offer is stranded
-	tenant string
-	shard  []int
-	worker int
-	since  board.Time
-	sent   board.Time
+	fd    int
+	note  handoff.Note // with no ticket while the offer is stranded
+	place *placement.Place
+	// to is the index of its channel.
+	to    int
+	since board.Time
+	// sent is, for a stranded offer, the earliest time at which it may be.
+	sent board.Time
+	// moves counts the times that it was taken back for being slow.
+	moves uint8
+	head  bool
 }
 
 type offers struct {
 	queue    []offer
-	workers  []workerView
-	stranded map[string]int // by tenant
-	reviewed board.Time
-}
-
-// workerView is what this ingress has seen of a worker.
-type workerView struct {
-	unclaimed int
-	// ignored is when it last let an offer run out. It is avoided until it next beats.
-	ignored board.Time
-	// full means that its channel has refused a send since the last review.
-	full bool
+	channels []channel
+	// window is how many offers a channel takes between two signs of its reader's life.
+	window      int
+	stranded    map[string]int // by tenant
+	allStranded int
+	reviewed    board.Time
+	// rulings is the version of those that the queue was last reviewed under.
+	rulings uint32
 }
 
 // offer sends a visitor on its way to a worker. After a failure it is still the caller's.
@@ -69,15 +68,19 @@ func (in *ingress) offer(v *visitor, host, buffered []byte) *message.Failure {
 }
 
 func (in *ingress) offerAt(place *placement.Place, v *visitor, host, buffered []byte) *message.Failure {
-	o := offer{fd: v.fd, tenant: place.Tenant, shard: place.Shard, since: in.now, note: handoff.Note{Kind: v.kind, Peer: v.peer}}
-	if v.kind == handoff.Secure {
-		o.note.Host = bytes.Clone(host)
+	o := offer{
+		fd: v.fd, place: place, since: in.now, sent: v.notBefore, head: v.head,
+		note: handoff.Note{Kind: v.kind, Peer: v.peer, Host: bytes.Clone(host)},
 	}
 	if len(buffered) > 0 {
 		o.note.Buffered = bytes.Clone(buffered)
 	}
 	if !in.send(&o) {
-		if in.stranded[o.tenant] >= min(maxStranded, in.capacity/4+1) {
+		if v.retryAfter = in.backOff(in.seats(place)); v.retryAfter > dueWithin {
+			return errBackingOff
+		}
+		// A part of what is left, so that many tenants together leave room too.
+		if in.stranded[place.Tenant] >= min(maxStranded, (in.capacity-in.allStranded)/4+1) {
 			return errNoWorker
 		}
 		in.strand(&o, 1)
@@ -88,51 +91,41 @@ func (in *ingress) offerAt(place *placement.Place, v *visitor, host, buffered []
 }
 
 func (in *ingress) strand(o *offer, change int) {
-	if in.stranded == nil {
-		in.stranded = map[string]int{}
-	}
-	if in.stranded[o.tenant] += change; in.stranded[o.tenant] == 0 {
-		delete(in.stranded, o.tenant)
+	in.allStranded += change
+	if in.stranded[o.place.Tenant] += change; in.stranded[o.place.Tenant] == 0 {
+		delete(in.stranded, o.place.Tenant)
 	}
 }
 
-// healthy reports whether a worker can be expected to claim an offer at once.
-func (in *ingress) healthy(index int) bool {
-	worker := in.Board.Workers[index]
-	return worker.State() == board.Running && board.Time(worker.Beat.Load()) >= in.workers[index].ignored
-}
-
-// choose returns the shard's least loaded healthy worker, or failing that any with
-// room in its channel, or -1.
-func (in *ingress) choose(shard []int) int {
-	best, bestCost := -1, int64(0)
-	for i, first := 0, rand.IntN(len(shard)); i < len(shard); i++ {
-		index := shard[(first+i)%len(shard)]
-		cost := in.Board.Workers[index].Connections.Load() + int64(in.workers[index].unclaimed)
-		if !in.healthy(index) {
-			cost += 1 << 40
-		}
-		if !in.workers[index].full && (best < 0 || cost < bestCost) {
-			best, bestCost = index, cost
-		}
+// route returns the channel for an offer, or -1 where it has to wait.
+func (in *ingress) route(o *offer) int {
+	seats := in.seats(o.place)
+	switch {
+	case o.sent > in.now:
+	case !in.forwards(o, seats):
+		return in.choose(seats)
+	case in.hasRoom(in.link, in.linkProcess.Alive.Load()):
+		return in.link
 	}
-	return best
+	return -1
 }
 
 func (in *ingress) send(o *offer) bool {
-	for o.worker = in.choose(o.shard); o.worker >= 0; o.worker = in.choose(o.shard) {
+	for o.to = in.route(o); o.to >= 0; o.to = in.route(o) {
 		ticket, ok := in.Board.Offer(in.Index, in.isQueued)
 		if !ok {
 			return false
 		}
 		o.note.Ticket, o.sent = ticket, in.now
 		in.note = o.note.Append(in.note[:0])
-		if handoff.Send(node.FirstChannelFD+o.worker, in.note, o.fd) == nil {
-			in.workers[o.worker].unclaimed++
+		c := &in.channels[o.to]
+		if handoff.Send(node.FirstChannelFD+o.to, in.note, o.fd) == nil {
+			c.unclaimed++
+			c.unanswered++
 			return true
 		}
 		in.Board.CloseOffer(ticket)
-		o.note.Ticket, in.workers[o.worker].full = 0, true
+		o.note.Ticket, c.full = 0, true
 	}
 	return false
 }
@@ -142,21 +135,27 @@ func (in *ingress) isQueued(ticket board.Ticket) bool {
 }
 
 func (in *ingress) review() {
-	if in.now.Sub(in.reviewed) >= busyTick {
+	if in.now.Sub(in.reviewed) >= busyTick || in.rulings != in.Board.Rulings.Version() {
 		in.settle()
 	}
 }
 
 // settle lets go of the connections that have been claimed, and moves those that
-// have waited too long.
+// are better off elsewhere.
 func (in *ingress) settle() {
-	in.reviewed = in.now
-	for i := range in.workers {
-		in.workers[i].full = false
+	rulings := in.Board.Rulings.Version()
+	ruled := rulings != in.rulings
+	in.reviewed, in.rulings = in.now, rulings
+	for i := range in.channels {
+		in.channels[i].full = false
 	}
 	kept := 0
 	for i := range in.queue {
-		if o := &in.queue[i]; in.pursue(o) {
+		o := &in.queue[i]
+		if ruled {
+			o.place = in.places.Review(o.place)
+		}
+		if in.pursue(o) {
 			in.queue[kept] = *o
 			kept++
 		}
@@ -168,14 +167,12 @@ func (in *ingress) settle() {
 // pursue reports whether the offer is still to be watched.
 func (in *ingress) pursue(o *offer) bool {
 	late := in.now.Sub(o.since) > placeWithin
-	if o.note.Ticket == 0 {
-		in.strand(o, -1)
-	} else {
+	if o.note.Ticket != 0 {
 		open := in.Board.IsOpen(o.note.Ticket)
 		if open && !late && !in.worthMoving(o) {
 			return true
 		}
-		in.workers[o.worker].unclaimed--
+		in.channels[o.to].unclaimed--
 		if !open || !in.Board.CloseOffer(o.note.Ticket) {
 			in.count(board.HandedOff)
 			closeFD(o.fd)
@@ -183,58 +180,49 @@ func (in *ingress) pursue(o *offer) bool {
 		}
 		in.count(board.TakenBack)
 		o.note.Ticket = 0
-	}
-	if late {
-		in.host = append(in.host[:0], o.note.Host...)
-		in.turnAway(visitor{fd: o.fd, kind: o.note.Kind, peer: o.note.Peer, since: in.now}, errNoWorker)
-		return false
-	}
-	if !in.send(o) {
 		in.strand(o, 1)
 	}
-	return true
+	if !late && in.send(o) {
+		in.strand(o, -1)
+		return true
+	}
+	failure, backOff := errNoWorker, in.backOff(in.seats(o.place))
+	if backOff > dueWithin {
+		failure = errBackingOff
+	} else if !late {
+		return true
+	}
+	in.strand(o, -1)
+	in.host = append(in.host[:0], o.note.Host...)
+	in.turnAway(visitor{fd: o.fd, kind: o.note.Kind, peer: o.note.Peer, since: in.now, head: o.head, retryAfter: backOff}, failure)
+	return false
 }
 
+// worthMoving reports whether an open offer is to be taken back.
 func (in *ingress) worthMoving(o *offer) bool {
-	if in.now.Sub(o.sent) > claimWithin {
-		in.workers[o.worker].ignored = in.now
+	seats, waited := in.seats(o.place), in.now.Sub(o.sent)
+	if o.to == in.link {
+		return o.place.Ruling.Confined() || waited > renewAfter || waited > board.ClaimWithin && in.anyPrompt(seats)
 	}
-	if in.healthy(o.worker) {
+	if !slices.Contains(seats, o.to) {
+		return true
+	}
+	w, patience := in.Board.Seats[o.to], board.ClaimWithin
+	if in.starting(o.to) {
+		patience = startWithin
+	}
+	if waited > patience {
+		w.Ignore(in.now)
+	}
+	switch condition := in.condition(o.to); {
+	case condition == absent || waited > renewAfter || in.forwards(o, seats):
+		return true
+	case condition != slow:
+		return false
+	// Each move doubles the wait, or two busy workers could each lose it just before their turn.
+	case o.moves > 0 && w.State() == board.Running && waited < board.ClaimWithin<<o.moves || !in.anyPrompt(seats):
 		return false
 	}
-	// A worker that had no descriptor free has dropped its copy, so even with no
-	// better worker the offer is made afresh now and then.
-	return in.now.Sub(o.sent) > 10*claimWithin ||
-		slices.ContainsFunc(o.shard, func(index int) bool { return in.healthy(index) && !in.workers[index].full })
-}
-
-func (in *ingress) turnAway(v visitor, failure *message.Failure) {
-	if in.refuse(&v, failure); !in.discard(&v) {
-		in.keep(v)
-	}
-}
-
-// takeReturned places a connection that a worker has sent back, or opened as a relay.
-func (in *ingress) takeReturned() {
-	if in.held() >= in.capacity && !in.makeRoom() {
-		return
-	}
-	data, fd, err := handoff.Receive(node.ReturnedFD, in.buffer)
-	if errors.Is(err, handoff.ErrClosed) {
-		in.unwatch(node.ReturnedFD)
-	}
-	if fd < 0 {
-		return
-	}
-	note, ok := handoff.Parse(data)
-	if !ok {
-		_ = unix.Close(fd)
-		return
-	}
-	in.count(board.Returned)
-	v := visitor{fd: fd, kind: note.Kind, peer: note.Peer, since: in.now, head: message.HasPrefixFold(note.Buffered, "HEAD ")}
-	in.host = append(in.host[:0], note.Host...)
-	if failure := in.offer(&v, in.host, note.Buffered); failure != nil {
-		in.turnAway(v, failure)
-	}
+	o.moves = min(o.moves+1, 4)
+	return true
 }

@@ -34,7 +34,7 @@ func (in *ingress) park(v *visitor, host, buffered []byte) *message.Failure {
 	}
 	in.forget(v)
 	p := parked{visitor: *v, host: bytes.Clone(host), buffered: bytes.Clone(buffered)}
-	p.element, p.since = nil, in.now
+	p.since = in.now
 	in.parked = append(in.parked, p)
 	return nil
 }

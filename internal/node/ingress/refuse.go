@@ -2,6 +2,7 @@ package ingress
 
 import (
 	"log/slog"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -11,6 +12,16 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/node/handoff"
 )
+
+// turnAway refuses a connection that is not in the lobby. An idle one has asked for
+// nothing, so it is a visitor again until it does.
+func (in *ingress) turnAway(v visitor, failure *message.Failure) {
+	if v.kind == handoff.Idle {
+		in.keep(visitor{fd: v.fd, kind: handoff.Plain, peer: v.peer, since: in.now})
+	} else if in.refuse(&v, failure); !in.discard(&v) {
+		in.keep(v)
+	}
+}
 
 // refuse answers a visitor that no worker will serve. The answer fits the empty
 // buffer of any socket.
@@ -38,6 +49,10 @@ func (in *ingress) refuse(v *visitor, failure *message.Failure) {
 
 func (in *ingress) answer(v *visitor, failure *message.Failure) []byte {
 	response, body := failure.Response()
+	if failure.Cause == message.Overloaded {
+		seconds := int64(v.retryAfter/time.Second) + 1
+		response.Header = append(response.Header, message.NewField([]byte("Retry-After"), strconv.AppendInt(nil, seconds, 10)))
+	}
 	id := message.AppendRequestID(nil)
 	if response.Header = append(response.Header, message.RequestIDField(id)); v.head {
 		body = nil

@@ -1,7 +1,6 @@
 package ingress
 
 import (
-	"container/list"
 	"encoding/binary"
 	"errors"
 	"net/netip"
@@ -39,8 +38,10 @@ type visitor struct {
 	// unseen means that bytes have come since the last look.
 	unseen  bool
 	refused bool
-	// element is nil until the visitor has to be waited for.
-	element *list.Element
+	// notBefore holds back its offer, and retryAfter is what a refusal advises.
+	notBefore  board.Time
+	retryAfter time.Duration
+	membership
 }
 
 // accept takes one connection, and reports whether there may be more.
@@ -65,12 +66,15 @@ func (in *ingress) accept(listener int) bool {
 	if listener == node.HTTPSFD {
 		v.kind = handoff.Secure
 	}
-	v.proxied = in.ProxyProtocol && (len(in.TrustedProxies) == 0 ||
-		slices.ContainsFunc(in.TrustedProxies, func(p netip.Prefix) bool { return p.Contains(v.peer.Addr.Addr()) }))
+	v.proxied = in.ProxyProtocol && (len(in.TrustedProxies) == 0 || in.trusts(v.peer.Addr))
 	if !in.look(&v) {
 		in.keep(v)
 	}
 	return true
+}
+
+func (in *ingress) trusts(peer netip.AddrPort) bool {
+	return slices.ContainsFunc(in.TrustedProxies, func(p netip.Prefix) bool { return p.Contains(peer.Addr()) })
 }
 
 func peerAddress(raw *unix.RawSockaddrInet6) netip.AddrPort {
@@ -81,20 +85,28 @@ func peerAddress(raw *unix.RawSockaddrInet6) netip.AddrPort {
 	return netip.AddrPortFrom(address, binary.BigEndian.Uint16((*[2]byte)(unsafe.Pointer(&raw.Port))[:]))
 }
 
-// makeRoom frees a descriptor at the cost of the client that has been slowest to
-// speak. With none to free, it pauses and reports false.
+// makeRoom frees a descriptor, at the cost of a visitor if need be. With none to
+// free, it pauses and reports false.
 func (in *ingress) makeRoom() bool {
 	before := in.held()
-	if in.settle(); in.held() < before {
-		return true
+	if in.reviewed != in.now {
+		in.settle()
 	}
-	if oldest := in.byAge.Front(); oldest != nil {
-		in.count(board.Shed)
-		in.dismiss(oldest.Value.(*visitor))
+	if in.held() < before || in.evict() {
 		return true
 	}
 	in.pause()
 	return false
+}
+
+// evict reports whether there was a visitor to dismiss.
+func (in *ingress) evict() bool {
+	v := in.firstToGo()
+	if v != nil {
+		in.count(board.Shed)
+		in.dismiss(v)
+	}
+	return v != nil
 }
 
 // keep waits for more from a visitor. The wait is edge-triggered: bytes that were
@@ -104,15 +116,15 @@ func (in *ingress) keep(v visitor) {
 		closeFD(v.fd)
 		return
 	}
-	v.element = in.byAge.PushBack(&v)
-	in.waiting[v.fd] = &v
+	if in.enter(&v, sourceOf(v.peer.Addr, in.trusts(v.peer.Addr))); len(in.waiting) > min(maxVisitors, in.capacity/2+1) {
+		in.evict()
+	}
 }
 
 func (in *ingress) forget(v *visitor) {
-	if v.element != nil {
+	if v.source != nil {
 		in.unwatch(v.fd)
-		in.byAge.Remove(v.element)
-		delete(in.waiting, v.fd)
+		in.leave(v)
 	}
 }
 
@@ -204,7 +216,10 @@ func (in *ingress) readProxyHeader(v *visitor, data []byte) bool {
 	}
 	_, _ = receive(v.fd, in.buffer[:size], 0) // it is all there, and a broken socket shows in the next look
 	if v.proxied = false; client.IsValid() {
-		v.peer.Addr = client
+		if v.peer.Addr = client; v.source != nil {
+			in.leaveSource(v)
+			in.joinSource(v, sourceOf(client, in.trusts(client)))
+		}
 	}
 	return in.look(v)
 }
