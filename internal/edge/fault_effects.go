@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -20,18 +21,17 @@ const (
 // crash ends the process with the status of a fatal error in Go. Nothing deferred runs.
 func crash() { os.Exit(2) }
 
-// hang stops every goroutine for good. It sleeps in a call that the scheduler does
-// not know of, holding the only processor, and deaf to the signal that would preempt it.
+// hang stops every goroutine for good, with every thread asleep. A heap dump stops
+// the world, and this one waits for ever at its first write, to a pipe that is full.
 func hang() {
-	runtime.LockOSThread()
-	runtime.GOMAXPROCS(1)
-	var all unix.Sigset_t
-	for i := range all.Val {
-		all.Val[i] = ^all.Val[i]
+	var pipe [2]int
+	for unix.Pipe2(pipe[:], unix.O_CLOEXEC) != nil {
+		time.Sleep(briefly) // until a descriptor is free
 	}
-	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &all, nil) // fails only on a wrong argument
+	size, _ := unix.FcntlInt(uintptr(pipe[1]), unix.F_GETPIPE_SZ, 0) // a pipe always has one
+	_, _ = unix.Write(pipe[1], make([]byte, size))
 	for {
-		_, _, _ = unix.RawSyscall6(unix.SYS_PPOLL, 0, 0, 0, 0, 0, 0)
+		debug.WriteHeapDump(uintptr(pipe[1]))
 	}
 }
 

@@ -76,9 +76,9 @@ func (s *Shield) examine(exit board.Exit) *crash {
 
 // explain marks the crashes that the guard has settled, and those whose tenants have
 // gone on to crash a cell, which the guard settles only when it has the one among them.
-func (c *crashes) explain(vitals *board.Vitals) {
+func (c *crashes) explain(exits *board.Exits) {
 	for i, one := range c.open {
-		one.explained = one.explained || one.Settled || vitals.Exits.Settled(one.Number) || slices.ContainsFunc(c.open[i+1:], one.repeatedBy)
+		one.explained = one.explained || one.Settled || exits.Settled(one.Number) || slices.ContainsFunc(c.open[i+1:], one.repeatedBy)
 	}
 }
 

@@ -69,7 +69,7 @@ func (s *Shield) noteCrashes(exits []board.Exit) {
 func (s *Shield) judgeCrashes(now board.Time) {
 	c := &s.crashes
 	for {
-		c.explain(s.vitals)
+		c.explain(&s.vitals.Exits)
 		c.open = slices.DeleteFunc(c.open, func(one *crash) bool { return s.settled(one) || one.forgotten(now) })
 		if c.held = nil; len(c.open) == 0 || now.Sub(c.open[len(c.open)-1].At) > holdFor {
 			c.cases, c.reloads, c.staggered = nil, nil, nil
