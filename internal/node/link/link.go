@@ -62,28 +62,36 @@ func Run(ctx context.Context, child *node.Child) error {
 	if _ = file.Close(); err != nil {
 		return fmt.Errorf("taking the --peer listener: %w", err)
 	}
-	return run(ctx, child, listener, node.LinkChannelFD, node.ReturnFD)
+	l, err := newLink(ctx, child, node.ReturnFD)
+	if err != nil {
+		return err
+	}
+	return l.serve(listener, node.LinkChannelFD)
 }
 
-func run(ctx context.Context, child *node.Child, listener net.Listener, offers, returns int) error {
+func newLink(draining context.Context, child *node.Child, returns int) (*link, error) {
 	folder := site.In(child.Data)
 	identity, err := newIdentity(folder)
 	if err != nil {
-		return fmt.Errorf("the link has no key: %w", err)
+		return nil, fmt.Errorf("the link has no key: %w", err)
 	}
+	return &link{
+		Child: child, self: child.On(child.Board), folder: folder, identity: identity, returns: returns,
+		places:   placement.New(store.Open(child.Data), child.Board, child.Seed, child.ShardSize),
+		draining: draining, load: load{capacity: capacity()},
+		news: make(signal, 1), learnt: make(signal, 1), peers: map[string]*peer{}, membersChanged: make(chan struct{}),
+	}, nil
+}
+
+// serve takes over the peers' listener, and the channel of ingress's offers.
+func (l *link) serve(listener net.Listener, offers int) error {
 	channel, err := sock.Adopt(offers)
 	if err != nil {
 		return err
 	}
 	life, end := context.WithCancel(context.Background())
 	defer end()
-	l := &link{
-		Child: child, self: child.On(child.Board), folder: folder, identity: identity, returns: returns,
-		places: placement.New(store.Open(child.Data), child.Board, child.Seed, child.ShardSize),
-		port:   listener.Addr().(*net.TCPAddr).AddrPort().Port(),
-		life:   life, draining: ctx, load: load{capacity: capacity()},
-		news: make(signal, 1), learnt: make(signal, 1), peers: map[string]*peer{}, membersChanged: make(chan struct{}),
-	}
+	l.life, l.port = life, listener.Addr().(*net.TCPAddr).AddrPort().Port()
 	testified := l.readTestimony()
 	l.beat()
 	l.readMembers()
@@ -95,13 +103,13 @@ func run(ctx context.Context, child *node.Child, listener net.Listener, offers, 
 	go l.accept(listener)
 	l.self.SetState(board.Running)
 
-	defer context.AfterFunc(ctx, func() {
+	defer context.AfterFunc(l.draining, func() {
 		_ = listener.Close()
 		_, _ = channel.Detach() // closing would shut the channel for a successor too
 	})()
 	err = l.claim(channel)
 	l.self.SetState(board.Draining)
-	l.load.finish(child.DrainTimeout)
+	l.load.finish(l.DrainTimeout)
 	end()
 	l.load.finish(tick) // so that each client that is cut off is told
 	return err
