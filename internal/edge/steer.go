@@ -25,8 +25,6 @@ const (
 	moveBurst = 256
 	// heavyFor is how long the heaviest tenant of an examination counts as no bystander.
 	heavyFor = 5 * time.Second
-	// silentAfter is how long without a beat makes a seat no place to go.
-	silentAfter = 600 * time.Millisecond
 	// relayAgain is how many more times a relay is tried that no worker has read.
 	relayAgain = 2
 )
@@ -156,9 +154,7 @@ func (s *session) flees(host []byte) bool {
 
 // sound reports whether a seat is one that ingress would choose.
 func sound(seat *board.Worker, now board.Time) bool {
-	beat := seat.Beat.Load()
-	return seat.State() == board.Running && now.Sub(board.Time(beat)) < silentAfter &&
-		seat.Advice.Ignored.Load() <= beat && board.Time(seat.Advice.TroubledUntil.Load()) <= now
+	return seat.State() == board.Running && !seat.Ignoring(now) && board.Time(seat.Advice.TroubledUntil.Load()) <= now
 }
 
 func (d *departures) mayDepart(now board.Time) bool {

@@ -16,10 +16,12 @@ import (
 
 // What work is metered as, beside its connections and their buffers.
 const (
-	// requestMemory is a request's state, and the stacks of its goroutines.
-	requestMemory = 24 << 10
+	// requestMemory is a request's state and its part of a stack. On HTTP/2, and with a
+	// body, it has a goroutine more.
+	requestMemory   = 8 << 10
+	goroutineMemory = 8 << 10
 	// handshakeMemory is a handshake's messages and its stack.
-	handshakeMemory = 96 << 10
+	handshakeMemory = 48 << 10
 )
 
 // witnesses is a Server's part of the evidence.
@@ -27,6 +29,19 @@ type witnesses struct {
 	// Examiner, if the owner sets it before the server serves, hears of all work.
 	Examiner *examine.Examiner
 	departures
+}
+
+// beatAfter is how old a worker's beat is before a piece of work renews it.
+const beatAfter = 50 * time.Millisecond
+
+// now returns the time at which work starts, and makes that a beat: in a saturated
+// worker, the timer's can queue behind many pieces.
+func (s *Server) now() board.Time {
+	now := board.Now()
+	if now.Sub(board.Time(s.Self.Beat.Load())) > beatAfter && !s.Self.Succeeded() {
+		s.Self.Beat.Store(int64(now))
+	}
+	return now
 }
 
 // labels is a Tenant's.
@@ -62,8 +77,11 @@ type witness struct {
 func (c *call) arrive() {
 	c.server.Self.Load.Requests.Add(1)
 	c.rulings, c.memory = c.server.rulings(), requestMemory
+	if c.request.Body != nil {
+		c.memory += goroutineMemory
+	}
 	if c.request.Version == message.HTTP2 { // whose fields are in no metered buffer
-		c.memory += len(c.request.Target)
+		c.memory += goroutineMemory + len(c.request.Target)
 		for i := range c.request.Header {
 			c.memory += 2 * (len(c.request.Header[i].Name) + len(c.request.Header[i].Value))
 		}
@@ -82,7 +100,7 @@ func (c *call) attribute(label *examine.Label) {
 // it arrived, and the order of starts tells who ran last.
 func (c *call) begin() {
 	trail := c.server.Trail
-	c.crumb, c.begun = trail.Begin(&c.tenant.packed, board.Routing, board.Now()), true
+	c.crumb, c.begun = trail.Begin(&c.tenant.packed, board.Routing, c.server.now()), true
 	trail.Describe(c.crumb, c.clientAddress(), c.request.Method, c.path.Normal)
 	c.server.Examiner.Begin(c.label, c.crumb)
 }
@@ -127,7 +145,7 @@ func (s *session) beginHandshake(tenant *Tenant, _ time.Time) (*board.Crumb, *me
 	server.Examiner.Arrive(label)
 	label.Wear()
 	meter.Hold(handshakeMemory)
-	crumb := server.Trail.Begin(&tenant.packed, board.Handshaking, board.Now())
+	crumb := server.Trail.Begin(&tenant.packed, board.Handshaking, server.now())
 	server.Trail.Describe(crumb, client, nil, nil)
 	server.Examiner.Begin(label, crumb)
 	if s.conn != nil {

@@ -18,10 +18,6 @@ const (
 	readsPerTurn = 8
 	// watchAfter is how late a watcher may hear of a connection that has never waited.
 	watchAfter = 100 * time.Millisecond
-	// A connection is metered as connMemory, with the stack of a goroutine to serve it.
-	// TLS adds tlsMemory, for its state and a record in each direction.
-	connMemory = 12 << 10
-	tlsMemory  = 40 << 10
 )
 
 // Conn is a non-blocking socket. One goroutine may read while another writes,
@@ -47,7 +43,8 @@ type Conn struct {
 	reads              int  // since the last wait
 	watcher            Watcher
 	onWait             func(waiting bool)
-	memory             int // as metered
+
+	footprint
 
 	deadlines
 }
@@ -76,18 +73,10 @@ func newConn(c *Conn) (*Conn, error) {
 		return nil, err
 	}
 	c.changed.L = &c.mu
-	c.hold(connMemory)
-	return c, nil
-}
-
-// hold meters memory that the connection keeps until it ends.
-func (c *Conn) hold(bytes int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.fd >= 0 {
-		c.memory += bytes
-		meter.Hold(bytes)
+	if c.hold(connMemory); c.shared {
+		c.hold(stackMemory)
 	}
+	return c, nil
 }
 
 // OnWait has tell called as each wait starts and ends, with the connection locked,
@@ -157,6 +146,10 @@ func (c *Conn) Read(p []byte) (int, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if !c.borrows && len(p) > c.input {
+		c.hold(len(p) - c.input)
+		c.input = len(p)
+	}
 	for {
 		if !c.readable {
 			c.reads = 0

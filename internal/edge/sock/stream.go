@@ -21,7 +21,9 @@ type Stream struct {
 
 // NewStream wraps c. A TLS connection over c must have finished its handshake.
 func NewStream(c *Conn, secure *tls.Conn) Stream {
-	if c.polled = true; secure != nil {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.polled, c.borrows = true, secure == nil; secure != nil {
 		c.hold(tlsMemory)
 	}
 	return Stream{Conn: c, TLS: secure}
@@ -73,7 +75,7 @@ var discarded [64 << 10]byte
 // unread would reset it, and the peer might lose the end of what it was sent.
 func (s Stream) Linger() {
 	if s.CloseWrite() == nil {
-		s.polled = false
+		s.polled, s.borrows = false, true
 		for until := time.Now().Add(lingerTotal); time.Now().Before(until); {
 			s.ReadWithin(lingerPause)
 			if _, err := s.Conn.Read(discarded[:]); err != nil { // there is no need to decrypt it

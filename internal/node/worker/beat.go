@@ -40,7 +40,6 @@ func startHeart(child *node.Child, self *board.Worker, examiner *examine.Examine
 	meter.OnRise(h.raise)
 	h.beat()
 	go func() {
-		// A goroutine that a timer wakes runs next, so a long queue of work does not hold this up.
 		for range time.Tick(beatEvery) {
 			h.beat()
 		}

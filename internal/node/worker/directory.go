@@ -57,7 +57,7 @@ type directory struct {
 	loading map[string]chan struct{}
 }
 
-// entry is the outcome of one load. It never changes.
+// entry is the outcome of one load. Only unseated ever changes.
 type entry struct {
 	name string
 	// tenant has been started, unless there is a failure.
@@ -71,6 +71,8 @@ type entry struct {
 	retryAt board.Time
 	// missing says that the store had no image.
 	missing bool
+	// unseated is when the tenant was first seen to be served elsewhere. The lock guards it.
+	unseated board.Time
 }
 
 func (e *entry) current() bool {
@@ -208,7 +210,7 @@ func (d *directory) stale() (names []string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for e := range d.all {
-		if e.tenant != nil && (e.missing || e.generation.Load() != e.seen) || !d.seated(e.name) {
+		if e.tenant != nil && (e.missing || e.generation.Load() != e.seen) || d.outstayed(e) {
 			names = append(names, e.name)
 		}
 	}

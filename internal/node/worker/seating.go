@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"sync"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // Seats implements edge.Seating.
@@ -30,6 +32,24 @@ func (d *directory) seated(name string) bool {
 		return slices.Contains(cells, d.index)
 	}
 	return !d.isCell()
+}
+
+// suspectsStay is how long a shared worker keeps loaded a tenant that is only suspected.
+// Most are soon cleared, and the shield tells a release that crashes without requests
+// from its neighbours by whose stays end in a second crash.
+const suspectsStay = 2 * time.Second
+
+// outstayed reports whether a tenant is to be released for being served elsewhere.
+// The caller holds the lock.
+func (d *directory) outstayed(e *entry) bool {
+	if d.seated(e.name) {
+		e.unseated = 0
+		return false
+	}
+	now := board.Now()
+	e.unseated = cmp.Or(e.unseated, now)
+	rulings, _ := d.rulings.Latest()
+	return d.isCell() || (*rulings)[e.name].State != wire.Suspected || now.Sub(e.unseated) > suspectsStay
 }
 
 // Ingress and a worker read the same rulings, but not at the same moment, and an ingress

@@ -128,10 +128,10 @@ func claim(b *board.Board, self *board.Worker, channel *sock.Conn, server *edge.
 		if err != nil {
 			continue
 		}
-		arrival := edge.Arrival{Peer: note.Peer, Buffered: note.Buffered}
+		arrival := edge.Arrival{Peer: note.Peer, Host: string(note.Host), Buffered: note.Buffered}
 		switch note.Kind {
 		case handoff.Secure:
-			arrival.ServerName = string(note.Host)
+			arrival.ServerName, arrival.Host = arrival.Host, ""
 		case handoff.Idle:
 			arrival.LastHost, arrival.Buffered = string(note.Buffered), nil
 		}
