@@ -62,5 +62,7 @@ const (
 	Malformed
 	TimedOut
 	Shed
+	Forwarded
+	Evicted
 	IngressEvents
 )

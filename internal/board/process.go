@@ -30,7 +30,9 @@ type Process struct {
 	// Alive is the Time at which an ingress or the link last showed that it runs. A
 	// release that does not show it leaves zero.
 	Alive atomic.Int64
-	_     [40]byte
+	// Kills counts the processes here that the supervisor has ended for their trouble.
+	Kills atomic.Uint64
+	_     [32]byte
 }
 
 // State returns the state of the process.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -33,18 +34,26 @@ type nodeFlags struct {
 	DrainTimeout   time.Duration `default:"30s" placeholder:"DURATION" help:"How long open requests then have to finish (default ${default})."`
 	AllowFaults    bool          `help:"Take tenants that inject faults, for drills."`
 
+	Cells         int           `default:"16" placeholder:"N" help:"The most cells, which hold suspects, culprits and big tenants: 3 to 16 (default ${default})."`
+	CellMemory    tenant.Size   `default:"512MiB" placeholder:"SIZE" help:"The memory at which a cell is restarted (default ${default})."`
+	QuarantineFor time.Duration `default:"30s" placeholder:"DURATION" help:"How long a culprit must behave to be released; it doubles for each repeat (default ${default})."`
+
 	Stage    int           `placeholder:"N" help:"The node's turn in a rollout (default 0, the first canary)."`
 	Site     string        `placeholder:"NAME" help:"The site that the node is in."`
 	Zone     string        `placeholder:"NAME" help:"The zone that the node is in."`
 	Ring     string        `default:"primary" enum:"primary,fallback" placeholder:"primary|fallback" help:"The ring that the node is in (default ${default})."`
 	PublicIP string        `name:"public-ip" placeholder:"IP" help:"The address at which clients reach the node."`
-	Peer     listenAddress `placeholder:"ADDR" help:"Where other nodes of the site reach it."`
+	Peer     listenAddress `placeholder:"ADDR" help:"Where to listen for the other nodes of the site, and where they reach it."`
 }
 
 const (
 	// maxWorkers is the most that a node can have.
 	maxWorkers   = 1024
 	maxNameBytes = 253
+
+	minCells, maxCells = 3, 16
+	// minCellMemory leaves a cell's tenants something beside the program itself.
+	minCellMemory tenant.Size = 16 << 20
 )
 
 func (r *nodeFlags) check() error {
@@ -57,6 +66,12 @@ func (r *nodeFlags) check() error {
 		return fmt.Errorf("--shard-size must be from 1 to the number of workers, %d", workers)
 	case r.DrainDelay < 0 || r.DrainTimeout < 0:
 		return errors.New("--drain-delay and --drain-timeout cannot be negative")
+	case r.Cells < minCells || r.Cells > maxCells:
+		return fmt.Errorf("--cells must be from %d to %d", minCells, maxCells)
+	case r.CellMemory < minCellMemory:
+		return fmt.Errorf("--cell-memory must be at least %s", minCellMemory)
+	case r.QuarantineFor <= 0:
+		return errors.New("--quarantine-for must be more than zero, such as 30s")
 	case r.HTTP == "" || r.HTTPS == "" || r.Admin == "":
 		return errors.New("--http, --https and --admin each need an address, such as :8080")
 	case r.Stage < 0 || r.Stage > wire.MaxStage:

@@ -56,6 +56,8 @@ func (r *nodeFlags) config(name string) node.Config {
 		Name: name, Data: r.Data, AllowFaults: r.AllowFaults,
 		HTTP: node.Listener{Flag: string(r.HTTP)}, HTTPS: node.Listener{Flag: string(r.HTTPS)},
 		Admin: node.Listener{Flag: string(r.Admin)}, Health: node.Listener{Flag: string(r.Health)},
+		Peer:  node.Listener{Flag: string(r.Peer)},
+		Cells: r.Cells, CellMemory: int64(r.CellMemory), QuarantineFor: r.QuarantineFor,
 		TrustedProxies: r.TrustedProxies.list, ProxyProtocol: r.ProxyProtocol,
 		DrainDelay: r.DrainDelay, DrainTimeout: r.DrainTimeout,
 		Info: wire.NodeInfo{

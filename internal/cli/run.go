@@ -17,6 +17,6 @@ func (r *runCommand) Validate() error {
 
 // roleCommand is how the supervisor starts its children.
 type roleCommand struct {
-	Role  string `arg:"" enum:"control,agent,ingress,worker,spare,taster"`
+	Role  string `arg:"" enum:"control,agent,ingress,worker,spare,taster,cell,link"`
 	Index int    `arg:""`
 }

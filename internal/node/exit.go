@@ -10,39 +10,42 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-// RecordExit keeps the evidence of a process that ended unasked. The supervisor
-// calls it before it starts a successor, while the board still shows the process.
-func (s Service) RecordExit(b *board.Board, status unix.WaitStatus) {
-	exit := board.Exit{At: board.Now()}
+// RecordExit keeps the evidence of a process that ended unasked, and returns the number
+// of its board.Exit, or zero for a role that has none. The supervisor calls it before
+// it starts a successor, while the board still shows the process.
+func (s Service) RecordExit(b *board.Board, crashed bool) uint64 {
+	exit := board.Exit{At: board.Now(), Crashed: crashed}
 	switch s.Role {
-	case Worker:
-		worker := b.Workers[s.Index]
+	case Worker, Cell:
+		worker := b.Seats[s.Index]
 		exit.Worker, exit.PID, exit.Tasks = s.Index, int(worker.PID.Load()), tasks(worker.Crumbs.InFlight())
 	case Agent:
 		exit.Worker, exit.PID = -1, int(s.On(b).PID.Load())
 		exit.Tasks = b.Vitals.Handling.Take(exit.PID)
 	default:
-		return
+		return 0
 	}
-	exit.Crashed = crashed(status, func() bool { return OutOfMemory(b) })
 	b.Vitals.Exits.Add(exit)
+	exits := b.Vitals.Exits.After(0)
+	return exits[len(exits)-1].Number
 }
 
-// crashed tells a process's own fault from an outside cause. Status 1 is an error
-// that it reported, such as a wrong setting.
-func crashed(status unix.WaitStatus, outOfMemory func() bool) bool {
-	if !status.Signaled() {
-		return status.ExitStatus() > 1
+// CauseOf tells a process's own fault, which is Crash or the kernel's kill for
+// MemoryGrowth, from an outside cause, which is Killed. So is status 1: an error that
+// the process reported, such as a wrong setting.
+func CauseOf(b *board.Board, status unix.WaitStatus) wire.IncidentKind {
+	switch signal := status.Signal(); {
+	case signal == unix.SIGKILL && OutOfMemory(b):
+		return wire.MemoryGrowth
+	case signal == unix.SIGKILL, signal == unix.SIGTERM, signal == unix.SIGINT, signal == unix.SIGHUP:
+		return wire.Killed
+	case status.Exited() && status.ExitStatus() <= 1:
+		return wire.Killed
 	}
-	switch status.Signal() {
-	case unix.SIGKILL:
-		return outOfMemory()
-	case unix.SIGTERM, unix.SIGINT, unix.SIGHUP:
-		return false
-	}
-	return true
+	return wire.Crash
 }
 
 // tasks returns each tenant and phase of the work once, the latest begun first.

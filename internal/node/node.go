@@ -44,7 +44,17 @@ const (
 // Roll returns the role's number on the roster. The next release's supervisor
 // reads it, so the numbers never change.
 func (r Role) Roll() int {
-	return map[Role]int{Control: 1, Agent: 2, Ingress: 3, Worker: 4, Spare: 4, Cell: 4, Link: 4}[r]
+	return map[Role]int{Control: 1, Agent: 2, Ingress: 3, Worker: 4, Spare: 4, Cell: 4, Link: 5}[r]
+}
+
+// sign puts this process on the roster. The link is on the workers' roll too, so
+// that a supervisor which knows of no link drains it with them.
+func (r Role) sign(data string) error {
+	err := roster.Sign(data, r.Roll())
+	if err == nil && r == Link {
+		return Worker.sign(data)
+	}
+	return err
 }
 
 // Service is a process that is not a worker.
@@ -193,7 +203,7 @@ func Join(service Service) (context.Context, *Child, error) {
 	if c.Board, err = board.Open(memory); err != nil {
 		return nil, nil, err
 	}
-	if err := roster.Sign(c.Data, service.Role.Roll()); err != nil {
+	if err := service.Role.sign(c.Data); err != nil {
 		return nil, nil, err
 	}
 	// The next supervisor may have read the roster already, and would never stop us.
@@ -232,5 +242,5 @@ func (c *Child) OpenAccessLog() *accesslog.Log {
 	if c.AccessLog == "" {
 		return nil
 	}
-	return accesslog.New(c.AccessLog, &c.Board.DroppedLogLines, slog.Int(string(c.Role), c.Index))
+	return accesslog.New(c.AccessLog, &c.Board.DroppedLogLines, slog.Int(string(c.Role), c.Index)).Through(&c.Board.Breakers)
 }

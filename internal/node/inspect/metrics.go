@@ -9,6 +9,8 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // workerEvents names the series of board.Counters.Events.
@@ -32,6 +34,7 @@ var workerEvents = [board.WorkerEvents]struct {
 var ingressEvents = [board.IngressEvents]string{
 	board.HandedOff: "handed_off", board.TakenBack: "taken_back", board.Returned: "returned",
 	board.UnknownHost: "unknown_host", board.Malformed: "malformed", board.TimedOut: "timed_out", board.Shed: "shed",
+	board.Forwarded: "forwarded", board.Evicted: "evicted",
 }
 
 // collection is one scrape.
@@ -49,10 +52,10 @@ func (c collection) emit(kind prometheus.ValueType, name, help string, value flo
 	c.out <- prometheus.MustNewConstMetric(prometheus.NewDesc("bulkhead_"+name, help, nil, fixed), kind, value)
 }
 
-// sum adds up one counter over all workers.
+// sum adds up one counter over all seats.
 func (c collection) sum(counter func(*board.Counters) *atomic.Uint64) (total uint64) {
-	for i := range c.board.Workers {
-		total += counter(&c.board.Workers[i].Counters).Load()
+	for _, seat := range c.board.Seats {
+		total += counter(&seat.Counters).Load()
 	}
 	return total
 }
@@ -66,6 +69,7 @@ func (n *Node) Collector() prometheus.Collector {
 		c.durations()
 		c.events()
 		c.health()
+		c.containment()
 	})
 }
 
@@ -124,9 +128,38 @@ func (c collection) health() {
 		c.emit(prometheus.GaugeValue, "process_up", "Whether the process is running.", truth[p.State == board.Running.String()], labels...)
 		c.emit(prometheus.CounterValue, "process_restarts_total", "Times that the process has been replaced.", float64(p.Restarts), labels...)
 	}
-	for i := range c.board.Workers {
-		worker, index := c.board.Workers[i], strconv.Itoa(i)
+	for i, worker := range c.board.Seats {
+		if i >= len(c.board.Workers) && worker.State() == board.Down {
+			continue
+		}
+		index := strconv.Itoa(i)
 		c.emit(prometheus.GaugeValue, "worker_connections", "Clients' connections that a worker holds.", float64(worker.Connections.Load()), "index", index)
 		c.emit(prometheus.GaugeValue, "worker_tenants", "Tenants that a worker has loaded.", float64(worker.Tenants.Load()), "index", index)
 	}
+}
+
+func (c collection) containment() {
+	var cells, kills uint64
+	for _, cell := range c.board.Cells {
+		if cell.State() != board.Down || cell.Advice.DueAt.Load() != 0 {
+			cells++
+		}
+	}
+	for _, seat := range c.board.Seats {
+		kills += seat.Kills.Load()
+	}
+	for _, service := range node.Services {
+		kills += service.On(c.board).Kills.Load()
+	}
+	var rulings wire.Rulings
+	c.board.Rulings.Read(&rulings)
+	tenants := map[wire.Standing]float64{}
+	for _, ruling := range rulings {
+		tenants[ruling.State]++
+	}
+	c.emit(prometheus.GaugeValue, "cells", "Cells that are in use.", float64(cells))
+	c.emit(prometheus.GaugeValue, "suspected_tenants", "Tenants that are held apart until a cell shows who is the culprit.", tenants[wire.Suspected])
+	c.emit(prometheus.GaugeValue, "quarantined_tenants", "Tenants that are quarantined in cells.", tenants[wire.Quarantined])
+	c.emit(prometheus.GaugeValue, "expanded_tenants", "Tenants that have outgrown their shards.", tenants[wire.Expanded])
+	c.emit(prometheus.CounterValue, "process_kills_total", "Processes that were killed for a hang, a freeze or their memory.", float64(kills))
 }

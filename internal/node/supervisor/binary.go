@@ -32,6 +32,12 @@ func openBinary(path string) (*binary, error) {
 
 func (b *binary) close() { closeAll(&b.FD, &b.ConfigFD) }
 
+// contains reports whether the release has cells and a link, by the settings that it wrote.
+func (b *binary) contains() bool {
+	var settings struct{ Cells int }
+	return readMemory(b.ConfigFD, &settings) == nil && settings.Cells > 0
+}
+
 // settingsFor returns a new descriptor with the settings that a role may read. The token,
 // which opens every tenant's keys and may be the operator's, stays out of the processes
 // that read what clients send. Fields that only a later release knows are kept.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -26,6 +27,50 @@ type descriptors struct {
 	Channels                   []channel // to each worker
 	Returns                    channel   // from them all
 	SpareAssignment            int
+	// Annex is nil while the board is not Contained.
+	Annex *annex `json:",omitempty"`
+}
+
+// annex is what a release without containment does not have.
+type annex struct {
+	Cells []channel
+	Link  channel
+	Peer  int
+}
+
+func newAnnex() (*annex, error) {
+	a := &annex{Peer: -1}
+	for range board.MaxCells + 1 {
+		send, receive, err := handoff.NewChannel()
+		if err != nil {
+			for i := range a.Cells {
+				closeAll(&a.Cells[i].Send, &a.Cells[i].Receive)
+			}
+			return nil, err
+		}
+		a.Cells = append(a.Cells, channel{send, receive})
+	}
+	a.Cells, a.Link = a.Cells[:board.MaxCells], a.Cells[board.MaxCells]
+	return a, nil
+}
+
+func (a *annex) all() []*int {
+	if a == nil {
+		return nil
+	}
+	fds := []*int{&a.Peer, &a.Link.Send, &a.Link.Receive}
+	for i := range a.Cells {
+		fds = append(fds, &a.Cells[i].Send, &a.Cells[i].Receive)
+	}
+	return fds
+}
+
+// outbound returns an ingress's channels, in the order of its descriptors.
+func (d *descriptors) outbound() []channel {
+	if d.Annex == nil {
+		return d.Channels
+	}
+	return slices.Concat(d.Channels, d.Annex.Cells, []channel{d.Annex.Link})
 }
 
 type channel struct{ Send, Receive int }
@@ -41,10 +86,13 @@ func newEstate(config *node.Config, old *orphans) (*estate, *board.Board, error)
 		}
 		closeAll(&fd)
 	}
+	var err error
+	if e.Annex, err = newAnnex(); err != nil {
+		return nil, nil, err
+	}
 	if err := e.listen(config, old); err != nil {
 		return nil, nil, err
 	}
-	var err error
 	if e.Returns.Send, e.Returns.Receive, err = handoff.NewChannel(); err != nil {
 		return nil, nil, err
 	}

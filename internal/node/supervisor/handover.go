@@ -17,6 +17,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/guard"
 	"github.com/bulkhead/bulkhead/internal/node/orders"
 	"github.com/bulkhead/bulkhead/internal/node/roster"
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -50,12 +51,16 @@ type handover struct {
 	Children        []handedChild
 	Leaving         []*leaver
 	Orphans         remains
+	// Guard is the guard's memory.
+	Guard json.RawMessage `json:",omitempty"`
 }
 
 type handedChild struct {
 	node.Service
 	PID     int
 	Started time.Time
+	// Held is the plan that a cell's process is under.
+	Held guard.Cell `json:",omitzero"`
 }
 
 func handoverEnvironment(fd int) []string {
@@ -67,11 +72,18 @@ func (s *supervisor) handover(next *binary) *handover {
 		Format: handoverFormat, FeedFormat: wire.FeedFormat, Image: image.Encode(&fb.TenantT{Name: "sample"}),
 		Binary: next, Previous: s.binary, Home: s.home,
 		LockFD: s.orphans.roster.FD(), BoardFD: int(s.estate.board.Fd()), Estate: s.estate.descriptors,
-		Leaving: s.leaving, Orphans: s.orphans.remains,
+		Orphans: s.orphans.remains, Guard: s.keeper.latest,
+	}
+	for _, l := range s.leaving {
+		handed := *l
+		if s.estate.Annex == nil && (l.Role == node.Cell || l.Role == node.Link) {
+			handed.Service = node.Service{Role: node.Worker, Index: -1} // a role that the successor knows
+		}
+		h.Leaving = append(h.Leaving, &handed)
 	}
 	h.Config, _ = json.Marshal(s.config) // the children were given it the same way
 	for _, p := range s.places {
-		h.Children = append(h.Children, handedChild{Service: p.Service, PID: p.pid, Started: p.started})
+		h.Children = append(h.Children, handedChild{Service: p.Service, PID: p.pid, Started: p.started, Held: p.held})
 	}
 	return h
 }
@@ -85,6 +97,9 @@ func (h *handover) inheritable(inherit bool) {
 	}
 	for _, c := range e.Channels {
 		fds = append(fds, c.Send, c.Receive)
+	}
+	for _, fd := range e.Annex.all() {
+		fds = append(fds, *fd)
 	}
 	if inherit {
 		flags = 0
@@ -154,7 +169,10 @@ func (s *supervisor) resume(h *handover) (err error) {
 	if err := json.Unmarshal(h.Config, &s.config); err != nil {
 		return fmt.Errorf("reading the node's settings: %w", err)
 	}
-	s.config.Info.Version = version
+	s.config.Info.Version, s.keeper.latest = version, h.Guard
+	if !s.config.Peer.Bound.IsValid() {
+		s.config.Peer.Bound = foresee(s.config.Peer.Flag) // for the children that start before it is open
+	}
 	s.estate = &estate{descriptors: h.Estate, board: os.NewFile(uintptr(h.BoardFD), "board")}
 	if s.board, err = board.Open(s.estate.board); err != nil {
 		return err
@@ -164,7 +182,9 @@ func (s *supervisor) resume(h *handover) (err error) {
 	s.layOut()
 	for _, child := range h.Children {
 		if p := s.place(child.Service); p != nil {
-			p.pid, p.started = child.PID, child.Started
+			if p.pid, p.started = child.PID, child.Started; p.pid != 0 {
+				p.plan, p.held = child.Held, child.Held
+			}
 		} else if child.PID != 0 {
 			s.leaving = append(s.leaving, &leaver{Service: child.Service, PID: child.PID})
 		}
@@ -181,6 +201,7 @@ func (s *supervisor) takeOver(h *handover) {
 		_ = os.WriteFile(name, []byte("bulkhead"), 0)
 	}
 	s.arrivedBy, s.warm = h.Outcome.ID, true
+	s.contain()
 	s.conclude(h.Outcome)
 	s.logger.Info("upgraded", "binary", s.binary.Path)
 	s.reap()

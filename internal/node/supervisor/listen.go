@@ -48,7 +48,34 @@ func (e *estate) listen(config *node.Config, old *orphans) (err error) {
 		return err
 	}
 	config.Admin.Bound = boundTo(e.Admin)
-	return nil
+	return e.listenForPeers(&config.Peer, old)
+}
+
+// listenForPeers opens the link's listener. The address is the one that other nodes
+// dial, and may belong to a router in between: then its port is opened on every interface.
+func (e *estate) listenForPeers(peer *node.Listener, old *orphans) (err error) {
+	if peer.Flag == "" {
+		return nil
+	}
+	e.Annex.Peer, err = bind("peer", peer.Flag, old)
+	if unknown := (*net.DNSError)(nil); errors.Is(err, unix.EADDRNOTAVAIL) || errors.As(err, &unknown) {
+		_, port, _ := net.SplitHostPort(peer.Flag)
+		e.Annex.Peer, err = bind("peer", ":"+port, old)
+	}
+	if err == nil {
+		peer.Bound = boundTo(e.Annex.Peer)
+	}
+	return err
+}
+
+// foresee returns what the kernel is likely to make of an address.
+func foresee(address string) netip.AddrPort {
+	if bound, err := netip.ParseAddrPort(address); err == nil {
+		return bound
+	}
+	_, port, _ := net.SplitHostPort(address)
+	bound, _ := netip.ParseAddrPort("[::]:" + port) // zero for no address
+	return bound
 }
 
 func boundTo(fd int) netip.AddrPort {
@@ -58,10 +85,17 @@ func boundTo(fd int) netip.AddrPort {
 
 func bind(flag, address string, old *orphans) (fd int, err error) {
 	inUse := func() bool {
-		fd, err = open(address, flag != "admin")
+		fd, err = open(address, flag != "admin" && flag != "peer")
 		return errors.Is(err, unix.EADDRINUSE)
 	}
-	if persists(inUse) && old.holdsPort(address) {
+	if flag == "peer" {
+		// An old link closes its listener as soon as it is told, and drains on.
+		within(2*stopWithin, func() bool { return !inUse() || old.ask(node.Link, stopWithin) })
+	}
+	if flag == "peer" && err == nil {
+		return fd, nil
+	}
+	if persists(inUse) && flag != "peer" && old.holdsPort(address) {
 		// The address is spelt differently from last time, and overlaps.
 		old.stop(node.Ingress)
 		persists(inUse)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/guard"
 )
 
 const (
@@ -31,16 +32,24 @@ type place struct {
 	started time.Time
 	due     time.Time
 	backOff time.Duration
+
+	// plan is the guard's for a cell, and held the one that its process is under.
+	plan, held guard.Cell
 }
 
 func newPlace(service node.Service, shown *board.Process) *place {
 	return &place{Service: service, shown: shown}
 }
 
-func (p *place) serves() bool { return p.Role == node.Worker || p.Role == node.Ingress }
+func seated(role node.Role) bool { return role == node.Worker || role == node.Cell }
+
+func (p *place) serves() bool { return seated(p.Role) || p.Role == node.Ingress || p.Role == node.Link }
+
+// essential reports whether the node is not whole without the place.
+func (p *place) essential() bool { return p.Role == node.Worker || p.Role == node.Ingress }
 
 func (p *place) String() string {
-	if p.serves() {
+	if p.serves() && p.Role != node.Link {
 		return fmt.Sprintf("%s %d", p.Role, p.Index)
 	}
 	return "the " + string(p.Role) + " process"
@@ -62,6 +71,7 @@ func (p *place) filled(pid int) {
 	}
 	p.pid, p.started = pid, time.Now()
 	p.shown.PID.Store(int32(pid))
+	p.shown.Alive.Store(0)
 }
 
 func (p *place) vacate() {

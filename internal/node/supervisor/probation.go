@@ -45,7 +45,10 @@ func newProbation(s *supervisor, candidate *binary, baseline orders.Baseline) *p
 }
 
 // covers reports whether what befalls a place's process is the candidate's fault.
-func (t *probation) covers(p *place) bool { return t != nil && p.binary == t.candidate }
+// What befalls a cell's is its tenants'.
+func (t *probation) covers(p *place) bool {
+	return t != nil && p.binary == t.candidate && p.Role != node.Cell
+}
 
 // ended takes the end of one of the candidate's processes. Where workers were
 // crashing already, it is their rate that counts.

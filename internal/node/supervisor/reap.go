@@ -8,6 +8,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // reap collects every process that has ended.
@@ -24,7 +25,10 @@ func (s *supervisor) reap() {
 		if pid == s.trial.pid {
 			s.trial = trial{ended: true, status: status}
 		}
-		s.leaving = slices.DeleteFunc(s.leaving, func(l *leaver) bool { return l.PID == pid })
+		s.wards.forget(pid)
+		if i := slices.IndexFunc(s.leaving, func(l *leaver) bool { return l.PID == pid }); i >= 0 {
+			s.left(s.leaving[i])
+		}
 		// Any other was inherited, as by a container's first process.
 		if i := slices.IndexFunc(s.places, func(p *place) bool { return p.pid == pid }); i >= 0 {
 			s.lost(s.places[i], status)
@@ -34,43 +38,55 @@ func (s *supervisor) reap() {
 
 // lost deals with the end of a place's process.
 func (s *supervisor) lost(p *place, status unix.WaitStatus) {
-	pid, ran := p.pid, p.ran()
+	pid, ran, cause := p.pid, p.ran(), node.CauseOf(s.board, status)
+	ending := s.endingOf(p, cause, howEnded(status))
+	// Only a signal from outside says anything of a process that has yet to serve.
+	evidence := ran || cause == wire.Killed && status.Signaled()
 	switch {
 	case s.stopping:
 		p.ended(ran)
 		return
 	case s.probation.covers(p):
 		s.probation.ended(p, ran, howEnded(status))
+		evidence = evidence && s.probation.verdict == nil
 	case s.goal != nil: // the node is going back, and a tenant is the less likely culprit
-		p.binary = s.goal
+		p.binary, evidence = s.goal, false
 	default:
-		p.RecordExit(s.board, status)
+		ending.Exit = p.RecordExit(s.board, cause != wire.Killed)
 		// With no control and no tenants, the node could never serve anything.
 		if p.Role == node.Control && !ran && status.Exited() && !s.board.Filled.Load() {
 			s.ending, s.failure = true, ErrReported
 		}
 	}
+	s.showDue(p)
 	if p.ended(ran); status.Signaled() && status.Signal() == unix.SIGKILL {
 		p.killed()
 	}
 	if s.failure == nil {
 		s.logger.Warn("a process ended, and is being replaced", s.describe(p, pid, status)...)
 	}
+	if evidence && p.serves() {
+		s.report(ending)
+	}
 }
 
 // describe says how a process ended and, for a worker, whose work it had in hand.
 func (s *supervisor) describe(p *place, pid int, status unix.WaitStatus) []any {
-	const mostShown = 10
 	attrs := []any{"role", p.Role, "index", p.Index, "pid", pid}
 	if status.Signaled() {
 		attrs = append(attrs, "signal", unix.SignalName(status.Signal()))
 	} else {
 		attrs = append(attrs, "status", status.ExitStatus())
 	}
-	if p.Role != node.Worker {
-		return attrs
+	return append(attrs, s.inHand(p)...)
+}
+
+func (s *supervisor) inHand(p *place) []any {
+	const mostShown = 10
+	if !seated(p.Role) {
+		return nil
 	}
-	work := s.board.Workers[p.Index].Crumbs.InFlight()
+	work := s.board.Seats[p.Index].Crumbs.InFlight()
 	slices.SortFunc(work, func(a, b board.Work) int { return int(b.Start - a.Start) })
 	var latest []string
 	for _, w := range work {
@@ -78,5 +94,5 @@ func (s *supervisor) describe(p *place, pid int, status unix.WaitStatus) []any {
 			latest = append(latest, crumb)
 		}
 	}
-	return append(attrs, "in_flight", len(work), "latest", latest)
+	return []any{"in_flight", len(work), "latest", latest}
 }

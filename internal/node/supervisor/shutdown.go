@@ -15,6 +15,7 @@ import (
 func (s *supervisor) shutDown(announce bool) {
 	s.board.Draining.Store(true)
 	node.Service{Role: node.Supervisor}.On(s.board).SetState(board.Draining)
+	s.signal([]node.Role{node.Worker, node.Cell, node.Link}, thaw)
 	hurried := false
 	if announce {
 		s.logger.Info("draining", "delay", s.config.DrainDelay, "timeout", s.config.DrainTimeout)
@@ -25,12 +26,16 @@ func (s *supervisor) shutDown(announce bool) {
 	e := s.estate
 	e.standDown()
 	closeAll(&e.HTTP, &e.HTTPS, &e.Health, &e.Admin, &e.Returns.Receive, &s.orphans.Returns)
+	if e.Annex != nil {
+		closeAll(&e.Annex.Peer)
+	}
+	defer s.keeper.flush()
 	for _, stage := range []struct {
 		roles    []node.Role
 		patience time.Duration
 	}{
 		{[]node.Role{node.Ingress, node.Spare}, stopWithin},
-		{[]node.Role{node.Worker}, s.config.DrainTimeout + stopWithin},
+		{[]node.Role{node.Worker, node.Cell, node.Link}, s.config.DrainTimeout + stopWithin},
 		{[]node.Role{node.Agent, node.Control}, stopWithin},
 	} {
 		if !hurried {
@@ -46,6 +51,7 @@ func (s *supervisor) shutDown(announce bool) {
 func (s *supervisor) await(limit time.Duration, done func() bool) (hurried bool) {
 	within(limit, func() bool {
 		s.reap()
+		s.patrol()
 		select {
 		case <-s.stop:
 			hurried = true
@@ -57,6 +63,8 @@ func (s *supervisor) await(limit time.Duration, done func() bool) (hurried bool)
 }
 
 func kill(pid int) { _ = unix.Kill(pid, unix.SIGKILL) } // it may have just ended
+
+func thaw(pid int) { _ = unix.Kill(pid, unix.SIGCONT) } // as for kill
 
 func (s *supervisor) signal(roles []node.Role, send func(pid int)) {
 	for _, p := range s.places {

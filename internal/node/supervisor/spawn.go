@@ -16,7 +16,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node/worker"
 )
 
-// start fills a place: a worker's with the spare if there is one, any with a new process.
+// start fills a place: a seat with the spare if there is one, any with a new process.
 func (s *supervisor) start(p *place) error {
 	succeeding := p.succeeding
 	if p.succeeding = false; !succeeding {
@@ -24,7 +24,7 @@ func (s *supervisor) start(p *place) error {
 	}
 	e := s.estate
 	switch p.Role {
-	case node.Worker:
+	case node.Worker, node.Cell:
 		if !succeeding && s.promoteSpare(p) {
 			return nil
 		}
@@ -33,9 +33,12 @@ func (s *supervisor) start(p *place) error {
 			return err
 		}
 		defer unix.Close(assignment)
+		s.seat(p)
 		// Where this fails the process ends by itself, and is reaped as any other.
-		_ = worker.Assign(assignment, p.Index, e.Channels[p.Index].Receive)
+		_ = worker.Assign(assignment, p.Index, e.outbound()[p.Index].Receive)
 		return nil
+	case node.Link:
+		return s.spawn(p, e.Returns.Send, e.Annex.Link.Receive, e.Annex.Peer)
 	case node.Spare:
 		closeAll(&e.SpareAssignment)
 		var err error
@@ -43,7 +46,7 @@ func (s *supervisor) start(p *place) error {
 		return err
 	case node.Ingress:
 		fds := []int{e.HTTP, e.HTTPS, e.Health, e.Returns.Receive}
-		for _, channel := range e.Channels {
+		for _, channel := range e.outbound() {
 			fds = append(fds, channel.Send)
 		}
 		return s.spawn(p, fds...)
@@ -57,12 +60,16 @@ func (s *supervisor) start(p *place) error {
 
 func (s *supervisor) promoteSpare(p *place) bool {
 	spare := s.place(node.Service{Role: node.Spare})
-	if spare.pid == 0 || spare.binary != p.binary || halted(spare.pid) || worker.Assign(s.estate.SpareAssignment, p.Index, s.estate.Channels[p.Index].Receive) != nil {
+	if spare.pid == 0 || spare.binary != p.binary || halted(spare.pid) {
 		return false
 	}
 	p.filled(spare.pid)
 	spare.vacate()
 	spare.started = time.Time{} // its successor is no restart
+	s.seat(p)
+	if worker.Assign(s.estate.SpareAssignment, p.Index, s.estate.outbound()[p.Index].Receive) != nil {
+		kill(p.pid) // it was ending already
+	}
 	return true
 }
 
@@ -114,8 +121,12 @@ func environment(role node.Role) []string {
 	env := slices.DeleteFunc(os.Environ(), func(setting string) bool {
 		return strings.HasPrefix(setting, "BULKHEAD_") || strings.HasPrefix(setting, "PGPASSWORD=") || strings.HasPrefix(setting, "GOMAXPROCS=")
 	})
-	if role != node.Agent {
-		env = append(env, "GOMAXPROCS=1")
+	switch role {
+	case node.Agent:
+		return env
+	case node.Link:
+		return append(env, "GOMAXPROCS=2")
+	default:
+		return append(env, "GOMAXPROCS=1")
 	}
-	return env
 }

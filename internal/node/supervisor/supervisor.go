@@ -1,5 +1,6 @@
 // Package supervisor holds a node's listeners and board, starts its other
-// processes, and replaces those that end.
+// processes, and replaces those that end or stop working. It gathers the guard's
+// evidence, and carries out its decisions.
 //
 // It reads no tenant data and is on no request's path. It reaps every child that it
 // is given, so it can be a container's first process. If it is killed its children
@@ -23,6 +24,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/guard"
 	"github.com/bulkhead/bulkhead/internal/node/orders"
 	"github.com/bulkhead/bulkhead/internal/node/store"
 )
@@ -51,6 +53,12 @@ type supervisor struct {
 
 	leaving []*leaver
 
+	// warden is nil while the node cannot contain tenants.
+	warden *warden
+	keeper keeper
+	wards  wards
+	round  round
+
 	// binary is this process's. previous is the one before it, which the order
 	// arrivedBy replaced. home is the path that the node was started from.
 	binary, previous *binary
@@ -64,6 +72,8 @@ type supervisor struct {
 	readings [2]orders.Reading
 
 	exits, stop       chan os.Signal
+	continued         chan os.Signal
+	news              chan struct{}
 	rotation, reading <-chan time.Time
 	began             time.Time
 	// warm says that the serving processes have had their head start.
@@ -78,6 +88,8 @@ type supervisor struct {
 // the node, and leaves no process behind.
 func Run(config node.Config, logger *slog.Logger) error {
 	s := &supervisor{config: config, logger: logger, exits: make(chan os.Signal, 1), stop: make(chan os.Signal, 2)}
+	s.continued, s.news = make(chan os.Signal, 1), make(chan struct{}, 1)
+	signal.Notify(s.continued, unix.SIGCONT)
 	signal.Ignore(unix.SIGHUP, unix.SIGPIPE)
 	signal.Notify(s.exits, unix.SIGCHLD)
 	signal.Notify(s.stop, unix.SIGTERM, unix.SIGINT)
@@ -96,7 +108,10 @@ func Run(config node.Config, logger *slog.Logger) error {
 		return writeMemory(rehearsalConfigFD, s.config)
 	case h != nil:
 		s.takeOver(h)
+	default:
+		s.contain()
 	}
+	s.listenForNews()
 	s.supervise()
 	s.shutDown(s.failure == nil)
 	return s.failure
@@ -131,12 +146,15 @@ func (s *supervisor) prepare() (err error) {
 func (s *supervisor) layOut() {
 	for _, service := range node.Services[1:] {
 		// Tasters are the agent's to start.
-		if service.Role != node.Taster && service.Role != node.Link && (service.Role != node.Control || s.config.AdminRole() == node.Control) {
+		if service.Role != node.Taster && s.config.Runs(service.Role) {
 			s.places = append(s.places, newPlace(service, service.On(s.board)))
 		}
 	}
 	for i := range s.board.Workers {
 		s.places = append(s.places, newPlace(node.Service{Role: node.Worker, Index: i}, &s.board.Workers[i].Process))
+	}
+	for i, cell := range s.board.Cells {
+		s.places = append(s.places, newPlace(node.Service{Role: node.Cell, Index: len(s.board.Workers) + i}, &cell.Process))
 	}
 	for _, p := range s.places {
 		p.binary = s.binary
@@ -164,7 +182,7 @@ func (s *supervisor) supervise() {
 func (s *supervisor) turn(limit time.Duration) {
 	// A node with tenants to serve starts what serves them before anything else.
 	s.warm = s.warm || !s.board.Filled.Load() || s.allServing() || time.Since(s.began) > headStart
-	next := min(limit, s.startDue(s.warm), s.seeOff())
+	next := min(limit, s.patrol(), s.startDue(s.warm), s.seeOff())
 	retiring := s.warm && s.orphans.retire(s.allServing(), s.config.DrainTimeout)
 	if s.orphans.forward(s.estate.Returns.Send) || retiring || !s.warm {
 		next = min(next, watchEvery)
@@ -174,10 +192,15 @@ func (s *supervisor) turn(limit time.Duration) {
 		s.ending = true
 	case <-s.exits: // the agent also sends this, with an order
 		s.reap()
+		s.noticeStops()
+	case <-s.news:
+		s.readNews()
+		s.decide()
 	case <-s.rotation:
 		s.board.Tickets.Rotate()
 	case <-s.reading:
 		s.readings = [2]orders.Reading{s.readings[1], orders.Read(s.board)}
+		s.openPeer()
 	case <-time.After(next):
 	}
 }
@@ -193,7 +216,19 @@ func (s *supervisor) carryOn(limit time.Duration, done func() bool) bool {
 }
 
 func (s *supervisor) allServing() bool {
-	return !slices.ContainsFunc(s.places, func(p *place) bool { return p.serves() && p.shown.State() != board.Running })
+	return !slices.ContainsFunc(s.places, func(p *place) bool { return p.essential() && p.shown.State() != board.Running })
+}
+
+// wants reports whether a place is to have a process.
+func (s *supervisor) wants(p *place) bool {
+	switch p.Role {
+	case node.Cell:
+		return p.plan.Purpose != guard.Unused
+	case node.Link:
+		return s.estate.Annex != nil && s.estate.Annex.Peer >= 0
+	default:
+		return true
+	}
 }
 
 // startDue fills the empty places whose time has come, and returns the time until
@@ -203,7 +238,7 @@ func (s *supervisor) startDue(warm bool) time.Duration {
 	// Those that serve go first, so that the spare is used before it is replaced.
 	for _, serving := range []bool{true, false} {
 		for _, p := range s.places {
-			if p.pid != 0 || p.serves() != serving || !serving && !warm || s.awaitsLeaver(p) {
+			if p.pid != 0 || p.serves() != serving || !serving && !warm || !s.wants(p) || s.awaitsLeaver(p) {
 				continue
 			}
 			if !time.Now().Before(p.due) {
@@ -215,6 +250,7 @@ func (s *supervisor) startDue(warm bool) time.Duration {
 				}
 			}
 			if p.pid == 0 {
+				s.showDue(p)
 				next = min(next, time.Until(p.due))
 			}
 			if p.Role == s.config.AdminRole() && time.Until(p.due) > standInAfter {

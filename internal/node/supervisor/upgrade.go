@@ -32,7 +32,7 @@ const (
 
 // replacementOrder puts readers before those who write what they read. Control is
 // last because a store that it has migrated is closed to the earlier release.
-var replacementOrder = []node.Role{node.Spare, node.Worker, node.Ingress, node.Agent, node.Control}
+var replacementOrder = []node.Role{node.Spare, node.Worker, node.Cell, node.Link, node.Ingress, node.Agent, node.Control}
 
 var errStopping = errors.New("the node is stopping")
 
@@ -75,6 +75,10 @@ func (s *supervisor) upgrade(order wire.Order, outcome *orders.Outcome) error {
 	outcome.Baseline.Allow(before, now)
 	outcome.Baseline.Allow(s.readings[0], now)
 
+	if !next.contains() {
+		s.stopContaining()
+		defer s.contain()
+	}
 	if order.Undoes != "" {
 		// The binary that is being left may be why the node is unhealthy, so no gate applies.
 		err = s.moveAll(next)
@@ -158,7 +162,9 @@ func (s *supervisor) move(p *place, to *binary) error {
 		p.binary = to
 		return errStopping
 	}
-	s.replace(p, to)
+	if s.replace(p, to); p.Role == node.Cell || !s.wants(p) {
+		return nil // a cell may be backing off, or be starved
+	}
 	limit := startWithin
 	if p.Role == node.Control && s.probation != nil {
 		limit = controlStartWithin
