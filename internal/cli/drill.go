@@ -1,9 +1,18 @@
 package cli
 
-type drillCommand struct{}
+import "time"
 
-func (*drillCommand) Run(*console) error { return errReported }
+type drillCommand struct {
+	Name     string        `arg:"" optional:"" help:"kill, freeze, crash, hang, spin, leak, flood, slow-origin, ingress-down, node-down, bad-config, control-down, or all."`
+	Variant  string        `placeholder:"FAULT" help:"Another form of the drill's fault, such as crash_after_io. With no name, drill lists them."`
+	Tenants  int           `default:"100" placeholder:"N" help:"The number of bystander tenants (default ${default})."`
+	Rate     int           `default:"10" placeholder:"N" help:"The requests that each of them sends in a second (default ${default})."`
+	Duration time.Duration `default:"2s" placeholder:"DURATION" help:"How long to measure after containment, and how long an outage lasts (default ${default})."`
+	JSON     bool          `help:"Print the report as JSON."`
+}
 
-type attackCommand struct{}
-
-func (*attackCommand) Run(*console) error { return errReported }
+// attackCommand is how a drill starts its own helpers: the attacking clients, and the
+// sweeper that clears up after a drill that is killed.
+type attackCommand struct {
+	Job string `arg:"" enum:"clients,sweeper"`
+}

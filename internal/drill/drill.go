@@ -1,0 +1,172 @@
+// Package drill injects a fault into a throw-away fleet under load, and judges what
+// each kind of tenant saw.
+//
+// The fleet cannot tell a drill from real life: see package rig. Verdicts rest on
+// counts and outcomes, never on speed, so a busy machine does not change them.
+package drill
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/drill/rig"
+)
+
+// Drill is one fault, and what must hold under it.
+type Drill struct {
+	Name string
+	// Summary is a clause that says what happens.
+	Summary string
+	// Variants are the faults that it can inject, the default first.
+	Variants []string
+
+	// nodes is rig.Plan's.
+	nodes  int
+	play   func(*stage, context.Context) error
+	checks []check
+}
+
+// culprit is the tenant at fault, in the drills that have one.
+const culprit = "mallory"
+
+// Drills lists them all.
+var Drills = []Drill{
+	{
+		Name: "kill", Summary: "a worker is killed", play: (*stage).kill,
+		checks: []check{reached(recovered, "The worker is replaced"), onlyInFlight, noneOutsideShard, noneAfter, nobodyBlamed},
+	},
+	{
+		Name: "freeze", Summary: "a worker is frozen", play: (*stage).freeze,
+		checks: []check{reached(recovered, "The worker is replaced"), onlyItsConnections, noneOutsideShard, noneAfter, nobodyBlamed},
+	},
+	{
+		Name: "crash", Summary: "one tenant's requests crash the workers that serve them", play: (*stage).routeFault,
+		Variants: []string{"crash", "crash_after_io", "crash_in_child"},
+		checks:   append(slices.Clone(containment), reached(blocked, "The requests that crash it are blocked")),
+	},
+	{
+		Name: "hang", Summary: "one tenant's requests hang the workers that serve them", play: (*stage).routeFault,
+		Variants: []string{"hang", "hang_after_io"}, checks: containment,
+	},
+	{
+		Name: "spin", Summary: "one tenant's requests each burn 50 ms of CPU", play: (*stage).routeFault,
+		Variants: []string{"spin", "spin_in_child"}, checks: containment,
+	},
+	{
+		Name: "leak", Summary: "one tenant's requests each leak 16 MiB", play: (*stage).routeFault,
+		Variants: []string{"leak", "leak_unaccounted"}, checks: containment,
+	},
+	{
+		Name: "flood", Summary: "64 clients flood one tenant with RSA-4096 handshakes", play: (*stage).flood,
+		checks: []check{culpritNamed, nobodyElseBlamed, noneAtAll, healthyRouteServed, attackStillServed},
+	},
+	{
+		Name: "slow-origin", Summary: "one tenant's origin stops answering hundreds of clients", play: (*stage).slowOrigin,
+		checks: []check{
+			reached(timedOut, "The edge answers the waiting clients itself"), noneAtAll, noWorkerLost, nobodyElseBlamed,
+			healthyRouteServed, reached(recovered, "The origin is used again once it recovers"),
+		},
+	},
+	{
+		Name: "ingress-down", Summary: "one ingress is killed, and then the other is frozen", play: (*stage).ingressDown,
+		checks: []check{reached(recovered, "Each ingress is replaced"), onlyUnpassed, noneAfter, nobodyBlamed},
+	},
+	{
+		Name: "node-down", Summary: "the supervisor and all workers of one node of two are frozen", nodes: 2, play: (*stage).nodeDown,
+		checks: []check{newConnectionsServed, otherNodeUnharmed, reached(recovered, "The node serves again once thawed"), noneAfter, nobodyBlamed},
+	},
+	{
+		Name: "bad-config", Summary: "one tenant applies a change that would crash workers", play: (*stage).badConfig,
+		Variants: []string{"crash_on_load", "hang_on_load", "crash_on_release"},
+		checks:   []check{reached(rejected, "The taster refuses the change"), noWorkerLost, noneAtAll, earlierVersionServed, nobodyElseBlamed},
+	},
+	{
+		Name: "control-down", Summary: "the control plane is killed", nodes: 2, play: (*stage).controlDown,
+		checks: []check{
+			noneAtAll, reached(loaded, "A tenant not yet in use is served from disk"),
+			reached(recovered, "A change goes live once control is back"), nobodyBlamed,
+		},
+	},
+}
+
+// containment is what holds for any fault of a tenant's route.
+var containment = []check{culpritNamed, nobodyElseBlamed, noneOutsideShard, noneAfter, healthyRouteServed}
+
+// Find returns the drill of a name, and the variant where the name is one's.
+func Find(name string) (d Drill, variant string, found bool) {
+	for _, d := range Drills {
+		if d.Name == name {
+			return d, "", true
+		}
+		if variant := strings.ReplaceAll(name, "-", "_"); slices.Contains(d.Variants, variant) {
+			return d, variant, true
+		}
+	}
+	return Drill{}, "", false
+}
+
+// Options size a drill.
+type Options struct {
+	// Binary is Bulkhead's.
+	Binary string
+	// Variant is one of the drill's, or empty.
+	Variant string
+	// Tenants counts the bystanders, and Rate the requests that each sends in a second.
+	Tenants, Rate int
+	// Duration is how long the load runs after containment, and how long an outage
+	// lasts that the drill itself ends. The load runs for half of it before the fault.
+	Duration time.Duration
+	// Progress is told what the drill is doing. It may be nil.
+	Progress func(string)
+}
+
+// The limits of Options.
+const (
+	maxTenants  = 2000
+	maxRequests = 10_000
+	minDuration = 200 * time.Millisecond
+	maxDuration = 2 * time.Minute
+)
+
+// Check returns what is wrong with the sizes.
+func (o Options) Check() error {
+	switch {
+	case o.Tenants < 1 || o.Tenants > maxTenants:
+		return fmt.Errorf("--tenants must be from 1 to %d", maxTenants)
+	case o.Rate < 1 || o.Rate > maxRequests/o.Tenants:
+		return fmt.Errorf("--rate must be from 1 to %d, which is %d requests a second in all", maxRequests/o.Tenants, maxRequests)
+	case o.Duration < minDuration || o.Duration > maxDuration:
+		return fmt.Errorf("--duration must be from %v to %v", minDuration, maxDuration)
+	}
+	return nil
+}
+
+// Run returns once all that it started has gone. An error means that the drill
+// could not be held; a broken guarantee is in the report.
+func (d Drill) Run(ctx context.Context, options Options) (_ *Report, err error) {
+	if len(d.Variants) > 0 {
+		options.Variant = cmp.Or(options.Variant, d.Variants[0])
+	}
+	s := &stage{Options: options}
+	s.progress("starting a fleet")
+	if s.fleet, err = rig.Start(ctx, rig.Plan{Binary: options.Binary, Nodes: d.nodes}); err != nil {
+		return nil, err
+	}
+	defer func() {
+		s.dismiss()
+		err = errors.Join(err, s.fleet.Close())
+	}()
+	s.node = s.fleet.Nodes[0]
+	if err := d.play(s, ctx); err != nil {
+		return nil, err
+	}
+	if err := s.finish(ctx); err != nil {
+		return nil, err
+	}
+	return d.report(options, &s.seen), nil
+}

@@ -1,0 +1,47 @@
+package rig
+
+import (
+	"io"
+	"net"
+	"net/http"
+	"sync"
+)
+
+// StallPath is where the origin answers nothing until it has recovered.
+const StallPath = "/slow"
+
+// Origin answers each request with its host and its client's address, as the proxy
+// gave them, so that a client can tell its own answer from any other.
+type Origin struct {
+	Address string
+	// Recover ends the stall at StallPath, for good.
+	Recover func()
+	server  *http.Server
+}
+
+// StartOrigin listens on a free port of loopback.
+func StartOrigin() (*Origin, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	recovered := make(chan struct{})
+	o := &Origin{Address: listener.Addr().String(), Recover: sync.OnceFunc(func() { close(recovered) })}
+	o.server = &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == StallPath {
+			select {
+			case <-recovered:
+			case <-r.Context().Done():
+			}
+		}
+		w.Header().Set("Content-Type", "text/plain")
+		_, _ = io.WriteString(w, answerFor(r.Host, r.Header.Get("X-Forwarded-For"))) // the client checks it
+	})}
+	go func() { _ = o.server.Serve(listener) }()
+	return o, nil
+}
+
+func answerFor(host, client string) string { return host + " for " + client }
+
+// Close drops every connection.
+func (o *Origin) Close() { _ = o.server.Close() }

@@ -1,0 +1,42 @@
+package rig
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// Signal sends a signal to one process of the group. After SIGKILL or SIGSTOP, it
+// returns once no thread of that process runs.
+func (p *Process) Signal(ctx context.Context, pid int, signal unix.Signal) error {
+	if group, err := unix.Getpgid(pid); pid <= 0 || err != nil || group != p.PID {
+		return fmt.Errorf("process %d is not one of the fleet's", pid)
+	}
+	if err := unix.Kill(pid, signal); err != nil {
+		return os.NewSyscallError("kill", err)
+	}
+	if signal != unix.SIGKILL && signal != unix.SIGSTOP {
+		return nil
+	}
+	return Await(ctx, Patience, func() error { return halted(pid) })
+}
+
+// Thaw lets every frozen process of the group run again.
+func (p *Process) Thaw() { p.signal(unix.SIGCONT) }
+
+func halted(pid int) error {
+	threads, _ := filepath.Glob("/proc/" + strconv.Itoa(pid) + "/task/*/stat") // the pattern is valid
+	for _, path := range threads {
+		stat, _ := os.ReadFile(path) // the thread may have gone
+		if state := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(state) > 0 && !bytes.ContainsAny(state[0], "TtZX") {
+			return errors.New("the process still runs")
+		}
+	}
+	return nil
+}
