@@ -87,18 +87,9 @@ func (f *findings) checkTenant(at *tenant.Parsed, templates map[string]*tenant.D
 
 // checkLimits warns of each limit that nothing enforces.
 func (f *findings) checkLimits(at *tenant.Parsed) {
-	limits := at.Document.Limits
-	if limits == nil {
-		return
+	if limits := at.Document.Limits; limits != nil && limits.Cache != 0 {
+		f.warn(at, "limits.cache", "limits.cache is stored, but this release does not enforce it; do not rely on it yet")
 	}
-	unenforced := func(name string, set bool) {
-		if set {
-			f.warn(at, "limits."+name, "limits."+name+" is stored, but this release does not enforce it; do not rely on it yet")
-		}
-	}
-	unenforced("requests_per_second", limits.RequestsPerSecond != 0)
-	unenforced("connections", limits.Connections != 0)
-	unenforced("cache", limits.Cache != 0)
 }
 
 // checkCertificates warns of what a valid document will not get: HTTPS at a domain,

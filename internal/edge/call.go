@@ -46,6 +46,7 @@ var calls = sync.Pool{New: func() any { return new(call) }}
 func newCall(s *session, request *message.Request, client message.Responder) *call {
 	c := calls.Get().(*call)
 	c.session, c.request, c.client.to, c.start = s, request, client, time.Now()
+	c.client.witness, c.client.admission = &c.witness, &c.admission
 	c.identify()
 	return c
 }
@@ -78,8 +79,10 @@ func (c *call) finish(failure *message.Failure) {
 // recorder is the Responder that the phases see. It puts the request's identifier
 // on the response, and notes what was sent.
 type recorder struct {
-	to message.Responder
-	id []byte
+	to        message.Responder
+	id        []byte
+	witness   *witness
+	admission *admission
 	// passedOn means that the response comes from another worker, which has done both.
 	passedOn bool
 	status   int
@@ -102,7 +105,7 @@ func (r *recorder) stamp(response *message.Response) {
 
 func (r *recorder) Head(response *message.Response) error {
 	r.stamp(response)
-	return r.to.Head(response)
+	return r.witness.head(r.to, response)
 }
 
 func (r *recorder) Switch(response *message.Response) (message.Tunnel, error) {
@@ -111,12 +114,19 @@ func (r *recorder) Switch(response *message.Response) (message.Tunnel, error) {
 }
 
 func (r *recorder) Write(piece []byte) error {
-	r.sent += int64(len(piece))
+	if r.sent += int64(len(piece)); r.sent > smallBody {
+		r.admission.stream(true)
+	}
 	return r.to.Write(piece)
 }
 
+func (r *recorder) Flush() error {
+	err := r.to.Flush()
+	r.admission.stream(false)
+	return err
+}
+
 func (r *recorder) Interim(response *message.Response) error { return r.to.Interim(response) }
-func (r *recorder) Flush() error                             { return r.to.Flush() }
 func (r *recorder) End(trailer message.Header) error         { return r.to.End(trailer) }
 func (r *recorder) Abort()                                   { r.to.Abort() }
 func (r *recorder) Watch(w sock.Watcher)                     { r.to.Watch(w) }

@@ -26,19 +26,18 @@ func (c *call) run() *message.Failure {
 	if c.steer(); c.tenant == nil {
 		return c.relay()
 	}
-	// Before the breadcrumb: a request that is refused or waits here is no suspect.
-	if failure := c.admit(); failure != nil {
-		return failure
-	}
 	c.path.Parse(c.rawPath())
-	if failure := c.screen(); failure != nil {
+	// These two come before the breadcrumb: a request that is refused or waits is no suspect.
+	failure := c.screen()
+	if failure == nil {
+		failure = c.admit()
+	}
+	if failure == nil {
+		failure = c.decide()
+	}
+	if c.charge.Rest(); failure != nil {
 		return failure
 	}
-	c.begin()
-	if failure := c.findRoute(); failure != nil {
-		return failure
-	}
-	c.meetFault()
 	// The redirect comes first, so that nothing of a protected route is served in the clear.
 	if c.route.HttpsRedirect() && !c.secure {
 		return c.redirectToHTTPS()
@@ -51,6 +50,18 @@ func (c *call) run() *message.Failure {
 	}
 	c.crumb.Enter(board.Forwarding)
 	return c.forward()
+}
+
+// decide is the phases that compute, and wait for neither client nor origin. Where they
+// prove costly, a route's requests go through them one at a time.
+func (c *call) decide() *message.Failure {
+	c.begin()
+	if failure := c.findRoute(); failure != nil {
+		return failure
+	}
+	c.charge.Work(c.match.Route)
+	c.meetFault()
+	return nil
 }
 
 // findTenant sets the tenant, unless other workers serve it.
@@ -95,6 +106,11 @@ func (c *call) rawPath() []byte {
 func (c *call) relay() *message.Failure {
 	// A plain or relayed connection gets here only if its host has moved since
 	// Keeps looked, so relays cannot go round in a circle.
+	if c.passOn(); c.request.Connection != nil && !c.request.Connection.Account().MayOpen() {
+		return errShed
+	}
+	c.server.ledger.Opened(1)
+	defer c.server.ledger.Opened(-1)
 	conn, err := c.server.Directory.Relay(c.host, c.peer)
 	if err != nil {
 		return &message.Failure{Cause: message.Overloaded, Hint: "no worker could take the request", Err: err}
@@ -113,8 +129,8 @@ func (c *call) redirectToHTTPS() *message.Failure {
 	location := append([]byte(nil), "https://"...)
 	host, port := message.CutPort(c.request.Host)
 	location = append(location, host...)
-	if string(port) == strconv.Itoa(int(c.server.HTTPPort)) && c.server.HTTPSPort != 443 {
-		location = strconv.AppendInt(append(location, ':'), int64(c.server.HTTPSPort), 10)
+	if secure := c.securePort(port); secure != 443 {
+		location = strconv.AppendInt(append(location, ':'), int64(secure), 10)
 	}
 	if c.request.Target[0] == '/' {
 		location = append(location, c.request.Target...)
@@ -161,7 +177,7 @@ func (c *call) forward() *message.Failure {
 		return failure
 	}
 	t := &c.trip
-	t.Request, t.Client, t.Start = *c.request, &c.client, c.start
+	t.Request, t.Client, t.Start, t.Account = *c.request, &c.client, c.start, c.charge.Account()
 	t.Request.Header, t.MaxBody, t.Secure = c.header, c.route.MaxBody(), c.secure
 	if base := c.route.OriginPath(); len(base) > 0 && c.request.Target[0] == '/' {
 		mark := len(c.text)

@@ -7,12 +7,12 @@
 package edge
 
 import (
-	"crypto/tls"
+	"cmp"
 	"errors"
 	"net/netip"
+	"runtime"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/accesslog"
@@ -92,7 +92,9 @@ type Server struct {
 // NewServer returns a server that is ready for connections.
 func NewServer(options Options) *Server {
 	options.Self.Connections.Store(0)
-	return &Server{Options: options, serving: map[served]struct{}{}, crew: crew{jobs: make(chan func())}}
+	s := &Server{Options: options, serving: map[served]struct{}{}, crew: crew{jobs: make(chan func())}}
+	s.openLedger()
+	return s
 }
 
 // Accept takes over a connection and returns at once. It copies arrival.Buffered.
@@ -100,13 +102,20 @@ func NewServer(options Options) *Server {
 func (s *Server) Accept(conn *sock.Conn, arrival Arrival) {
 	s.open.Add(1)
 	s.hold(1)
-	session := newSession(s, arrival)
-	session.nextHost = append(session.nextHost, arrival.LastHost...)
+	v := &visitor{session: newSession(s, arrival)}
+	v.conn = conn
+	short := s.ledger.Open(&v.entry, conn, arrival.ServerName != "")
 	if arrival.ServerName == "" {
-		c := h1.NewServerConn(sock.NewStream(conn, nil), arrival.Buffered)
-		s.crew.run(func() { s.serveHTTP1(c, conn, session) })
+		c, host := h1.NewServerConn(sock.NewStream(conn, nil), arrival.Buffered), cmp.Or(arrival.LastHost, arrival.Host)
+		s.crew.run(func() {
+			v.place(host)
+			s.serveHTTP1(c, v)
+		})
 	} else {
-		go s.serveTLS(conn, session)
+		go s.serveTLS(v)
+	}
+	if short {
+		runtime.Gosched() // it finds room or goes, before another takes a descriptor
 	}
 }
 
@@ -123,18 +132,15 @@ func (s *Server) closed() {
 	s.open.Done()
 }
 
-var errMoved = errors.New("the host went to another shard while the connection was on its way")
-
-func (s *Server) serveTLS(conn *sock.Conn, session *session) {
-	secure, err := s.handshake(conn, session)
-	if errors.Is(err, errMoved) {
-		s.Directory.HandBack(conn, []byte(session.serverName), session.peer, nil)
-		s.closed()
-		return
-	}
+func (s *Server) serveTLS(v *visitor) {
+	secure, err := v.handshake()
 	if err != nil {
-		s.Self.Counters.Events[board.FailedHandshakes].Add(1)
-		_ = conn.Close()
+		if v.entry.Close(); errors.Is(err, errMoved) {
+			s.Directory.HandBack(v.conn, v.name, v.peer, nil)
+		} else {
+			s.Self.Counters.Events[board.FailedHandshakes].Add(1)
+			_ = v.conn.Close()
+		}
 		s.closed()
 		return
 	}
@@ -144,56 +150,28 @@ func (s *Server) serveTLS(conn *sock.Conn, session *session) {
 	} else {
 		s.Self.Counters.Events[board.FullHandshakes].Add(1)
 	}
-	session.peer.TLS, session.peer.HTTP2 = state.Version, state.NegotiatedProtocol == "h2"
+	v.peer.TLS, v.peer.HTTP2 = state.Version, state.NegotiatedProtocol == "h2"
 	// A new goroutine, so that an idle connection does not keep the handshake's stack.
-	if stream := sock.NewStream(conn, secure); session.peer.HTTP2 {
-		go s.serveHTTP2(h2.NewServerConn(stream), session)
+	if stream := sock.NewStream(v.conn, secure); v.peer.HTTP2 {
+		go s.serveHTTP2(h2.NewServerConn(stream), v)
 	} else {
-		go s.serveHTTP1(h1.NewServerConn(stream, nil), conn, session)
+		go s.serveHTTP1(h1.NewServerConn(stream, nil), v)
 	}
 }
 
-func (s *Server) handshake(conn *sock.Conn, session *session) (*tls.Conn, error) {
-	start, host := time.Now(), []byte(session.serverName)
-	_ = conn.SetDeadline(start.Add(message.HeadTimeout))
-	defer func() { _ = conn.SetDeadline(time.Time{}) }()
-	tenant, failure := s.Directory.Find(host)
-	if tenant == nil && failure == nil {
-		return nil, errMoved
-	}
-	if tenant == nil {
-		return nil, refuseName(conn)
-	}
-	crumb, failure := session.beginHandshake(tenant, start)
-	if failure != nil {
-		return nil, failure
-	}
-	config, err := tenant.tlsConfig(host, s.Tickets)
-	if err != nil {
-		session.endHandshake(tenant, crumb)
-		s.recordHandshakeError(tenant, start, session.serverName, err)
-		return nil, refuseName(conn)
-	}
-	session.certificates = config.Certificates
-	secure := tls.Server(conn, config)
-	err = secure.Handshake()
-	session.endHandshake(tenant, crumb) // not deferred: a panic must leave it in place
-	return secure, err
-}
-
-// refuseName sends the alert for an unknown name, as TLS does with no certificate.
-func refuseName(conn *sock.Conn) error { return tls.Server(conn, &tls.Config{}).Handshake() }
-
-func (s *Server) serveHTTP1(c *h1.ServerConn, conn *sock.Conn, session *session) {
+func (s *Server) serveHTTP1(c *h1.ServerConn, v *visitor) {
 	s.add(c)
-	if unread := c.Serve(session); unread != nil {
-		s.Directory.HandBack(conn, session.nextHost, session.peer, unread)
+	c.ReportTo(v)
+	unread := c.Serve(v)
+	if v.entry.Close(); unread != nil { // first, or it would count on two workers
+		s.Directory.HandBack(v.conn, v.nextHost, v.peer, unread)
 	}
 	s.remove(c)
 }
 
-func (s *Server) serveHTTP2(c *h2.ServerConn, session *session) {
+func (s *Server) serveHTTP2(c *h2.ServerConn, v *visitor) {
 	s.add(c)
-	c.Serve(session)
+	c.Serve(v)
+	v.entry.Close()
 	s.remove(c)
 }

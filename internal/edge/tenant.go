@@ -21,12 +21,15 @@ type Tenant struct {
 	packed board.Name
 	image  *image.Image
 	groups []*origin.Group
+	// network is nil in a tenant that is sealed.
+	network *origin.Network
 	// Pulse, if the owner sets it before the tenant serves, counts its requests.
 	Pulse *board.Pulse
 	// onRelease, if not nil, ends what Start began.
 	onRelease func()
 	faults
 	labels
+	allowance
 
 	// Keys are parsed when a handshake first needs them.
 	mu      sync.Mutex
@@ -41,8 +44,8 @@ type serverConfig struct {
 
 // Load builds the parts of a tenant that must be Go objects.
 func Load(img *image.Image, network *origin.Network) (*Tenant, error) {
-	t := &Tenant{name: string(img.Name()), image: img}
-	t.packed = board.NewName(t.name)
+	t := &Tenant{name: string(img.Name()), image: img, network: network}
+	t.packed, t.limits = board.NewName(t.name), limitsOf(img)
 	policy := egress.Policy{Restricted: img.Restricted(), Granted: img.Granted()}
 	for i := range img.GroupsLength() {
 		var config fb.Group
@@ -60,6 +63,10 @@ func Load(img *image.Image, network *origin.Network) (*Tenant, error) {
 // taster. It is called once, before the first request. Only with faults allowed
 // does a tenant's injected fault take effect.
 func (t *Tenant) Start(allowFaults bool) {
+	// Connections that an earlier version left open count against new limits at once.
+	if ledger := t.network.Ledger(); ledger != nil {
+		ledger.Account(t.name).SetLimits(t.limits)
+	}
 	if allowFaults {
 		t.onRelease = injectFault(t.image)
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/meter"
 )
 
 // Stream is one request to an origin. Its methods are those of h1.ClientConn.
@@ -47,6 +48,7 @@ type head struct {
 func (c *ClientConn) NewStream(another func() *ClientConn) *Stream {
 	s := &Stream{conn: c, another: another, heads: make(chan head, 8), moved: make(chan struct{}, 1)}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
+	meter.Hold(originWindow)
 	return s
 }
 
@@ -261,9 +263,10 @@ func (s *Stream) abort(cause error) {
 // Cancel resets the stream, from any goroutine, once WriteHead has returned.
 func (s *Stream) Cancel() { s.abort(net.ErrClosed) }
 
-// Finish ends the exchange. It reports false, as a stream is never used twice.
+// Finish ends the exchange, and is called once. It reports false, as a stream is never used twice.
 func (s *Stream) Finish() bool {
 	s.Cancel()
 	s.body.release()
+	meter.Free(originWindow)
 	return false
 }

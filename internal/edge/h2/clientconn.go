@@ -13,7 +13,8 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 )
 
-// ClientConn is a connection to an origin, which many requests share.
+// ClientConn is a connection to an origin, which many requests of one tenant share. Its
+// goroutines therefore keep the label of the request that opened it.
 type ClientConn struct {
 	*http.ClientConn
 	scheme string
@@ -21,6 +22,9 @@ type ClientConn struct {
 	reserved atomic.Int64
 	socket   *listening
 }
+
+// originWindow is how far an origin can send ahead of a slow client.
+const originWindow = 256 << 10
 
 // silentAfter is how long a connection that has been asked something, and has said
 // nothing at all since, goes on taking streams. It may be dead, and a PING cannot
@@ -75,9 +79,8 @@ func NewClientConn(conn net.Conn, secure bool) (*ClientConn, error) {
 		DialContext:            func(context.Context, string, string) (net.Conn, error) { return socket, nil },
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: message.MaxHead,
-		// The connection's window is left wide: tenants share it, and one slow
-		// client must hold up only its own stream.
-		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: streamWindow / 4},
+		// The connection's window is left wide: one slow client must hold up only its own stream.
+		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: originWindow},
 	}
 	inner, err := transport.NewClientConn(context.Background(), "http", "origin:80")
 	if err != nil {

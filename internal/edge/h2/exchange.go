@@ -30,7 +30,10 @@ type exchange struct {
 	// The rest is guarded by the connection's lock.
 	sendWindow       int64
 	cancelled, ended bool
-	watcher          sock.Watcher
+	// started says that its goroutine has, and answered that its head has been sent.
+	started, answered bool
+	opened            time.Duration // since epoch
+	watcher           sock.Watcher
 	// lastData locates the flags of the last DATA frame, while it is still pending.
 	lastData  int
 	lastBatch uint64
@@ -40,7 +43,7 @@ var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
 func newExchange(c *ServerConn, id uint32) *exchange {
 	x := exchanges.Get().(*exchange)
-	x.conn, x.id, x.sendWindow = c, id, c.initialWindow
+	x.conn, x.id, x.sendWindow, x.opened = c, id, c.initialWindow, time.Since(epoch)
 	x.body.exchange, x.body.arrived.L, x.body.window.left = x, &c.mu, streamWindow
 	return x
 }
@@ -54,6 +57,7 @@ func (x *exchange) run() {
 	c := x.conn
 	c.mu.Lock()
 	cancelled := x.cancelled
+	x.started = true
 	c.mu.Unlock()
 	switch {
 	case cancelled:
@@ -106,7 +110,7 @@ func (x *exchange) sendHead(endStream bool) error {
 		return err
 	}
 	x.conn.writeBlock(x.id, x.head, endStream)
-	x.head = x.head[:0]
+	x.head, x.answered = x.head[:0], true
 	return nil
 }
 
@@ -160,6 +164,7 @@ func (x *exchange) Write(piece []byte) error {
 		size := min(int64(len(piece)), frameSize, x.sendWindow, c.sendWindow)
 		x.lastData, x.lastBatch = c.writeFrame(http2.FrameData, 0, x.id, piece[:size]), c.batch
 		c.dataFrames++
+		c.waste.earn()
 		x.sendWindow, c.sendWindow, piece = x.sendWindow-size, c.sendWindow-size, piece[size:]
 	}
 	return nil
@@ -191,6 +196,7 @@ func (x *exchange) End(trailer message.Header) error {
 	}
 	c.flush()
 	x.ended = true
+	c.resets.earn()
 	x.closeIfDone()
 	return nil
 }

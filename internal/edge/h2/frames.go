@@ -3,7 +3,6 @@ package h2
 import (
 	"errors"
 	"slices"
-	"time"
 
 	"golang.org/x/net/http2"
 )
@@ -16,12 +15,16 @@ var (
 
 // handle acts on one frame, or on the error that reading it gave. It returns an
 // error only where that ends the connection.
-func (c *ServerConn) handle(header http2.FrameHeader, frame http2.Frame, err error) error {
+func (c *ServerConn) handle(header http2.FrameHeader, frame http2.Frame, size int, err error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.report(reportEvery)
 	// A client that asks for answers and reads none is not read either.
 	for len(c.pending) > readerLimit && !c.broken {
 		c.changed.Wait()
+	}
+	if err == nil {
+		err = c.weigh(header, frame, size)
 	}
 	if err == nil {
 		err = c.dispatch(frame)
@@ -42,6 +45,9 @@ func (c *ServerConn) handle(header http2.FrameHeader, frame http2.Frame, err err
 	}
 	if c.isIdle(header.StreamID) {
 		return http2.ConnectionError(violation.Code)
+	}
+	if header.Type == http2.FrameHeaders && c.open[header.StreamID] == nil {
+		c.waste.resets++
 	}
 	c.reset(header.StreamID, violation.Code)
 	return c.resets.charge()
@@ -70,8 +76,7 @@ func (c *ServerConn) dispatch(frame http2.Frame) error {
 			return errProtocol
 		}
 		if x := c.open[f.StreamID]; x != nil {
-			c.cancel(x)
-			return c.resets.charge()
+			return c.onReset(x)
 		}
 	case *http2.PingFrame:
 		if !f.IsAck() {
@@ -162,6 +167,7 @@ func (c *ServerConn) onHeaders(f *http2.MetaHeadersFrame) error {
 		return streamError(http2.ErrCodeProtocol)
 	}
 	c.open[id] = x
+	c.waste.earn()
 	if c.running++; c.running == 1 {
 		c.setDeadline()
 	}
@@ -206,38 +212,15 @@ func (c *ServerConn) reset(id uint32, code http2.ErrCode) {
 
 // cancel closes a stream, and makes all that its handler does from now on fail.
 func (c *ServerConn) cancel(x *exchange) {
-	delete(c.open, x.id)
+	if delete(c.open, x.id); !x.started {
+		c.waste.resets++
+	}
 	x.cancelled = true
 	x.body.drop()
 	if x.watcher != nil {
 		x.watcher.Gone(true)
 	}
 	c.changed.Broadcast()
-}
-
-// A client may cause resetBurst resets, and one more every resetEvery. A reset
-// stream does not count against maxStreams, yet it has cost a request.
-const (
-	resetBurst = 1000
-	resetEvery = 5 * time.Millisecond
-)
-
-type resets struct {
-	// recent lists the streams that this side reset last, whose frames may still come.
-	recent []uint32
-	// repaid is when the resets so far will have been earned.
-	repaid time.Time
-}
-
-func (r *resets) charge() error {
-	now := time.Now()
-	if r.repaid.Before(now) {
-		r.repaid = now
-	}
-	if r.repaid = r.repaid.Add(resetEvery); r.repaid.Sub(now) > resetBurst*resetEvery {
-		return errCalmDown
-	}
-	return nil
 }
 
 // refundAt is how much of a window is worth a WINDOW_UPDATE.

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"golang.org/x/net/http2"
+
+	"github.com/bulkhead/bulkhead/internal/edge/meter"
 )
 
 const (
@@ -15,7 +17,7 @@ const (
 	batchSize   = bodyLimit + frameSize + 1<<10
 )
 
-var batches = sync.Pool{New: func() any { return new([batchSize]byte) }}
+var batches = sync.Pool{New: meter.Buffer[[batchSize]byte]}
 
 // output is the frames that have yet to be sent. Its methods need the connection's lock.
 type output struct {

@@ -45,8 +45,10 @@ const (
 type ServerConn struct {
 	stream  sock.Stream
 	handler message.Handler
-	decoder *hpack.Decoder
-	stall   time.Duration // how long a response may make no progress
+	// accountant is the handler, if that is one.
+	accountant Accountant
+	decoder    *hpack.Decoder
+	stall      time.Duration // how long a response may make no progress
 
 	// mu guards the rest, and all of each exchange that the reader can reach.
 	mu sync.Mutex
@@ -59,6 +61,7 @@ type ServerConn struct {
 	running int // handlers, which can outlast their streams
 	lastID  uint32
 	resets  resets
+	waste   waste
 
 	dataFrames    uint64 // queued so far
 	sendWindow    int64
@@ -90,6 +93,7 @@ func NewServerConn(stream sock.Stream) *ServerConn {
 // every call to the handler has, of which there are many at a time.
 func (c *ServerConn) Serve(handler message.Handler) {
 	c.handler = handler
+	c.accountant, _ = handler.(Accountant)
 	err := c.read()
 	code := http2.ErrCodeNo
 	if violation, ok := errors.AsType[http2.ConnectionError](err); ok {
@@ -105,6 +109,7 @@ func (c *ServerConn) Serve(handler message.Handler) {
 	for _, x := range c.open {
 		c.cancel(x)
 	}
+	c.report(1)
 	for c.running > 0 || c.sending {
 		c.changed.Wait()
 	}
@@ -116,6 +121,8 @@ func (c *ServerConn) Serve(handler message.Handler) {
 type input struct {
 	stream sock.Stream
 	wait   bool
+	// taken counts the bytes read since the current frame began, with those then buffered.
+	taken  int
 	buffer *bufio.Reader
 	framer *http2.Framer
 }
@@ -131,9 +138,12 @@ var inputs = sync.Pool{New: func() any {
 }}
 
 func (in *input) Read(p []byte) (int, error) {
+	if in.wait && in.taken > maxBlock {
+		return 0, errCalmDown
+	}
 	for {
 		n, err := in.stream.Read(p)
-		if !in.wait || !errors.Is(err, sock.ErrWouldBlock) {
+		if in.taken += n; !in.wait || !errors.Is(err, sock.ErrWouldBlock) {
 			return n, err
 		}
 		if err := in.stream.AwaitRead(); err != nil {
@@ -157,6 +167,9 @@ func (c *ServerConn) read() error {
 		}
 		in.stream, in.framer.ReadMetaHeaders = sock.Stream{}, nil
 		inputs.Put(in)
+		c.mu.Lock()
+		c.report(1)
+		c.mu.Unlock()
 		if err := c.stream.AwaitRead(); err != nil {
 			return err
 		}
@@ -164,7 +177,7 @@ func (c *ServerConn) read() error {
 }
 
 func (in *input) readPreface() error {
-	in.wait = true
+	in.wait, in.taken = true, 0
 	preface := make([]byte, len(http2.ClientPreface))
 	if _, err := io.ReadFull(in.buffer, preface); err != nil {
 		return err
@@ -182,13 +195,13 @@ func (c *ServerConn) readAvailable(in *input) error {
 		if _, err := in.buffer.Peek(1); err != nil {
 			return err
 		}
-		in.wait = true
+		in.wait, in.taken = true, in.buffer.Buffered()
 		header, err := in.framer.ReadFrameHeader()
 		if err != nil {
 			return err
 		}
 		frame, err := in.framer.ReadFrameForHeader(header)
-		if err = c.handle(header, frame, err); err != nil {
+		if err = c.handle(header, frame, in.taken-in.buffer.Buffered()-frameHeader, err); err != nil {
 			return err
 		}
 	}

@@ -7,10 +7,11 @@ import (
 	"golang.org/x/net/http2"
 
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/meter"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 )
 
-var chunks = sync.Pool{New: func() any { return new([frameSize]byte) }}
+var chunks = sync.Pool{New: meter.Buffer[[frameSize]byte]}
 
 // requestBody is what a client has uploaded on one stream and the handler has yet
 // to read. The windows bound it. The connection's lock guards it.
@@ -56,6 +57,7 @@ func (b *requestBody) store(data []byte) {
 	for len(data) > 0 {
 		if len(b.queue) == 0 || len(b.queue[len(b.queue)-1]) == frameSize {
 			b.queue = append(b.queue, chunks.Get().(*[frameSize]byte)[:0])
+			b.exchange.conn.hold(frameSize)
 		}
 		last := &b.queue[len(b.queue)-1]
 		size := min(len(data), frameSize-len(*last))
@@ -112,6 +114,7 @@ func (b *requestBody) giveBack() {
 	if b.lent != nil {
 		chunks.Put((*[frameSize]byte)(b.lent[:frameSize]))
 		b.lent = nil
+		b.exchange.conn.hold(-frameSize)
 	}
 }
 
@@ -142,6 +145,7 @@ func (b *requestBody) drop() {
 	for _, chunk := range b.queue {
 		c.refund(0, &c.receive, len(chunk))
 		chunks.Put((*[frameSize]byte)(chunk[:frameSize]))
+		c.hold(-frameSize)
 	}
 	b.queue, b.dropped = nil, true
 	b.arrived.Broadcast()

@@ -1,6 +1,10 @@
 package message
 
-import "net/http"
+import (
+	"net/http"
+	"strconv"
+	"time"
+)
 
 // Culprit is the party at fault.
 type Culprit uint8
@@ -124,6 +128,8 @@ type Failure struct {
 	Hint string
 	// Err is for the operator alone: it may name private addresses.
 	Err error
+	// RetryAfter is when the client may try again. For a 429 or a shed request, zero is a second.
+	RetryAfter time.Duration
 }
 
 // Refusal returns a failure that is explained to the client.
@@ -151,9 +157,14 @@ func (f *Failure) Response() (Response, []byte) {
 	} else {
 		body += f.Cause.String() + "\n"
 	}
-	return Response{Status: status, Length: int64(len(body)), Header: Header{
+	response := Response{Status: status, Length: int64(len(body)), Header: Header{
 		NewField([]byte("Content-Type"), []byte("text/plain; charset=utf-8")),
 		NewField([]byte("Cache-Control"), []byte("no-store")),
 		NewField([]byte("Proxy-Status"), []byte(proxyStatus)),
-	}}, []byte(body)
+	}}
+	if f.RetryAfter > 0 || status == http.StatusTooManyRequests || f.Cause == Overloaded {
+		seconds := max((f.RetryAfter+time.Second-1)/time.Second, 1)
+		response.Header = append(response.Header, NewField([]byte("Retry-After"), strconv.AppendInt(nil, int64(seconds), 10)))
+	}
+	return response, []byte(body)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/h1"
 	"github.com/bulkhead/bulkhead/internal/edge/h2"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/share"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
 )
@@ -29,6 +30,24 @@ type conn struct {
 	address netip.Addr
 	// since is when the connection was last known to be in use.
 	since time.Time
+	// ledger, if not nil, counts its descriptor.
+	ledger *share.Ledger
+}
+
+// close is called once, by whoever has the connection.
+func (c *conn) close() {
+	if c.ledger.Opened(-1); c.h2 != nil {
+		go c.h2.Close() // may wait on the origin
+	} else {
+		c.h1.Cancel()
+	}
+}
+
+// drop follows an exchange after which an HTTP/1 connection cannot be used again.
+func (c *conn) drop() {
+	if c.h1 != nil {
+		c.close()
+	}
 }
 
 // dial opens a connection within timeout. It is HTTP/2 where the origin's scheme
@@ -38,6 +57,8 @@ func (p *pool) dial(all []netip.Addr, timeout time.Duration, offerHTTP2 bool) (*
 	ordered := p.addresses.order(all)
 	ordered = ordered[:min(len(ordered), maxAddressesTried)]
 	var failure *message.Failure
+	ledger := p.network.Ledger()
+	ledger.Opened(1)
 	for i, address := range ordered {
 		target := netip.AddrPortFrom(address, p.port)
 		if err := p.network.Egress.Check(target, p.policy); err != nil {
@@ -46,7 +67,7 @@ func (p *pool) dial(all []netip.Addr, timeout time.Duration, offerHTTP2 bool) (*
 			failure = &message.Failure{Cause: dialCause(err), Err: fmt.Errorf("%s: %w", target, err)}
 		} else {
 			p.network.Counters.Events[board.OriginConnections].Add(1)
-			c := &conn{address: address, since: time.Now()}
+			c := &conn{address: address, since: time.Now(), ledger: ledger}
 			if failure = p.establish(c, socket, deadline, offerHTTP2); failure == nil {
 				return c, nil
 			}
@@ -54,6 +75,7 @@ func (p *pool) dial(all []netip.Addr, timeout time.Duration, offerHTTP2 bool) (*
 		}
 		p.addresses.shun(address)
 	}
+	ledger.Opened(-1)
 	failure.Retry = message.Always
 	return nil, failure
 }

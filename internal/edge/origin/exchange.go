@@ -37,7 +37,7 @@ func (c *conn) link() link {
 }
 
 // link returns the way to carry one exchange over a connection of the pool's.
-func (p *pool) link(c *conn, connectTimeout time.Duration) link {
+func (p *pool) link(c *conn, want need) link {
 	if p.network.Stubbed {
 		return new(stubLink)
 	}
@@ -45,7 +45,7 @@ func (p *pool) link(c *conn, connectTimeout time.Duration) link {
 		return c.h1
 	}
 	return c.h2.NewStream(func() *h2.ClientConn {
-		next, _, failure := p.get(time.Now(), need{timeout: connectTimeout, http2: true})
+		next, _, failure := p.get(time.Now(), need{timeout: want.timeout, http2: true, account: want.account})
 		if failure != nil {
 			return nil
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/h1"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/share"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 )
 
@@ -19,6 +20,8 @@ type Trip struct {
 	MaxBody int64
 	// Secure says that the client came by HTTPS.
 	Secure bool
+	// Account answers for the descriptors that the trip opens. It may be nil.
+	Account *share.Account
 
 	// Origin is the URL of the last origin tried.
 	Origin   []byte
@@ -82,7 +85,7 @@ func (g *Group) Forward(t *Trip) (failure *message.Failure) {
 // attempt tries one origin. A pooled connection that turns out to be closed says
 // nothing of the origin, so where it is safe the request goes again on a new one.
 func (g *Group) attempt(t *Trip, m *member, now time.Time, newSession bool) *message.Failure {
-	want := need{timeout: g.connectTimeout, http2: m.pool.tls != nil && t.Request.Header.IsGRPC(), young: !t.repeatable()}
+	want := need{timeout: g.connectTimeout, http2: m.pool.tls != nil && t.Request.Header.IsGRPC(), young: !t.repeatable(), account: t.Account}
 	for ; ; now, want.unused = time.Now(), true {
 		t.Attempts++
 		c, reused, failure := m.pool.get(now, want)
@@ -93,10 +96,11 @@ func (g *Group) attempt(t *Trip, m *member, now time.Time, newSession bool) *mes
 			g.observe(m, failure, 0)
 			return failure
 		}
-		x := t.begin(m.pool.link(c, g.connectTimeout), g.timeout, g.idleTimeout)
+		x := t.begin(m.pool.link(c, want), g.timeout, g.idleTimeout)
 		response, failure := x.roundTrip()
 		if failure != nil {
 			x.end()
+			c.drop()
 			stale := reused && failure.Cause == message.ConnectionTerminated
 			if stale && t.mayRetry(failure) {
 				continue
@@ -114,6 +118,8 @@ func (g *Group) attempt(t *Trip, m *member, now time.Time, newSession bool) *mes
 		failure = x.deliver(response)
 		if x.end() {
 			m.pool.put(c)
+		} else {
+			c.drop()
 		}
 		return failure
 	}

@@ -1,8 +1,9 @@
 // Package origin sends requests to origins: it chooses one, finds it a
 // connection, carries the exchange, and tries again where that is safe.
 //
-// Connections are shared by all of a worker's tenants that reach an origin in the
-// same way and under the same egress policy. Ejections are not: what one tenant's
+// HTTP/1 connections are shared by all of a worker's tenants that reach an origin in
+// the same way and under the same egress policy. HTTP/2 connections are not, as one
+// stream can stall the rest. Nor are ejections: what one tenant's
 // requests meet never ejects an origin for another, since a tenant chooses its own
 // paths and timeouts.
 package origin
@@ -13,12 +14,14 @@ import (
 	"crypto/x509"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"weak"
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/egress"
+	"github.com/bulkhead/bulkhead/internal/edge/share"
 	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
 )
@@ -37,6 +40,44 @@ type Network struct {
 	pools map[identity]weak.Pointer[pool]
 	// idle counts the idle connections of all pools.
 	idle atomic.Int64
+	// stocked has the pools that have had connections since they were last swept.
+	stocked map[*pool]struct{}
+	ledger  atomic.Pointer[share.Ledger]
+}
+
+// Join has the network's descriptors counted in a worker's ledger, to which it gives
+// up idle connections when they are short.
+func (n *Network) Join(ledger *share.Ledger) {
+	if n.ledger.CompareAndSwap(nil, ledger) {
+		ledger.SetSpare(n.closeIdle)
+	}
+}
+
+// Ledger returns the one that the network has joined, or nil.
+func (n *Network) Ledger() *share.Ledger { return n.ledger.Load() }
+
+func (n *Network) setStocked(p *pool, stocked bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.stocked == nil {
+		n.stocked = map[*pool]struct{}{}
+	}
+	if n.stocked[p] = struct{}{}; !stocked {
+		delete(n.stocked, p)
+	}
+}
+
+// closeIdle closes one idle connection, if it finds one among a few pools.
+func (n *Network) closeIdle() bool {
+	some := make([]*pool, 0, 32)
+	n.mu.Lock()
+	for p := range n.stocked {
+		if some = append(some, p); len(some) == cap(some) {
+			break
+		}
+	}
+	n.mu.Unlock()
+	return slices.ContainsFunc(some, (*pool).closeIdle)
 }
 
 // identity is a digest of all that makes two connections interchangeable.

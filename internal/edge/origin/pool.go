@@ -9,6 +9,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/edge/egress"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/share"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
 )
 
@@ -35,8 +36,8 @@ type pool struct {
 	addresses *addresses
 
 	mu       sync.Mutex
-	idle     []*conn // HTTP/1, the latest last
-	shared   []*conn // HTTP/2
+	idle     []*conn                    // HTTP/1, the latest last
+	shared   map[*share.Account][]*conn // HTTP/2, by tenant
 	sweeping bool
 	// declined is when the origin last chose HTTP/1 over HTTP/2.
 	declined time.Time
@@ -49,15 +50,18 @@ type need struct {
 	// young is for a request that cannot be sent twice.
 	young bool
 	// unused is for one that has just met a stale connection.
-	unused bool
+	unused  bool
+	account *share.Account
 }
+
+var errNoRoom = message.Refusal(message.Overloaded, "the site has more than its share of the edge's connections")
 
 // get returns a connection for one exchange, and whether it has carried others.
 func (p *pool) get(now time.Time, want need) (c *conn, reused bool, failure *message.Failure) {
 	if p.network.Stubbed {
 		return new(conn), false, nil
 	}
-	all, failure := p.addresses.get(now, want.timeout)
+	all, failure := p.addresses.get(now, want.timeout, want.account)
 	if failure != nil {
 		return nil, false, failure
 	}
@@ -65,12 +69,15 @@ func (p *pool) get(now time.Time, want need) (c *conn, reused bool, failure *mes
 	switch {
 	case want.unused:
 	case want.http2 || p.scheme == fb.SchemeH2C:
-		c = p.reserve(now, all)
+		c = p.reserve(now, all, want.account)
 	default:
 		c = p.takeIdle(now, all, want.young)
 	}
 	if c != nil {
 		return c, true, nil
+	}
+	if !want.account.MayOpen() {
+		return nil, false, errNoRoom
 	}
 	if c, failure = p.dial(all, want.timeout, want.http2); failure != nil {
 		return nil, false, failure
@@ -82,12 +89,15 @@ func (p *pool) get(now time.Time, want need) (c *conn, reused bool, failure *mes
 		return c, false, nil
 	}
 	if err := c.h2.Reserve(); err != nil {
-		_ = c.h2.Close()
+		c.close()
 		return nil, false, &message.Failure{Cause: message.ConnectionTerminated, Retry: message.Always, Err: err}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.shared = append(p.shared, c)
+	if p.shared == nil {
+		p.shared = map[*share.Account][]*conn{}
+	}
+	p.shared[want.account] = append(p.shared[want.account], c)
 	p.keepSweeping()
 	return c, false, nil
 }
@@ -115,7 +125,7 @@ func (p *pool) takeIdle(now time.Time, all []netip.Addr, young bool) *conn {
 		if !old && c.fit(now, young) && slices.Contains(all, c.address) {
 			return c
 		}
-		if c.h1.Cancel(); old {
+		if c.close(); old {
 			break // the rest are older, and can still serve other requests
 		}
 	}
@@ -131,10 +141,10 @@ func (c *conn) fit(now time.Time, askKernel bool) bool {
 	return now.Sub(c.since) < limit && c.h1.Quiet(askKernel)
 }
 
-func (p *pool) reserve(now time.Time, all []netip.Addr) *conn {
+func (p *pool) reserve(now time.Time, all []netip.Addr, account *share.Account) *conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, c := range p.shared {
+	for _, c := range p.shared[account] {
 		if slices.Contains(all, c.address) && c.h2.Reserve() == nil {
 			c.since = now
 			return c
@@ -150,7 +160,7 @@ func (p *pool) put(c *conn) {
 	// Once the worker is at its limit, each origin may still keep a few, so that
 	// the origins of a few tenants cannot take reuse away from the rest.
 	if len(p.idle) >= maxIdlePerOrigin || len(p.idle) >= 2 && p.network.idle.Load() >= maxIdlePerWorker {
-		c.h1.Cancel()
+		c.close()
 		return
 	}
 	c.since = time.Now()
@@ -162,6 +172,7 @@ func (p *pool) put(c *conn) {
 func (p *pool) keepSweeping() {
 	if !p.sweeping && len(p.idle)+len(p.shared) > 0 {
 		p.sweeping = true
+		p.network.setStocked(p, true)
 		time.AfterFunc(sweepEvery, p.sweep)
 	}
 }
@@ -175,17 +186,48 @@ func (p *pool) sweep() {
 		if c.fit(now, false) {
 			return false
 		}
-		c.h1.Cancel()
+		c.close()
 		p.network.idle.Add(-1)
 		return true
 	})
-	p.shared = slices.DeleteFunc(p.shared, func(c *conn) bool {
-		if c.h2.Err() == nil && (c.h2.InFlight() > 0 || now.Sub(c.since) < maxIdleTime) {
+	for account := range p.shared {
+		p.closeShared(account, now, maxIdleTime)
+	}
+	p.sweeping = false
+	if p.keepSweeping(); !p.sweeping {
+		p.network.setStocked(p, false)
+	}
+}
+
+// closeShared closes a tenant's HTTP/2 connections that have failed or been idle for
+// so long, and reports whether there were any.
+func (p *pool) closeShared(account *share.Account, now time.Time, idle time.Duration) bool {
+	before := len(p.shared[account])
+	kept := slices.DeleteFunc(p.shared[account], func(c *conn) bool {
+		if c.h2.Err() == nil && (c.h2.InFlight() > 0 || now.Sub(c.since) < idle) {
 			return false
 		}
-		go c.h2.Close() // may wait on the origin
+		c.close()
 		return true
 	})
-	p.sweeping = false
-	p.keepSweeping()
+	if p.shared[account] = kept; len(kept) == 0 {
+		delete(p.shared, account)
+	}
+	return len(kept) < before
+}
+
+// closeIdle closes a connection that is idle, if it finds one.
+func (p *pool) closeIdle() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) > 0 {
+		p.idle[0].close()
+		p.idle = slices.Delete(p.idle, 0, 1)
+		p.network.idle.Add(-1)
+		return true
+	}
+	for account := range p.shared { // any one
+		return p.closeShared(account, time.Now(), youngIdleTime)
+	}
+	return false
 }

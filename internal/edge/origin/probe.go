@@ -75,7 +75,7 @@ func (g *Group) Probe(key uint64) *Probe {
 // Only a 200 within timeout passes.
 func (p *Probe) Run(timeout time.Duration) error {
 	start := time.Now()
-	all, failure := p.pool.addresses.get(start, timeout)
+	all, failure := p.pool.addresses.get(start, timeout, nil)
 	if failure != nil {
 		return failure
 	}
@@ -83,9 +83,7 @@ func (p *Probe) Run(timeout time.Duration) error {
 	if failure != nil {
 		return failure
 	}
-	if c.h2 != nil {
-		defer c.h2.Close()
-	}
+	defer c.close()
 	link := c.link()
 	defer link.Finish()
 	link.WriteHead(&p.request)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/share"
 )
 
 const (
@@ -20,6 +21,8 @@ const (
 	// retryLookupAfter spaces out the lookups of a name that has no address.
 	retryLookupAfter = time.Second
 	lookupTimeout    = 10 * time.Second
+	// askAgainAfter spaces out the tries of a tenant that has too many lookups.
+	askAgainAfter = 20 * time.Millisecond
 	// shunFor is how long an address that failed is tried last.
 	shunFor = 30 * time.Second
 )
@@ -54,16 +57,31 @@ func newAddresses(resolver Resolver, host string) *addresses {
 }
 
 // get returns the name's addresses, waiting up to timeout if it has none to trust.
-func (a *addresses) get(now time.Time, timeout time.Duration) ([]netip.Addr, *message.Failure) {
+// A lookup that it starts is account's. Where that has too many, it waits too, and leaves
+// the name to any other tenant that needs it.
+func (a *addresses) get(now time.Time, timeout time.Duration, account *share.Account) ([]netip.Addr, *message.Failure) {
 	if a.literal != nil {
 		return a.literal, nil
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	age, known := now.Sub(a.checked), len(a.current) > 0
-	if a.lookup == nil && (age > refreshAfter || !known && age > retryLookupAfter) {
-		a.lookup = make(chan struct{})
-		go a.refresh()
+	for a.lookup == nil && (age > refreshAfter || !known && age > retryLookupAfter) {
+		if account.BeginLookup() {
+			a.lookup = make(chan struct{})
+			go a.refresh(account)
+			break
+		}
+		if known && (age <= expireAfter || timeout <= 0) {
+			break
+		} else if timeout <= 0 {
+			return nil, &message.Failure{Cause: message.DNSTimeout, Retry: message.Always, Err: errors.New("too many lookups to ask for " + a.host)}
+		}
+		a.mu.Unlock()
+		time.Sleep(askAgainAfter)
+		a.mu.Lock()
+		timeout -= askAgainAfter
+		age, known = now.Sub(a.checked), len(a.current) > 0
 	}
 	if lookup := a.lookup; lookup != nil && (age > expireAfter || !known) {
 		a.mu.Unlock()
@@ -83,7 +101,8 @@ func (a *addresses) get(now time.Time, timeout time.Duration) ([]netip.Addr, *me
 	return nil, &message.Failure{Cause: message.DNSError, Retry: message.Always, Err: a.err}
 }
 
-func (a *addresses) refresh() {
+func (a *addresses) refresh(account *share.Account) {
+	defer account.EndLookup()
 	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
 	defer cancel()
 	found, err := a.resolver.LookupNetIP(ctx, "ip", a.host)

@@ -36,7 +36,7 @@ func (r *slowResolver) LookupNetIP(ctx context.Context, _, _ string) ([]netip.Ad
 
 func outcome(a *addresses) string {
 	start := time.Now()
-	found, failure := a.get(start, time.Second)
+	found, failure := a.get(start, time.Second, nil)
 	if failure != nil {
 		return fmt.Sprint(failure.Cause, " after ", time.Since(start))
 	}
