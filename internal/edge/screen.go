@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync/atomic"
+	"time"
 	"unicode/utf8"
 
 	"github.com/bulkhead/bulkhead/internal/edge/message"
@@ -11,7 +12,9 @@ import (
 )
 
 var (
-	errBlocked = message.Refusal(message.Blocked, "requests like this one have crashed the site, and are refused for a while")
+	errBlocked = &message.Failure{
+		Cause: message.Blocked, Hint: "requests like this one have crashed the site, and are refused for a while", RetryAfter: 10 * time.Second,
+	}
 	// errUnseated is for work whose tenant has gone to other seats while it waited. It
 	// reaches no client: the work follows the tenant.
 	errUnseated = &message.Failure{Cause: message.Overloaded, Err: errMoved}
