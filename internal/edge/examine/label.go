@@ -38,15 +38,3 @@ func (l *Label) Wear() {
 
 // Unlabel makes the calling goroutine nobody's.
 func Unlabel() { (*Label)(nil).Wear() }
-
-// Apart runs start on a goroutine that is nobody's, and waits for it. It is for starting
-// goroutines that tenants will share.
-func Apart(start func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		Unlabel()
-		start()
-	}()
-	<-done
-}
