@@ -165,7 +165,7 @@ func TestNodeSteersAroundAFrozenWorker(t *testing.T) {
 		for range 5 {
 			post()
 		}
-		signalProcess(t, worker.PID, syscall.SIGCONT)
+		_ = syscall.Kill(worker.PID, syscall.SIGCONT) // the supervisor may have replaced it
 	}
 	mu.Lock()
 	defer mu.Unlock()
@@ -183,7 +183,9 @@ func TestNodeServesThroughTheLossOfAnyService(t *testing.T) {
 		}
 		freezeProcess(t, p.PID)
 		flow := e.startTraffic("a.test", "a")
-		killProcess(t, p.PID)
+		if p.Role != "ingress" { // which the supervisor kills
+			killProcess(t, p.PID)
+		}
 		if next := e.successor(p); next.Restarts != 1 {
 			t.Errorf("after one death: %+v", next)
 		}

@@ -105,13 +105,11 @@ type Watch struct {
 // See takes the next look.
 func (w *Watch) See(tick Tick, look Look) Verdict {
 	last := w.last
-	if look.Life != last.Life || look.Beatless && len(look.Threads) == 0 {
-		*w = Watch{last: look, excused: tick.Paused || w.excused && anyIs(look.Threads, Stopped)}
+	if tick.Paused || look.Life != last.Life || look.Beatless && len(look.Threads) == 0 {
+		*w = Watch{last: look, excused: tick.Paused && len(look.Threads) > 0}
 		return Alive
 	}
-	if w.last = look; tick.Paused {
-		*w = Watch{last: look, excused: true}
-	}
+	w.last = look
 	w.silent += tick.Elapsed
 	if len(look.Threads) == 0 || len(last.Threads) == 0 {
 		w.stopped, w.inert = 0, 0

@@ -26,7 +26,9 @@ const (
 type round struct {
 	last, due           board.Time
 	stirred, alertUntil board.Time
-	clock               liveness.Clock
+	// continued says that this process has had SIGCONT since the last round.
+	continued bool
+	clock     liveness.Clock
 }
 
 // ward is what the supervisor knows of one process.

@@ -193,6 +193,8 @@ func (s *supervisor) turn(limit time.Duration) {
 	case <-s.exits: // the agent also sends this, with an order
 		s.reap()
 		s.noticeStops()
+	case <-s.continued:
+		s.round.continued, s.round.due = true, min(s.round.due, board.Now())
 	case <-s.news:
 		s.readNews()
 		s.decide()

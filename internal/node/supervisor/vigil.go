@@ -25,11 +25,8 @@ func (s *supervisor) noticeStops() {
 // silent for as long as they like, and an upgrade's probation judges its own.
 func (s *supervisor) judge(now board.Time) {
 	r := &s.round
-	continued := len(s.continued) > 0
-	if continued {
-		<-s.continued
-	}
-	tick := r.clock.Tick(now.Sub(r.last), now.Sub(r.due), continued, s.allStopped())
+	tick := r.clock.Tick(now.Sub(r.last), now.Sub(r.due), r.continued, s.allStopped())
+	r.continued = false
 	for _, p := range s.places {
 		if p.pid == 0 || !p.serves() && p.Role != node.Spare || s.probation.covers(p) {
 			continue
@@ -43,7 +40,7 @@ func (s *supervisor) judge(now board.Time) {
 		case look.Unneeded || !seated(p.Role) && p.shown.State() == board.Draining:
 			look.Life, look.Beatless = 0, true
 		}
-		if w.stopped = w.stopped && halted(p.pid); w.stopped || !look.Beatless && (look.Starting || now.Sub(at) > overdue) {
+		if w.stopped = (w.stopped || tick.Paused) && halted(p.pid); w.stopped || !look.Beatless && (look.Starting || now.Sub(at) > overdue) {
 			look.CPU, look.Threads = w.meter.Threads()
 			r.stirred = now
 		}
