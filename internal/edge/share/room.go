@@ -29,8 +29,8 @@ const (
 	maxHeadroom = 256
 	// A tenant with under one part in lightPart of a resource is never refused it.
 	lightPart = 16
-	// restedAfter is how long a connection must have had no request to count as idle.
-	restedAfter = 250 * time.Millisecond
+	// stalledAfter is how long a new connection has to bring a request before it counts as idle.
+	stalledAfter = 250 * time.Millisecond
 	// A search for a connection to close looks at no more than searchLength, and one
 	// need closes no more than maxEvictions.
 	searchLength, maxEvictions = 64, 16
@@ -129,18 +129,17 @@ func (l *Ledger) choose(a *Account, r resource, level pressure, asking *Connecti
 	if from == nil || a.weight(r) >= from.weight(r) {
 		from, refuse = a, a.weight(r) > [...]int64{l.means.Descriptors, l.means.Memory}[r]/lightPart
 	}
-	longest := restedAfter
-	switch {
-	case level == gone && from != a:
-		longest = -1
-	case level == gone:
-		longest = 0
-	}
+	var longest time.Duration
 	for range min(from.connections.Len(), searchLength) {
 		element := from.connections.Front()
 		from.connections.MoveToBack(element) // so that the next search goes on from here
 		c, _ := element.Value.(*Connection)
-		if idle := c.idleFor(now); c != asking && (idle > longest || idle == longest && victim == nil) {
+		idle := c.idleFor(now)
+		switch {
+		case c == asking, victim != nil && idle <= longest:
+		case idle < 0 && (level < gone || from == a):
+		case level < gone && idle < stalledAfter && !c.used.Load():
+		default:
 			victim, longest = c, idle
 		}
 	}
