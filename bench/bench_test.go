@@ -8,11 +8,13 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -102,6 +104,19 @@ func TestCPUTimeIsTheWholeProcessClock(t *testing.T) {
 	}
 }
 
+func TestCPUDuringCountsAProcessThatComesAndGoes(t *testing.T) {
+	var child time.Duration
+	used, err := (&process{pid: os.Getpid()}).cpuDuring(func() error {
+		cmd := exec.Command("sh", "-c", "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done")
+		err := cmd.Run()
+		child = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+		return err
+	})
+	if err != nil || used < child-20*time.Millisecond {
+		t.Errorf("counted %v, %v; the child used %v", used, err, child)
+	}
+}
+
 func TestStatistics(t *testing.T) {
 	for name, c := range map[string][2]float64{
 		"one sample":     {quantile([]float64{4}, 0.99), 4},
@@ -135,7 +150,7 @@ func TestTheBareCommandRunsEverything(t *testing.T) {
 	if _, err := kong.Must(&o).Parse(nil); err != nil {
 		t.Fatal(err)
 	}
-	if len(o.Sections) != 12 || len(o.Proxies) != 4 || !o.wants("connect") {
+	if len(o.Sections) != 22 || len(o.Proxies) != 4 || !o.wants("connect") {
 		t.Errorf("the defaults are %+v", o)
 	}
 }

@@ -21,10 +21,10 @@ func (b bulkhead) configure(s *server) ([]string, error) {
 			return nil, err
 		}
 	}
-	return []string{
+	return append([]string{
 		s.binary, "run", s.path("tenants"), "--data", s.path("data"),
 		"--http", s.HTTP, "--https", s.HTTPS, "--admin", s.Admin,
-	}, nil
+	}, s.flags...), nil
 }
 
 func (b bulkhead) writeFile(s *server, t tenant) error {

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,7 +56,7 @@ func (l *lab) cpu(ctx context.Context) error {
 		if !l.wants(c.name) {
 			continue
 		}
-		costs, err := l.cpuRounds(ctx, loadCore, servers, c)
+		costs, err := l.cpuRounds(ctx, loadCore, servers, c, l.Seconds)
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.title, err)
 		}
@@ -71,7 +72,7 @@ func (l *lab) cpu(ctx context.Context) error {
 }
 
 // cpuRounds returns each proxy's microseconds for a request, round by round.
-func (l *lab) cpuRounds(ctx context.Context, loadCore []string, servers []*server, c cpuCase) (map[string][]float64, error) {
+func (l *lab) cpuRounds(ctx context.Context, loadCore []string, servers []*server, c cpuCase, seconds int) (map[string][]float64, error) {
 	for _, s := range servers {
 		// wrk checks neither the body nor the certificate, and accepts a redirect.
 		if err := s.fetch(ctx, c.protocol, s.Tenants[0]); err != nil {
@@ -87,15 +88,16 @@ func (l *lab) cpuRounds(ctx context.Context, loadCore []string, servers []*serve
 			s := servers[(round+turn)%len(servers)]
 			var requests int
 			used, err := s.cpuDuring(func() (err error) {
-				requests, err = l.generate(ctx, loadCore, s, c, l.Seconds)
+				requests, err = l.generate(ctx, loadCore, s, c, seconds)
 				return err
 			})
 			if err != nil {
 				return nil, s.blame(err)
 			}
 			cost := used.Seconds() * 1e6 / float64(requests)
-			costs[s.name] = append(costs[s.name], cost)
-			progress("%s, round %d: %-8s %6.1f µs, %d requests", c.name, round+1, s.name, cost, requests)
+			label := cmp.Or(s.label, s.name)
+			costs[label] = append(costs[label], cost)
+			progress("%s, round %d: %-8s %6.1f µs, %d requests", c.name, round+1, label, cost, requests)
 		}
 	}
 	return costs, nil

@@ -51,7 +51,7 @@ func newLab(ctx context.Context, o *options, dir string) (*lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.Binary == "" && (slices.Contains(o.Proxies, "bulkhead") || o.runsAny(fleetSections)) {
+	if o.Binary == "" && (slices.Contains(o.Proxies, "bulkhead") || o.runsAny(fleetSections) || o.runsAny([]string{"flood"})) {
 		progress("building Bulkhead")
 		o.Binary = filepath.Join(dir, "bulkhead")
 		if _, err := output(ctx, "env", "CGO_ENABLED=0", "go", "build", "-o", o.Binary, module+"/cmd/bulkhead"); err != nil {
@@ -64,8 +64,11 @@ func newLab(ctx context.Context, o *options, dir string) (*lab, error) {
 // programs lists the outside programs that the chosen sections run.
 func (o *options) programs() []string {
 	programs := slices.DeleteFunc(slices.Clone(o.Proxies), func(name string) bool { return name == "bulkhead" })
-	if slices.Contains(o.Sections, "cpu") {
+	if o.runsAny([]string{"cpu", "quiet", "growth"}) {
 		programs = append(programs, "nginx", "wrk", "h2load", "taskset")
+	}
+	if slices.Contains(o.Sections, "flood") {
+		programs = append(programs, "taskset")
 	}
 	slices.Sort(programs)
 	return slices.Compact(programs)

@@ -1,8 +1,8 @@
 //go:build linux
 
 // Command bench measures Bulkhead beside nginx, HAProxy and Caddy, and then its
-// rollouts and recovery, all on loopback. It fails on any wrong answer, and ends
-// every process that it started. docs/benchmarks.md gives the method.
+// containment, rollouts and recovery, all on loopback. It fails on any wrong answer,
+// and ends every process that it started. docs/benchmarks.md gives the method.
 package main
 
 import (
@@ -21,9 +21,9 @@ import (
 )
 
 type options struct {
-	Sections []string `arg:"" optional:"" enum:"cpu,allocs,memory,scale,poison,stages,shield,kills,crashes,template,empty,million" help:"Any of ${enum}; all by default."`
+	Sections []string `arg:"" optional:"" enum:"cpu,allocs,memory,scale,poison,stages,shield,kills,crashes,template,empty,million,flood,workers,outages,quarantine,wildcard,verdicts,culprits,growth,idle,quiet" help:"Any of ${enum}; all by default."`
 	Proxies  []string `enum:"bulkhead,nginx,haproxy,caddy" default:"bulkhead,nginx,haproxy,caddy" help:"The proxies to measure."`
-	Cases    []string `enum:"http,tls,h2,connect,upload,download" default:"http,tls,h2,connect,upload,download" help:"The cases of cpu and memory."`
+	Cases    []string `enum:"http,tls,h2,connect,upload,download" default:"http,tls,h2,connect,upload,download" help:"The cases of cpu, quiet and memory."`
 	Binary   string   `type:"existingfile" help:"A Bulkhead binary to use instead of building one."`
 	Keep     string   `type:"path" placeholder:"DIR" help:"A folder in which to leave the binary, and each server's data, log and command line."`
 
@@ -43,13 +43,25 @@ type options struct {
 	Database string        `group:"fleet" placeholder:"URL" help:"A PostgreSQL database in which stages may make and drop a schema."`
 	Kills    int           `group:"fleet" default:"200" help:"Kills in crashes."`
 	Seed     uint64        `group:"fleet" default:"1" help:"The seed of random moments and tenants."`
+
+	Bystanders int           `group:"containment" default:"100" help:"Tenants that each send 10 requests a second."`
+	Runs       int           `group:"containment" default:"5" help:"Runs of each fault in quarantine, wildcard and verdicts."`
+	Faults     []string      `group:"containment" default:"crash,hang,spin,leak" help:"The route faults of quarantine. culprits takes the first three."`
+	Steady     time.Duration `group:"containment" default:"5s" help:"How long flood measures after its first 3 s. growth and idle take twice as long."`
+	Population int           `group:"containment" default:"10000" help:"Tenants in culprits."`
+	Layers     int           `group:"containment" default:"4" help:"Nodes in culprits and verdicts."`
+	Baseline   string        `group:"containment" type:"existingfile" placeholder:"PATH" help:"The Bulkhead binary beside which quiet measures this one."`
+	Turn       int           `group:"containment" default:"1" help:"The seconds of a round in quiet."`
 }
 
 var (
 	// comparisons are the sections that measure each of --proxies.
-	comparisons = []string{"cpu", "allocs", "memory", "scale"}
+	comparisons = []string{"cpu", "allocs", "memory", "scale", "flood", "workers"}
 	// fleetSections measure Bulkhead alone.
-	fleetSections = []string{"poison", "stages", "shield", "kills", "crashes", "template", "empty", "million"}
+	fleetSections = []string{
+		"outages", "quarantine", "wildcard", "verdicts", "culprits", "growth", "idle", "quiet",
+		"poison", "stages", "shield", "kills", "crashes", "template", "empty", "million",
+	}
 )
 
 // Validate is called by kong.
@@ -63,8 +75,11 @@ func (o *options) Validate() error {
 	if !o.runsAny(comparisons) {
 		o.Proxies = []string{"bulkhead"}
 	}
-	if min(o.Rounds, o.Seconds, o.Connections, o.Idle, o.Repeats, o.Kills) < 1 || min(o.Cap, o.Bake) <= 0 || o.Transfer < 1 {
+	if min(o.Rounds, o.Seconds, o.Connections, o.Idle, o.Repeats, o.Kills, o.Bystanders, o.Runs, o.Turn, len(o.Faults)) < 1 || min(o.Cap, o.Bake, o.Steady) <= 0 || o.Transfer < 1 {
 		return errors.New("counts, sizes and times must be above zero")
+	}
+	if o.Layers < 2 || o.Population < o.Bystanders+o.Layers {
+		return errors.New("--layers must be 2 or more, and --population at least that many more than --bystanders")
 	}
 	if o.Tenants < 4 {
 		return errors.New("--tenants must be 4 or more")
@@ -89,7 +104,7 @@ func (s *byteSize) UnmarshalText(text []byte) error {
 
 func main() {
 	var o options
-	kong.Parse(&o, kong.Name("go run ./bench"), kong.Description("Measure Bulkhead beside nginx, HAProxy and Caddy, and its rollouts and recovery."))
+	kong.Parse(&o, kong.Name("go run ./bench"), kong.Description("Measure Bulkhead beside nginx, HAProxy and Caddy, and its containment, rollouts and recovery."))
 
 	// Neither a signal nor a closed output may end the run before its clean-up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -137,6 +152,8 @@ func run(ctx context.Context, o *options) (err error) {
 		"cpu": l.cpu, "allocs": l.allocs, "memory": l.memory, "scale": l.scale,
 		"poison": l.poison, "stages": l.stages, "shield": l.shield, "kills": l.kills,
 		"crashes": l.crashes, "template": l.template, "empty": l.empty, "million": l.million,
+		"flood": l.flood, "workers": l.workers, "outages": l.outages, "quarantine": l.quarantine, "wildcard": l.wildcard,
+		"verdicts": l.verdicts, "culprits": l.culprits, "growth": l.growth, "idle": l.idle, "quiet": l.quiet,
 	}
 	// A run is long, so one section's failure does not cost the others their figures.
 	var failed []string

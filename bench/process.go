@@ -158,20 +158,45 @@ func cpuTime(pids []int) (time.Duration, error) {
 	return total, nil
 }
 
-// cpuDuring returns the CPU time that the tree spends while work runs.
+// reapedTime returns the CPU time of the children that a process has reaped, which
+// its stat gives in hundredths of a second.
+func reapedTime(stat string) (total time.Duration) {
+	if fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:]); len(fields) > 14 {
+		for _, field := range fields[13:15] {
+			ticks, _ := strconv.Atoi(field) // the kernel writes a number
+			total += time.Duration(ticks) * 10 * time.Millisecond
+		}
+	}
+	return total
+}
+
+// cpuSoFar returns the CPU time of the tree, with that of the processes that have left it.
+func (p *process) cpuSoFar() (total time.Duration, err error) {
+	for range 10 {
+		tree := p.tree()
+		total, err = cpuTime(tree)
+		for _, pid := range tree {
+			stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // if it has gone, the tree has changed
+			total += reapedTime(string(stat))
+		}
+		if err == nil && slices.Equal(tree, p.tree()) {
+			return total, nil
+		}
+	}
+	return 0, errors.Join(errors.New("its processes keep changing"), err)
+}
+
+// cpuDuring returns the CPU time that the tree spends while work runs. It counts
+// processes that start or end meanwhile, as cells do.
 func (p *process) cpuDuring(work func() error) (time.Duration, error) {
-	tree := p.tree()
-	before, err := cpuTime(tree)
+	before, err := p.cpuSoFar()
 	if err != nil {
 		return 0, err
 	}
 	if err := work(); err != nil {
 		return 0, err
 	}
-	after, err := cpuTime(tree)
-	if err == nil && !slices.Equal(tree, p.tree()) {
-		err = errors.New("a process started during the measurement")
-	}
+	after, err := p.cpuSoFar()
 	return after - before, err
 }
 

@@ -40,7 +40,9 @@ func driverOf(name string) driver {
 type server struct {
 	*process // nil until start
 	name     string
-	binary   string // Bulkhead's
+	label    string   // its column, where that is not its name
+	binary   string   // Bulkhead's
+	flags    []string // Bulkhead's, beyond the defaults
 	argv     []string
 	env      []string
 	token    string
@@ -52,6 +54,8 @@ type server struct {
 	Connections                int
 
 	MaxBody byteSize // zero for the proxy's default
+	// Workers is how many nginx has, each with listeners of its own. Zero is one.
+	Workers int
 }
 
 // newServer returns a server that is not yet configured.

@@ -15,11 +15,13 @@ func quantile(samples []float64, q float64) float64 {
 
 func median(samples []float64) float64 { return quantile(samples, 0.5) }
 
-// medianRatio divides round by round, which cancels drift in the machine's speed.
-func medianRatio(samples, base []float64) float64 {
-	ratios := make([]float64, len(samples))
-	for i := range ratios {
-		ratios[i] = samples[i] / base[i]
+// ratios divides round by round, which cancels drift in the machine's speed.
+func ratios(samples, base []float64) []float64 {
+	each := make([]float64, len(samples))
+	for i := range each {
+		each[i] = samples[i] / base[i]
 	}
-	return median(ratios)
+	return each
 }
+
+func medianRatio(samples, base []float64) float64 { return median(ratios(samples, base)) }

@@ -62,6 +62,9 @@ type Group struct {
 	Phases  []Phase `json:"phases"`
 }
 
+// NewConnections names the group of the clients that connect for each request.
+const NewConnections = "new connections"
+
 // Phase has the requests that fell due before the fault, during it, or after containment.
 type Phase struct {
 	Name     string `json:"phase"`
@@ -115,7 +118,7 @@ func (o *observation) groups(byNode bool) (groups []Group) {
 		name := "everyone else"
 		switch {
 		case sample.Fresh:
-			name = "new connections"
+			name = NewConnections
 		case o.mates[sample.Tenant]:
 			name = "shard-mates"
 		case byNode && sample.Edge == o.harmed:
@@ -127,7 +130,7 @@ func (o *observation) groups(byNode bool) (groups []Group) {
 		}
 		byName[name] = append(byName[name], sample)
 	}
-	for _, name := range []string{"shard-mates", "everyone else", "keep-alive", "keep-alive to node-1", "keep-alive to node-2", "new connections"} {
+	for _, name := range []string{"shard-mates", "everyone else", "keep-alive", "keep-alive to node-1", "keep-alive to node-2", NewConnections} {
 		add(name, byName[name])
 	}
 	return groups

@@ -109,7 +109,7 @@ func (s *session) exchange(ctx context.Context, host string, sample *Sample) (er
 	case sample.Status != http.StatusOK:
 		sample.Failure = fmt.Sprintf("status %d", sample.Status)
 	case body != want:
-		sample.Failure = fmt.Sprintf("the origin saw %.80q, not %q", body, want)
+		sample.Failure = fmt.Sprintf("the origin saw %.80q, not %q", strings.TrimSpace(body), strings.TrimSpace(want))
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -10,8 +11,8 @@ import (
 // StallPath is where the origin answers nothing until it has recovered.
 const StallPath = "/slow"
 
-// Origin answers each request with its host and its client's address, as the proxy
-// gave them, so that a client can tell its own answer from any other.
+// Origin answers each request with 1 KiB that holds its host and its client's address,
+// as the proxy gave them, so that a client can tell its own answer from any other.
 type Origin struct {
 	Address string
 	// Recover ends the stall at StallPath, for good.
@@ -41,7 +42,7 @@ func StartOrigin() (*Origin, error) {
 	return o, nil
 }
 
-func answerFor(host, client string) string { return host + " for " + client }
+func answerFor(host, client string) string { return fmt.Sprintf("%-1024s", host+" for "+client) }
 
 // Close drops every connection.
 func (o *Origin) Close() { _ = o.server.Close() }
