@@ -14,6 +14,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
@@ -179,6 +180,7 @@ type Child struct {
 	Service
 	Board  *board.Board
 	Logger *slog.Logger
+	title  []byte
 }
 
 // Join makes this process one of the node's, in the role that it was started for.
@@ -191,7 +193,9 @@ func Join(service Service) (context.Context, *Child, error) {
 		_ = os.WriteFile(name, []byte("bulkhead"), 0)
 	}
 
-	c := &Child{Service: service, Logger: NewLogger(os.Stderr).With("role", service.Role)}
+	service.Role = Role(strings.Clone(string(service.Role))) // it may lie in the title
+	c := &Child{Service: service, Logger: NewLogger(os.Stderr).With("role", service.Role), title: claimTitle()}
+	c.Retitle()
 	settings := os.NewFile(ConfigFD, "config")
 	defer settings.Close()
 	if err := json.NewDecoder(io.NewSectionReader(settings, 0, math.MaxInt64)).Decode(&c.Config); err != nil {

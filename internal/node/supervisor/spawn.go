@@ -104,6 +104,9 @@ func (s *supervisor) spawn(p *place, fds ...int) error {
 	defer closeAll(&settings)
 	path, files := p.binary.command(append([]int{0, 1, 2, int(s.estate.board.Fd()), settings}, fds...)...)
 	args := []string{os.Args[0], "role", string(p.Role), strconv.Itoa(p.Index)}
+	if p.Role == node.Spare {
+		args[len(args)-1] = node.SpareIndex
+	}
 	pid, err := syscall.ForkExec(path, args, &syscall.ProcAttr{Env: environment(p.Role), Files: files})
 	if err != nil {
 		return os.NewSyscallError("fork", err)
