@@ -192,7 +192,7 @@ func TestIngressRecoversWhenWorkersRunOutOfDescriptors(t *testing.T) {
 	testkit.Eventually(t, "the worker has dropped an offer", func() bool { return e.ingressCount("taken_back") > 0 })
 	for _, conn := range conns {
 		if r := conn.reply(); r.Text != "a" {
-			t.Fatalf("a client that waited got %s", r.Status)
+			t.Fatalf("a client that waited got %s %q", r.Status, r.Text)
 		}
 		_ = conn.Close()
 	}

@@ -74,14 +74,14 @@ func (in *ingress) awaitsVerdict(tenant string, seats []int) bool {
 }
 
 // stoppedIn returns the tenant of a stopped worker's latest work, if it had any.
-// Work that may only have been waiting for an origin comes second.
+// Work that may only have been waiting comes second.
 func (in *ingress) stoppedIn(seat int, beat board.Time) string {
 	if known, ok := in.lastWork[seat]; ok && known.beat == beat {
 		return known.tenant
 	}
 	latest := board.Work{Phase: board.Forwarding}
 	for _, work := range in.Board.Seats[seat].Crumbs.InFlight() {
-		waits, latestWaits := work.Phase == board.Forwarding, latest.Phase == board.Forwarding
+		waits, latestWaits := work.Phase.Waits(), latest.Phase.Waits()
 		if waits == latestWaits && work.Start > latest.Start || latestWaits && !waits {
 			latest = work
 		}

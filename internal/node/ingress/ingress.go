@@ -9,7 +9,6 @@ package ingress
 import (
 	"context"
 	"errors"
-	"hash/maphash"
 	"os"
 	"runtime"
 	"time"
@@ -65,7 +64,6 @@ type ingress struct {
 	lobby
 	offers
 	forwarding
-	bounces bounces
 	parking
 
 	// Scratch space.
@@ -106,8 +104,7 @@ func newIngress(child *node.Child, channels []channel) *ingress {
 			link: len(child.Board.Seats), linkProcess: node.Service{Role: node.Link}.On(child.Board),
 			peers: board.Follow[[]wire.Peer](&child.Board.Peers), lastWork: map[int]lastWork{},
 		},
-		bounces: bounces{seed: maphash.MakeSeed()},
-		buffer:  make([]byte, handoff.MaxSize),
+		buffer: make([]byte, handoff.MaxSize),
 	}
 }
 
@@ -118,7 +115,7 @@ func (in *ingress) open() (err error) {
 	}
 	descriptors := int(min(limit.Cur, 1<<20))
 	in.capacity = max(descriptors-node.FirstChannelFD-len(in.channels)-spareDescriptors, 1)
-	// With every worker stopped, half of the descriptors that may be queued are left.
+	// Stopped workers together get half of the descriptors that may be queued.
 	in.window = max(descriptors/(2*board.Ingresses*len(in.Board.Workers)), 1)
 	if in.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return os.NewSyscallError("epoll_create1", err)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
-	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/handoff"
 	"github.com/bulkhead/bulkhead/internal/node/placement"
 )
@@ -36,8 +35,7 @@ type offer struct {
 	// to is the index of its channel.
 	to    int
 	since board.Time
-	// sent is, for a stranded offer, the earliest time at which it may be.
-	sent board.Time
+	sent  board.Time
 	// moves counts the times that it was taken back for being slow.
 	moves uint8
 	head  bool
@@ -46,7 +44,7 @@ type offer struct {
 type offers struct {
 	queue    []offer
 	channels []channel
-	// window is how many offers a channel takes between two signs of its reader's life.
+	// window is how many offers a seat that is not prompt takes between two beats.
 	window      int
 	stranded    map[string]int // by tenant
 	allStranded int
@@ -69,7 +67,7 @@ func (in *ingress) offer(v *visitor, host, buffered []byte) *message.Failure {
 
 func (in *ingress) offerAt(place *placement.Place, v *visitor, host, buffered []byte) *message.Failure {
 	o := offer{
-		fd: v.fd, place: place, since: in.now, sent: v.notBefore, head: v.head,
+		fd: v.fd, place: place, since: in.now, head: v.head,
 		note: handoff.Note{Kind: v.kind, Peer: v.peer, Host: bytes.Clone(host)},
 	}
 	if len(buffered) > 0 {
@@ -101,10 +99,9 @@ func (in *ingress) strand(o *offer, change int) {
 func (in *ingress) route(o *offer) int {
 	seats := in.seats(o.place)
 	switch {
-	case o.sent > in.now:
 	case !in.forwards(o, seats):
 		return in.choose(seats)
-	case in.hasRoom(in.link, in.linkProcess.Alive.Load()):
+	case !in.channels[in.link].full:
 		return in.link
 	}
 	return -1
@@ -119,7 +116,7 @@ func (in *ingress) send(o *offer) bool {
 		o.note.Ticket, o.sent = ticket, in.now
 		in.note = o.note.Append(in.note[:0])
 		c := &in.channels[o.to]
-		if handoff.Send(node.FirstChannelFD+o.to, in.note, o.fd) == nil {
+		if handoff.Send(c.fd, in.note, o.fd) == nil {
 			c.unclaimed++
 			c.unanswered++
 			return true
@@ -174,7 +171,11 @@ func (in *ingress) pursue(o *offer) bool {
 		}
 		in.channels[o.to].unclaimed--
 		if !open || !in.Board.CloseOffer(o.note.Ticket) {
-			in.count(board.HandedOff)
+			if o.to == in.link {
+				in.count(board.Forwarded)
+			} else {
+				in.count(board.HandedOff)
+			}
 			closeFD(o.fd)
 			return false
 		}

@@ -21,13 +21,14 @@ const (
 
 // channel is what this ingress has seen of the way to one seat, or to the link.
 type channel struct {
+	fd        int
 	open      bool
 	unclaimed int
 	// full means that it has refused a send since the last review.
 	full bool
-	// unanswered counts the sends since life was its reader's latest sign of life.
+	// unanswered counts the sends since the seat's latest beat.
 	unanswered int
-	life       int64
+	beat       int64
 }
 
 // findChannels returns one for each seat and then the link's. It must run before the
@@ -36,7 +37,8 @@ type channel struct {
 func findChannels(child *node.Child) []channel {
 	channels := make([]channel, len(child.Board.Seats)+1)
 	for i := range channels {
-		kind, _ := unix.GetsockoptInt(node.FirstChannelFD+i, unix.SOL_SOCKET, unix.SO_TYPE)
+		channels[i].fd = node.FirstChannelFD + i
+		kind, _ := unix.GetsockoptInt(channels[i].fd, unix.SOL_SOCKET, unix.SO_TYPE)
 		channels[i].open = i < len(child.Board.Workers) || child.Board.Contained.Load() && kind == unix.SOCK_SEQPACKET
 	}
 	return channels
@@ -88,15 +90,15 @@ func (in *ingress) starting(seat int) bool {
 	return state == board.Starting || state == board.Down && board.Time(w.Advice.DueAt.Load()) <= in.now
 }
 
-// hasRoom reports whether a channel may take another offer. life is its reader's
-// latest sign of life. What a stopped reader is sent stays queued, and the kernel
-// refuses every send once a user has more descriptors queued than its limit.
-func (in *ingress) hasRoom(index int, life int64) bool {
-	c := &in.channels[index]
-	if c.life != life {
-		c.life, c.unanswered = life, 0
+// hasRoom reports whether a seat's channel may take another offer. What a stopped
+// worker is sent stays queued, and the kernel refuses every send once a user has more
+// descriptors queued than it may have open.
+func (in *ingress) hasRoom(seat int) bool {
+	c := &in.channels[seat]
+	if beat := in.Board.Seats[seat].Beat.Load(); c.beat != beat {
+		c.beat, c.unanswered = beat, 0
 	}
-	return !c.full && c.unanswered < in.window
+	return !c.full && (c.unanswered < in.window || in.prompt(seat))
 }
 
 // choose returns the least loaded seat of those in the best condition, or -1.
@@ -109,19 +111,21 @@ func (in *ingress) choose(seats []int) int {
 		if w.State() == board.Running {
 			cost += w.Connections.Load()
 		}
-		if cost < bestCost && in.hasRoom(seat, w.Beat.Load()) {
+		if cost < bestCost && in.hasRoom(seat) {
 			best, bestCost = seat, cost
 		}
 	}
 	return best
 }
 
-// anyPrompt reports whether a seat can be expected to claim an offer at once.
+// prompt reports whether a seat can be expected to claim an offer at once.
+func (in *ingress) prompt(seat int) bool {
+	w := in.Board.Seats[seat]
+	return w.State() == board.Running && !w.Ignoring(in.now)
+}
+
 func (in *ingress) anyPrompt(seats []int) bool {
-	return slices.ContainsFunc(seats, func(seat int) bool {
-		w := in.Board.Seats[seat]
-		return w.State() == board.Running && !w.Ignoring(in.now) && in.hasRoom(seat, w.Beat.Load())
-	})
+	return slices.ContainsFunc(seats, func(seat int) bool { return in.prompt(seat) && !in.channels[seat].full })
 }
 
 // backOff returns how long it is until any of the seats has a process, as far as is known.

@@ -38,8 +38,7 @@ type visitor struct {
 	// unseen means that bytes have come since the last look.
 	unseen  bool
 	refused bool
-	// notBefore holds back its offer, and retryAfter is what a refusal advises.
-	notBefore  board.Time
+	// retryAfter is how long a refusal tells it to wait.
 	retryAfter time.Duration
 	membership
 }
@@ -104,6 +103,7 @@ func (in *ingress) evict() bool {
 	v := in.firstToGo()
 	if v != nil {
 		in.count(board.Shed)
+		in.count(board.Evicted)
 		in.dismiss(v)
 	}
 	return v != nil
