@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/bulkhead/bulkhead/internal/testkit"
 )
 
@@ -178,11 +180,10 @@ func TestIngressOutlastsSlowClientsWithFewDescriptors(t *testing.T) {
 func TestIngressRecoversWhenWorkersRunOutOfDescriptors(t *testing.T) {
 	t.Parallel()
 	const limit = 100
-	e := newEdge(t, "--workers", "1")
-	e.write("a.yaml", saying("a", "a"))
-	e.Wrapper = []string{testkit.Program(t, "prlimit"), fmt.Sprintf("--nofile=%d:%[1]d", limit)}
-	e.start()
+	e := startEdge(t, saying("a", "a"), "--workers", "1")
 	e.says("a.test", "a")
+	// A worker keeps within the limit that it starts with, so this one is lowered afterwards.
+	testkit.Check(t, unix.Prlimit(e.processes("worker")[0].PID, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: limit, Max: limit}, nil))
 	var conns []*rawConn
 	for range limit + 20 {
 		conn := rawDial(t, e.HTTP)
