@@ -43,7 +43,7 @@ func (l *link) claim(channel *sock.Conn) error {
 		} else if err != nil {
 			return fmt.Errorf("receiving a socket: %w", err)
 		}
-		if fd < 0 {
+		if l.showLife(); fd < 0 {
 			continue // ingress will take it back
 		}
 		note, ok := handoff.Parse(bytes.Clone(data))
@@ -51,7 +51,6 @@ func (l *link) claim(channel *sock.Conn) error {
 			_ = unix.Close(fd) // it is a worker's by now, so it is not shut down
 			continue
 		}
-		l.showLife()
 		l.load.hold(1)
 		go func(fd int) {
 			defer l.load.hold(-1)

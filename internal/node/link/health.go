@@ -11,12 +11,8 @@ import (
 	"github.com/bulkhead/bulkhead/shard"
 )
 
-const (
-	// A worker whose beat is older than lateBeat has missed two.
-	lateBeat = 600 * time.Millisecond
-	// A process that has shown no life for lostBeat is taken to be frozen.
-	lostBeat = time.Second
-)
+// A worker whose beat is older than lateBeat has missed two.
+const lateBeat = 600 * time.Millisecond
 
 // grade is how fit a worker is for a connection. A higher one is fitter.
 type grade = byte
@@ -77,7 +73,7 @@ func (l *link) takesConnections(now board.Time) bool {
 	}
 	for index := range board.Ingresses {
 		ingress := node.Service{Role: node.Ingress, Index: index}.On(l.Board)
-		if alive := board.Time(ingress.Alive.Load()); ingress.State() == board.Running && (alive == 0 || now.Sub(alive) < lostBeat) {
+		if alive := board.Time(ingress.Alive.Load()); ingress.State() == board.Running && (alive == 0 || now.Sub(alive) <= board.SilentAfter) {
 			return true
 		}
 	}
@@ -88,7 +84,7 @@ func gradeOf(worker *board.Worker, now board.Time) grade {
 	switch {
 	case claims(worker, now) && now >= board.Time(worker.Advice.TroubledUntil.Load()):
 		return fit
-	case worker.State() == board.Running && now.Sub(board.Time(worker.Beat.Load())) < lostBeat:
+	case worker.Usable(now):
 		return strained
 	}
 	return unfit
@@ -96,8 +92,7 @@ func gradeOf(worker *board.Worker, now board.Time) grade {
 
 // claims reports whether a worker can be expected to claim an offer at once.
 func claims(worker *board.Worker, now board.Time) bool {
-	beat := worker.Beat.Load()
-	return worker.State() == board.Running && now.Sub(board.Time(beat)) < lateBeat && beat >= worker.Advice.Ignored.Load()
+	return worker.State() == board.Running && !worker.Ignoring(now) && now.Sub(board.Time(worker.Beat.Load())) < lateBeat
 }
 
 // anyClaims reports whether one of this node's seats does.
