@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/node/link/site"
@@ -93,8 +94,14 @@ func (a *agent) keepPeers(ctx context.Context) {
 	go a.awaitAsking(ctx, asked)
 	folder := site.In(a.Data)
 	roll := peerRoll{self: a.Name, members: folder.Members(a.Info.Site)}
+	sayFull := sync.OnceFunc(func() {
+		a.Logger.Warn("the site has as many layers as it can, and nodes later by name are left out; split it with --site", "limit", wire.MaxMembers)
+	})
 	for gap, saved := firstMembersGap, true; ; {
 		if listed, err := control.Members(ctx, a.Info.Site); err == nil {
+			if len(listed.Items) == wire.MaxMembers {
+				sayFull()
+			}
 			var peers []wire.Peer
 			a.Board.Peers.Read(&peers)
 			if roll.update(listed.Items, peers, time.Now()) || !saved {
