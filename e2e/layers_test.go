@@ -91,8 +91,6 @@ func (e *edge) layersServe() {
 func TestLayersServeAFrozenNodesClients(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, "")
-	f.apply(proxying("seen", newWitness(t, "origin").URL) + proxying("mirror", startCleartext(t, mirror).URL) +
-		"---\n{name: moved, domains: moved.test, routes: [{https_redirect: true, respond: {body: secure}}]}\n")
 	log := filepath.Join(t.TempDir(), "access.log")
 	a := f.newNode("a", 0, "--site", "here", "--peer", "127.0.0.1:0")
 	b := f.newNode("b", 0, "--site", "here", "--peer", layersFreeAddress(t), "--workers", "3", "--access-log", log)
@@ -103,6 +101,8 @@ func TestLayersServeAFrozenNodesClients(t *testing.T) {
 	for _, n := range f.Nodes {
 		n.awaitGreeting()
 	}
+	f.apply(proxying("seen", newWitness(t, "origin").URL) + proxying("mirror", startCleartext(t, mirror).URL) +
+		"---\n{name: moved, domains: moved.test, routes: [{https_redirect: true, respond: {body: secure}}]}\n")
 	ofA, ofB := a.layersOf("seen.test")[0], b.layersOf("seen.test")[0]
 	a.layersComeToBe("seen.test", ofA, ofB)
 	b.layersComeToBe("seen.test", ofB, ofA)
