@@ -123,7 +123,7 @@ func TestLayersServeAFrozenNodesClients(t *testing.T) {
 	})
 	layersRefuseAStranger(t, f)
 
-	// With both frozen, a connection stays where it is, and is served once either wakes.
+	// With both frozen, a connection waits, and is served once the peer wakes.
 	thawB := b.layersFreeze()
 	waiting := rawDial(t, a.HTTP)
 	waiting.send("GET / HTTP/1.1\r\nHost: seen.test\r\n\r\n")

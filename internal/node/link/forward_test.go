@@ -27,6 +27,7 @@ func TestConnectionsCrossWholeAndShareALane(t *testing.T) {
 	sick, well := startPair(t)
 	body := make([]byte, 3<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(body)
+	lanes := map[*line]bool{}
 	for _, kind := range []handoff.Kind{handoff.Plain, handoff.Relayed, handoff.Idle} {
 		note := noteFor("shop.test")
 		note.Kind, note.Buffered, note.Peer.TLS = kind, []byte("early"), 0x304
@@ -48,9 +49,11 @@ func TestConnectionsCrossWholeAndShareALane(t *testing.T) {
 		same(t, "the download, after a half-close, is whole", err == nil && bytes.Equal(got, body), true)
 		sick.comesToRest()
 		well.comesToRest()
+		thaw := sick.freeze()
+		lanes[sick.peers["well"].lanes[0].line] = true
+		thaw()
 	}
-	defer sick.freeze()()
-	same(t, "idle lanes", len(sick.peers["well"].lanes), 1)
+	same(t, "lanes", len(lanes), 1)
 }
 
 func TestEitherEndEndsBoth(t *testing.T) {

@@ -38,7 +38,8 @@ func (l *link) takeLane(p *peer) (ln *line, address string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if last := len(p.lanes) - 1; last >= 0 {
-		ln, p.lanes = p.lanes[last].line, slices.Delete(p.lanes, last, last+1)
+		ln = p.lanes[last].line
+		p.lanes = slices.Delete(p.lanes, last, last+1)
 	} else if p.watching != nil {
 		address = p.watching.RemoteAddr().String()
 	}
