@@ -116,7 +116,7 @@ func (s *stage) badConfig(ctx context.Context) error {
 	case !refused:
 		return err
 	case strings.Contains(refusal.Output, "taster"):
-		s.watch.reach(rejected, s.seen.contained, refusal.Error())
+		s.watch.reach(rejected, s.seen.contained, refusal.Output)
 	default:
 		s.watch.note(s.seen.contained, refusal.Error())
 	}

@@ -125,12 +125,13 @@ func TestEveryGuaranteeCanBreak(t *testing.T) {
 	}
 }
 
-func TestTheTableCountsEachRequestOnceByWhenItWasDue(t *testing.T) {
+func TestTheTableCountsEachRequestOnce(t *testing.T) {
 	o := flawless()
 	failing(request("mate", 0, 1999, 2499))(o)
+	failing(request("mate", 0, 999, 1000))(o)
 	groups := o.groups(false)
 	i := slices.IndexFunc(groups, func(g Group) bool { return g.Name == "shard-mates" })
-	if during := groups[i].Phases[1]; during.Name != "during" || during.Requests != 2 || during.Failed != 1 || during.P50 != 1 || during.Worst != 500 {
+	if during := groups[i].Phases[1]; during.Name != "during" || during.Requests != 3 || during.Failed != 2 || during.P50 != 1 || during.Worst != 500 {
 		t.Errorf("got %+v", during)
 	}
 	for _, o.contained = range []time.Time{at(2000), {}} {

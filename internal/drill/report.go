@@ -65,7 +65,8 @@ type Group struct {
 // NewConnections names the group of the clients that connect for each request.
 const NewConnections = "new connections"
 
-// Phase has the requests that fell due before the fault, during it, or after containment.
+// Phase has the requests that had ended before the fault, those that fell due after
+// containment, or the rest: those during the fault.
 type Phase struct {
 	Name     string `json:"phase"`
 	Requests int    `json:"requests"`
@@ -141,11 +142,12 @@ func (o *observation) group(name string, samples rig.Samples) Group {
 	for _, sample := range samples {
 		tenants[sample.Tenant] = true
 	}
-	g, during := Group{Name: name, Tenants: len(tenants)}, samples.Since(o.struck)
+	g := Group{Name: name, Tenants: len(tenants)}
+	during := samples.Where(func(sample rig.Sample) bool { return !sample.Done.Before(o.struck) })
 	if !o.contained.IsZero() {
 		during = during.Before(o.contained)
 	}
-	g.add("before", samples.Before(o.struck))
+	g.add("before", samples.Where(func(sample rig.Sample) bool { return sample.Done.Before(o.struck) }))
 	g.add("during", during)
 	g.add("after", o.after(samples))
 	return g

@@ -179,7 +179,7 @@ func (f *Fleet) Apply(ctx context.Context, tenants ...Document) error {
 	return f.Command(ctx, "apply", path)
 }
 
-// CommandError is a client command that failed.
+// CommandError is a client command that failed, and the first line of its output.
 type CommandError struct{ Command, Output string }
 
 func (e *CommandError) Error() string { return fmt.Sprintf("`%s` failed: %s", e.Command, e.Output) }
@@ -201,7 +201,8 @@ func (f *Fleet) Command(ctx context.Context, args ...string) error {
 	case <-p.Exited:
 	}
 	if p.err != nil {
-		return &CommandError{Command: args[0], Output: strings.Join(strings.Fields(output.String()), " ")}
+		first, _, _ := strings.Cut(strings.TrimSpace(output.String()), "\n")
+		return &CommandError{Command: args[0], Output: first}
 	}
 	return nil
 }
