@@ -29,6 +29,8 @@ type Exit struct {
 	Worker, PID int
 	// Crashed is false where something outside the process ended it.
 	Crashed bool
+	// Hung says that the supervisor ended it for having stopped by itself.
+	Hung bool
 	// Settled says that the shield or the guard has found whom to blame.
 	Settled bool
 	Tasks   []Task
@@ -42,6 +44,12 @@ type Exits struct {
 	oomAt    atomic.Int64
 	slots    [exitSlots]exitSlot
 }
+
+// The values of exitSlot.crashed. An earlier release takes both for crashes.
+const (
+	crashed = iota + 1
+	hung
+)
 
 type exitSlot struct {
 	number, settled  atomic.Uint64
@@ -76,7 +84,9 @@ func (e *Exits) Add(exit Exit) {
 	slot.worker.Store(int32(exit.Worker))
 	slot.pid.Store(int32(exit.PID))
 	if slot.crashed.Store(0); exit.Crashed {
-		slot.crashed.Store(1)
+		slot.crashed.Store(crashed)
+	} else if exit.Hung {
+		slot.crashed.Store(hung)
 	}
 	tasks := exit.Tasks[:min(len(exit.Tasks), MaxTasks)]
 	for i, task := range tasks {
@@ -94,7 +104,7 @@ func (e *Exits) After(seen uint64) (exits []Exit) {
 		slot := &e.slots[number%exitSlots]
 		exit := Exit{
 			Number: number, At: Time(slot.at.Load()), Worker: int(slot.worker.Load()), PID: int(slot.pid.Load()),
-			Crashed: slot.crashed.Load() != 0, Settled: slot.settled.Load() == number,
+			Crashed: slot.crashed.Load() == crashed, Hung: slot.crashed.Load() == hung, Settled: slot.settled.Load() == number,
 		}
 		for i := range min(slot.counted.Load(), MaxTasks) {
 			exit.Tasks = append(exit.Tasks, slot.tasks[i].load())

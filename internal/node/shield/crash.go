@@ -17,7 +17,7 @@ const (
 	// servedWithin is how long before an exit a request can have ended, and be behind
 	// it. A hung worker's exit comes a second or so after its last work.
 	servedWithin = 2 * time.Second
-	// guardWait is how long after a crash the guard's suspects get to repeat it in a cell.
+	// guardWait is how long after a crash its worker's tenants get to repeat it in a cell.
 	guardWait = 2 * time.Second
 )
 
@@ -32,8 +32,9 @@ type crash struct {
 	// running had its work on the processor, which was a request unless loading is set.
 	running releaseOf
 	loading bool
-	// explained says that some tenant's traffic accounts for it.
-	explained bool
+	// explained says that the guard has it in hand, and echoed that one of its releases
+	// has since crashed a cell of its own, as long after its load.
+	explained, echoed bool
 	// moot says that it was no incident when it was last judged.
 	moot bool
 }
@@ -78,19 +79,20 @@ func (s *Shield) examine(exit board.Exit) *crash {
 // gone on to crash a cell, which the guard settles only when it has the one among them.
 func (c *crashes) explain(exits *board.Exits) {
 	for i, one := range c.open {
-		one.explained = one.explained || one.Settled || exits.Settled(one.Number) || slices.ContainsFunc(c.open[i+1:], one.repeatedBy)
-	}
-}
-
-func (c *crash) repeatedBy(later *crash) bool {
-	if later.inCell && later.At.Sub(c.At) < holdFor {
-		for release := range later.ages {
-			if c.served[release] {
-				return true
+		one.explained = one.explained || one.Settled || exits.Settled(one.Number)
+		for _, later := range c.open[i+1:] {
+			if later.inCell && later.At.Sub(one.At) < holdFor {
+				one.follow(later)
 			}
 		}
 	}
-	return false
+}
+
+func (c *crash) follow(later *crash) {
+	for release, age := range later.ages {
+		c.explained = c.explained || c.served[release]
+		c.echoed = c.echoed || c.served[release] && len(later.ages) == 1 && (age-c.ages[release]).Abs() <= tolerance
+	}
 }
 
 func (c *crash) forgotten(now board.Time) bool {
@@ -109,15 +111,16 @@ func (c *crash) servedWith(rulings wire.Rulings, standings ...wire.Standing) (re
 
 // incident returns the crash as evidence against releases, or nil where it is none.
 func (c *crash) incident(rulings wire.Rulings, suspectOf func(releaseOf) *suspect, now board.Time) *incident {
-	if c.inCell || c.explained {
-		answerable := c.servedWith(rulings, wire.Quarantined)
-		if c.inCell {
-			answerable = slices.Collect(maps.Keys(c.ages))
-		}
-		if len(answerable) != 1 {
-			return nil
-		}
+	answerable := c.servedWith(rulings, wire.Quarantined)
+	if c.inCell {
+		answerable = slices.Collect(maps.Keys(c.ages))
+	}
+	// Timing says nothing of a hang, whose exit comes when the supervisor gives up.
+	switch handled := c.inCell || c.explained || c.Hung; {
+	case handled && len(answerable) == 1:
 		return c.incidentOf(answerable[0], suspectOf(answerable[0]), rulings[answerable[0].tenant])
+	case c.inCell, handled && (len(answerable) > 0 || c.running.tenant == "" || c.loading):
+		return nil
 	}
 	i := &incident{at: c.At, ages: map[*suspect]time.Duration{}}
 	if c.running.tenant != "" {
@@ -129,7 +132,7 @@ func (c *crash) incident(rulings wire.Rulings, suspectOf func(releaseOf) *suspec
 	for release, age := range c.ages {
 		i.ages[suspectOf(release)] = age
 	}
-	i.awaited = now.Sub(c.At) < guardWait && len(c.servedWith(rulings, wire.Suspected)) > 0
+	i.awaited = now.Sub(c.At) < guardWait && len(c.served) > 0
 	return i
 }
 
@@ -141,6 +144,8 @@ func (c *crash) incidentOf(release releaseOf, s *suspect, ruling wire.Ruling) *i
 		return nil
 	case c.running == release && c.loading, s.revertible && (ruling.Confined() || c.running == release):
 		i.running = s
+	case c.Hung, !c.inCell && !c.echoed:
+		return nil
 	// Requests that crash a cell do so as soon after each start, which is no sign of a timer.
 	case !s.revertible && (c.requested[release] || c.served[release] && c.ages[release] < servedWithin):
 		return nil

@@ -1,6 +1,7 @@
 package shield
 
 import (
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -13,9 +14,9 @@ func TestCrashesAreDividedWithTheGuard(t *testing.T) {
 	t.Parallel()
 	// An exit lists tenants. As in TestBlame, n is new, g is good, and c replaced a release.
 	type exit struct {
-		at, age                   float64
-		loaded, inFlight, routing string
-		inCell, settled           bool
+		at, age                          float64
+		loaded, inFlight, routing, ended string
+		inCell, settled, hung            bool
 	}
 	first := exit{at: 100, age: 5, loaded: "n1 g1 c2", inFlight: "n1 c2"}
 	with := func(e exit, change func(*exit)) exit { change(&e); return e }
@@ -26,7 +27,7 @@ func TestCrashesAreDividedWithTheGuard(t *testing.T) {
 		now                    float64
 		guilty, held           string
 	}{
-		{name: "timing alone", exits: []exit{first}, now: 101, guilty: "c2"},
+		{name: "timing alone", exits: []exit{{at: 100, age: 5, loaded: "n1 c2"}}, now: 101, guilty: "c2"},
 		{name: "suspects have their time", exits: []exit{first}, suspected: "n1", now: 101, held: "c2 n1"},
 		{name: "and no more", exits: []exit{first}, suspected: "n1", now: 102, guilty: "c2"},
 		{name: "a new tenant's request", exits: []exit{with(first, func(e *exit) { e.routing = "n1" }), {at: 101, age: 5, loaded: "n1 c2", routing: "n1"}}, now: 105},
@@ -39,6 +40,15 @@ func TestCrashesAreDividedWithTheGuard(t *testing.T) {
 		{name: "another tenant's cell", exits: []exit{first, {at: 101, loaded: "g3", inCell: true}}, quarantined: "g3", now: 105, guilty: "c2"},
 		{name: "requests in a cell", quarantined: "n1", now: 110, exits: []exit{
 			{at: 100, age: 3, loaded: "n1", inFlight: "n1", inCell: true}, {at: 104, age: 3, loaded: "n1", inFlight: "n1", inCell: true},
+		}},
+		{name: "a hang has no timing", exits: []exit{with(first, func(e *exit) { e.hung = true })}, now: 105},
+		{name: "a change hangs its cell", exits: []exit{{at: 100, loaded: "c2", inCell: true, hung: true}}, suspected: "c2", now: 105, guilty: "c2"},
+		{name: "one request of a change", exits: []exit{{at: 100, loaded: "g1 c2", routing: "c2", settled: true}}, suspected: "c2", now: 105, guilty: "c2"},
+		{name: "a shard lost to requests", quarantined: "n1", now: 110, exits: []exit{
+			{at: 100, age: 3, loaded: "n1", ended: "n1"}, {at: 100, age: 3, loaded: "n1", ended: "n1"}, {at: 101, loaded: "n1", ended: "n1", inCell: true},
+		}},
+		{name: "a timer that follows", quarantined: "n1", now: 110, guilty: "n1", exits: []exit{
+			{at: 100, age: 5, loaded: "n1 n2", ended: "n1 n2"}, {at: 105, age: 5, loaded: "n1", ended: "n1", inCell: true},
 		}},
 		{name: "a timer in a cell", quarantined: "n1", now: 110, guilty: "n1", exits: []exit{
 			{at: 100, age: 5, loaded: "n1", inCell: true}, {at: 106, age: 5, loaded: "n1", inCell: true},
@@ -53,7 +63,7 @@ func TestCrashesAreDividedWithTheGuard(t *testing.T) {
 		var all crashes
 		for i, e := range c.exits {
 			one := &crash{
-				Exit: board.Exit{Number: uint64(i + 1), At: at(e.at), Settled: e.settled}, inCell: e.inCell,
+				Exit: board.Exit{Number: uint64(i + 1), At: at(e.at), Settled: e.settled, Hung: e.hung}, inCell: e.inCell,
 				ages: map[releaseOf]time.Duration{}, served: map[releaseOf]bool{}, running: releaseOf{tenant: e.routing},
 			}
 			for name := range strings.FieldsSeq(e.loaded) {
@@ -65,7 +75,10 @@ func TestCrashesAreDividedWithTheGuard(t *testing.T) {
 			for name := range strings.FieldsSeq(e.inFlight + " " + e.routing) {
 				one.served[releaseOf{tenant: name}] = true
 			}
-			one.requested, all.open = one.served, append(all.open, one)
+			one.requested, all.open = maps.Clone(one.served), append(all.open, one)
+			for name := range strings.FieldsSeq(e.ended) {
+				one.served[releaseOf{tenant: name}] = true
+			}
 		}
 		all.explain(new(board.Exits))
 		var incidents []*incident

@@ -53,7 +53,7 @@ type accused struct {
 func (s *Shield) noteCrashes(exits []board.Exit) {
 	c := &s.crashes
 	for _, exit := range exits {
-		if c.seen = exit.Number; exit.Worker >= 0 && exit.Crashed {
+		if c.seen = exit.Number; exit.Worker >= 0 && (exit.Crashed || exit.Hung) {
 			c.open = append(c.open, s.examine(exit))
 		}
 	}
