@@ -135,6 +135,8 @@ func (sampleNode) Where(host string) (wire.Placement, bool) {
 	return wire.Placement{Tenant: "shop", Layers: []wire.Layer{{Node: "edge-1", Workers: []int{3, 5}}}}, host == "shop.localhost"
 }
 
+func (sampleNode) Incidents() []wire.Incident { return nil }
+
 func (sampleNode) Holds(string) bool { return false }
 
 func (sampleNode) RecentErrors(string) []wire.EdgeError {

@@ -27,6 +27,7 @@ type controlFlags struct {
 	TLSKey   string        `name:"tls-key" placeholder:"FILE" help:"The private key of --tls-cert."`
 	TLSNames []string      `name:"tls-name" placeholder:"NAME" help:"Hosts or IP addresses for the default certificate, besides this machine's own."`
 	backupFlags
+	webhookFlags
 }
 
 // Validate is called by kong, which reports its errors as wrong usage.
@@ -53,7 +54,7 @@ func (c *controlFlags) check() error {
 			return fmt.Errorf("--tls-name %q is neither a host nor an IP address; write one such as control.example.com", name)
 		}
 	}
-	return nil
+	return c.adopt()
 }
 
 // certifiable returns a host or an IP address as a certificate has it, or else "".

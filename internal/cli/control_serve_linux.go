@@ -16,6 +16,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/control"
 	"github.com/bulkhead/bulkhead/internal/control/api"
 	"github.com/bulkhead/bulkhead/internal/control/certs"
+	"github.com/bulkhead/bulkhead/internal/control/webhook"
 )
 
 const (
@@ -36,6 +37,7 @@ func (c *controlFlags) open(ctx context.Context, data, admin string, settled boo
 	service, err := control.Open(ctx, control.Options{
 		Data: data, Database: c.Database, KeyFile: c.KeyFile, Token: os.Getenv("BULKHEAD_TOKEN"), Logger: logger,
 		Settled: settled, Bake: c.Bake, Soak: c.Soak, Backups: c.schedule(),
+		Webhook: webhook.Receiver{URL: os.Getenv(webhookVariable), Secret: os.Getenv(webhookSecretVariable)},
 	})
 	if err != nil {
 		return nil, err

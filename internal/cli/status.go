@@ -15,7 +15,7 @@ import (
 )
 
 type statusCommand struct {
-	Tenant string `arg:"" optional:"" help:"Show this tenant's latest rollout, certificates and recent errors instead."`
+	Tenant string `arg:"" optional:"" help:"Show this tenant's latest rollout, certificates, incidents and recent errors instead."`
 	apiFlags
 }
 
@@ -24,6 +24,9 @@ type edgeStatus struct {
 	*wire.Status
 	// Node is nil where the API's address is not also a node's.
 	Node *wire.Node `json:"node,omitempty"`
+	// Contained and Incidents are the fleet's or, at a node's own address, that node's.
+	Contained []containment   `json:"contained"`
+	Incidents []wire.Incident `json:"incidents"`
 }
 
 type tenantStatus struct {
@@ -31,12 +34,20 @@ type tenantStatus struct {
 	Domains []wire.Domain    `json:"domains"`
 	Errors  []wire.EdgeError `json:"errors"`
 	// Serving is the version that all stages serve, and Rollout that of the newest.
-	Serving     uint64        `json:"serving,omitempty"`
-	Quarantined bool          `json:"quarantined,omitempty"`
-	Rollout     *wire.Rollout `json:"rollout,omitempty"`
+	Serving     uint64          `json:"serving,omitempty"`
+	Quarantined bool            `json:"quarantined,omitempty"`
+	Rollout     *wire.Rollout   `json:"rollout,omitempty"`
+	Contained   []containment   `json:"contained"`
+	Incidents   []wire.Incident `json:"incidents"`
 
 	nodeOnly bool
 }
+
+// Besides the open incidents, a status shows this many that have ended.
+const (
+	endedOfNode   = 10
+	endedOfTenant = 5
+)
 
 func (c *statusCommand) Run(con *console) error {
 	client, err := c.connect()
@@ -67,6 +78,13 @@ func fetchEdgeStatus(ctx context.Context, client *wire.Client) (status edgeStatu
 	if status.Node, err = client.Node(ctx); status.Status != nil && wire.IsStatus(err, http.StatusNotFound) {
 		err = nil
 	}
+	var held []wire.HeldTenant
+	if status.Status != nil {
+		status.Incidents, held = append([]wire.Incident{}, status.Status.Incidents...), status.Held
+	} else if err == nil {
+		status.Incidents, err = latestIncidents(ctx, client, "", endedOfNode)
+	}
+	status.Contained = containments(status.Incidents, held)
 	return status, err
 }
 
@@ -79,6 +97,11 @@ func fetchTenantStatus(ctx context.Context, client *wire.Client, name string) (*
 	} else if !wire.IsStatus(err, http.StatusNotFound) {
 		return nil, err
 	}
+	if status.Incidents, err = latestIncidents(ctx, client, name, endedOfTenant); err != nil {
+		return nil, err
+	}
+	status.Contained = containments(status.Incidents, nil)
+	status.Quarantined = slices.ContainsFunc(status.Contained, func(c containment) bool { return c.State == wire.Quarantined })
 	domains, err := client.Domains(ctx, name)
 	if status.nodeOnly = list != nil && wire.IsStatus(err, http.StatusNotFound); status.nodeOnly {
 		return status, nil
@@ -109,11 +132,24 @@ func (s edgeStatus) print(con *console) {
 	if s.Node != nil {
 		s.printNode(con)
 	}
+	printContainments(con, s.Contained)
+	if len(s.Incidents) > 0 {
+		con.printf("")
+		con.table(incidentRows(s.Incidents))
+		con.printf("`bulkhead incidents ID` shows the evidence.")
+	}
 }
 
 func (s edgeStatus) printFleet(con *console) {
 	con.printf("%s, %s, %s; %s under way", count(s.Tenants, "tenant"), count(s.Templates, "template"),
 		count(s.Domains, "domain"), count(s.Rolling, "rollout"))
+	if s.OpenIncidents > 0 {
+		con.printf("%s open.", count(s.OpenIncidents, "incident"))
+	}
+	if w := s.Webhook; w != nil && w.Pending+w.Dropped > 0 {
+		con.printf("Webhook: %s", joinPresent("; ", count(w.Pending, "event")+" waiting", when(w.Dropped > 0, humanize.Comma(int64(w.Dropped))+" dropped"),
+			when(w.Failures > 0, count(w.Failures, "attempt")+" failed: "+w.LastError)))
+	}
 	if !s.Settled {
 		con.printf("The first pass over the tenant files has not ended.")
 	}
@@ -192,6 +228,11 @@ func (s *tenantStatus) print(con *console) {
 		if s.Serving != 0 && s.Serving != r.Version {
 			con.printf("Version %d is the last to have reached every stage.", s.Serving)
 		}
+	}
+	printContainments(con, s.Contained)
+	for i := range s.Incidents {
+		con.printf("")
+		printIncident(con, &s.Incidents[i])
 	}
 	section(con, s.Domains, "DOMAIN\tCERTIFICATE\tSOURCE\tEXPIRES\tNOTE", func(d wire.Domain) []any {
 		c, expires := d.Certificate, ""

@@ -76,6 +76,14 @@ func (p *planner) keepOperatorFields(c *change) (err error) {
 	if d.next.Fault != "" && d.next.Fault != granted.Fault {
 		forbid("fault", "leave it out")
 	}
+	for i, route := range d.next.Routes {
+		same := func(other tenant.Route) bool { return reflect.DeepEqual(route, other) }
+		if route.Fault != "" && len(problems) < tenant.MaxProblems && !slices.ContainsFunc(granted.Routes, same) {
+			problems = append(problems, tenant.Problem{
+				Path: tenant.IndexPath("routes", i) + ".fault", Message: "only the operator can change fault; leave it out",
+			})
+		}
+	}
 	if len(problems) > 0 {
 		c.refusal = &Refusal{Cause: Forbidden, Problems: problems}
 		return nil

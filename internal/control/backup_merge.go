@@ -47,7 +47,7 @@ func (m *merger) run(ctx context.Context, confirm string) error {
 	if err := m.applyAll(ctx, doomed[:surplus.Tenants], doomed[surplus.Tenants:]); err != nil {
 		return fmt.Errorf("the restore is only partly done, so run it again: %w", err)
 	}
-	return nil
+	return m.service.restoreHolds(ctx, m.backup)
 }
 
 // surplus lists the live documents that the backup lacks, tenants first.

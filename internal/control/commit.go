@@ -132,6 +132,12 @@ func writeVersion(tx *store.Tx, pass *rollout.Pass, c *change) (err error) {
 	if c.ref.Kind == wire.KindTemplate {
 		return pass.LaunchTemplate(c.ref.Name, c.written.VersionID)
 	}
+	// A tenant cannot shed its hold by deleting itself and coming back.
+	if d.next == nil && c.actor.Tenant == "" {
+		if err := tx.RemoveHold(c.ref.Name); err != nil {
+			return err
+		}
+	}
 	launch.Head, launch.From = c.written, revision.Template
 	return pass.Launch(launch)
 }

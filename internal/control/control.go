@@ -24,6 +24,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/control/certs"
 	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/control/webhook"
 )
 
 // Control's files in the data folder.
@@ -57,6 +58,8 @@ type Options struct {
 	Now func() time.Time
 	// Backups schedules backups.
 	Backups BackupSchedule
+	// Webhook, if it has a URL, is sent events.
+	Webhook webhook.Receiver
 }
 
 // Service is the control plane. It is safe for concurrent use.
@@ -66,6 +69,8 @@ type Service struct {
 	options   Options
 	tokens    tokenState
 	logger    *slog.Logger
+	outbox    *webhook.Outbox
+	opened    time.Time
 
 	fileProblems atomic.Pointer[fileProblems]
 	firstPass    firstPass
@@ -91,6 +96,7 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 		return nil, err
 	}
 	s := &Service{store: db, options: options, bakeEnds: time.NewTimer(time.Hour), logger: cmp.Or(options.Logger, slog.Default())}
+	s.outbox, s.opened = webhook.New(db, options.Webhook, s.logger), time.Now()
 	s.firstPass.done.Store(options.Settled)
 	s.firstPass.served.Store(options.Settled)
 
@@ -109,6 +115,8 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 	s.background.Go(func() { s.keepRenewing(life) })
 	s.background.Go(func() { s.keepBackingUp(life) })
 	s.background.Go(func() { s.keepOrdering(life) })
+	s.background.Go(func() { s.keepTidying(life) })
+	s.background.Go(func() { s.outbox.Run(life) })
 	return s, nil
 }
 

@@ -60,7 +60,7 @@ func (s *Service) Feed(ctx context.Context, request wire.FeedRequest) (feed wire
 			}
 			return err
 		})
-		return feed.Next != request.After || feed.Replay || feed.Settled != wasSettled, err
+		return feed.Next != request.After || feed.Replay || feed.Mandates != nil || feed.Settled != wasSettled, err
 	})
 	if err == nil {
 		pass.toldUnserved.Store(!feed.Settled)
@@ -79,6 +79,11 @@ func (s *Service) page(tx *store.Tx, request wire.FeedRequest) (wire.Feed, error
 	}
 	if page.Replay = !vouched; page.Replay {
 		request.After = 0
+	}
+	if request.Mandates != "" {
+		if page.Mandates, err = tx.MandatesUnless(request.Mandates, s.now().Add(-wire.ReleaseLasts)); err != nil {
+			return wire.Feed{}, err
+		}
 	}
 	if page.Orders, err = ordersFor(tx, request.Node, request.Stage); err != nil || request.After == page.Head {
 		return page.Feed, err

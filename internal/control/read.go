@@ -10,8 +10,6 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-const defaultPageItems = 100
-
 // Get returns a document with its private keys redacted, and its version.
 func (s *Service) Get(ctx context.Context, ref wire.Ref) (document *tenant.Document, version uint64, err error) {
 	err = s.store.Read(ctx, func(tx *store.Tx) (err error) {
@@ -71,7 +69,7 @@ func (s *Service) Nodes(ctx context.Context, after string, limit int) (page wire
 
 func pageSize(limit int) int {
 	if limit <= 0 {
-		return defaultPageItems
+		return wire.DefaultPageItems
 	}
 	return min(limit, wire.MaxPageItems)
 }
@@ -178,6 +176,12 @@ func (s *Service) Status(ctx context.Context) (status wire.Status, err error) {
 		status.Tenants, status.Templates, status.Domains = counters.Tenants, counters.Templates, counters.Domains
 		status.Head = counters.LastSeq
 		if err := s.addRollouts(tx, &status); err != nil {
+			return err
+		}
+		if status.OpenIncidents, err = tx.CountOpenIncidents(); err != nil {
+			return err
+		}
+		if status.Webhook, err = s.outbox.Status(tx); err != nil {
 			return err
 		}
 		status.Nodes, err = tx.Nodes("", wire.MaxPageItems)

@@ -83,13 +83,17 @@ func (s *Service) Report(ctx context.Context, node string, report wire.Report) e
 	if report.Stage < 0 || report.Stage > wire.MaxStage {
 		return refuse(Invalid, "stage", "a stage is from 0 to %d; correct the node's --stage", wire.MaxStage)
 	}
+	report.Unmet = report.Unmet[:min(len(report.Unmet), wire.MaxReportItems)]
 	err := s.roll(ctx, func(tx *store.Tx, pass *rollout.Pass) error {
 		if vouched, err := tx.Vouches(report.Log, report.Applied); err != nil {
 			return err
 		} else if !vouched {
-			report.Applied = 0
+			report.Applied, report.Mandated = 0, 0
 		}
 		if err := pass.Hear(node, &report); err != nil {
+			return err
+		}
+		if err := s.recordIncidents(tx, node, report.Incidents, report.OpenIncidents); err != nil {
 			return err
 		}
 		return s.recordOrders(tx, node, &report)
@@ -116,6 +120,9 @@ func (s *Service) Forget(ctx context.Context, node string) error {
 				return refuse(Conflict, "name", "node %q is running, or was in the last %v; stop it first", node, wire.NodeTimeout)
 			}
 			if err := tx.RemoveNode(node); err != nil {
+				return err
+			}
+			if err := s.recordIncidents(tx, node, nil, nil); err != nil {
 				return err
 			}
 			return audit(tx, ActorOf(ctx), "forget", "node/"+node, "")

@@ -128,6 +128,14 @@ type Status struct {
 	Nodes    []NodeStatus `json:"nodes"`
 	// Failed holds the 20 latest rollouts that were rejected or rolled back in the last day.
 	Failed []Rollout `json:"failed,omitempty"`
+	// OpenIncidents counts those that have not ended. Incidents holds the newest 100 of
+	// them, and then the newest 10 of the rest.
+	OpenIncidents int        `json:"open_incidents"`
+	Incidents     []Incident `json:"incidents"`
+	// Held are the tenants that the operator has quarantined.
+	Held []HeldTenant `json:"held,omitempty"`
+	// Webhook is nil where there is none.
+	Webhook *WebhookStatus `json:"webhook,omitempty"`
 }
 
 // NodeList is GET /v1/nodes?after=NAME&limit=N, in order of name.

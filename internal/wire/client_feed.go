@@ -13,7 +13,7 @@ func (c *Client) Feed(ctx context.Context, request FeedRequest) (*Feed, error) {
 	query := url.Values{
 		"node": {request.Node}, "stage": {strconv.Itoa(request.Stage)}, "format": {strconv.Itoa(FeedFormat)},
 		"log": {request.Log}, "after": {strconv.FormatUint(request.After, 10)},
-		"wait": {request.Wait.String()}, "brief": {strconv.FormatBool(request.Brief)},
+		"wait": {request.Wait.String()}, "brief": {strconv.FormatBool(request.Brief)}, "mandates": {request.Mandates},
 	}
 	feed, err := fetch[Feed](ctx, c, call{method: http.MethodGet, path: "/v1/feed", query: query, hold: request.Wait})
 	if err != nil {

@@ -29,6 +29,8 @@ type FeedRequest struct {
 	Wait  time.Duration
 	// Brief allows entries that are Brief.
 	Brief bool
+	// Mandates is the Tag of those that the node has, or any other text. Without it, none are sent.
+	Mandates string
 }
 
 // Feed is a page of the change log as one stage sees it. A page with no entries
@@ -55,6 +57,8 @@ type Feed struct {
 	// Orders are those that the node is to carry out now. Every page repeats them,
 	// until the node has reported their results.
 	Orders []Order `json:"orders,omitempty"`
+	// Mandates replace those that the node has. They are left out while they are the same.
+	Mandates *MandateSet `json:"mandates,omitempty"`
 }
 
 // Entry says what one tenant is to be on the node. Entries are in order of Seq. A

@@ -16,6 +16,8 @@ type LocalNode interface {
 	Holds(tenant string) bool
 	// RecentErrors returns a tenant's latest edge errors, newest first.
 	RecentErrors(tenant string) []EdgeError
+	// Incidents returns the node's latest, in no order.
+	Incidents() []Incident
 }
 
 // Node is GET /v1/node.

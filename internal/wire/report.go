@@ -47,6 +47,10 @@ type NodeInfo struct {
 	// Notices are the node's ten latest remarks for the operator, such as that its
 	// shield has acted or that it refused a live tenant.
 	Notices []string `json:"notices,omitempty"`
+	// Mandated is the Latest of the MandateSet that the node has, and Unmet names the
+	// tenants whose mandates have yet to take effect there.
+	Mandated uint64   `json:"mandated,omitempty"`
+	Unmet    []string `json:"unmet,omitempty"`
 }
 
 // Report is a node's progress and health: PUT /v1/nodes/{name}/report.
@@ -70,6 +74,8 @@ type Report struct {
 	Orders []OrderResult `json:"orders,omitempty"`
 	// Incidents are those that have changed since a report was last answered.
 	Incidents []Incident `json:"incidents,omitempty"`
+	// OpenIncidents has the IDs of all that are open. Each report has all.
+	OpenIncidents []string `json:"open_incidents,omitempty"`
 }
 
 // TenantRelease names one release of a tenant.

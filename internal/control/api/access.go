@@ -66,6 +66,8 @@ var grants = map[string]grant{
 	"GET /v1/rollouts/{id}":  readers | tenants,
 	"POST /v1/rollouts/wait": readers | tenants,
 	"POST /v1/apply":         readers | tenants,
+	"GET /v1/incidents":      readers | tenants,
+	"GET /v1/incidents/{id}": readers | tenants,
 	"GET /v1/audit":          readers | tenants,
 
 	"GET /v1/tenants/{name}":                   readers | owner,

@@ -62,7 +62,7 @@ func TestEveryRoute(t *testing.T) {
 		}
 		forNodes := matches(`/v1/feed|/report$`, pattern)
 		reads := matches(`^GET |/rollouts/wait$|/apply$`, pattern) && !forNodes && !matches(`/v1/(backup|tokens|later)`, pattern)
-		shared := matches(`^(GET /v1/(token|tenants|audit|domains/.*|where/.*|rollouts(/.*)?)|POST /v1/(apply|rollouts/wait))$`, pattern)
+		shared := matches(`^(GET /v1/(token|tenants|audit|incidents.*|domains/.*|where/.*|rollouts(/.*)?)|POST /v1/(apply|rollouts/wait))$`, pattern)
 		switch {
 		case opens("") || opens("wrong"):
 			t.Errorf("%s opens with no valid token", pattern)

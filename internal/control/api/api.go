@@ -54,6 +54,7 @@ func New(service *control.Service, options Options) http.Handler {
 	s.historyRoutes()
 	s.backupRoutes()
 	s.orderRoutes()
+	s.incidentRoutes()
 	s.peerRoutes()
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	s.mux.HandleFunc("GET /readyz", s.serveReady)

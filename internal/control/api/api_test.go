@@ -31,13 +31,18 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-type fakeNode struct{ ready atomic.Bool }
+type fakeNode struct {
+	ready     atomic.Bool
+	incidents []wire.Incident
+}
 
 func (n *fakeNode) Ready() bool       { return n.ready.Load() }
 func (*fakeNode) Describe() wire.Node { return wire.Node{Name: "edge"} }
 func (*fakeNode) Where(host string) (wire.Placement, bool) {
 	return wire.Placement{Tenant: "books"}, host == "xn--bcher-kva.test"
 }
+func (n *fakeNode) Incidents() []wire.Incident { return n.incidents }
+
 func (*fakeNode) Holds(string) bool { return false }
 
 func (*fakeNode) RecentErrors(string) []wire.EdgeError { return nil }

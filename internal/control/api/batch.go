@@ -47,10 +47,7 @@ func (s *server) batchRoutes() {
 		id: "wait-for-rollouts", method: http.MethodPost, path: "/v1/rollouts/wait", summary: "Wait for many rollouts to end",
 		body: reflect.TypeFor[wire.WaitRequest](), maxBody: maxMessageBytes,
 	}, s.waitForRollouts)
-	register(s, route{id: "get-status", method: http.MethodGet, path: "/v1/status", summary: "Read totals and the rollouts under way"},
-		func(ctx context.Context, _ *struct{}) (*reply[wire.Status], error) {
-			return answer(s.control.Status(ctx))
-		})
+	register(s, route{id: "get-status", method: http.MethodGet, path: "/v1/status", summary: "Read totals, the rollouts under way and the latest incidents"}, s.status)
 }
 
 func decodeApply(body []byte) (wire.ApplyRequest, error) {

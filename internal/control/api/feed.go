@@ -15,12 +15,13 @@ const (
 )
 
 type feedInput struct {
-	Log    string `query:"log" doc:"The log that after is a position in."`
-	After  uint64 `query:"after" doc:"The last sequence number that the node has."`
-	Node   string `query:"node" maxLength:"253" doc:"The node that asks."`
-	Stage  int    `query:"stage" minimum:"0" maximum:"1000" doc:"The node's stage."`
-	Format int    `query:"format" doc:"The newest format of the feed that the node reads."`
-	Brief  bool   `query:"brief" doc:"Leaves out the documents that the node should have."`
+	Log      string `query:"log" doc:"The log that after is a position in."`
+	After    uint64 `query:"after" doc:"The last sequence number that the node has."`
+	Node     string `query:"node" maxLength:"253" doc:"The node that asks."`
+	Stage    int    `query:"stage" minimum:"0" maximum:"1000" doc:"The node's stage."`
+	Format   int    `query:"format" doc:"The newest format of the feed that the node reads."`
+	Brief    bool   `query:"brief" doc:"Leaves out the documents that the node should have."`
+	Mandates string `query:"mandates" doc:"The tag of the mandates that the node has."`
 	Waiting
 }
 
@@ -43,7 +44,9 @@ func (s *server) feedRoutes() {
 			if in.Format != 0 && in.Format < wire.FeedFormat {
 				return nil, newProblem(http.StatusConflict, fmt.Sprintf("the node reads feed format %d, and control sends %d; upgrade the node", in.Format, wire.FeedFormat))
 			}
-			return answer(s.control.Feed(ctx, wire.FeedRequest{Node: in.Node, Stage: in.Stage, Log: in.Log, After: in.After, Wait: wait, Brief: in.Brief}))
+			return answer(s.control.Feed(ctx, wire.FeedRequest{
+				Node: in.Node, Stage: in.Stage, Log: in.Log, After: in.After, Wait: wait, Brief: in.Brief, Mandates: in.Mandates,
+			}))
 		})
 	register(s, route{
 		id: "look-up", method: http.MethodPost, path: feedPath + "/lookup", summary: "Read tenants out of the log's order (nodes only)",

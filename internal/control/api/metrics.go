@@ -12,18 +12,23 @@ import (
 )
 
 func (s *server) metrics() http.Handler {
-	gauge := func(name, help string) *prometheus.Desc {
+	describe := func(name, help string) *prometheus.Desc {
 		return prometheus.NewDesc("bulkhead_control_"+name, help, nil, nil)
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(s.options.Collectors...)
 	registry.MustRegister(&totals{
 		control:   s.control,
-		tenants:   gauge("tenants", "Tenants in the store."),
-		templates: gauge("templates", "Templates in the store."),
-		domains:   gauge("domains", "Hosts that tenants have claimed."),
-		rolling:   gauge("rollouts_rolling", "Changes that no node has applied yet."),
-		troubled:  gauge("files_with_problems", "Followed files and folders that cannot be applied in full."),
+		tenants:   describe("tenants", "Tenants in the store."),
+		templates: describe("templates", "Templates in the store."),
+		domains:   describe("domains", "Hosts that tenants have claimed."),
+		rolling:   describe("rollouts_rolling", "Changes that no node has applied yet."),
+		troubled:  describe("files_with_problems", "Followed files and folders that cannot be applied in full."),
+		incidents: describe("incidents_open", "Incidents that have not ended."),
+		pending:   describe("webhook_pending", "Events that the webhook has yet to take."),
+		failures:  describe("webhook_failures", "Attempts at the webhook that have failed since the last that worked."),
+		delivered: describe("webhook_delivered_total", "Events that the webhook has taken."),
+		dropped:   describe("webhook_dropped_total", "Events that the webhook will never get."),
 	})
 	// A store that cannot be read must not hide the node's series.
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
@@ -34,12 +39,13 @@ func (s *server) metrics() http.Handler {
 
 // totals is control's own series. None has a label.
 type totals struct {
-	control                                        *control.Service
-	tenants, templates, domains, rolling, troubled *prometheus.Desc
+	control                                          *control.Service
+	tenants, templates, domains, rolling, troubled   *prometheus.Desc
+	incidents, pending, failures, delivered, dropped *prometheus.Desc
 }
 
 func (t *totals) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{t.tenants, t.templates, t.domains, t.rolling, t.troubled} {
+	for _, desc := range []*prometheus.Desc{t.tenants, t.templates, t.domains, t.rolling, t.troubled, t.incidents, t.pending, t.failures, t.delivered, t.dropped} {
 		out <- desc
 	}
 }
@@ -52,8 +58,14 @@ func (t *totals) Collect(out chan<- prometheus.Metric) {
 	}
 	for desc, value := range map[*prometheus.Desc]int{
 		t.tenants: status.Tenants, t.templates: status.Templates, t.domains: status.Domains, t.rolling: status.Rolling,
-		t.troubled: status.FilesWithProblems,
+		t.troubled: status.FilesWithProblems, t.incidents: status.OpenIncidents,
 	} {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value))
+	}
+	if w := status.Webhook; w != nil {
+		out <- prometheus.MustNewConstMetric(t.pending, prometheus.GaugeValue, float64(w.Pending))
+		out <- prometheus.MustNewConstMetric(t.failures, prometheus.GaugeValue, float64(w.Failures))
+		out <- prometheus.MustNewConstMetric(t.delivered, prometheus.CounterValue, float64(w.Delivered))
+		out <- prometheus.MustNewConstMetric(t.dropped, prometheus.CounterValue, float64(w.Dropped))
 	}
 }

@@ -103,7 +103,7 @@ func (p *Pass) failFlight(f failure) error {
 
 const (
 	quarantined = "quarantined"
-	noWayBack   = "; with no earlier version to return to, the tenant is quarantined until its next change"
+	noWayBack   = "; with no earlier version to return to, the tenant is quarantined until its next change or its release"
 )
 
 // failServed undoes a release that had landed.

@@ -14,8 +14,8 @@ func (tx *Tx) Blank() (bool, error) {
 
 // Load copies all of a backup into a Blank store, under the store's own key. The store
 // keeps its identity and its epochs, so it vouches for no position that nodes had in the
-// backup's log. Its own tokens, nodes and audit entries stay too. It takes no orders,
-// since an upgrade that was running then must not start again.
+// backup's log. Its own tokens, nodes, incidents and audit entries stay too. It takes no
+// orders and no events, since an upgrade must not start again, nor old news be sent.
 func (tx *Tx) Load(ctx context.Context, backup *Unpacked) error {
 	own := tx.counters
 	err := backup.transact(ctx, false, func(from *Tx) error {
@@ -44,9 +44,9 @@ func (tx *Tx) Load(ctx context.Context, backup *Unpacked) error {
 func (tx *Tx) loadTable(ctx context.Context, from *Tx, t table) (err error) {
 	onConflict := ""
 	switch t.Name {
-	case "epochs", "orders":
+	case "epochs", "orders", "outbox", "courier":
 		return nil
-	case "tokens", "nodes":
+	case "tokens", "nodes", "incidents":
 		onConflict = ` ON CONFLICT DO NOTHING`
 	case "secrets":
 		onConflict = ` ON CONFLICT (name) DO UPDATE SET sealed = excluded.sealed WHERE secrets.name <> '` + logSecret + `'`

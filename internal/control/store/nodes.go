@@ -1,6 +1,7 @@
 package store
 
 import (
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"math"
@@ -74,9 +75,10 @@ func (tx *Tx) SaveNode(n *Node) error {
 	if err := errors.Join(infoErr, holdingErr); err != nil {
 		return err
 	}
-	return tx.exec(`INSERT INTO nodes (name, applied, reported, expires, advanced, info, holding) VALUES ($1, $2, $3, $4, $5, $6, $7)
-		ON CONFLICT (name) DO UPDATE SET applied = $2, reported = $3, expires = $4, advanced = $5, info = $6, holding = $7`,
-		n.Name, n.Applied, n.Reported.UnixMilli(), n.Expires.UnixMilli(), n.Advanced.UnixMilli(), string(info), string(holding))
+	return tx.exec(`INSERT INTO nodes (name, applied, reported, expires, advanced, info, holding, layer_of) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+		ON CONFLICT (name) DO UPDATE SET applied = $2, reported = $3, expires = $4, advanced = $5, info = $6, holding = $7, layer_of = $8`,
+		n.Name, n.Applied, n.Reported.UnixMilli(), n.Expires.UnixMilli(), n.Advanced.UnixMilli(), string(info), string(holding),
+		sql.NullString{String: escape(n.Site), Valid: n.IsLayer()})
 }
 
 // RemoveNode forgets a node.

@@ -50,6 +50,8 @@ func New(options Options) http.Handler {
 	s.route("/v1/node", s.guard(func(w http.ResponseWriter, _ *http.Request) { answer(w, s.Node.Describe()) }))
 	s.route("/v1/where/{host}", s.guard(s.where))
 	s.route("/v1/tenants/{name}/errors", s.guard(s.recentErrors))
+	s.route("/v1/incidents", s.guard(s.incidents))
+	s.route("/v1/incidents/{id}", s.guard(s.incident))
 	s.mux.HandleFunc("/", s.guard(s.elsewhere))
 	return s
 }

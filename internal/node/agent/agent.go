@@ -16,6 +16,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/incidents"
 	"github.com/bulkhead/bulkhead/internal/node/orders"
 	"github.com/bulkhead/bulkhead/internal/node/shield"
 	"github.com/bulkhead/bulkhead/internal/node/store"
@@ -71,6 +72,8 @@ type agent struct {
 	fitness  *fitness
 	prepared *shelf
 	bookmark bookmark
+	docket   docket
+	casebook casebook
 	// reached is set once control has answered, and settled is what the latest page said.
 	reached, settled atomic.Bool
 	// news has a report sent at once.
@@ -98,11 +101,15 @@ func newAgent(child *node.Child, control Control) *agent {
 	return &agent{
 		Child: child, control: control, store: store.Open(child.Data),
 		ledger: newLedger(), fitness: newFitness(), prepared: newShelf(), news: make(chan struct{}, 1),
+		casebook: casebook{reader: incidents.NewReader(child.Board, child.Name)},
 	}
 }
 
 func (a *agent) run(ctx context.Context) {
 	a.Board.HostsChanged() // the last agent may have died before it could say so
+	a.resumeMandates()
+	go a.watchIncidents(ctx)
+	go a.watchRulings(ctx)
 	go func() {
 		if err := a.store.Tidy(); err != nil {
 			a.Logger.Warn("cannot tidy the node's store", "error", err)

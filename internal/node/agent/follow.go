@@ -120,6 +120,7 @@ func (f *follower) fetch(ctx context.Context, pages chan<- *page) error {
 		if err != nil {
 			return err
 		}
+		f.takeMandates(feed.Mandates)
 		if feed.Replay && position.Log != "" {
 			return errReplay
 		}
@@ -148,7 +149,9 @@ func (f *follower) fetch(ctx context.Context, pages chan<- *page) error {
 func (a *agent) readLog(ctx context.Context, after store.Cursor, wait time.Duration, brief bool) (*wire.Feed, error) {
 	ctx, cancel := context.WithTimeout(ctx, wait+pageTimeout)
 	defer cancel()
-	return a.control.Feed(ctx, wire.FeedRequest{Node: a.Name, Stage: a.Info.Stage, Log: after.Log, After: after.Seq, Wait: wait, Brief: brief})
+	return a.control.Feed(ctx, wire.FeedRequest{
+		Node: a.Name, Stage: a.Info.Stage, Log: after.Log, After: after.Seq, Wait: wait, Brief: brief, Mandates: a.docket.tag(),
+	})
 }
 
 func (f *follower) settlePage(ctx context.Context, p *page) error {

@@ -107,7 +107,14 @@ func (a *agent) report(ctx context.Context, info *wire.NodeInfo) error {
 		report.Holding, report.Unfit = report.Holding[:wire.MaxReportItems], "it cannot vouch for too many releases"
 	}
 	a.orders.Fill(&report)
-	if err := a.control.Report(ctx, a.Name, report); err != nil {
+	report.Mandated, report.Unmet, _ = a.reviewMandates()
+	_, history := a.ledger.where()
+	told := a.casebook.fill(&report, history)
+	err := a.control.Report(ctx, a.Name, report)
+	if more := told(err); more {
+		a.announce()
+	}
+	if err != nil {
 		return err
 	}
 	heard()

@@ -1,0 +1,33 @@
+package wire
+
+import "time"
+
+// The types of event.
+const (
+	IncidentOpened = "incident.opened"
+	// IncidentNamed is for an incident that opened with no tenant, and now has one.
+	IncidentNamed = "incident.named"
+	IncidentEnded = "incident.ended"
+)
+
+// Event is the body of a POST to the operator's webhook.
+type Event struct {
+	// ID is the same in each delivery of one event.
+	ID   string    `json:"id"`
+	Type string    `json:"event"`
+	Time time.Time `json:"time"`
+	// Text is one line, escaped for a chat service to show.
+	Text     string    `json:"text"`
+	Tenant   string    `json:"tenant,omitempty"`
+	Incident *Incident `json:"incident,omitempty"`
+}
+
+// WebhookStatus is how the delivery of events stands.
+type WebhookStatus struct {
+	Pending   int `json:"pending"`
+	Delivered int `json:"delivered"`
+	Dropped   int `json:"dropped"`
+	// Failures counts the attempts since the last that worked, and LastError says how the latest failed.
+	Failures  int    `json:"failures"`
+	LastError string `json:"last_error,omitempty"`
+}
