@@ -16,8 +16,8 @@ import (
 // RecordExit keeps the evidence of a process that ended unasked, and returns the number
 // of its board.Exit, or zero for a role that has none. The supervisor calls it before
 // it starts a successor, while the board still shows the process.
-func (s Service) RecordExit(b *board.Board, crashed bool) uint64 {
-	exit := board.Exit{At: board.Now(), Crashed: crashed}
+func (s Service) RecordExit(b *board.Board, crashed, hung bool) uint64 {
+	exit := board.Exit{At: board.Now(), Crashed: crashed, Hung: hung}
 	switch s.Role {
 	case Worker, Cell:
 		worker := b.Seats[s.Index]

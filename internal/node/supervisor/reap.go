@@ -52,7 +52,7 @@ func (s *supervisor) lost(p *place, status unix.WaitStatus) {
 	case s.goal != nil: // the node is going back, and a tenant is the less likely culprit
 		p.binary, evidence = s.goal, false
 	default:
-		ending.Exit = p.RecordExit(s.board, cause != wire.Killed)
+		ending.Exit = p.RecordExit(s.board, cause != wire.Killed, false)
 		// With no control and no tenants, the node could never serve anything.
 		if p.Role == node.Control && !ran && status.Exited() && !s.board.Filled.Load() {
 			s.ending, s.failure = true, ErrReported

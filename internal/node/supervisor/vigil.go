@@ -100,7 +100,7 @@ func (s *supervisor) execute(p *place, kind wire.IncidentKind, how string) {
 	if _, beat := s.signsOfLife(p); beat != 0 && kind != wire.MemoryGrowth {
 		ending.At = beat
 	}
-	ending.Exit = p.RecordExit(s.board, false)
+	ending.Exit = p.RecordExit(s.board, false, kind == wire.Hang)
 	s.leaving = append(s.leaving, &leaver{Service: p.Service, PID: pid, Told: time.Now()})
 	s.showDue(p)
 	if p.ended(ran); p.serves() && (ran || kind == wire.Frozen) {
