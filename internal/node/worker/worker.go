@@ -92,6 +92,7 @@ func awaitAssignment(ctx context.Context, child *node.Child) (*sock.Conn, error)
 	if child.Index >= len(child.Board.Workers) {
 		child.Role, child.Logger = node.Cell, node.NewLogger(os.Stderr).With("role", node.Cell)
 	}
+	child.Retitle()
 	return sock.Adopt(channel)
 }
 
