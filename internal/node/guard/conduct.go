@@ -52,10 +52,9 @@ func (g *Guard) watchCell(c *cell, w *gauge) {
 	for _, name := range c.Tenants {
 		switch in := g.Inmates[name]; {
 		case in == nil:
-		case in.Conviction != nil:
-			// While its blocks are refusing requests, the trouble has not stopped.
-			if len(in.Conviction.Blocks) > 0 && w.last(Tick).blocked > 0 {
-				in.Conviction.Offended = g.now
+		case in.standing() == wire.Quarantined:
+			if w.last(Tick).blocked > 0 && len(in.blocks()) > 0 {
+				g.persist(in)
 			}
 		case in.Growth != nil:
 			if g.load(name) >= lightLoad {
@@ -66,6 +65,16 @@ func (g *Guard) watchCell(c *cell, w *gauge) {
 			g.expand(name, wire.Evidence{Time: g.wall(g.now), Node: g.Node, Process: g.process(w.seat), Detail: "its traffic explains its load"})
 		}
 	}
+}
+
+// persist keeps a tenant in quarantine because its blocks are still refusing requests.
+func (g *Guard) persist(in *inmate) {
+	for node, c := range in.Heard {
+		if in.Conviction == nil {
+			g.convict(in, c.Kind, "quarantined, since the requests that "+node+" has blocked come here too")
+		}
+	}
+	in.Conviction.Offended = g.now
 }
 
 // misconduct returns what is wrong in a cell since the last time that something was.

@@ -22,7 +22,8 @@ const (
 const (
 	// ranLast is the work that was begun last of all that needed the processor.
 	ranLast = 100
-	// begunLately is other work in flight for less than lately, and waiting the rest.
+	// begunLately is other work in flight. A tenant that has had some for longer than
+	// lately/4 is there at any crash, so its presence says less: it is waiting.
 	begunLately = 20
 	waiting     = 4
 	// justEnded falls to endedLately as the end recedes by justNow.
@@ -111,12 +112,16 @@ func (g *Guard) sightingOf(e *Ending, c *cell) *sighting {
 	for tenant := range g.witness.Active(e.PID, e.At-board.Time(2*lately)) {
 		weights[tenant] = endedLately
 	}
+	habitual := map[string]bool{}
 	for _, w := range e.Work {
-		if weight := weigh(&w, e.At); weight > weights[w.Tenant] {
-			weights[w.Tenant] = weight
-		}
 		if w.End == 0 {
 			inFlight++
+			habitual[w.Tenant] = habitual[w.Tenant] || e.At.Sub(w.Start) > lately/4
+		}
+	}
+	for _, w := range e.Work {
+		if weight := weigh(&w, e.At, habitual[w.Tenant]); weight > weights[w.Tenant] {
+			weights[w.Tenant] = weight
 		}
 	}
 	detail := fmt.Sprintf("%s, with %d in flight", e.How, inFlight)
@@ -131,10 +136,10 @@ func (g *Guard) sightingOf(e *Ending, c *cell) *sighting {
 	return s
 }
 
-func weigh(w *board.Work, stopped board.Time) float64 {
+func weigh(w *board.Work, stopped board.Time, habitual bool) float64 {
 	ago := max(stopped.Sub(w.End), 0)
 	switch {
-	case w.End == 0 && stopped.Sub(w.Start) < lately:
+	case w.End == 0 && !habitual:
 		return begunLately
 	case w.End == 0:
 		return waiting

@@ -78,19 +78,33 @@ func (g *Guard) coincided(strike *sighting) bool {
 // of one kind.
 func (g *Guard) culpritsNeeded(kind wire.IncidentKind) int {
 	sightings := slices.DeleteFunc(g.unexplained(episode), func(s *sighting) bool { return s.Kind != kind })
-	named, seats := map[string]bool{}, map[int]bool{}
+	named := map[string]bool{}
 	for _, s := range sightings {
 		if s.Plain && !g.cleared(s) {
 			named[s.prime()] = true
 		}
 	}
+	// What is left takes a tenant for each shard's worth of workers, and one for each
+	// sighting whose likeliest leads no earlier one has.
+	seats, likeliest, others := map[int]bool{}, map[string]bool{}, 0
 	for _, s := range sightings {
-		covered := slices.ContainsFunc(s.Leads, func(l Lead) bool { return named[l.Tenant] && l.Weight > endedLately })
-		if g.onSharedWorker(s) && !s.Plain && !covered {
+		likely := func(among map[string]bool) bool {
+			return slices.ContainsFunc(s.Leads, func(l Lead) bool { return among[l.Tenant] && 2*l.Weight > s.Leads[0].Weight })
+		}
+		if s.Plain || likely(named) {
+			continue
+		}
+		if g.onSharedWorker(s) {
 			seats[s.seat] = true
 		}
+		if len(s.Leads) > 0 && !likely(likeliest) {
+			others++
+			for _, l := range s.Leads {
+				likeliest[l.Tenant] = likeliest[l.Tenant] || l.Weight == s.Leads[0].Weight
+			}
+		}
 	}
-	return len(named) + len(seats)/g.ShardSize
+	return len(named) + max(others, len(seats)/g.ShardSize)
 }
 
 // cleared reports whether the tenant that a sighting pointed at has since been through
