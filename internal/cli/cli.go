@@ -36,6 +36,7 @@ type root struct {
 	Rollback   rollbackCommand   `cmd:"" help:"Return a tenant, or all of them, to an earlier version."`
 	Status     statusCommand     `cmd:"" help:"Show the edge's health, or one tenant's."`
 	Where      whereCommand      `cmd:"" help:"Show the workers that serve a host."`
+	Incidents  incidentsCommand  `cmd:"" help:"List incidents, or show one with its evidence."`
 	Quarantine quarantineCommand `cmd:"" help:"Move a tenant to a cell on every node, until it is released."`
 	Release    releaseCommand    `cmd:"" help:"End a tenant's quarantine."`
 	Plan       planCommand       `cmd:"" help:"Work out a layout's blast radius, and the smallest layout for a risk."`
