@@ -57,8 +57,10 @@ func (l *line) pop() *waiter {
 
 // queue is an account's part in the turns, whose lock guards it.
 type queue struct {
-	sequels, fresh line
-	waiting        int
+	lines [Sequel + 1]line
+	// last is the kind that had the latest turn, but for sequels.
+	last    Kind
+	waiting int
 	// index is its place in the backlog, while waiting is not zero.
 	index int
 	// served is the time that it has been given, on a scale where no tenant that
@@ -74,6 +76,16 @@ func (q *queue) recently(now board.Time) time.Duration {
 		q.recent, q.recentAt = q.recent>>min(seconds, 63), now
 	}
 	return q.recent
+}
+
+// behind returns how long its oldest piece has waited.
+func (q *queue) behind(now board.Time) (longest time.Duration) {
+	for _, l := range q.lines {
+		if l.first != nil {
+			longest = max(longest, now.Sub(l.first.since))
+		}
+	}
+	return longest
 }
 
 // Waiting returns how many pieces of the tenant's wait for a turn.
@@ -108,26 +120,26 @@ func (b *backlog) Pop() any {
 }
 
 func (b *backlog) add(a *Account, w *waiter, kind Kind) {
-	if kind == Sequel {
-		a.sequels.push(w)
-	} else {
-		a.fresh.push(w)
-	}
+	a.lines[kind].push(w)
 	if a.waiting++; a.waiting == 1 {
 		heap.Push(b, a)
 	}
 }
 
-// next removes the waiter whose turn it is.
+// next removes the waiter whose turn it is. A tenant's kinds of work take turns too.
 func (b *backlog) next() (*Account, *waiter) {
 	a := (*b)[0]
 	if a.waiting--; a.waiting == 0 {
 		heap.Pop(b)
 	}
-	if a.sequels.first != nil {
-		return a, a.sequels.pop()
+	if a.lines[Sequel].first != nil {
+		return a, a.lines[Sequel].pop()
 	}
-	return a, a.fresh.pop()
+	for {
+		if a.last = (a.last + 1) % Sequel; a.lines[a.last].first != nil {
+			return a, a.lines[a.last].pop()
+		}
+	}
 }
 
 func (b *backlog) charge(a *Account, cost time.Duration) {

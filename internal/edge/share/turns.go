@@ -14,6 +14,9 @@ const (
 	minCost, maxCost = 25 * time.Microsecond, 100 * time.Millisecond
 	// roundLength is how much work is done in turns before all else has its chance.
 	roundLength = time.Millisecond
+	// A tenant that has had under lightUse lately need not wait for the end of a piece
+	// that has run for longRound, which Go interrupts anyway. One at a time may do so.
+	lightUse = 100 * time.Millisecond
 	// lease is how long others wait for pieces that do not end.
 	lease = 250 * time.Millisecond
 	// A tenant has been kept waiting if that lasted keptAfter, and that is remembered for keptFor.
@@ -36,8 +39,9 @@ type turns struct {
 	// era counts the times that running pieces have lost their lease.
 	era   uint64
 	watch *time.Timer
-	// moved is when a piece last began or ended, and served the last begun's account's.
-	moved  board.Time
+	// moved is when a piece last began or ended, and begun when one last began in its turn.
+	moved, begun board.Time
+	// served is that piece's account's.
 	served time.Duration
 	// spent is the work of this round, and lastRound that of the one before.
 	spent, lastRound time.Duration
@@ -71,7 +75,12 @@ func (a *Account) Take(kind Kind) (Turn, bool) {
 		if now.Sub(t.moved) > roundLength {
 			t.spent = 0
 		}
-		t.running, t.moved, t.served = t.running+1, now, a.served
+		t.begin(a, now)
+		return Turn{account: a, began: now, era: t.era}, true
+	}
+	if t.running == t.threads && now.Sub(t.begun) > longRound && a.waiting == 0 && a != t.heaviest && a.recently(now) < lightUse {
+		defer t.mu.Unlock()
+		t.running++
 		return Turn{account: a, began: now, era: t.era}, true
 	}
 	if t.sheds(a, kind, now) {
@@ -90,11 +99,12 @@ func (a *Account) Take(kind Kind) (Turn, bool) {
 	return Turn{Waited: began.Sub(now), account: a, began: began, era: era}, true
 }
 
+func (t *turns) begin(a *Account, now board.Time) {
+	t.running, t.moved, t.begun, t.served = t.running+1, now, now, max(t.served, a.served)
+}
+
 func (t *turns) sheds(a *Account, kind Kind, now board.Time) bool {
-	if kind == Sequel || a.fresh.first == nil {
-		return false
-	}
-	return a.waiting >= MaxWaiting || a == t.heaviest && now.Sub(t.kept) < keptFor && now.Sub(a.fresh.first.since) > shedAfter[kind]
+	return kind != Sequel && (a.waiting >= MaxWaiting || a == t.heaviest && now.Sub(t.kept) < keptFor && a.behind(now) > shedAfter[kind])
 }
 
 // Held reports whether this is a turn that has not ended.
@@ -140,7 +150,7 @@ func (t *turns) grant(now board.Time) {
 		if a != t.heaviest && now.Sub(w.since) > keptAfter {
 			t.kept = now
 		}
-		t.running, t.moved, t.served = t.running+1, now, max(t.served, a.served)
+		t.begin(a, now)
 		w.granted <- t.era
 	}
 	if len(t.backlog) == 0 && t.crowded.Load() {

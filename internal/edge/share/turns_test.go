@@ -1,6 +1,7 @@
 package share
 
 import (
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -72,6 +73,18 @@ func TestCheapPiecesDoNotQueueBehindAFlood(t *testing.T) {
 	}
 }
 
+func TestALightTenantDoesNotWaitForTheEndOfALongPiece(t *testing.T) {
+	t.Parallel()
+	l := NewLedger(plenty, nil)
+	l.turns.running, l.turns.begun = runtime.GOMAXPROCS(0), board.Now()-board.Time(time.Second)
+	if turn, _ := l.Account("light").Take(FullHandshake); turn.Waited > 0 {
+		t.Error("the first waited")
+	}
+	if turn, _ := l.Account("another").Take(FullHandshake); turn.Waited == 0 {
+		t.Error("two ran out of turn at once")
+	}
+}
+
 func TestAPieceThatNeverEndsLosesItsTurn(t *testing.T) {
 	t.Parallel()
 	l := NewLedger(plenty, nil)
@@ -88,7 +101,7 @@ func TestOnlyTheHeaviestIsShedAndOnlyForOthersSake(t *testing.T) {
 	heavy, light := l.Account("heavy"), l.Account("light")
 	l.turns.heaviest = heavy
 	shed := func(a *Account, behind time.Duration) (kinds int) {
-		a.fresh.first = &waiter{since: now - board.Time(behind)}
+		a.lines[FullHandshake].first = &waiter{since: now - board.Time(behind)}
 		for kind := range Sequel + 1 {
 			if l.turns.sheds(a, kind, now) && kinds == int(kind) {
 				kinds++
