@@ -153,7 +153,7 @@ func (c *Connection) Hold(bytes int) {
 // grew follows a change in work that has begun, and so can only be cut off, not refused.
 func (c *Connection) grew(a *Account, bytes int) {
 	over := a.farOverMemory()
-	if bytes > 0 && (over || a.ledger.pressure(memory) == gone && !a.makeRoom(memory, c)) {
+	if bytes > 0 && (over || a.ledger.pressure(memory) >= gone && !a.makeRoom(memory, c)) {
 		c.Evict()
 	}
 }

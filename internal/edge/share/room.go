@@ -20,8 +20,10 @@ const (
 	ample pressure = iota
 	// From short on, the tenant that holds most gets no more, and loses idle connections.
 	short
-	// From gone on, it loses busy ones too.
+	// From gone on, it loses busy ones to others, and gets no more even if it is alone.
 	gone
+	// From spent on, its new connections are closed with no answer.
+	spent
 )
 
 const (
@@ -48,8 +50,10 @@ func (l *Ledger) pressure(r resource) pressure {
 		return ample
 	case used <= all-step:
 		return short
+	case used <= all-step/2:
+		return gone
 	}
-	return gone
+	return spent
 }
 
 // weight is how much of a resource the account holds. A request may have a descriptor
@@ -81,6 +85,15 @@ func (l *Ledger) findHeaviest(r resource, now board.Time) *Account {
 	return v.account
 }
 
+// alone reports whether no other tenant has a connection.
+func (l *Ledger) alone(a *Account) bool {
+	others := len(l.holders) - min(l.Unnamed.connections.Len(), 1)
+	if a != l.Unnamed {
+		others -= min(a.connections.Len(), 1)
+	}
+	return others == 0
+}
+
 // MayOpen reports whether the tenant may open a descriptor, and makes room for it
 // if need be. A nil Account always may.
 func (a *Account) MayOpen() bool { return a == nil || a.makeRoom(descriptors, nil) }
@@ -92,7 +105,7 @@ func (c *Connection) Fit() bool {
 	if a == nil || a.makeRoom(descriptors, c) && a.makeRoom(memory, c) {
 		return true
 	}
-	if a.ledger.pressure(descriptors) == gone || a.ledger.pressure(memory) == gone {
+	if a.ledger.pressure(descriptors) == spent || a.ledger.pressure(memory) == spent {
 		c.Evict()
 	}
 	return false
@@ -125,6 +138,9 @@ func (l *Ledger) choose(a *Account, r resource, level pressure, asking *Connecti
 	now := board.Now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if level == short && l.alone(a) {
+		return nil, false
+	}
 	from := l.findHeaviest(r, now)
 	if from == nil || a.weight(r) >= from.weight(r) {
 		from, refuse = a, a.weight(r) > [...]int64{l.means.Descriptors, l.means.Memory}[r]/lightPart
