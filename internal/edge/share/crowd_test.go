@@ -16,6 +16,7 @@ import (
 // burn stands for work that does not wait.
 func burn(d time.Duration) {
 	for began := time.Now(); time.Since(began) < d; {
+		continue
 	}
 }
 

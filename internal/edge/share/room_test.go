@@ -94,7 +94,8 @@ func TestOneTenantHasOnlyAFewLookups(t *testing.T) {
 	t.Parallel()
 	l := NewLedger(plenty, nil)
 	a, begun := l.Account("a"), 0
-	for ; a.BeginLookup(); begun++ {
+	for a.BeginLookup() {
+		begun++
 	}
 	if a.EndLookup(); begun != maxLookups || !a.BeginLookup() || !l.Account("b").BeginLookup() {
 		t.Errorf("%d lookups began, or no more could", begun)
