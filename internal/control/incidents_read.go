@@ -84,7 +84,7 @@ func (s *Service) AddContainment(ctx context.Context, status *wire.Status, local
 		if err != nil {
 			return err
 		}
-		if status.Incidents = append(open.Items, ended.Items...); open.Next == "" {
+		if status.Incidents = append(append([]wire.Incident{}, open.Items...), ended.Items...); open.Next == "" {
 			status.OpenIncidents = len(open.Items)
 		}
 		holds, err := tx.Holds()

@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	// MaxHolds bounds the tenants that the operator holds, and MaxReleases the releases on their way.
-	MaxHolds    = 1000
+	// MaxHolds bounds the tenants that the operator holds.
+	MaxHolds = 1000
+	// MaxReleases bounds the releases that nodes are told of.
 	MaxReleases = 1000
 	// ReleaseLasts is how long nodes are told of a release. One that comes later could
 	// undo a conviction that the operator never saw.

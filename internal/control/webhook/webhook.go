@@ -18,9 +18,10 @@ import (
 )
 
 const (
-	// The outbox drops its oldest events past maxPending, and any that is older than MaxAge.
+	// The outbox drops its oldest events past maxPending.
 	maxPending = 2000
-	MaxAge     = 24 * time.Hour
+	// MaxAge is how long an event may wait before it is dropped.
+	MaxAge = 24 * time.Hour
 	// The pause after a failure doubles from firstPause to lastPause.
 	firstPause = 250 * time.Millisecond
 	lastPause  = 15 * time.Second
