@@ -93,7 +93,11 @@ func (g *Guard) misconduct(c *cell, w *gauge) (wire.IncidentKind, string) {
 	}
 	kind, s := wire.HandshakeFlood, w.last(proofSpan)
 	if !g.floods(c, s) {
-		if kind, s = wire.CPUBurn, w.last(fresh); !burns(w, s) {
+		// A slow burn takes longer to show, and old traffic must not hide a new one.
+		if kind, s = wire.CPUBurn, w.last(min(fresh, sustained)); !burns(w, s) {
+			s = w.last(fresh)
+		}
+		if !burns(w, s) {
 			return "", ""
 		}
 	}

@@ -10,7 +10,7 @@ import (
 const (
 	mib = 1 << 20
 	// gaugeSpan is how far back a gauge reaches.
-	gaugeSpan = 3 * time.Second
+	gaugeSpan = 6 * time.Second
 	// largestBase bounds the memory that a process is taken to have begun with.
 	largestBase = 32 * mib
 )
@@ -96,6 +96,15 @@ func (s stretch) heavy() bool { return s.share() >= 0.5 || s.share() >= 0.25 && 
 
 // swamped reports whether it had no rest, however little of the machine it got.
 func (s stretch) swamped() bool { return s.share() >= 0.4 || s.demand() >= 0.7 }
+
+// scaled lowers a threshold of CPU, by half, for a process that a busy machine
+// gave less than it wanted.
+func (s stretch) scaled(cpu time.Duration) time.Duration {
+	if s.swamped() && s.waited > s.cpu {
+		return cpu / 2
+	}
+	return cpu
+}
 
 // beyondTraffic is the CPU that its requests and their bytes do not explain.
 func (s stretch) beyondTraffic() time.Duration {

@@ -53,10 +53,10 @@ type scrutiny struct {
 func (g *Guard) watchWorker(w *gauge, usage *board.Usage) {
 	recent, lasting := w.last(glance), w.last(sustained)
 	heavy := lasting.span >= sustained && lasting.heavy() && recent.heavy()
-	odd := recent.beyondTraffic() >= oddCPU
+	odd := recent.beyondTraffic() >= recent.scaled(oddCPU)
 	growing := w.excess() >= oddMemory && w.last(stillGrowing).grew >= leakStep
 	// strain rises when trouble starts in a worker that is busy already.
-	strain := recent.share() + 4*float64(max(recent.beyondTraffic(), 0))/float64(max(recent.span, Tick))
+	strain := recent.demand() * (1 + 4*float64(max(recent.beyondTraffic(), 0))/float64(max(recent.cpu, 1)))
 	if usage != nil {
 		w.asked, w.answered = 0, g.now
 		if cpu, memory := g.weighCPU(w, usage, heavy), g.weighMemory(w, usage); cpu || memory {
@@ -84,8 +84,9 @@ func (g *Guard) watchWorker(w *gauge, usage *board.Usage) {
 // weighCPU acts on whose CPU an examination found, and reports whether it found anything.
 func (g *Guard) weighCPU(w *gauge, usage *board.Usage, heavy bool) (found bool) {
 	during := w.last(usage.Span + Tick)
+	least := during.scaled(burnCPU)
 	for _, t := range usage.Tenants {
-		if t.CPU < burnCPU || g.Inmates[t.Tenant] != nil && g.Inmates[t.Tenant].Growth == nil {
+		if t.CPU < least || g.Inmates[t.Tenant] != nil && g.Inmates[t.Tenant].Growth == nil {
 			continue
 		}
 		serving, crowded := t.CPU-t.HandshakeCPU, usage.Active > 1
@@ -97,7 +98,7 @@ func (g *Guard) weighCPU(w *gauge, usage *board.Usage, heavy bool) (found bool) 
 		switch {
 		case hog && 5*t.HandshakeCPU >= 3*t.CPU && during.swamped() && (useless || costly):
 			g.sight(g.newSighting(wire.HandshakeFlood, w.seat, w.pid, detail, map[string]float64{t.Tenant: ranLast}))
-		case serving >= max(burnCPU, time.Duration(t.Requests)*burnEach) && 2*during.beyondTraffic() >= serving:
+		case serving >= max(least, time.Duration(t.Requests)*burnEach) && 2*during.beyondTraffic() >= serving:
 			g.sight(g.newSighting(wire.CPUBurn, w.seat, w.pid, detail, map[string]float64{t.Tenant: ranLast}))
 		case hog && heavy && (crowded || g.Cores > g.ShardSize) && g.Inmates[t.Tenant] == nil:
 			g.expand(t.Tenant, wire.Evidence{Time: g.wall(g.now), Node: g.Node, Process: g.process(w.seat), Detail: detail})
