@@ -70,7 +70,10 @@ func reached(m milestone, guarantee string) check {
 
 func culpritNamed(o *observation) Verdict {
 	v := reached(quarantined, "The culprit is quarantined, and an incident names it")(o)
-	if v.Held && !slices.Contains(o.blamed(), culprit) {
+	switch {
+	case v.Held && o.contained.IsZero():
+		v.Held, v.Detail = false, "only "+v.Detail
+	case v.Held && !slices.Contains(o.blamed(), culprit):
 		v.Held, v.Detail = false, "no incident names it"
 	}
 	return v

@@ -73,6 +73,7 @@ func TestEveryGuaranteeCanBreak(t *testing.T) {
 		{containing + " flood slow-origin bad-config", "wrong blame, since withdrawn", blaming("mate"), []string{"No other"}},
 		{containing + " flood", "a bystander held", func(o *observation) { o.held = []string{"other"} }, []string{"No other"}},
 		{containing + " flood", "no quarantine", missing(quarantined), []string{"The culprit is"}},
+		{containing, "a late quarantine", func(o *observation) { o.contained = time.Time{} }, []string{"The culprit is", "No bystander's", "The culprit's"}},
 		{containing + " flood", "no incident", func(o *observation) { o.incidents = nil }, []string{"The culprit is"}},
 		{containing, "a mate, before containment", failing(request("mate", 0, 1500, 2100)), nil},
 		{containing, "outside the shard", failing(request("other", 0, 1500, 1501)), []string{"No request fails outside"}},

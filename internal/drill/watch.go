@@ -83,23 +83,28 @@ func startWatch(ctx context.Context, node *rig.Server, hasCulprit bool) (*watch,
 	return w, nil
 }
 
-// look passes over a question that fails: what is never seen breaks a guarantee.
-func (w *watch) look(ctx context.Context, incidents bool) {
-	if processes, err := w.node.Processes(ctx); err == nil {
-		w.seeProcesses(time.Now(), processes)
+// look passes over a question that fails: what is never seen breaks a guarantee. It
+// asks for effects before their causes, so that none is told without its cause.
+func (w *watch) look(ctx context.Context, withIncidents bool) {
+	var (
+		incidents []wire.Incident
+		place     wire.Placement
+	)
+	if w.hasCulprit && withIncidents {
+		incidents, _ = w.node.Incidents(ctx)
 	}
-	if !w.hasCulprit {
-		return
+	if w.hasCulprit {
+		place, _ = w.node.Where(ctx, culprit)
 	}
-	if place, err := w.node.Where(ctx, culprit); err == nil && place.Quarantined {
-		w.reach(quarantined, time.Now(), culprit+" is quarantined")
+	processes, _ := w.node.Processes(ctx)
+	now := time.Now()
+	w.seeProcesses(now, processes)
+	if place.Quarantined {
+		w.reach(quarantined, now, culprit+" is quarantined")
 	} else if place.Cells > 0 && w.when(quarantined).IsZero() {
-		w.reach(suspected, time.Now(), culprit+" is suspected, and moved to a cell")
+		w.reach(suspected, now, culprit+" is suspected, and moved to a cell")
 	}
-	if incidents {
-		found, _ := w.node.Incidents(ctx)
-		w.seeIncidents(time.Now(), found)
-	}
+	w.seeIncidents(now, incidents)
 }
 
 func (w *watch) seeProcesses(now time.Time, processes []wire.Process) {
