@@ -24,6 +24,8 @@ func TestStatusShowsContainmentAsText(t *testing.T) {
 	invoke(t, 0, "status").prints("2 incidents open", "shop quarantined edge-1", "expanded", "it crashed", `GET /\x1b[2J`)
 	invoke(t, 0, "status", "shop").prints(`edge-1 cell 8: GET /\x1b[2J`)
 	invoke(t, 0, "status", "shop", "--json").prints(`"quarantined": true`, `"evidence"`)
+	invoke(t, 0, "incidents", "--open", "--limit", "1").prints("big").warns("older incidents")
+	invoke(t, 0, "incidents", "a").prints(`Blocked: GET /\x1b[2J`)
 	invoke(t, 1, "quarantine", "shop", "--timeout", "0").warns("node edge-1 did not confirm")
 	invoke(t, 1, "release", "nobody").warns(`there is no tenant "nobody"`)
 }
