@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/node/store"
 	"github.com/bulkhead/bulkhead/internal/testkit"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -70,6 +71,13 @@ func (e *edge) shieldRolledBack(name, gone string) {
 	testkit.Eventually(e.t, "control has rolled "+name+" back", func() bool {
 		return !strings.Contains(e.api(http.MethodGet, "/v1/tenants/"+name, "").Text, gone)
 	})
+}
+
+// shieldSoaked reports whether a tenant's release is its last known good one.
+func (e *edge) shieldSoaked(name string) bool {
+	good, _ := os.Stat(filepath.Join(e.Data, "node", "good", name))
+	present, _ := os.Stat(filepath.Join(e.Data, "node", "images", name))
+	return good != nil && os.SameFile(good, present)
 }
 
 func shieldCrowd() (names []string) {
@@ -137,11 +145,12 @@ func TestShieldQuarantinesANewTenantThatCrashes(t *testing.T) {
 	e.shieldLoad("a", "b", "shop")
 	testkit.Eventually(t, "a worker has crashed", func() bool { return strings.Contains(e.Output.String(), "status=2") })
 	e.comesToPrint("the shield quarantined tenant shop")
-	e.shieldAwait("shop", "quarantined")
-	same(t, "the status over HTTPS", e.get("https://shop.test").StatusCode, http.StatusServiceUnavailable)
+	e.shieldAwaitQuarantine("shop", true)
+	e.shieldAwait("shop", "poisoned") // in its cell
 	e.shieldActedOn("shop")
 	e.apply(saying("shop", "mended"))
-	e.comesToSay("shop.test", "mended")
+	e.shieldAwait("shop", "mended")
+	same(t, "what the store holds in quarantine", len(store.Open(e.Data).Quarantines(1)), 0)
 }
 
 func TestShieldUndoesATemplateInBulk(t *testing.T) {
@@ -185,11 +194,7 @@ func TestShieldIgnoresKills(t *testing.T) {
 		}
 	}
 	// The soak ends only after the shield has looked at all of that.
-	testkit.Eventually(t, "the change is the last known good", func() bool {
-		good, _ := os.Stat(filepath.Join(e.Data, "node", "good", "shop"))
-		present, _ := os.Stat(filepath.Join(e.Data, "node", "images", "shop"))
-		return good != nil && os.SameFile(good, present)
-	})
+	testkit.Eventually(t, "the change is the last known good", func() bool { return e.shieldSoaked("shop") })
 	e.shieldAwait("shop", "two")
 	e.shieldActedOn()
 }
