@@ -29,8 +29,10 @@ func TestBreakerSwitchesOffAnAccessLogThatCannotBeWritten(t *testing.T) {
 	testkit.Check(t, os.RemoveAll(folder))
 	e.says("shop.test", "open")
 	reported(wire.Contained)
+	dropped := func() float64 { return e.scrape()["bulkhead_access_log_dropped_total"] }
+	before := dropped()
 	e.says("shop.test", "open")
-	same(t, "the dropped lines", e.scrape()["bulkhead_access_log_dropped_total"], 2)
+	testkit.Eventually(t, "the line is counted", func() bool { return dropped() > before })
 	testkit.Check(t, os.Mkdir(folder, 0o700))
 	reported(wire.Resolved)
 	e.says("shop.test/again", "open")

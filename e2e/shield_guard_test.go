@@ -50,7 +50,7 @@ func (e *edge) shieldAwaitQuarantine(name string, want bool) {
 // Only one bystander has an earlier version, which makes it the likeliest by timing.
 func TestShieldLeavesACrashingRouteToTheGuard(t *testing.T) {
 	t.Parallel()
-	for _, fault := range []string{"crash", "crash_in_child", "hang_after_io"} {
+	for _, fault := range []string{"crash", "crash_in_child"} {
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
 			tenants, names := shieldFaulty("shop", "healthy", fault), []string{}
@@ -83,7 +83,7 @@ func TestShieldLeavesACrashingRouteToTheGuard(t *testing.T) {
 
 func TestShieldRevertsAChangeThatBringsACrashingRoute(t *testing.T) {
 	t.Parallel()
-	for _, fault := range []string{"crash", "crash_in_child", "hang"} {
+	for _, fault := range []string{"crash", "crash_in_child"} {
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
 			e := startEdge(t, crowd()+saying("shop", "sound"), "--workers", "2", "--allow-faults")
@@ -105,4 +105,23 @@ func TestARouteFaultNeedsTheFlag(t *testing.T) {
 	same(t, "the status", answer.StatusCode, http.StatusAccepted)
 	e.comesToPrint("--allow-faults")
 	e.says("shop.test", "sound")
+}
+
+// Two hangs take longer than the bake.
+func TestShieldKeepsASuspectsChangeInItsStage(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, "", "--bake", "1500ms")
+	nodes := f.addStages(2, "--allow-faults", "--workers", "1", "--shard-size", "1")
+	f.apply(saying("shop", "sound"))
+	var change sync.WaitGroup
+	defer change.Wait()
+	change.Go(func() {
+		if text, status := f.cli("apply", f.tenantFile(shieldFaulty("shop", "poisoned", "hang"))); status != 1 || !strings.Contains(text, "stage 0") {
+			t.Errorf("status %d, want 1 and the canary's word:\n%s", status, text)
+		}
+	})
+	nodes[0].shieldAwait("shop", "poisoned")
+	nodes[0].shieldProvoke("shop")
+	change.Wait()
+	nodes[1].says("shop.test", "sound")
 }
