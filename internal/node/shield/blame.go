@@ -83,24 +83,6 @@ type inquiry struct {
 	patterned bool
 }
 
-// blameInTime is blame that holds a release, and does not convict it, while its guilt
-// rests on incidents that are awaited.
-func blameInTime(incidents []*incident, now board.Time) verdicts {
-	found := blame(incidents, now)
-	final := slices.DeleteFunc(slices.Clone(incidents), func(i *incident) bool { return i.awaited })
-	if len(found.guilty) == 0 || len(final) == len(incidents) {
-		return found
-	}
-	sure := blame(final, now).guilty
-	for s := range found.guilty {
-		if sure[s] == "" {
-			delete(found.guilty, s)
-			found.held[s] = true
-		}
-	}
-	return found
-}
-
 // blame judges incidents, which are in order of time. The caller drops those in
 // which a convicted release was loaded, and asks again.
 func blame(incidents []*incident, now board.Time) verdicts {

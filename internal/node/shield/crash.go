@@ -152,3 +152,21 @@ func (c *crash) incidentOf(release releaseOf, s *suspect, ruling wire.Ruling) *i
 	}
 	return i
 }
+
+// blameInTime is blame that holds a release, and does not convict it, while its guilt
+// rests on incidents that are awaited.
+func blameInTime(incidents []*incident, now board.Time) verdicts {
+	found := blame(incidents, now)
+	final := slices.DeleteFunc(slices.Clone(incidents), func(i *incident) bool { return i.awaited })
+	if len(found.guilty) == 0 || len(final) == len(incidents) {
+		return found
+	}
+	sure := blame(final, now).guilty
+	for s := range found.guilty {
+		if sure[s] == "" {
+			delete(found.guilty, s)
+			found.held[s] = true
+		}
+	}
+	return found
+}
