@@ -46,9 +46,9 @@ func (s *supervisor) judge(now board.Time) {
 		}
 		switch w.watch.See(tick, look) {
 		case liveness.Frozen:
-			s.execute(p, wire.Frozen, "was stopped by a signal, and was killed")
+			s.execute(p, wire.Frozen, "was frozen by a signal")
 		case liveness.Hung:
-			s.execute(p, wire.Hang, "stopped working, and was killed")
+			s.execute(p, wire.Hang, "stopped working")
 		}
 	}
 	for _, l := range s.leaving {
@@ -92,7 +92,7 @@ func (s *supervisor) execute(p *place, kind wire.IncidentKind, how string) {
 	pid, ran := p.pid, p.ran()
 	kill(pid)
 	p.shown.Kills.Add(1)
-	s.logger.Warn("a process "+how, append([]any{"role", p.Role, "index", p.Index, "pid", pid}, s.inHand(p)...)...)
+	s.logger.Warn("a process "+how+", and is killed", append([]any{"role", p.Role, "index", p.Index, "pid", pid}, s.inHand(p)...)...)
 	if s.stopping {
 		return
 	}

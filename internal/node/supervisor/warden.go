@@ -147,7 +147,7 @@ func (s *supervisor) decide() {
 	}
 	for _, seat := range d.Kill {
 		if p := s.seatPlace(seat); p.pid != 0 && p.ran() {
-			s.execute(p, wire.MemoryGrowth, "was killed for its memory")
+			s.execute(p, wire.MemoryGrowth, "took too much memory")
 		}
 	}
 }
@@ -190,11 +190,15 @@ func logIncident(logger *slog.Logger, incident *wire.Incident) {
 	if incident.State == wire.Resolved || incident.Kind == wire.HeavyLoad {
 		level = slog.LevelInfo
 	}
+	message := incident.Summary
+	if incident.State == wire.Resolved {
+		message = "no longer: " + message
+	}
 	if incident.Tenant != "" {
 		attrs = append(attrs, "tenant", incident.Tenant)
 	}
 	if len(incident.Blocks) > 0 {
 		attrs = append(attrs, "blocks", incident.Blocks)
 	}
-	logger.Log(context.Background(), level, incident.Summary, attrs...)
+	logger.Log(context.Background(), level, message, attrs...)
 }
