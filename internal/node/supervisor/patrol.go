@@ -112,7 +112,8 @@ func (s *supervisor) observe(now board.Time) {
 		if w.last.PID == 0 {
 			w.last = guard.Sample{PID: l.PID, Resident: resident}
 		}
-		if r.stirred = now; (l.Role == node.Cell || l.Bloated) && resident > w.last.Resident+s.config.CellMemory {
+		grew, limit := resident-w.last.Resident, s.config.CellMemory
+		if r.stirred = now; l.Bloated && grew > limit || l.Role == node.Cell && resident > limit && grew > limit/4 {
 			kill(l.PID)
 		}
 	}

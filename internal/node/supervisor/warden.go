@@ -167,7 +167,8 @@ func (s *supervisor) publish(d *guard.Decision) {
 	for latest := d.Incidents; latest != nil && !s.board.Incidents.Write(latest) && len(latest) > 0; {
 		latest = latest[:len(latest)*3/4]
 	}
-	if d.Memory != nil {
+	// A node that has never had trouble writes nothing.
+	if d.Memory != nil && (s.keeper.latest != nil || len(d.Incidents)+len(d.Rulings) > 0) {
 		s.keeper.keep(d.Memory)
 	}
 	logged := s.warden.logged
