@@ -49,7 +49,7 @@ func (s *supervisor) lost(p *place, status unix.WaitStatus) {
 	case s.probation.covers(p):
 		s.probation.ended(p, ran, howEnded(status))
 		evidence = evidence && s.probation.verdict == nil
-	case s.goal != nil: // the node is going back, and a tenant is the less likely culprit
+	case s.goal != nil && p.Role != node.Cell: // the node is going back, and a tenant is the less likely culprit
 		p.binary, evidence = s.goal, false
 	default:
 		ending.Exit = p.RecordExit(s.board, cause != wire.Killed, false)
