@@ -146,17 +146,23 @@ func (a *arena) convict(ctx context.Context, results *table, column, target stri
 			return err
 		}
 	}
-	var before, after rig.Samples
-	seen := a.load.Stop()
-	for _, w := range windows {
-		before, after = append(before, seen.Since(w[0]).Before(w[1])...), append(after, seen.Since(w[1]).Before(w[2])...)
+	var before, after, between rig.Samples
+	for _, r := range a.load.Stop() {
+		switch i := slices.IndexFunc(windows, func(w [3]time.Time) bool { return r.Done.After(w[0]) && r.Due.Before(w[2]) }); {
+		case i < 0:
+			between = append(between, r)
+		case r.Due.Before(windows[i][1]):
+			before = append(before, r)
+		default:
+			after = append(after, r)
+		}
 	}
-	showFailures(after)
+	showFailures(slices.Concat(after, between))
 	results.record(row{"Time to quarantine: median, worst", target}, column, spread(times))
 	results.record(row{"Other tenants ever blamed", "0"}, column, a.wronged(culprits))
 	results.record(row{title: "Bystanders' failed requests until then"}, column, failedOf(before))
 	results.record(row{"… and after it", "0"}, column, failedOf(after))
-	results.record(row{"… and between runs, across `release`", "0"}, column, comma(len(seen.Failures())-len(before.Failures())-len(after.Failures())))
+	results.record(row{"… and between runs, across `release`", "0"}, column, failedOf(between))
 	return nil
 }
 
