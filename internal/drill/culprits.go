@@ -51,7 +51,7 @@ func (s *stage) flood(ctx context.Context) error {
 	}
 	err = s.attack(ctx, s.fleet.Tenant(culprit).WithPair(pair), rig.FloodAttack(s.node.Edge, rig.Host(culprit)), "is flooded with handshakes")
 	if err == nil && s.awaitVerdict(ctx) {
-		await(ctx, func() bool { return s.attacker.Samples().Since(s.seen.contained).Served() > 0 })
+		await(ctx, func() bool { return s.seen.sentAfter(s.attacker.Samples()).Served() > 0 })
 	}
 	return err
 }

@@ -44,6 +44,12 @@ func (o *observation) after(samples rig.Samples) rig.Samples {
 	return samples.Since(o.contained)
 }
 
+// sentAfter returns those that were sent after containment, whenever they fell due: a
+// culprit's client may be far behind.
+func (o *observation) sentAfter(samples rig.Samples) rig.Samples {
+	return samples.Where(func(sample rig.Sample) bool { return !o.contained.IsZero() && sample.Sent.After(o.contained) })
+}
+
 // caught reports whether a sample was under way when a blow fell, counting from a start.
 func (o *observation) caught(start time.Time, sample rig.Sample) bool {
 	return slices.ContainsFunc(o.blows, func(b blow) bool { return start.Before(b.landed) && sample.Done.After(b.began) })
@@ -181,11 +187,11 @@ func someServed(samples rig.Samples, guarantee string) Verdict {
 }
 
 func healthyRouteServed(o *observation) Verdict {
-	return someServed(o.after(o.own), "The culprit's healthy route is still served")
+	return someServed(o.sentAfter(o.own), "The culprit's healthy route is still served")
 }
 
 func attackStillServed(o *observation) Verdict {
-	return someServed(o.after(o.attack), "The flooder still gets idle CPU")
+	return someServed(o.sentAfter(o.attack), "The flooder still gets idle CPU")
 }
 
 func comma(n int) string { return humanize.Comma(int64(n)) }

@@ -144,7 +144,7 @@ func (s *stage) finish(ctx context.Context) error {
 		_ = rig.Pause(ctx, time.Until(at.Add(s.Duration))) // ctx is asked below
 		await(ctx, func() bool { return len(s.load.Samples().Since(at)) > 0 })
 		if s.own != nil {
-			await(ctx, func() bool { return s.own.Samples().Since(at).Served() > 0 })
+			await(ctx, func() bool { return s.seen.sentAfter(s.own.Samples()).Served() > 0 })
 		}
 	}
 	if err := ctx.Err(); err != nil {
