@@ -49,6 +49,9 @@ func (l *lab) verdicts(ctx context.Context) error {
 				return err
 			}
 		}
+		if err := a.hearAll(ctx); err != nil {
+			return err
+		}
 		elsewhere := a.load.Stop().Where(func(r rig.Sample) bool { return r.Edge != a.Nodes[0].Edge })
 		results.record(row{"From its verdict to the last node's: median, worst", "250 ms"}, fault, spread(lags))
 		results.record(row{"Other tenants ever blamed", "0"}, fault, a.wronged(culprits))
@@ -88,7 +91,7 @@ func (l *lab) culprits(ctx context.Context) error {
 			return err
 		}
 		seen, last := a.load.Stop().Since(began), slices.MaxFunc(held, time.Time.Compare)
-		if _, err := a.hear(ctx); err != nil {
+		if err := a.hearAll(ctx); err != nil {
 			return err
 		}
 		named := slices.DeleteFunc(slices.Clone(culprits), func(name string) bool { return !a.blamed[name] })

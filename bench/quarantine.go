@@ -91,6 +91,16 @@ func (a *arena) hear(ctx context.Context) (investigating bool, err error) {
 	return investigating, nil
 }
 
+// hearAll waits until every investigation has ended.
+func (a *arena) hearAll(ctx context.Context) error {
+	return rig.Await(ctx, 2*rig.Patience, func() error {
+		if investigating, err := a.hear(ctx); err != nil || investigating {
+			return errors.Join(errors.New("an incident is still being investigated"), err)
+		}
+		return nil
+	})
+}
+
 // wronged counts the blamed that are not culprits.
 func (a *arena) wronged(culprits []string) string {
 	wronged := slices.DeleteFunc(slices.Sorted(maps.Keys(a.blamed)), func(name string) bool { return slices.Contains(culprits, name) })
@@ -100,21 +110,20 @@ func (a *arena) wronged(culprits []string) string {
 	return comma(len(wronged))
 }
 
-// acquit releases a culprit, and waits until the fleet is as it was before the attack.
+// acquit releases a culprit, and waits until the fleet is whole. An investigation may
+// still be open, which only makes the next run harder.
 func (a *arena) acquit(ctx context.Context, culprit string) error {
 	if err := a.Command(ctx, "release", culprit); err != nil {
 		return err
 	}
-	err := rig.Await(ctx, 2*rig.Patience, func() error {
+	err := rig.Await(ctx, rig.Patience, func() error {
 		for _, node := range a.Nodes {
-			if place, err := node.Where(ctx, culprit); err != nil || place.Cells > 0 {
+			if place, err := node.Where(ctx, culprit); err != nil || place.Quarantined {
 				return errors.Join(fmt.Errorf("%s has not released %s", node.Name, culprit), err)
 			}
 		}
-		if investigating, err := a.hear(ctx); err != nil || investigating {
-			return errors.Join(errors.New("an incident is still being investigated"), err)
-		}
-		return nil
+		_, err := a.hear(ctx)
+		return err
 	})
 	if err != nil {
 		return err
@@ -145,6 +154,9 @@ func (a *arena) convict(ctx context.Context, results *table, column, target stri
 		if err := a.acquit(ctx, culprit); err != nil {
 			return err
 		}
+	}
+	if err := a.hearAll(ctx); err != nil {
+		return err
 	}
 	var before, after, between rig.Samples
 	for _, r := range a.load.Stop() {
