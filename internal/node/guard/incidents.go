@@ -82,6 +82,7 @@ func (g *Guard) end(incident *wire.Incident, state wire.IncidentState, why strin
 
 func (g *Guard) resolve(id, why string) {
 	if incident := g.incident(id); incident != nil {
+		incident.Summary = incident.Tenant + ": " + why
 		g.end(incident, wire.Resolved, why)
 	}
 }
@@ -134,7 +135,7 @@ func (g *Guard) closeInquiries() {
 			continue
 		}
 		delete(g.inquiries, kind)
-		incident.Summary = "something " + troubles[kind] + " no longer; no tenant was named for it here"
+		incident.Summary = "the trouble is over, and this incident names no tenant"
 		g.end(incident, wire.NoCulprit, "the trouble has stopped")
 	}
 }

@@ -19,7 +19,7 @@ func (g *Guard) Obey(now board.Time, mandates wire.Mandates, sealed map[string]s
 			in.Hold = nil
 		}
 		if _, still := sealed[in.Name]; in.Seal != nil && sealed != nil && !still {
-			g.resolve(in.Seal.Incident, "the release has been replaced or let go")
+			g.resolve(in.Seal.Incident, "its faulty release has been replaced or let go")
 			in.Seal = nil
 		}
 	}
