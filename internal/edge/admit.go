@@ -43,11 +43,10 @@ type admission struct {
 // admit holds a request to its tenant's limits and share. A taster's requests have
 // no connection, and are held to nothing.
 func (c *call) admit() *message.Failure {
-	conn := c.request.Connection
-	if conn == nil {
+	if c.conn == nil {
 		return nil
 	}
-	account := c.server.accountOf(c.tenant)
+	conn, account := &c.entry, c.server.accountOf(c.tenant)
 	if failure := c.admitConnection(conn, account); failure != nil {
 		// Other streams may be another tenant's.
 		if c.request.Version != message.HTTP2 || conn.Account() == account {
@@ -108,7 +107,7 @@ func (c *call) awaitTurn() *message.Failure {
 	}
 	var left departure
 	c.client.Watch(&left)
-	if c.client.Watch(nil); left.certain || left.likely && waited > halfClosedWait || c.request.Connection.Account() == nil {
+	if c.client.Watch(nil); left.certain || left.likely && waited > halfClosedWait || c.entry.Account() == nil {
 		return errLeftWaiting
 	}
 	return c.screen() // the guard may have ruled meanwhile
@@ -135,7 +134,7 @@ func (a *admission) stream(passing bool) {
 // passOn leaves a request's charges to the worker that it is relayed to. An HTTP/1
 // connection is counted there too; the streams of HTTP/2 are not connections.
 func (c *call) passOn() {
-	if conn := c.request.Connection; conn != nil {
+	if conn := &c.entry; c.conn != nil {
 		c.charge.End()
 		c.charge = share.Request{}
 		if c.charge.Pass(conn, board.At(c.start)); c.request.Version != message.HTTP2 {
@@ -147,7 +146,7 @@ func (c *call) passOn() {
 // dismiss follows every request, admitted or not.
 func (c *call) dismiss() {
 	// A relay has one request, and its client's next may come before it has closed.
-	if c.charge.End(); c.relayed() && c.request.Connection != nil {
-		c.request.Connection.Uncount()
+	if c.charge.End(); c.relayed() {
+		c.entry.Uncount()
 	}
 }

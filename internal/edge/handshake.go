@@ -21,43 +21,43 @@ const explainWithin = 5 * time.Second
 
 var errMoved = errors.New("the host went to another shard while the connection was on its way")
 
-func (v *visitor) handshake() (*tls.Conn, error) {
-	s, conn, start := v.server, v.conn, time.Now()
+func (s *session) handshake() (*tls.Conn, error) {
+	server, conn, start := s.server, s.conn, time.Now()
 	g := &gate{Conn: conn, deadline: start.Add(message.HeadTimeout)}
 	_ = conn.SetDeadline(g.deadline)
 	defer func() { _ = conn.SetDeadline(time.Time{}) }()
-	tenant, failure := s.Directory.Find(v.name)
+	tenant, failure := server.Directory.Find(s.name)
 	if tenant == nil && failure == nil {
 		return nil, errMoved
 	}
 	if tenant == nil {
 		return nil, refuseName(conn)
 	}
-	account := s.accountOf(tenant)
-	counted := v.entry.Join(account, true)
-	if !v.entry.Fit() {
+	account := server.accountOf(tenant)
+	counted := s.entry.Join(account, true)
+	if !s.entry.Fit() {
 		return nil, errShed
 	}
 	defer g.close()
 	if failure := g.open(account, counted); failure != nil {
 		return nil, failure
 	}
-	if g.crumb, failure = v.beginHandshake(tenant, start); failure != nil {
+	if g.crumb, failure = s.beginHandshake(tenant, start); failure != nil {
 		return nil, failure
 	}
-	config, err := tenant.tlsConfig(v.name, s.Tickets)
+	config, err := tenant.tlsConfig(s.name, server.Tickets)
 	if err != nil {
 		g.close()
-		v.endHandshake(tenant, g.crumb)
-		s.recordHandshakeError(tenant, start, v.serverName, err)
+		s.endHandshake(tenant, g.crumb)
+		server.recordHandshakeError(tenant, start, s.serverName, err)
 		return nil, refuseName(conn)
 	}
-	v.certificates = config.Certificates
+	s.certificates = config.Certificates
 	secure := tls.Server(g, config)
 	err = secure.Handshake()
-	v.endHandshake(tenant, g.crumb) // not deferred: a panic must leave it in place
+	s.endHandshake(tenant, g.crumb) // not deferred: a panic must leave it in place
 	if err == nil && !counted {
-		time.AfterFunc(explainWithin, v.entry.EvictIfFresh)
+		time.AfterFunc(explainWithin, s.entry.EvictIfFresh)
 	}
 	return secure, err
 }

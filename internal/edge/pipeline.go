@@ -106,7 +106,7 @@ func (c *call) rawPath() []byte {
 func (c *call) relay() *message.Failure {
 	// A plain or relayed connection gets here only if its host has moved since
 	// Keeps looked, so relays cannot go round in a circle.
-	if c.passOn(); c.request.Connection != nil && !c.request.Connection.Account().MayOpen() {
+	if c.passOn(); !c.entry.Account().MayOpen() {
 		return errShed
 	}
 	c.server.ledger.Opened(1)

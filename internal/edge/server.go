@@ -102,17 +102,17 @@ func NewServer(options Options) *Server {
 func (s *Server) Accept(conn *sock.Conn, arrival Arrival) {
 	s.open.Add(1)
 	s.hold(1)
-	v := &visitor{session: newSession(s, arrival)}
-	v.conn = conn
-	short := s.ledger.Open(&v.entry, conn, arrival.ServerName != "")
+	session := newSession(s, arrival)
+	session.conn = conn
+	short := s.ledger.Open(&session.entry, conn, arrival.ServerName != "")
 	if arrival.ServerName == "" {
 		c, host := h1.NewServerConn(sock.NewStream(conn, nil), arrival.Buffered), cmp.Or(arrival.LastHost, arrival.Host)
 		s.crew.run(func() {
-			v.place(host)
-			s.serveHTTP1(c, v)
+			session.place(host)
+			s.serveHTTP1(c, session)
 		})
 	} else {
-		go s.serveTLS(v)
+		go s.serveTLS(session)
 	}
 	if short {
 		runtime.Gosched() // it finds room or goes, before another takes a descriptor
@@ -132,14 +132,14 @@ func (s *Server) closed() {
 	s.open.Done()
 }
 
-func (s *Server) serveTLS(v *visitor) {
-	secure, err := v.handshake()
+func (s *Server) serveTLS(session *session) {
+	secure, err := session.handshake()
 	if err != nil {
-		if v.entry.Close(); errors.Is(err, errMoved) {
-			s.Directory.HandBack(v.conn, v.name, v.peer, nil)
+		if session.entry.Close(); errors.Is(err, errMoved) {
+			s.Directory.HandBack(session.conn, session.name, session.peer, nil)
 		} else {
 			s.Self.Counters.Events[board.FailedHandshakes].Add(1)
-			_ = v.conn.Close()
+			_ = session.conn.Close()
 		}
 		s.closed()
 		return
@@ -150,28 +150,28 @@ func (s *Server) serveTLS(v *visitor) {
 	} else {
 		s.Self.Counters.Events[board.FullHandshakes].Add(1)
 	}
-	v.peer.TLS, v.peer.HTTP2 = state.Version, state.NegotiatedProtocol == "h2"
+	session.peer.TLS, session.peer.HTTP2 = state.Version, state.NegotiatedProtocol == "h2"
 	// A new goroutine, so that an idle connection does not keep the handshake's stack.
-	if stream := sock.NewStream(v.conn, secure); v.peer.HTTP2 {
-		go s.serveHTTP2(h2.NewServerConn(stream), v)
+	if stream := sock.NewStream(session.conn, secure); session.peer.HTTP2 {
+		go s.serveHTTP2(h2.NewServerConn(stream), session)
 	} else {
-		go s.serveHTTP1(h1.NewServerConn(stream, nil), v)
+		go s.serveHTTP1(h1.NewServerConn(stream, nil), session)
 	}
 }
 
-func (s *Server) serveHTTP1(c *h1.ServerConn, v *visitor) {
+func (s *Server) serveHTTP1(c *h1.ServerConn, session *session) {
 	s.add(c)
-	c.ReportTo(v)
-	unread := c.Serve(v)
-	if v.entry.Close(); unread != nil { // first, or it would count on two workers
-		s.Directory.HandBack(v.conn, v.nextHost, v.peer, unread)
+	c.ReportTo(session)
+	unread := c.Serve(session)
+	if session.entry.Close(); unread != nil { // first, or it would count on two workers
+		s.Directory.HandBack(session.conn, session.nextHost, session.peer, unread)
 	}
 	s.remove(c)
 }
 
-func (s *Server) serveHTTP2(c *h2.ServerConn, v *visitor) {
+func (s *Server) serveHTTP2(c *h2.ServerConn, session *session) {
 	s.add(c)
-	c.Serve(v)
-	v.entry.Close()
+	c.Serve(session)
+	session.entry.Close()
 	s.remove(c)
 }

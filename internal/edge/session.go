@@ -7,6 +7,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/edge/examine"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/share"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 )
 
@@ -26,6 +27,8 @@ type session struct {
 	// nextHost is the host that Keeps last saw. HTTP/2 never calls it.
 	nextHost []byte
 	course
+	// entry is the connection's place in the ledger. Without conn it has none.
+	entry share.Connection
 }
 
 func newSession(server *Server, arrival Arrival) *session {

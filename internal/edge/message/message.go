@@ -9,7 +9,6 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/bulkhead/bulkhead/internal/edge/share"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 )
 
@@ -90,9 +89,6 @@ type Request struct {
 	// ExpectsContinue means that the client holds its body until it gets a 100.
 	ExpectsContinue bool
 	AcceptsTrailers bool
-
-	// Connection is the ledger's entry for the one that brought it. It is nil in a taster.
-	Connection *share.Connection
 }
 
 // Is reports whether the request has this method.

@@ -4,15 +4,10 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
-	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/share"
 )
 
-// visitor is a session on a socket, with its place in the worker's ledger.
-type visitor struct {
-	*session
-	entry share.Connection
-}
+// This file is a session's part of fair sharing.
 
 // relayed reports whether the connection is another worker's, and not a client's.
 func (s *session) relayed() bool { return s.serverName == "" && s.peer.TLS != 0 }
@@ -22,38 +17,32 @@ func (s *session) counts() bool { return !s.relayed() || !s.peer.HTTP2 }
 
 // place makes a plain connection the tenant's that ingress brought it for, since its
 // first request may be long in coming. That request repeats any check that fails here.
-func (v *visitor) place(host string) {
+func (s *session) place(host string) {
 	if host != "" {
-		v.nextHost = append(v.nextHost[:0], host...)
-		if tenant, _ := v.server.Directory.Find(v.nextHost); tenant != nil {
-			v.entry.Join(v.server.accountOf(tenant), v.counts())
+		s.nextHost = append(s.nextHost[:0], host...)
+		if tenant, _ := s.server.Directory.Find(s.nextHost); tenant != nil {
+			s.entry.Join(s.server.accountOf(tenant), s.counts())
 		}
 	}
-	v.entry.Fit()
-}
-
-// Serve implements message.Handler.
-func (v *visitor) Serve(request *message.Request, client message.Responder) {
-	request.Connection = &v.entry
-	v.session.Serve(request, client)
+	s.entry.Fit()
 }
 
 // Hold implements h1.Holder and h2.Accountant.
-func (v *visitor) Hold(bytes int) { v.entry.Hold(bytes) }
+func (s *session) Hold(bytes int) { s.entry.Hold(bytes) }
 
 // What an HTTP/2 frame that makes no request costs, and a stream that is reset at once.
 const frameCost, resetCost = 2 * time.Microsecond, 10 * time.Microsecond
 
 // Wasted implements h2.Accountant. The connection pays with its tenant's turn, and so
 // waits while others have work.
-func (v *visitor) Wasted(frames, resets int) {
-	v.server.Self.Load.Requests.Add(uint64(resets))
-	if account := v.entry.Account(); account != nil {
+func (s *session) Wasted(frames, resets int) {
+	s.server.Self.Load.Requests.Add(uint64(resets))
+	if account := s.entry.Account(); account != nil {
 		account.Spend(frames+resets, board.Now())
 		if turn, ok := account.Take(share.LaterRequest); ok {
 			turn.EndAfter(time.Duration(frames)*frameCost + time.Duration(resets)*resetCost)
 		} else {
-			v.entry.Evict()
+			s.entry.Evict()
 		}
 	}
 }
