@@ -2,6 +2,7 @@ package board
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"sync/atomic"
@@ -172,10 +173,10 @@ func (r *Requests) Wake() {
 }
 
 // Take removes and returns up to limit names. With none there, it waits for one
-// for up to patience.
-func (r *Requests) Take(limit int, patience time.Duration) []string {
+// for up to patience, or until a Wake that follows the end of ctx.
+func (r *Requests) Take(ctx context.Context, limit int, patience time.Duration) []string {
 	added := r.added.Load()
-	if names := r.take(limit); len(names) > 0 {
+	if names := r.take(limit); len(names) > 0 || ctx.Err() != nil {
 		return names
 	}
 	timeout := unix.NsecToTimespec(int64(patience))

@@ -19,7 +19,7 @@ func TestAHostIsAskedForOnceUntilItsAnswerExpires(t *testing.T) {
 	}{{time.Hour, Checked, nil}, {-time.Second, Awaited, []string{host}}} {
 		d.Tell(host, Checked, step.lasts)
 		d.Ask([]byte(host))
-		if got, asked := d.Ask([]byte(host)), d.Hosts.Take(10, 0); got != step.want || !slices.Equal(asked, step.asked) {
+		if got, asked := d.Ask([]byte(host)), d.Hosts.Take(t.Context(), 10, 0); got != step.want || !slices.Equal(asked, step.asked) {
 			t.Errorf("with an answer for %v: got %v, and asked for %q", step.lasts, got, asked)
 		}
 	}
@@ -29,7 +29,7 @@ func TestARequestWakesTheAgent(t *testing.T) {
 	d, taken := new(Demand), make(chan []string)
 	go func() {
 		for { // a signal may end the wait
-			if names := d.Tenants.Take(10, time.Hour); len(names) > 0 {
+			if names := d.Tenants.Take(t.Context(), 10, time.Hour); len(names) > 0 {
 				taken <- names
 				return
 			}
@@ -47,11 +47,11 @@ func TestRequestsAreBoundedAndADeadWritersSlotIsFreed(t *testing.T) {
 	for i := range 10 * requestSlots {
 		d.Mend(fmt.Sprint("t", i))
 	}
-	if names := d.Tenants.Take(10*requestSlots, 0); len(names) != requestSlots-1 {
+	if names := d.Tenants.Take(t.Context(), 10*requestSlots, 0); len(names) != requestSlots-1 {
 		t.Errorf("took %d names", len(names))
 	}
 	d.Tenants.slots[0].torn -= Time(writeWithin)
-	if d.Tenants.Take(1, 0); d.Tenants.keys[0].Load() != 0 {
+	if d.Tenants.Take(t.Context(), 1, 0); d.Tenants.keys[0].Load() != 0 {
 		t.Error("the slot is still taken")
 	}
 }

@@ -13,7 +13,10 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-const fleetSecret = "fleet-ca"
+const (
+	fleetSecret          = "fleet-ca"
+	rereadAuthorityAfter = time.Minute
+)
 
 // AdminCertificate is the source of a certificate for names under the fleet CA,
 // whose root it keeps in the data folder. The CA is in the store, so all controls
@@ -22,13 +25,25 @@ func (s *Service) AdminCertificate(names []string) certs.Source {
 	var (
 		issuer []byte
 		issued *tls.Certificate
+		// The store had issuer at read, and has not moved while unmoved is open.
+		read    time.Time
+		unmoved <-chan struct{}
 	)
 	return func(ctx context.Context) (*tls.Certificate, error) {
+		select {
+		case <-unmoved:
+		default:
+			if time.Since(read) < rereadAuthorityAfter {
+				return issued, nil
+			}
+		}
+		read, unmoved = time.Time{}, s.store.Moved()
 		text, err := s.fleetAuthority(ctx)
 		if err != nil {
 			return nil, err
 		}
 		if bytes.Equal(text, issuer) && time.Since(issued.Leaf.NotBefore) < certs.RenewAfter {
+			read = time.Now()
 			return issued, nil
 		}
 		authority, err := certs.Load(text)

@@ -16,9 +16,9 @@ import (
 
 const (
 	// Reports move an order. Each control also looks at it every orderTick, for what
-	// no report announces, and looks for one every idleOrderTick.
+	// no report announces, and looks for one when the store moves, or after idleOrderTick.
 	orderTick     = 200 * time.Millisecond
-	idleOrderTick = time.Second
+	idleOrderTick = time.Minute
 	// An order that no control has tended for abandonAfter is not taken up again:
 	// it may have come back with an old backup.
 	tendEvery    = time.Minute
@@ -48,6 +48,7 @@ func (s *Service) Order(ctx context.Context, request wire.OrderRequest) (wire.Fl
 		if err := audit(tx, ActorOf(ctx), string(o.Kind), "order/"+o.ID, o.Binary); err != nil {
 			return err
 		}
+		tx.Stir()
 		return s.tend(tx, o, nil)
 	})
 	return o.FleetOrder, err
@@ -136,24 +137,30 @@ func (s *Service) tend(tx *store.Tx, o *store.Order, event func(*march)) error {
 
 // keepOrdering moves orders from stage to stage, until ctx ends.
 func (s *Service) keepOrdering(ctx context.Context) {
-	for pause := orderTick; ; {
+	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(pause):
+		case <-time.After(orderTick):
 		}
 		// A store that fails here fails the nodes' reports too, which say so.
-		due := false
+		due, idle, moved := false, false, s.store.Moved()
 		_ = s.store.Read(ctx, func(tx *store.Tx) error {
 			o, err := tx.RunningOrder()
-			if pause = idleOrderTick; o != nil && err == nil {
-				pause = orderTick
+			if idle = o == nil && err == nil; o != nil && err == nil {
 				due, err = s.step(tx, o, nil)
 			}
 			return err
 		})
 		if due {
 			_ = s.store.Write(ctx, func(tx *store.Tx) error { return s.tendRunning(tx, nil) })
+		}
+		if idle {
+			select {
+			case <-ctx.Done():
+			case <-moved:
+			case <-time.After(idleOrderTick):
+			}
 		}
 	}
 }

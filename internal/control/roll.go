@@ -134,6 +134,7 @@ func (s *Service) Forget(ctx context.Context, node string) error {
 // relaunch sends every tenant of a store that has just been loaded from a backup
 // through the stages.
 func (s *Service) relaunch(tx *store.Tx) error {
+	tx.Stir() // even with no tenant, the fleet CA may have changed
 	pass, err := s.rules().Begin(tx, s.now())
 	if err != nil {
 		return err

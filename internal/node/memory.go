@@ -5,6 +5,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/pace"
 )
 
 // burstBytes is how much a process allocates in a second of bulk work, at least.
@@ -20,11 +22,11 @@ func ReleaseAfterBursts(ctx context.Context) {
 	debug.SetGCPercent(bulkGCPercent)
 	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	var before uint64
-	for ticker, wasBusy := time.Tick(time.Second), false; ; {
+	for wasBusy := false; ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker:
+		case <-pace.After(time.Second):
 		}
 		metrics.Read(allocated)
 		now := allocated[0].Value.Uint64()

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"sync/atomic"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/pace"
 )
 
 const (
@@ -46,11 +48,11 @@ func (s Source) Follow(ctx context.Context, logger *slog.Logger) (*tls.Config, e
 		return nil, err
 	}
 	go func() {
-		for ticker, failures := time.Tick(reloadEvery), 0; ; {
+		for failures := 0; ; {
 			select {
 			case <-ctx.Done():
 				return
-			case <-ticker:
+			case <-pace.After(reloadEvery):
 			}
 			attempt, cancel := context.WithTimeout(ctx, reloadTimeout)
 			err := load(attempt)

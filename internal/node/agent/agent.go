@@ -30,6 +30,10 @@ const (
 	lastPause  = 250 * time.Millisecond
 )
 
+// idlePatience is how long the agent waits for a request on the board before it looks
+// for one that a dead process left half written.
+const idlePatience = 10 * time.Second
+
 // Control is the agent's side of the control plane.
 type Control interface {
 	Feed(ctx context.Context, request wire.FeedRequest) (*wire.Feed, error)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/node/store"
+	"github.com/bulkhead/bulkhead/internal/pace"
 )
 
 // saveEvery is how often the cursor is saved. No change waits for that: after a
@@ -104,7 +105,7 @@ func (a *agent) saveBookmark() error {
 
 // keepHouse does what no change has to wait for.
 func (a *agent) keepHouse(ctx context.Context) {
-	for failing := false; sleep(ctx, saveEvery); {
+	for failing := false; sleep(ctx, pace.Until(saveEvery)); {
 		a.prepared.dropBefore(time.Now().Add(-shelfLife))
 		a.ledger.tidy()
 		err := a.saveBookmark()

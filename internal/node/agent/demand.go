@@ -50,7 +50,7 @@ func (a *agent) answerDemand(ctx context.Context) {
 	d.refused, _ = simplelru.NewLRU[wire.TenantRelease, time.Time](rememberedRefusals, nil)
 	for turns := make(chan struct{}, fillingLookups); ctx.Err() == nil; {
 		turns <- struct{}{}
-		hosts := a.Board.Demand.Hosts.Take(wire.MaxLookups, time.Second)
+		hosts := a.Board.Demand.Hosts.Take(ctx, wire.MaxLookups, idlePatience)
 		if len(hosts) == 0 {
 			<-turns
 			continue

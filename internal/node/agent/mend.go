@@ -31,8 +31,12 @@ type mender struct {
 func (a *agent) keepMending(ctx context.Context) {
 	m := &mender{agent: a, standIns: a.store.Listed(store.StandIns)}
 	for ctx.Err() == nil {
+		patience := idlePatience
+		if len(m.standIns) > 0 {
+			patience = mendRetry
+		}
 		// An image that is sound and will not load is the shield's business.
-		names := slices.DeleteFunc(a.Board.Demand.Tenants.Take(mendAtOnce, mendRetry), func(name string) bool {
+		names := slices.DeleteFunc(a.Board.Demand.Tenants.Take(ctx, mendAtOnce, patience), func(name string) bool {
 			return !store.ValidName(name) || !a.damaged(name)
 		})
 		if len(names) > 0 || len(m.standIns) > 0 {

@@ -12,11 +12,12 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/store"
+	"github.com/bulkhead/bulkhead/internal/pace"
 )
 
 const (
 	// lookEvery is how often the prober looks for requests on the board.
-	lookEvery = 100 * time.Millisecond
+	lookEvery = 250 * time.Millisecond
 	// A probe that no tenant owns up to is dropped once it has not been wanted for
 	// orphanAfter. A tenant that still uses it renews it sooner.
 	orphanAfter = 3 * time.Second
@@ -69,8 +70,6 @@ func newProber(child *node.Child, s *store.Store, network *origin.Network) *prob
 }
 
 func (p *prober) run(ctx context.Context) {
-	ticker := time.NewTicker(lookEvery)
-	defer ticker.Stop()
 	for seen, unsettled := uint64(0), false; ; {
 		select {
 		case <-ctx.Done():
@@ -81,7 +80,7 @@ func (p *prober) run(ctx context.Context) {
 				delete(p.byTenant, tenant)
 			}
 			unsettled = true
-		case <-ticker.C:
+		case <-pace.After(lookEvery):
 			if asked := p.board.Probes.Asked.Load(); asked != seen || unsettled {
 				seen, unsettled = asked, p.scan(ctx)
 			}

@@ -22,6 +22,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node/link/site"
 	"github.com/bulkhead/bulkhead/internal/node/placement"
 	"github.com/bulkhead/bulkhead/internal/node/store"
+	"github.com/bulkhead/bulkhead/internal/pace"
 )
 
 // tick is the link's only timer while it is idle.
@@ -117,14 +118,13 @@ func (l *link) serve(listener net.Listener, offers int) error {
 
 // keepTime is the one writer of the link's bulletins and of its health.
 func (l *link) keepTime() {
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-	for ticks := 0; ; l.publish() {
+	for ticks, next := 0, pace.After(tick); ; l.publish() {
 		select {
 		case <-l.life.Done():
 			return
 		case <-l.news:
-		case <-ticker.C:
+		case <-next:
+			next = pace.After(tick)
 			if l.beat(); ticks%beatTicks == 0 {
 				l.health.touch()
 			}

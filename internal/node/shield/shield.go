@@ -18,6 +18,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/store"
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -105,7 +106,7 @@ func (s *Shield) Run(ctx context.Context, news func()) {
 		case <-timer.C:
 		}
 		s.looking.Lock()
-		began, pause := board.Now(), idleLook
+		began, pause := board.Now(), pace.Until(idleLook)
 		s.look()
 		if len(s.holding)+len(s.crashes.held) > 0 || began.Sub(board.Time(s.committed.Load())) < eagerFor {
 			pause = busyLook

@@ -17,6 +17,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"time"
 
@@ -44,6 +45,8 @@ var ErrReported = errors.New("a process could not start")
 type supervisor struct {
 	config node.Config
 	logger *slog.Logger
+	// cores is how many the node may use.
+	cores  int
 	board  *board.Board
 	estate *estate
 	places []*place
@@ -89,6 +92,8 @@ func Run(config node.Config, logger *slog.Logger) error {
 	s := &supervisor{config: config, logger: logger, exits: make(chan os.Signal, 1), stop: make(chan os.Signal, 2)}
 	s.continued, s.news = make(chan os.Signal, 1), make(chan struct{}, 1)
 	signal.Notify(s.continued, unix.SIGCONT)
+	// Its work is one goroutine's, and more threads would each wake for every round.
+	s.cores = runtime.GOMAXPROCS(1)
 	signal.Ignore(unix.SIGHUP, unix.SIGPIPE)
 	signal.Notify(s.exits, unix.SIGCHLD)
 	signal.Notify(s.stop, unix.SIGTERM, unix.SIGINT)

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"context"
 	"log/slog"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -35,7 +34,7 @@ type warden struct {
 func (s *supervisor) appointWarden() {
 	now, c := board.Now(), &s.config
 	settings := guard.Settings{
-		Node: c.Name, Workers: c.Workers, ShardSize: c.ShardSize, Cells: c.Cells, Cores: runtime.GOMAXPROCS(0),
+		Node: c.Name, Workers: c.Workers, ShardSize: c.ShardSize, Cells: c.Cells, Cores: s.cores,
 		CellMemory: c.CellMemory, Term: c.QuarantineFor, Epoch: time.Now().Add(-time.Duration(now)).Round(0),
 	}
 	memory := s.keeper.open(c.Data, s.logger)

@@ -10,6 +10,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/examine"
 	"github.com/bulkhead/bulkhead/internal/edge/meter"
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/pace"
 )
 
 const (
@@ -40,7 +41,8 @@ func startHeart(child *node.Child, self *board.Worker, examiner *examine.Examine
 	meter.OnRise(h.raise)
 	h.beat()
 	go func() {
-		for range time.Tick(beatEvery) {
+		for {
+			time.Sleep(pace.Until(beatEvery))
 			h.beat()
 		}
 	}()

@@ -18,6 +18,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/placement"
 	"github.com/bulkhead/bulkhead/internal/node/store"
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -197,8 +198,8 @@ func (d *directory) replace(name string, old, next *entry) {
 func (d *directory) keepFresh() {
 	var applied uint64
 	var ruled uint32
-	for ticker, ticks := time.Tick(refreshEvery), 0; ; ticks++ {
-		<-ticker
+	for ticks := 0; ; ticks++ {
+		time.Sleep(pace.Until(refreshEvery))
 		if now, version := d.board.Applied.Load(), d.board.Rulings.Version(); now != applied || version != ruled || ticks%idleRefreshes == 0 {
 			applied, ruled = now, version
 			d.inBackground(d.stale())
