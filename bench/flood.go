@@ -46,13 +46,13 @@ func hostsOf(tenants []tenant) []string {
 	return hosts
 }
 
-// startSharded starts a proxy with as many workers as Bulkhead's drills have, where it has workers.
-func (l *lab) startSharded(ctx context.Context, name string, origin *rig.Origin, tenants []tenant, prefix ...string) (*server, error) {
+// startSharded starts Bulkhead with the workers that its drills have, or a peer with so many.
+func (l *lab) startSharded(ctx context.Context, name string, workers int, origin *rig.Origin, tenants []tenant, prefix ...string) (*server, error) {
 	s, err := l.newServer(name, origin.Address, tenants...)
 	if err != nil {
 		return nil, err
 	}
-	s.Workers, s.flags = rig.Workers, []string{"--workers", strconv.Itoa(rig.Workers)}
+	s.Workers, s.flags = workers, []string{"--workers", strconv.Itoa(rig.Workers)}
 	if err := s.launch(ctx, l.Cap, prefix...); err != nil {
 		return nil, err
 	}
@@ -87,7 +87,8 @@ func (l *lab) flood(ctx context.Context) (err error) {
 	results := newTable("64 clients flood one tenant with RSA-4096 handshakes, on an edge of one core", l.Proxies)
 	defer results.print()
 	for _, name := range l.Proxies {
-		s, err := l.startSharded(ctx, name, origin, slices.Concat([]tenant{flooded}, bystanders), proxyCore...)
+		// On one core, more workers would only make each of nginx's turns longer.
+		s, err := l.startSharded(ctx, name, 1, origin, slices.Concat([]tenant{flooded}, bystanders), proxyCore...)
 		if err != nil {
 			return err
 		}

@@ -32,7 +32,7 @@ func (l *lab) workers(ctx context.Context) error {
 	results := newTable(fmt.Sprintf("One worker of %d is killed, or frozen for 3 s, %d times each", rig.Workers, repeats), proxies)
 	defer results.print()
 	for _, name := range proxies {
-		s, err := l.startSharded(ctx, name, origin, tenants)
+		s, err := l.startSharded(ctx, name, rig.Workers, origin, tenants)
 		if err != nil {
 			return err
 		}
