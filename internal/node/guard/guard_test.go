@@ -236,6 +236,26 @@ func TestSignatures(t *testing.T) {
 	}
 }
 
+// In a cell that keeps restarting, the queued requests of visitors and attacker arrive together.
+func TestAWrongGuessAtASignatureIsLifted(t *testing.T) {
+	t.Parallel()
+	for _, paths := range [][2]string{{"/a", "/b"}, {"/b", "/a"}} {
+		w := newWorld(t, 1, 1, 0)
+		m, ask := w.nodes[0], func(e effect, path string) *stream {
+			return &stream{tenant: "culprit", effect: e, request: func() request { return request{netip.MustParseAddr("192.0.2.1"), "GET", path} }}
+		}
+		good, bad := ask(harmless, paths[0]), ask(crashesInChild, paths[1])
+		for range 30 {
+			m.serve(good)
+			m.serve(bad)
+			w.run(Tick, nil)
+		}
+		if got := m.rulings["culprit"].Blocks; len(got) != 1 || got[0].Path != paths[1] {
+			t.Errorf("%s crashes it, and the blocks are %v", paths[1], got)
+		}
+	}
+}
+
 func TestABigTenantExpandsAndShrinks(t *testing.T) {
 	t.Parallel()
 	for cores, threads := range map[int]int{2: 1, 32: 4} {

@@ -22,6 +22,8 @@ const (
 type block struct {
 	wire.Block
 	Until board.Time
+	// Guess is lifted by a crash that it did not prevent.
+	Guess bool `json:",omitempty"`
 }
 
 // request is what a breadcrumb says of one.
@@ -76,37 +78,54 @@ func appendNew[T comparable](list []T, item T) []T {
 }
 
 // signature returns the narrowest block that the latest crash shares with enough
-// others. It blocks nothing that has been seen to be harmless, but for the very
-// request that was running at each crash.
-func signature(scenes []scene) (wire.Block, bool) {
+// others. Of several that fit as well, it guesses one.
+func signature(scenes []scene) (found block, ok bool) {
 	if len(scenes) == 0 {
-		return wire.Block{}, false
+		return block{}, false
 	}
 	latest := scenes[len(scenes)-1]
 	for width, needed := range [...]int{2, 2, 2, 3, 3} {
 		if !latest.sure {
 			needed++
 		}
-		var found []wire.Block
+		best := 0
 		for _, r := range latest.suspect {
-			b, ok := generalise(r, width)
-			fits := func(r request) bool { return b.Fits(r.client, r.method, r.path) }
-			shared, harmless := 0, false
-			for _, sc := range scenes {
-				if slices.ContainsFunc(sc.suspect, fits) {
-					shared++
-				}
-				harmless = harmless || slices.ContainsFunc(sc.harmless, fits)
+			b, valid := generalise(r, width)
+			shared, harmless := tally(scenes, &b)
+			switch {
+			case !valid || harmless > 0 && width > 0:
+				continue
+			case !latest.sure: // on a busy machine, even the cause can end well before the crash
+				shared -= 2 * harmless
 			}
-			if ok && shared >= needed && (!harmless || width == 0 && latest.sure) {
-				found = appendNew(found, b)
+			switch {
+			case shared > best:
+				best, found = shared, block{Block: b}
+			case shared == best && b != found.Block:
+				if found.Guess = true; found.Path == "/" { // most visitors want that one
+					found.Block = b
+				}
 			}
 		}
-		if len(found) > 0 {
-			return found[0], len(found) == 1 // of two that fit as well, one is innocent
+		if best >= needed {
+			return found, true
 		}
 	}
-	return wire.Block{}, false
+	return block{}, false
+}
+
+// tally counts the scenes in which a block fits a suspect request, and a harmless one.
+func tally(scenes []scene, b *wire.Block) (shared, harmless int) {
+	fits := func(r request) bool { return b.Fits(r.client, r.method, r.path) }
+	for _, sc := range scenes {
+		if slices.ContainsFunc(sc.suspect, fits) {
+			shared++
+		}
+		if slices.ContainsFunc(sc.harmless, fits) {
+			harmless++
+		}
+	}
+	return shared, harmless
 }
 
 // generalise returns a block that fits r. By width, it is for: that request from that
@@ -138,12 +157,19 @@ func generalise(r request, width int) (wire.Block, bool) {
 // block blocks what a convicted tenant's crashes have in common, if that is new.
 func (g *Guard) block(in *inmate) {
 	c := in.Conviction
+	for i, old := range c.Blocks {
+		latest := in.crashes[max(len(in.crashes)-1, 0):]
+		if shared, _ := tally(latest, &old.Block); old.Guess && shared < len(latest) {
+			c.Blocks[i].Until = g.now
+		}
+	}
 	b, ok := signature(in.crashes)
-	if !ok || slices.ContainsFunc(c.Blocks, func(old block) bool { return old.Block == b }) {
+	if !ok || slices.ContainsFunc(c.Blocks, func(old block) bool { return old.Block == b.Block }) {
 		return
 	}
 	term := doubled(g.Term, c.Blocked, longestTerm)
-	c.Blocks = append(c.Blocks[max(len(c.Blocks)-maxBlocks+1, 0):], block{b, g.after(term)})
+	b.Until = g.after(term)
+	c.Blocks = append(c.Blocks[max(len(c.Blocks)-maxBlocks+1, 0):], b)
 	c.Blocked++
 	g.showBlocks(c, "blocked "+b.String()+" for "+term.String()+", since the crashes share that")
 }
