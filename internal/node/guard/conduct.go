@@ -144,7 +144,10 @@ func (g *Guard) load(tenant string) (cores float64) {
 
 // expand gives a big tenant cells of its own.
 func (g *Guard) expand(tenant string, why wire.Evidence) {
-	if in := g.admit(tenant); in != nil && g.roomToGrow() {
+	if !g.roomToGrow() {
+		return
+	}
+	if in := g.admit(tenant); in != nil {
 		incident := g.open(wire.HeavyLoad, wire.Contained, tenant, tenant+" has outgrown its shard, and is served by cells of its own")
 		g.record(incident, why)
 		in.trial, in.Growth = nil, &growth{Incident: incident.ID, Busy: g.now}

@@ -62,6 +62,8 @@ type Witness interface {
 	// Active returns the tenants that have finished requests in a process since a time,
 	// each with the time of its last. The process may have ended.
 	Active(pid int, since board.Time) map[string]board.Time
+	// CountTenants counts the node's tenants, up to limit.
+	CountTenants(limit int) int
 }
 
 // Purpose is what a cell is for, which sets its priority.

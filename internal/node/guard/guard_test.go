@@ -143,6 +143,17 @@ func TestAFaultOfAllTenantsConvictsNoOne(t *testing.T) {
 	}
 }
 
+func TestAFaultOfAllOfAFewTenantsConvictsNoOne(t *testing.T) {
+	seeded(t, 4, func(t *testing.T, seed uint64) {
+		w := newWorld(t, seed, 1, 0)
+		for _, name := range []string{"a", "b", "c"} {
+			w.send(name, crashes, 20)
+		}
+		w.run(5*time.Second, nil)
+		w.expectConvicted()
+	})
+}
+
 func TestThreeCulpritsOnFourLayers(t *testing.T) {
 	seeded(t, 6, func(t *testing.T, seed uint64) {
 		w := newWorld(t, seed, 4, 400)

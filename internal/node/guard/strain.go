@@ -29,7 +29,7 @@ const (
 	burnCPU  = 30 * time.Millisecond
 	burnEach = 5 * time.Millisecond
 	// costlyHandshake is more than any but the largest keys need.
-	costlyHandshake = 2500 * time.Microsecond
+	costlyHandshake = 4 * time.Millisecond
 
 	// A worker with leakExcess is leaking, with blindExcess every tenant that it serves
 	// is a lead, and with fatalExcess it is renewed whoever is behind it.

@@ -57,7 +57,7 @@ func (g *Guard) proven(in *inmate) bool {
 	case culprits <= 1:
 		return true
 	case culprits <= fewCulprits:
-		return len(strikes) >= 2
+		return len(strikes) >= 2 && g.witness.CountTenants(culprits+1) > culprits
 	default:
 		return len(strikes) >= 2 && g.standsOut(last, culprits)
 	}

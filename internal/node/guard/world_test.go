@@ -153,6 +153,15 @@ func (m *model) Active(pid int, since board.Time) map[string]board.Time {
 	return active
 }
 
+// CountTenants implements Witness.
+func (m *model) CountTenants(limit int) int {
+	names := map[string]bool{}
+	for _, s := range m.streams {
+		names[s.tenant] = true
+	}
+	return min(len(names), limit)
+}
+
 // at returns a seat's process, or nil while it backs off.
 func (m *model) at(seat int) *process {
 	var plan Cell

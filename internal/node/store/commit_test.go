@@ -93,7 +93,7 @@ func TestCommitMatchesAModel(t *testing.T) {
 				rt.Fatalf("the image of %s is not the last one committed", name)
 			}
 		}
-		if !empty(s.staging) {
+		if count(s.staging, 1) > 0 {
 			rt.Fatal("something is left in staging")
 		}
 	})
@@ -136,7 +136,7 @@ func TestAnotherWritersTidyRemovesWhatIsStaged(t *testing.T) {
 	if _, err := file.Read(); err != nil || s.Holds("a") {
 		t.Fatalf("a staged image: error %v, served %v", err, s.Holds("a"))
 	}
-	if testkit.Check(t, Open(data).Tidy()); !empty(s.staging) {
+	if testkit.Check(t, Open(data).Tidy()); count(s.staging, 1) > 0 {
 		t.Error("something is left in staging")
 	}
 }

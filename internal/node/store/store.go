@@ -88,16 +88,19 @@ func ValidName(name string) bool {
 }
 
 // Empty reports whether the store holds no tenant that could be served.
-func (s *Store) Empty() bool { return empty(s.images) || empty(s.hosts) }
+func (s *Store) Empty() bool { return count(s.images, 1) == 0 || count(s.hosts, 1) == 0 }
 
-func empty(path string) bool {
+// CountTenants counts the store's tenants, up to limit.
+func (s *Store) CountTenants(limit int) int { return count(s.images, limit) }
+
+func count(path string, limit int) int {
 	folder, err := os.Open(path)
 	if err != nil {
-		return true
+		return 0
 	}
 	defer folder.Close()
-	names, _ := folder.Readdirnames(1)
-	return len(names) == 0
+	names, _ := folder.Readdirnames(limit)
+	return len(names)
 }
 
 // Holds reports whether the store has an image, sound or not, under any given name.

@@ -10,6 +10,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/guard"
+	"github.com/bulkhead/bulkhead/internal/node/store"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -38,13 +39,16 @@ func (s *supervisor) appointWarden() {
 		CellMemory: c.CellMemory, Term: c.QuarantineFor, Epoch: time.Now().Add(-time.Duration(now)).Round(0),
 	}
 	memory := s.keeper.open(c.Data, s.logger)
-	s.warden = &warden{policy: guard.New(settings, witness{&s.board.Vitals}, memory, now), logged: map[string]string{}}
+	s.warden = &warden{policy: guard.New(settings, witness{&s.board.Vitals, store.Open(c.Data)}, memory, now), logged: map[string]string{}}
 	s.readNews()
 	s.decide()
 }
 
 // witness is a guard.Witness.
-type witness struct{ vitals *board.Vitals }
+type witness struct {
+	vitals *board.Vitals
+	*store.Store
+}
 
 func (w witness) Active(pid int, since board.Time) map[string]board.Time {
 	active := map[string]board.Time{}
