@@ -18,6 +18,8 @@ type Socket interface {
 // Connection is a client's connection in a Ledger. It belongs to one account at a time.
 type Connection struct {
 	socket Socket
+	// charge is what it holds for being open.
+	charge int64
 	// account is nil once the connection has ended or been evicted.
 	account atomic.Pointer[Account]
 	// counted says that it is among its tenant's limited connections.
@@ -36,9 +38,10 @@ type Connection struct {
 
 // Open enters a connection as Unnamed, and reports whether descriptors are short.
 func (l *Ledger) Open(c *Connection, socket Socket, secure bool) (short bool) {
-	if c.socket, c.bytes = socket, plainCharge; secure {
-		c.bytes = secureCharge
+	if c.socket, c.charge = socket, plainCharge; secure {
+		c.charge = secureCharge
 	}
+	c.bytes = c.charge
 	c.active.Store(int64(board.Now()))
 	l.descriptors.Add(1)
 	l.total.Add(c.bytes)
@@ -54,6 +57,7 @@ func (c *Connection) Counted(a *Account) bool { return c.counted.Load() && c.acc
 
 func (c *Connection) enter(a *Account) {
 	l := a.ledger
+	a.exempt.Add(c.charge)
 	a.held.Add(c.bytes)
 	c.account.Store(a)
 	l.mu.Lock()
@@ -66,8 +70,8 @@ func (c *Connection) enter(a *Account) {
 func (c *Connection) leave(a *Account) {
 	l := a.ledger
 	a.held.Add(-c.bytes)
-	if c.counted.Swap(false) {
-		a.counted.Add(-1)
+	if a.exempt.Add(-c.charge); c.counted.Swap(false) {
+		a.count(c, -1)
 	}
 	a.publish()
 	l.mu.Lock()
@@ -86,7 +90,7 @@ func (c *Connection) Join(a *Account, count bool) bool {
 	if old == nil || old == a && (c.counted.Load() || !count) {
 		return true
 	}
-	allowed := !count || a.countConnection()
+	allowed := !count || a.countConnection(c)
 	if old != a && (allowed || !c.counted.Load()) {
 		c.leave(old)
 		c.enter(a)
@@ -103,7 +107,7 @@ func (c *Connection) Uncount() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if a := c.account.Load(); c.counted.Swap(false) {
-		a.counted.Add(-1)
+		a.count(c, -1)
 		a.publish()
 	}
 }

@@ -22,6 +22,9 @@ type limited struct {
 	meter  *board.Meter
 	// counted is how many of the connections here count against the limit.
 	counted atomic.Int64
+	// exempt is the charge of the others. Those that are being refused must not take
+	// the memory limit from those that are served.
+	exempt atomic.Int64
 
 	// stating orders what is said on the board, and guards refusals.
 	stating sync.Mutex
@@ -50,7 +53,7 @@ func (a *Account) state(now board.Time) board.Held {
 	if !a.limits.Load().boundHolding() {
 		return a.meter.Hold(board.Held{}, now)
 	}
-	return a.meter.Hold(board.Held{Connections: int(a.counted.Load()), Memory: a.held.bytes()}, now)
+	return a.meter.Hold(board.Held{Connections: int(a.counted.Load()), Memory: max(a.held.bytes()-a.exempt.Load(), 0)}, now)
 }
 
 // publish follows each change in what the account holds.
@@ -74,16 +77,23 @@ func (a *Account) within(now board.Time, fits func(board.Held) bool) bool {
 	return fits(a.state(now))
 }
 
+// count makes a connection one of the limited ones, or with -1 undoes that.
+func (a *Account) count(c *Connection, change int64) {
+	a.counted.Add(change)
+	a.exempt.Add(-change * c.charge)
+}
+
 // countConnection takes one of the tenant's connections, if it has one left.
-func (a *Account) countConnection() bool {
-	a.counted.Add(1)
+func (a *Account) countConnection(c *Connection) bool {
+	a.count(c, 1)
 	limits := a.limits.Load()
 	if !limits.boundHolding() || a.within(board.Now(), func(held board.Held) bool {
+		held.Memory += held.Memory / 4 // or idle connections could leave no room for any request
 		return (limits.Connections == 0 || held.Connections <= limits.Connections) && limits.fitsMemory(held)
 	}) {
 		return true
 	}
-	a.counted.Add(-1)
+	a.count(c, -1)
 	a.publish()
 	return false
 }

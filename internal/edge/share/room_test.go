@@ -101,3 +101,32 @@ func TestOneTenantHasOnlyAFewLookups(t *testing.T) {
 		t.Errorf("%d lookups began, or no more could", begun)
 	}
 }
+
+func TestIdleAndRefusedConnectionsLeaveRoomUnderAMemoryLimit(t *testing.T) {
+	t.Parallel()
+	a := NewLedger(plenty, new(board.Quotas)).Account("a")
+	a.SetLimits(&Limits{Memory: 1 << 20})
+	all := make([]client, 300)
+	for i := range all {
+		a.ledger.Open(&all[i].Connection, &all[i], true)
+		all[i].Join(a, true)
+	}
+	first := &all[0]
+	if !first.Counted(a) || all[1<<20/secureCharge].Counted(a) {
+		t.Error("the limit did not choose the first connections")
+	}
+	if first.request.Begin(a, &first.Connection, 0, board.Now()) != Admitted {
+		t.Error("connections have left no room for a request")
+	}
+	if first.request.Hold(StreamCharge); first.evicted {
+		t.Error("refused connections cut off a request")
+	}
+	first.rest()
+	first.Uncount()
+	for i := range all {
+		all[i].Close()
+	}
+	if a.held.Load() != 0 || a.exempt.Load() != 0 || a.counted.Load() != 0 {
+		t.Error("something is still held")
+	}
+}
