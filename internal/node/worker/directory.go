@@ -108,7 +108,7 @@ func newDirectory(child *node.Child, trail *board.Trail, errorLog *board.ErrorLo
 // Find implements edge.Directory.
 func (d *directory) Find(host []byte) (*edge.Tenant, *message.Failure) {
 	place, failure := d.places.Find(host)
-	for failure == nil && slices.Contains(place.Seats(), d.index) {
+	for failure == nil && slices.Contains(place.Seats(), d.index) && !d.leftToSuccessor(place.Tenant) {
 		e, looked := d.entry(place.Tenant), place
 		// The host may have left the tenant, or the tenant this seat, before its image was read.
 		if !d.places.Current(place) {

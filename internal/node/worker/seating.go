@@ -34,6 +34,17 @@ func (d *directory) seated(name string) bool {
 	return !d.isCell()
 }
 
+// leftToSuccessor reports whether a tenant of this seat is only the next process's. A cell
+// that drains may be a culprit's, and its seat may have gone to another tenant.
+func (d *directory) leftToSuccessor(name string) bool {
+	if !d.isCell() || !d.self.Succeeded() {
+		return false
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return !d.loaded.Contains(name)
+}
+
 // suspectsStay is how long a shared worker keeps loaded a tenant that is only suspected.
 // Most are soon cleared, and the shield tells a release that crashes without requests
 // from its neighbours by whose stays end in a second crash.

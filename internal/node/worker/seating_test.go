@@ -192,3 +192,20 @@ func TestCrashSignaturesRefuseJustWhatFits(t *testing.T) {
 	r.rule("a", inCell(firstCell))
 	r.served(v, "a", "/boom")
 }
+
+func TestARetiredCellDoesNotServeTheNextTenantOfItsSeat(t *testing.T) {
+	t.Parallel()
+	eachWay(t, func(t *testing.T, w way) {
+		r := twoTenants(t, 0)
+		r.rule("a", inCell(firstCell))
+		r.start(firstCell)
+		v := r.visitor(w, someone, "a")
+		r.served(v, "a", "/")
+		r.rule("b", inCell(firstCell))
+		r.start(firstCell)
+		r.served(v, "b", "/")
+		if r.returned.Load() == 0 {
+			t.Error("the last tenant's process served the request")
+		}
+	})
+}
