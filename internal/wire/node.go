@@ -7,7 +7,7 @@ import (
 // LocalNode is the node that shares an admin address with control, under `run`.
 // Its methods are safe for concurrent use. Only Where can block, while a filling node fetches the host.
 type LocalNode interface {
-	// Ready reports whether the node serves tenants and is not draining.
+	// Ready reports whether the node has its tenants and a usable worker, and is not draining.
 	Ready() bool
 	Describe() Node
 	// Where takes a canonical host, and reports false where no tenant has it.

@@ -98,7 +98,7 @@ func (s *server) serveReady(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	if s.options.Node != nil && !s.options.Node.Ready() {
-		newProblem(http.StatusServiceUnavailable, "the node is starting or draining; try again shortly").write(w)
+		newProblem(http.StatusServiceUnavailable, "the node is starting or draining, or has no usable worker; try again shortly").write(w)
 		return
 	}
 	_, _ = io.WriteString(w, "ready\n")

@@ -97,7 +97,7 @@ func (s *server) guard(handler http.HandlerFunc) http.HandlerFunc {
 
 func (s *server) ready(w http.ResponseWriter, _ *http.Request) {
 	if !s.Node.Ready() {
-		refuse(w, http.StatusServiceUnavailable, "the node is starting, waiting for control or draining; try again shortly")
+		refuse(w, http.StatusServiceUnavailable, "the node is starting, waiting for control or draining, or has no usable worker; try again shortly")
 		return
 	}
 	_, _ = io.WriteString(w, "ready\n")

@@ -32,7 +32,7 @@ func New(child *node.Child) *Node {
 }
 
 // Ready implements wire.LocalNode.
-func (n *Node) Ready() bool { return n.board.Ready() }
+func (n *Node) Ready() bool { return n.board.Ready() && n.board.Serves(board.Now()) }
 
 // Describe implements wire.LocalNode.
 func (n *Node) Describe() wire.Node {
