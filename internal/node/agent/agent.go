@@ -21,6 +21,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node/shield"
 	"github.com/bulkhead/bulkhead/internal/node/store"
 	"github.com/bulkhead/bulkhead/internal/node/taster"
+	"github.com/bulkhead/bulkhead/internal/translate"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -119,6 +120,11 @@ func (a *agent) run(ctx context.Context) {
 			a.Logger.Warn("cannot tidy the node's store", "error", err)
 		}
 	}()
+	if a.store.Empty() {
+		a.tasks.Go(a.markEdition)
+	} else if a.store.Edition() < translate.Edition {
+		a.tasks.Go(func() { a.renew(ctx) })
+	}
 	for _, task := range []func(context.Context){a.follow, a.keepReporting, a.keepHouse, a.answerDemand, a.keepMending, a.keepPeers} {
 		a.tasks.Go(func() { task(ctx) })
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/node/store"
+	"github.com/bulkhead/bulkhead/internal/translate"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -22,6 +23,8 @@ const (
 // rebuilding is the tally of one rebuild.
 type rebuilding struct {
 	*agent
+	// thorough tastes even the images that stay as they are.
+	thorough bool
 	done     map[string]bool
 	replaced int
 	refused  []*wire.Failure
@@ -31,12 +34,50 @@ type rebuilding struct {
 // rebuild translates and tastes every tenant that control has for the node, replaces
 // the images that differ, and repairs their links. It removes no tenant.
 func (a *agent) rebuild(ctx context.Context) error {
-	r := &rebuilding{agent: a, done: map[string]bool{}}
+	r := &rebuilding{agent: a, thorough: true}
+	if err := r.run(ctx); err != nil {
+		return err
+	}
+	if len(r.refused) > 0 {
+		return fmt.Errorf("it refused %d of %d tenants, which keep the images that they had; the first is %s: %s",
+			len(r.refused), len(r.done), r.refused[0].Name, r.refused[0].Reason)
+	}
+	return nil
+}
+
+// renew brings the images of an earlier edition up to date, once the node has caught
+// up with control. It tastes only those that change.
+func (a *agent) renew(ctx context.Context) {
+	for !a.bookmark.complete.Load() {
+		if !sleep(ctx, lastPause) {
+			return
+		}
+	}
+	for {
+		err := (&rebuilding{agent: a}).run(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if err == nil {
+			a.markEdition()
+			return
+		}
+		a.Logger.Warn("cannot yet renew the images of an earlier release, so tenants' limits may not hold", "error", err)
+		sleep(ctx, rebuildPatience)
+	}
+}
+
+func (a *agent) markEdition() {
+	_ = a.store.SaveEdition(translate.Edition) // without it, the next agent renews the images again
+}
+
+func (r *rebuilding) run(ctx context.Context) error {
+	r.done = map[string]bool{}
 	// The log only supplies the names: a lookup says what each is to be now.
 	for position, more := (store.Cursor{}), true; more; {
 		var feed *wire.Feed
 		err := persist(ctx, func() (err error) {
-			feed, err = a.readLog(ctx, position, 0, true)
+			feed, err = r.readLog(ctx, position, 0, true)
 			return err
 		})
 		if err == nil {
@@ -47,7 +88,7 @@ func (a *agent) rebuild(ctx context.Context) error {
 		}
 		position, more = store.Cursor{Log: feed.Log, Seq: feed.Next}, feed.Next < feed.Head
 	}
-	if err := errors.Join(awaitHolds(ctx, r.held), a.store.Sync()); err != nil {
+	if err := errors.Join(awaitHolds(ctx, r.held), r.store.Sync()); err != nil {
 		return err
 	}
 	for _, it := range r.held {
@@ -55,11 +96,7 @@ func (a *agent) rebuild(ctx context.Context) error {
 			r.refused = append(r.refused, failure)
 		}
 	}
-	a.Logger.Info("rebuilt the node's store", "tenants", len(r.done), "replaced", r.replaced, "refused", len(r.refused))
-	if len(r.refused) > 0 {
-		return fmt.Errorf("it refused %d of %d tenants, which keep the images that they had; the first is %s: %s",
-			len(r.refused), len(r.done), r.refused[0].Name, r.refused[0].Reason)
-	}
+	r.Logger.Info("rebuilt the node's store", "tenants", len(r.done), "replaced", r.replaced, "refused", len(r.refused))
 	return nil
 }
 
@@ -73,7 +110,7 @@ func (r *rebuilding) page(ctx context.Context, feed *wire.Feed) error {
 	for some := range slices.Chunk(names, rebuildAtOnce) {
 		var items []*item
 		err := persist(ctx, func() (err error) {
-			items, err = r.fetchOutOfTurn(ctx, wire.Lookup{Names: some}, pageTimeout, func(it *item) { it.thorough = true })
+			items, err = r.fetchOutOfTurn(ctx, wire.Lookup{Names: some}, pageTimeout, func(it *item) { it.thorough = r.thorough })
 			return err
 		})
 		if err != nil {

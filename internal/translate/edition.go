@@ -1,0 +1,5 @@
+package translate
+
+// Edition goes up when images begin to carry something that stored documents already
+// say, so that each node translates its tenants again, once. Edition 1 added limits.
+const Edition = 1
