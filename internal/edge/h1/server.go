@@ -2,6 +2,7 @@ package h1
 
 import (
 	"errors"
+	"math"
 	"net"
 	"os"
 	"slices"
@@ -173,7 +174,7 @@ func (c *ServerConn) isDraining() bool {
 
 func (c *ServerConn) close(linger bool) {
 	if c.in.release(); linger {
-		c.stream.Linger()
+		c.stream.Linger(math.MaxInt64)
 	} else {
 		_ = c.stream.Close()
 	}

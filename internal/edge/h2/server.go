@@ -114,7 +114,7 @@ func (c *ServerConn) Serve(handler message.Handler) {
 		c.changed.Wait()
 	}
 	c.mu.Unlock()
-	c.stream.Linger()
+	c.stream.Linger(2 * connectionWindow) // more is a flood that has ignored its GOAWAY
 }
 
 // input is what reading needs. A connection borrows one only while bytes are unread.

@@ -39,6 +39,18 @@ func TestFloodsOfFramesEndTheConnection(t *testing.T) {
 	}
 }
 
+func TestAFloodThatIgnoresItsGoAwayIsCutOff(t *testing.T) {
+	t.Parallel()
+	p := connect(t, hold)
+	flood := make([]byte, 1<<20) // DATA frames of no stream
+	for range 128 {
+		if _, err := p.conn.Write(flood); err != nil {
+			return
+		}
+	}
+	t.Error("128 MiB were read after the connection had ended")
+}
+
 type frameBytes []byte
 
 func (f *frameBytes) Write(p []byte) (int, error) {

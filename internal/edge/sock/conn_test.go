@@ -156,7 +156,7 @@ func TestAStreamNeverWaitsToRead(t *testing.T) {
 func TestLingerLetsAnUploadFinishAndTheAnswerArrive(t *testing.T) {
 	peer, conn := pair(t)
 	_, _ = conn.Write([]byte("answer"))
-	go sock.NewStream(conn, nil).Linger()
+	go sock.NewStream(conn, nil).Linger(1 << 30)
 	_, err := peer.Write(make([]byte, 16<<20))
 	testkit.Check(t, err)
 	if got, err := io.ReadAll(peer); string(got) != "answer" || err != nil {

@@ -73,14 +73,17 @@ var discarded [64 << 10]byte
 
 // Linger closes a connection whose peer may still be sending. Closing with input
 // unread would reset it, and the peer might lose the end of what it was sent.
-func (s Stream) Linger() {
+// It discards about so many bytes at most.
+func (s Stream) Linger(most int64) {
 	if s.CloseWrite() == nil {
 		s.polled, s.borrows = false, true
-		for until := time.Now().Add(lingerTotal); time.Now().Before(until); {
+		for until := time.Now().Add(lingerTotal); most > 0 && time.Now().Before(until); {
 			s.ReadWithin(lingerPause)
-			if _, err := s.Conn.Read(discarded[:]); err != nil { // there is no need to decrypt it
+			n, err := s.Conn.Read(discarded[:]) // there is no need to decrypt it
+			if err != nil {
 				break
 			}
+			most -= int64(n)
 		}
 	}
 	_ = s.Conn.Close()
