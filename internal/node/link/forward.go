@@ -24,8 +24,6 @@ const (
 	// forwardWithin, roundPause apart. Once given back, it is never forwarded again.
 	forwardWithin = 5 * time.Second
 	roundPause    = 50 * time.Millisecond
-	// returnWithin is how long a connection waits for room in the channel to ingress.
-	returnWithin = 2 * time.Second
 )
 
 // claim takes what ingress offers, until the channel ends.
@@ -151,21 +149,8 @@ func (l *link) count(p *peer, change int) {
 // giveBack returns a connection to ingress, to wait for this node's workers.
 func (l *link) giveBack(note handoff.Note, fd int) {
 	note.Ticket, note.Peer.Forwarded = 0, true
-	if l.toIngress(&note, fd) != nil {
+	if handoff.Return(l.returns, &note, fd) != nil {
 		_ = unix.Shutdown(fd, unix.SHUT_RDWR)
 	}
 	_ = unix.Close(fd)
-}
-
-// toIngress sends a copy of a socket to be placed.
-func (l *link) toIngress(note *handoff.Note, fd int) error {
-	data := note.Append(nil)
-	for pause, waited := time.Millisecond, time.Duration(0); ; pause *= 2 {
-		err := handoff.Send(l.returns, data, fd)
-		if !errors.Is(err, unix.EAGAIN) || waited > returnWithin {
-			return err
-		}
-		time.Sleep(pause)
-		waited += pause
-	}
 }

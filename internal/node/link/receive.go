@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/node/handoff"
 )
 
 // consider answers a peer's offer and, if both agree, carries the connection to this
@@ -31,7 +32,7 @@ func (l *link) consider(contact context.Context, ln *line, offer []byte) bool {
 		return decline()
 	}
 	// The offer may hold a whole request, which the peer may have given to another by now.
-	placed := agree(ln) && l.toIngress(&note, ends[1]) == nil
+	placed := agree(ln) && handoff.Return(l.returns, &note, ends[1]) == nil
 	if _ = unix.Close(ends[1]); !placed {
 		_ = unix.Close(ends[0])
 		return false

@@ -1,9 +1,7 @@
 package worker
 
 import (
-	"errors"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -13,21 +11,10 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node/handoff"
 )
 
-// returnPatience is how long a connection waits for room on the way back to ingress.
-const returnPatience = 2 * time.Second
-
 // toIngress sends a socket to be placed again, and closes this process's copy.
 func toIngress(note *handoff.Note, fd int) error {
 	defer unix.Close(fd)
-	data := note.Append(nil)
-	for pause, waited := time.Millisecond, time.Duration(0); ; pause *= 2 {
-		err := handoff.Send(node.ReturnFD, data, fd)
-		if !errors.Is(err, unix.EAGAIN) || waited > returnPatience {
-			return err
-		}
-		time.Sleep(pause)
-		waited += pause
-	}
+	return handoff.Return(node.ReturnFD, note, fd)
 }
 
 // Relay implements edge.Directory.
