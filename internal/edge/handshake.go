@@ -42,7 +42,7 @@ func (s *session) handshake() (*tls.Conn, error) {
 	if failure := g.open(account, counted); failure != nil {
 		return nil, failure
 	}
-	if g.crumb, failure = s.beginHandshake(tenant, start); failure != nil {
+	if g.crumb, failure = s.beginHandshake(tenant); failure != nil {
 		return nil, failure
 	}
 	config, err := tenant.tlsConfig(s.name, server.Tickets)

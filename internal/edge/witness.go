@@ -132,7 +132,7 @@ func (c *call) end() {
 }
 
 // beginHandshake records that a handshake starts, unless it is not to be made here.
-func (s *session) beginHandshake(tenant *Tenant, _ time.Time) (*board.Crumb, *message.Failure) {
+func (s *session) beginHandshake(tenant *Tenant) (*board.Crumb, *message.Failure) {
 	server, label := s.server, tenant.label(true)
 	var client netip.Addr
 	if !s.trusted { // a proxy's handshake is for many clients

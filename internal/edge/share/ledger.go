@@ -63,9 +63,6 @@ func NewLedger(means Means, quotas *board.Quotas) *Ledger {
 	return l
 }
 
-// Memory returns the bytes that all tenants are charged.
-func (l *Ledger) Memory() int64 { return l.total.bytes() }
-
 // Opened counts descriptors that are not clients' connections, or with a negative
 // number stops counting them. A nil Ledger counts nothing.
 func (l *Ledger) Opened(count int) {

@@ -55,8 +55,8 @@ func TestHogsNeverCostANeighbourItsRoom(t *testing.T) {
 			if mates = append(mates, c); !ok || !mate.MayOpen() {
 				t.Fatal("the neighbour was refused")
 			}
-			if l.descriptors.Load() > means.Descriptors || l.Memory() > means.Memory {
-				t.Fatalf("%d descriptors and %d bytes are held", l.descriptors.Load(), l.Memory())
+			if l.descriptors.Load() > means.Descriptors || l.total.bytes() > means.Memory {
+				t.Fatalf("%d descriptors and %d bytes are held", l.descriptors.Load(), l.total.bytes())
 			}
 		}
 		for i, c := range append(mates, all...) {
@@ -66,7 +66,7 @@ func TestHogsNeverCostANeighbourItsRoom(t *testing.T) {
 			c.rest()
 			c.Close()
 		}
-		if l.descriptors.Load() != 0 || l.Memory() != 0 || len(l.holders) != 0 || hogs[0].held.Load() != 0 {
+		if l.descriptors.Load() != 0 || l.total.bytes() != 0 || len(l.holders) != 0 || hogs[0].held.Load() != 0 {
 			t.Fatal("something is still held")
 		}
 	})
