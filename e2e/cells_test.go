@@ -100,10 +100,12 @@ func TestAKillFromOutsideMakesNoCell(t *testing.T) {
 	t.Parallel()
 	origin := newRawOrigin(t)
 	e := startEdge(t, proxying("slow", origin.URL), "--shard-size", "1")
-	for range 3 {
+	for _, signal := range []syscall.Signal{syscall.SIGSEGV, syscall.SIGQUIT, syscall.SIGKILL, syscall.SIGKILL} {
 		e.holdRequest("slow.test", origin)
 		worker := e.processes("worker")[e.shard("slow.test")[0]]
-		killProcess(t, worker.PID)
+		if err := syscall.Kill(worker.PID, signal); err != nil {
+			t.Fatal(err)
+		}
 		e.successor(worker)
 	}
 	testkit.Eventually(t, "an incident is recorded", func() bool {

@@ -161,7 +161,7 @@ func (e *edge) spawn(cmd *exec.Cmd) {
 			_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 			<-silent
 		}
-		if strings.Contains(out.String(), "goroutine ") {
+		if regexp.MustCompile(`goroutine \d`).MatchString(out.String()) {
 			e.t.Error("a process crashed")
 		}
 		if e.t.Failed() {

@@ -187,6 +187,9 @@ type Child struct {
 // The context ends when the process is told to drain.
 func Join(service Service) (context.Context, *Child, error) {
 	signals := catchSignals()
+	if service.Role == Worker || service.Role == Cell || service.Role == Spare {
+		exitOnFatalSignals()
+	}
 	// The kernel names a process after the path that was run: here, "exe".
 	threads, _ := filepath.Glob("/proc/self/task/*/comm")
 	for _, name := range threads {

@@ -1,8 +1,10 @@
 package node
 
 import (
+	"fmt"
 	"os"
 	"os/signal"
+	"runtime/pprof"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -24,6 +26,19 @@ func Drain(pid int) {
 	for _, s := range []unix.Signal{unix.SIGTERM, turnSignal, unix.SIGCONT} {
 		_ = unix.Kill(pid, s) // it may have just ended
 	}
+}
+
+// exitOnFatalSignals makes a worker that is sent a signal which would pass for a crash
+// print its stacks and exit with status 1, for which no tenant is blamed. The runtime
+// does not pass on those that the process's own faults raise.
+func exitOnFatalSignals() {
+	sent := make(chan os.Signal, 1)
+	signal.Notify(sent, unix.SIGQUIT, unix.SIGABRT, unix.SIGSEGV, unix.SIGBUS, unix.SIGILL, unix.SIGFPE, unix.SIGTRAP)
+	go func() {
+		fmt.Fprintln(os.Stderr, "signal:", <-sent)
+		_ = pprof.Lookup("goroutine").WriteTo(os.Stderr, 1)
+		os.Exit(1)
+	}()
 }
 
 type signals struct{ term, turn chan os.Signal }
