@@ -14,6 +14,9 @@ const (
 	provenBurn     = 200 * time.Millisecond
 	provenRequests = 3
 	proofSpan      = 4 * Tick
+	// A flood is provenFlood of CPU in handshakes, and lasts: in any burst of new
+	// connections, the handshakes come before the requests.
+	provenFlood = 300 * time.Millisecond
 	// A leak is provenLeak of memory that nothing accounts for.
 	provenLeak = 48 * mib
 	// runtimeRoom is what a cell may hold beyond twice its tenant's memory limit.
@@ -91,33 +94,48 @@ func (g *Guard) misconduct(c *cell, w *gauge) (wire.IncidentKind, string) {
 	if fresh < proofSpan {
 		return "", ""
 	}
-	kind, s := wire.HandshakeFlood, w.last(proofSpan)
-	if !g.floods(c, s) {
-		// A slow burn takes longer to show, and old traffic must not hide a new one.
-		if kind, s = wire.CPUBurn, w.last(min(fresh, sustained)); !burns(w, s) {
-			s = w.last(fresh)
-		}
-		if !burns(w, s) {
-			return "", ""
-		}
+	// Slow trouble takes longer to show, and old traffic must not hide new trouble.
+	kind, s := g.strainIn(c, w, min(fresh, sustained))
+	if kind == "" {
+		kind, s = g.strainIn(c, w, fresh)
+	}
+	if kind == "" {
+		return "", ""
 	}
 	w.judged = g.now
 	return kind, fmt.Sprintf("used %d ms of CPU in %d ms, for %d requests and %d handshakes",
 		s.cpu.Milliseconds(), s.span.Milliseconds(), s.requests, s.handshakes)
 }
 
+func (g *Guard) strainIn(c *cell, w *gauge, span time.Duration) (wire.IncidentKind, stretch) {
+	switch s := w.last(span); {
+	case g.floods(c, s):
+		return wire.HandshakeFlood, s
+	case burns(w, s):
+		return wire.CPUBurn, s
+	}
+	return "", stretch{}
+}
+
 // floods reports whether handshakes keep a cell busy, and either bring no requests
 // or are so costly that they have hurt a shared worker.
 func (g *Guard) floods(c *cell, s stretch) bool {
-	if !s.swamped() || s.handshakes < provenRequests {
+	span, cpu := sustained, provenFlood
+	switch c.Purpose {
+	case Growth: // all its clients have just been told to connect again
+		span = 3 * sustained
+	case Custody: // it may get little CPU, and is guilty already
+		cpu = 0
+	}
+	if s.span < span || !s.swamped() || s.handshakes < provenRequests || s.beyondTraffic() < max(cpu, s.cpu/2) {
 		return false
 	}
-	if 2*s.requests < s.handshakes {
+	if 4*s.requests < s.handshakes {
 		return true
 	}
 	in := g.Inmates[c.Tenants[0]]
 	accused := in != nil && (in.trial != nil && in.trial.kind == wire.HandshakeFlood || in.Conviction != nil && in.Conviction.Kind == wire.HandshakeFlood)
-	return accused && s.cpu >= time.Duration(s.handshakes)*costlyHandshake
+	return accused && s.beyondTraffic() >= time.Duration(s.handshakes)*costlyHandshake
 }
 
 func burns(w *gauge, s stretch) bool {

@@ -92,7 +92,9 @@ func (s stretch) share() float64 { return float64(s.cpu) / float64(max(s.span, T
 func (s stretch) demand() float64 { return float64(s.cpu+s.waited) / float64(max(s.span, Tick)) }
 
 // heavy reports whether it could use more processors than it had.
-func (s stretch) heavy() bool { return s.share() >= 0.5 || s.share() >= 0.25 && s.demand() >= 0.5 }
+func (s stretch) heavy() bool {
+	return s.share() >= 0.25 && s.demand() >= 0.5 || s.share() >= 0.15 && s.demand() >= 0.65
+}
 
 // swamped reports whether it had no rest, however little of the machine it got.
 func (s stretch) swamped() bool { return s.share() >= 0.4 || s.demand() >= 0.7 }

@@ -52,7 +52,7 @@ func TestNamesTheCulpritAndNoOneElse(t *testing.T) {
 		{"spin", spins, 15, wire.CPUBurn, 2 * time.Second},
 		{"leak", leaks, 20, wire.MemoryGrowth, 3 * time.Second},
 		{"unseen leak", leaksUnseen, 20, wire.MemoryGrowth, 8 * time.Second},
-		{"flood", floods, 100, wire.HandshakeFlood, 2 * time.Second},
+		{"flood", floods, 100, wire.HandshakeFlood, 3 * time.Second},
 	} {
 		seeds := uint64(12)
 		if c.rate < 1 {
@@ -282,6 +282,26 @@ func TestABigTenantExpandsAndShrinks(t *testing.T) {
 			t.Errorf("it has not shrunk: %+v", m.rulings)
 		}
 	}
+}
+
+func TestABurstOfConnectionsIsNoFlood(t *testing.T) {
+	seeded(t, 4, func(t *testing.T, seed uint64) {
+		w := newWorld(t, seed, 1, 20, func(s *Settings) { s.ShardSize = 1 })
+		w.run(time.Second, nil)
+		connect := w.send("big", floods, 100)
+		w.run(time.Second, w.everywhere(wire.Suspected, "big"))
+		w.run(600*time.Millisecond, nil)
+		connect.rate = 5
+		load := w.send("big", loads, 95)
+		w.run(5*time.Second, w.everywhere(wire.Expanded, "big"))
+		connect.rate, load.rate = 100, 0 // as its clients follow it
+		w.run(2*time.Second, nil)
+		connect.rate, load.rate = 5, 95
+		w.run(3*time.Second, nil)
+		if w.expectConvicted(); !w.everywhere(wire.Expanded, "big")() {
+			t.Errorf("the rulings are %+v", w.nodes[0].rulings)
+		}
+	})
 }
 
 func TestATenantThatItsShardCanServeStays(t *testing.T) {
