@@ -47,7 +47,7 @@ func TestOnlyTheOperatorQuarantinesOrAddsFaults(t *testing.T) {
 	f.call("PUT "+hold, "", 200, `"quarantined":true`)
 	f.call("PUT "+hold, `{"why": "x"}`, 422, "no such field")
 	f.call("PUT "+hold, `{"reason": "abuse"}`, 200, "abuse")
-	f.call("DELETE "+hold, "", 403, "", own)
+	f.call("DELETE "+hold, "", 403, "does not open this route", own)
 	f.call("GET /v1/status", "", 200, `"held":[{"tenant":"shop"`)
 	f.call("DELETE "+hold, "", 200, `"quarantined":false`)
 	f.call("GET /v1/audit?tenant=shop&limit=1", "", 200, `"action":"release"`)
