@@ -64,6 +64,9 @@ func TestIncidentsFollowTheirNodes(t *testing.T) {
 
 		tell(t, s, "n0", "")
 		lists(t, s, wire.IncidentQuery{Open: new(false)}, "b/n0/no_culprit a/n0/resolved")
+		if lapsed := must(s.Incident(t.Context(), "b", nil)); !strings.HasPrefix(lapsed.Summary, "no longer reported: ") {
+			t.Errorf("one that control ended says %q", lapsed.Summary)
+		}
 		tell(t, s, "n0", "a")
 		lists(t, s, all, "c/n1/contained b/n0/no_culprit a/n0/contained")
 

@@ -24,6 +24,7 @@ func (i *Incident) View() wire.Incident {
 	if view.State = wire.Resolved; i.State == wire.Investigating {
 		view.State = wire.NoCulprit
 	}
+	view.Summary = "no longer reported: " + view.Summary
 	view.Updated, view.Ended, view.Blocks = i.Lapsed, i.Lapsed, nil
 	view.Evidence = append(view.Evidence[:len(view.Evidence):len(view.Evidence)],
 		wire.Evidence{Time: i.Lapsed, Node: i.Node, Detail: "control closed it, since the node no longer reports it"})
