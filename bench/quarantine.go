@@ -110,13 +110,20 @@ func (a *arena) wronged(culprits []string) string {
 	return comma(len(wronged))
 }
 
-// acquit releases a culprit, and waits until the fleet is whole. An investigation may
-// still be open, which only makes the next run harder.
+// acquit releases a culprit, and waits until the fleet is whole. First its healthy route
+// must answer: requests that were still queued for its cell would be a second attack.
 func (a *arena) acquit(ctx context.Context, culprit string) error {
-	if err := a.Command(ctx, "release", culprit); err != nil {
+	visitor := rig.Newcomers(a.Nodes[0].Edge, a.Roots, rig.Hosts([]string{culprit}))[0]
+	err := rig.Await(ctx, rig.Patience, func() error {
+		if seen := visitor.Once(ctx); seen.Failed() {
+			return fmt.Errorf("the healthy route of %s fails: %s", culprit, seen.Failure)
+		}
+		return nil
+	})
+	if err := errors.Join(err, a.Command(ctx, "release", culprit)); err != nil {
 		return err
 	}
-	err := rig.Await(ctx, rig.Patience, func() error {
+	err = rig.Await(ctx, rig.Patience, func() error {
 		for _, node := range a.Nodes {
 			if place, err := node.Where(ctx, culprit); err != nil || place.Quarantined {
 				return errors.Join(fmt.Errorf("%s has not released %s", node.Name, culprit), err)
