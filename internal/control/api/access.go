@@ -161,7 +161,7 @@ func (c caller) barredFrom(g grant, r *http.Request) string {
 		c.Scope == wire.ScopeTenant && (g&tenants != 0 || g&owner != 0 && tenantInPath(r) == c.Tenant):
 		return ""
 	case c.Scope == wire.ScopeTenant && g&owner == 0:
-		return "a tenant's token does not open this route; use an operator's token"
+		return fmt.Sprintf("this token is for tenant %q alone, and does not open this route; use an operator's token", c.Tenant)
 	case c.Scope == wire.ScopeTenant:
 		return fmt.Sprintf("this token opens tenant %q alone; name that tenant, or use an operator's token", c.Tenant)
 	}
