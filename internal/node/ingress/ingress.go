@@ -41,6 +41,9 @@ const (
 	drainPatience = time.Second
 	// spareDescriptors are kept free for health checks, the log and returned sockets.
 	spareDescriptors = 32
+	// maxUnsent bounds what the kernel holds for a client beyond what is in flight. It
+	// would take 4 MiB for each that reads nothing, from memory that all sockets share.
+	maxUnsent = 1 << 20
 )
 
 type ingress struct {
@@ -116,6 +119,10 @@ func (in *ingress) open() (err error) {
 	in.capacity = max(descriptors-node.FirstChannelFD-len(in.channels)-spareDescriptors, 1)
 	// Stopped workers together get half of the descriptors that may be queued.
 	in.window = max(descriptors/(2*board.Ingresses*len(in.Board.Workers)), 1)
+	for _, listener := range []int{node.HTTPFD, node.HTTPSFD} {
+		// Connections inherit it, and can do without.
+		_ = unix.SetsockoptInt(listener, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent)
+	}
 	if in.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return os.NewSyscallError("epoll_create1", err)
 	}
