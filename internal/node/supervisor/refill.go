@@ -3,6 +3,7 @@ package supervisor
 import (
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/guard"
 )
@@ -42,7 +43,8 @@ func (s *supervisor) startDue(warm bool) time.Duration {
 				next = min(next, time.Until(p.due))
 			}
 			if p.Role == s.config.AdminRole() && time.Until(p.due) > standInAfter {
-				if err := s.estate.standIn(p.Role, s.board.Ready); err != nil {
+				ready := func() bool { return s.board.Ready() && s.board.Serves(board.Now()) }
+				if err := s.estate.standIn(p.Role, ready); err != nil {
 					s.logger.Error("cannot answer the admin address while control is down", "error", err)
 				}
 			}
