@@ -34,6 +34,8 @@ const (
 	freeRestarts = 2
 	firstPause   = 100 * time.Millisecond
 	longestPause = 10 * time.Second
+	// A tenant that is not convicted waits less: its connections are held for it meanwhile.
+	longestTrialPause = time.Second
 )
 
 // watchCell judges a cell by its own process's figures, which need no examination.
@@ -207,6 +209,10 @@ func (g *Guard) cellEnded(c *cell, e *Ending) {
 	c.failures, g.moved = c.failures+1, true
 	// With a new block the cause has gone, and the tenant's other visitors are waiting.
 	if c.failures > freeRestarts && (blocks() == before || c.failures > freeRestarts+maxBlocks) {
-		c.NotBefore = g.after(doubled(firstPause, c.failures-freeRestarts-1, longestPause))
+		longest := longestTrialPause
+		if c.Purpose == Custody {
+			longest = longestPause
+		}
+		c.NotBefore = g.after(doubled(firstPause, c.failures-freeRestarts-1, longest))
 	}
 }

@@ -137,6 +137,13 @@ func TestAFaultOfAllTenantsConvictsNoOne(t *testing.T) {
 					w.send(fmt.Sprint("t", i), e, 2)
 				}
 				w.run(6*time.Second, nil)
+				for _, cell := range w.nodes[0].cells {
+					if pause := cell.NotBefore.Sub(w.now); pause > longestTrialPause {
+						t.Errorf("a suspect's cell stays down for %s", pause)
+					}
+				}
+				w.streams = w.streams[:tenants] // and as the suspects go home, old strikes prove nothing
+				w.run(2*shortestTrial, nil)
 				w.expectConvicted()
 			})
 		})

@@ -54,6 +54,8 @@ func (g *Guard) proven(in *inmate) bool {
 	}
 	last := strikes[len(strikes)-1]
 	switch culprits := g.culpritsNeeded(last.Kind); {
+	case g.since(last.at) > shortestCalm: // it has stopped, and only the others' going home would convict it
+		return false
 	case culprits <= 1:
 		return true
 	case culprits <= fewCulprits:
