@@ -66,6 +66,10 @@ func (c *call) decide() *message.Failure {
 
 // findTenant sets the tenant, unless other workers serve it.
 func (c *call) findTenant() (failure *message.Failure) {
+	if c.kept != nil {
+		c.host, c.tenant, c.rulings, c.kept = append(c.host, c.nextHost...), c.kept, c.keptUnder, nil
+		return nil
+	}
 	var valid bool
 	if c.host, valid = message.AppendHost(c.host, c.request.Host); !valid {
 		return message.HostFailure(c.request.Host)

@@ -7,7 +7,7 @@
 package edge
 
 import (
-	"cmp"
+	"bytes"
 	"errors"
 	"net/netip"
 	"runtime"
@@ -16,6 +16,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/accesslog"
+	"github.com/bulkhead/bulkhead/internal/edge/crew"
 	"github.com/bulkhead/bulkhead/internal/edge/h1"
 	"github.com/bulkhead/bulkhead/internal/edge/h2"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
@@ -64,11 +65,9 @@ type Arrival struct {
 	ServerName string
 	// Buffered is input that has already left the socket.
 	Buffered []byte
-	// LastHost is what an idle connection last asked another worker for.
-	LastHost string
 	// Host is the canonical host by which ingress placed a plain connection, if it says.
 	// The connection counts as that tenant's until its first request.
-	Host string
+	Host []byte
 }
 
 // Server serves a worker's connections.
@@ -76,7 +75,6 @@ type Server struct {
 	Options
 
 	open sync.WaitGroup
-	crew crew
 	witnesses
 	shares
 
@@ -92,12 +90,12 @@ type Server struct {
 // NewServer returns a server that is ready for connections.
 func NewServer(options Options) *Server {
 	options.Self.Connections.Store(0)
-	s := &Server{Options: options, serving: map[served]struct{}{}, crew: crew{jobs: make(chan func())}}
+	s := &Server{Options: options, serving: map[served]struct{}{}}
 	s.openLedger()
 	return s
 }
 
-// Accept takes over a connection and returns at once. It copies arrival.Buffered.
+// Accept takes over a connection and returns at once. It copies arrival's slices.
 // It must not be called once Drain has been.
 func (s *Server) Accept(conn *sock.Conn, arrival Arrival) {
 	s.open.Add(1)
@@ -106,9 +104,10 @@ func (s *Server) Accept(conn *sock.Conn, arrival Arrival) {
 	session.conn = conn
 	short := s.ledger.Open(&session.entry, conn, arrival.ServerName != "")
 	if arrival.ServerName == "" {
-		c, host := h1.NewServerConn(sock.NewStream(conn, nil), arrival.Buffered), cmp.Or(arrival.LastHost, arrival.Host)
-		s.crew.run(func() {
-			session.place(host)
+		c := h1.NewServerConn(sock.NewStream(conn, nil), arrival.Buffered)
+		session.nextHost = bytes.Clone(arrival.Host)
+		crew.Go(func() {
+			session.place()
 			s.serveHTTP1(c, session)
 		})
 	} else {

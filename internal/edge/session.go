@@ -26,6 +26,10 @@ type session struct {
 	owner *examine.Label
 	// nextHost is the host that Keeps last saw. HTTP/2 never calls it.
 	nextHost []byte
+	// kept is the tenant that Keeps found for the request that is served next, and
+	// keptUnder the version of the rulings from before it looked.
+	kept      *Tenant
+	keptUnder uint32
 	course
 	// entry is the connection's place in the ledger. Without conn it has none.
 	entry share.Connection
@@ -58,8 +62,15 @@ func (s *session) Keeps(request *message.Request) bool {
 	if s.nextHost, valid = message.AppendHost(s.nextHost[:0], request.Host); !valid {
 		return true
 	}
+	s.keptUnder = s.server.rulings()
 	tenant, failure := s.server.Directory.Find(s.nextHost)
-	return !s.leaves(tenant != nil || failure != nil)
+	if s.leaves(tenant != nil || failure != nil) {
+		return false
+	}
+	if failure == nil {
+		s.kept = tenant
+	}
+	return true
 }
 
 // Serve implements message.Handler.

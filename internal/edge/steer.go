@@ -62,8 +62,8 @@ type course struct {
 }
 
 func (s *Server) newCourse() (c course) {
-	if now := board.Now(); board.Time(s.Self.Advice.TroubledUntil.Load()) > now {
-		c.stayUntil = now + board.Time(settleFor)
+	if until := board.Time(s.Self.Advice.TroubledUntil.Load()); until != 0 && until > board.Now() {
+		c.stayUntil = board.Now() + board.Time(settleFor)
 	}
 	return c
 }

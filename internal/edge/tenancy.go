@@ -17,9 +17,8 @@ func (s *session) counts() bool { return !s.relayed() || !s.peer.HTTP2 }
 
 // place makes a plain connection the tenant's that ingress brought it for, since its
 // first request may be long in coming. That request repeats any check that fails here.
-func (s *session) place(host string) {
-	if host != "" {
-		s.nextHost = append(s.nextHost[:0], host...)
+func (s *session) place() {
+	if len(s.nextHost) > 0 {
 		if tenant, _ := s.server.Directory.Find(s.nextHost); tenant != nil {
 			s.entry.Join(s.server.accountOf(tenant), s.counts())
 		}

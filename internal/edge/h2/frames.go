@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"golang.org/x/net/http2"
+
+	"github.com/bulkhead/bulkhead/internal/edge/crew"
 )
 
 var (
@@ -171,7 +173,7 @@ func (c *ServerConn) onHeaders(f *http2.MetaHeadersFrame) error {
 	if c.running++; c.running == 1 {
 		c.setDeadline()
 	}
-	go x.run()
+	crew.Go(x.run)
 	return nil
 }
 

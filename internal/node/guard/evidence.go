@@ -34,6 +34,8 @@ type Sample struct {
 	// These are from its board.Load.
 	Requests, Handshakes, Transfers, Bytes, Blocked uint64
 	Accounted, MemoryLimit                          int64
+	// Tenants is how many it has loaded.
+	Tenants int64
 	// Usage is set in the first sample after the worker has answered an Examine.
 	Usage *board.Usage
 }

@@ -52,7 +52,8 @@ type scrutiny struct {
 // watchWorker looks for strain on a shared worker, and for whose it is.
 func (g *Guard) watchWorker(w *gauge, usage *board.Usage) {
 	recent, lasting := w.last(glance), w.last(sustained)
-	heavy := lasting.span >= sustained && lasting.heavy() && recent.heavy()
+	// Load matters only where a tenant has neighbours, or cores to grow into.
+	heavy := lasting.span >= sustained && lasting.heavy() && recent.heavy() && (w.latest().Tenants > 1 || g.Cores > g.ShardSize)
 	odd := recent.beyondTraffic() >= recent.scaled(oddCPU)
 	growing := w.excess() >= oddMemory && w.last(stillGrowing).grew >= leakStep
 	// strain rises when trouble starts in a worker that is busy already.

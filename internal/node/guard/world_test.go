@@ -258,6 +258,7 @@ func (m *model) tick() {
 			continue
 		}
 		sample := p.Sample
+		sample.Tenants = int64(len(p.active))
 		if span := m.now.Sub(p.examined); p.usage != nil && span >= board.ExamineFor {
 			sample.Usage = &board.Usage{Span: span, Active: len(p.usage)}
 			for _, tenant := range slices.Sorted(maps.Keys(p.usage)) {

@@ -97,7 +97,8 @@ func (r *rig) arrive(tenant string, v visitor) net.Conn {
 	client, fd := testkit.Connection(r.t)
 	v.fd, v.since = fd, r.now
 	place := r.places.Review(&placement.Place{Tenant: tenant, Shard: []int{0, 1}})
-	if failure := r.offerAt(place, &v, []byte(tenant+".test"), nil); failure != nil {
+	place.Host = []byte(tenant + ".test")
+	if failure := r.offerAt(place, &v, nil); failure != nil {
 		r.turnAway(v, failure)
 	}
 	return client

@@ -62,13 +62,13 @@ func (in *ingress) offer(v *visitor, host, buffered []byte) *message.Failure {
 	case place == nil:
 		return in.park(v, host, buffered)
 	}
-	return in.offerAt(place, v, host, buffered)
+	return in.offerAt(place, v, buffered)
 }
 
-func (in *ingress) offerAt(place *placement.Place, v *visitor, host, buffered []byte) *message.Failure {
+func (in *ingress) offerAt(place *placement.Place, v *visitor, buffered []byte) *message.Failure {
 	o := offer{
 		fd: v.fd, place: place, since: in.now, head: v.head,
-		note: handoff.Note{Kind: v.kind, Peer: v.peer, Host: bytes.Clone(host)},
+		note: handoff.Note{Kind: v.kind, Peer: v.peer, Host: place.Host},
 	}
 	if len(buffered) > 0 {
 		o.note.Buffered = bytes.Clone(buffered)

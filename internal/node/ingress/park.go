@@ -65,7 +65,7 @@ func (in *ingress) unpark(p *parked) bool {
 	place, failure := in.places.Try(p.host)
 	switch {
 	case place != nil:
-		failure = in.offerAt(place, &p.visitor, p.host, p.buffered)
+		failure = in.offerAt(place, &p.visitor, p.buffered)
 	case failure != nil:
 	case in.now.Sub(p.since) < placement.Patience:
 		return false

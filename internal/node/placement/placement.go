@@ -3,6 +3,7 @@
 package placement
 
 import (
+	"bytes"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,6 +28,7 @@ const (
 
 // Place is where a host is served. It never changes.
 type Place struct {
+	Host   []byte
 	Tenant string
 	// Shard holds the indices of the tenant's workers.
 	Shard []int
@@ -127,6 +129,7 @@ func (m *Map) Try(host []byte) (*Place, *message.Failure) {
 	default:
 		place = &Place{Tenant: tenant, Shard: shard.Pick(m.seed, tenant, len(m.board.Workers), m.shardSize), hosts: hosts}
 	}
+	place.Host = bytes.Clone(host)
 	place = m.Review(place)
 	m.remember(string(host), place)
 	return place, nil
@@ -138,7 +141,7 @@ func (m *Map) Review(place *Place) *Place {
 	if place.rulings == version {
 		return place
 	}
-	return &Place{Tenant: place.Tenant, Shard: place.Shard, Ruling: (*rulings)[place.Tenant], hosts: place.hosts, rulings: version}
+	return &Place{Host: place.Host, Tenant: place.Tenant, Shard: place.Shard, Ruling: (*rulings)[place.Tenant], hosts: place.hosts, rulings: version}
 }
 
 // Current reports whether no host and no ruling has changed since a place was found.

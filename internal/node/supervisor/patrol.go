@@ -126,6 +126,7 @@ func (s *supervisor) sample(p *place, now board.Time) guard.Sample {
 		Seat: p.Index, PID: p.pid, Tenure: p.held.Tenure,
 		Requests: load.Requests.Load(), Handshakes: load.Handshakes.Load(), Transfers: load.Transfers.Load(),
 		Bytes: load.Bytes.Load(), Blocked: load.Blocked.Load(), Accounted: load.Accounted.Load(), MemoryLimit: load.MemoryLimit.Load(),
+		Tenants: seat.Tenants.Load(),
 	}
 	worked := next.Requests != last.Requests || next.Handshakes != last.Handshakes || next.Transfers != last.Transfers
 	reading := w.meter.Read(worked)

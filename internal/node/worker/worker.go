@@ -129,12 +129,12 @@ func claim(b *board.Board, self *board.Worker, channel *sock.Conn, server *edge.
 		if err != nil {
 			continue
 		}
-		arrival := edge.Arrival{Peer: note.Peer, Host: string(note.Host), Buffered: note.Buffered}
+		arrival := edge.Arrival{Peer: note.Peer, Host: note.Host, Buffered: note.Buffered}
 		switch note.Kind {
 		case handoff.Secure:
-			arrival.ServerName, arrival.Host = arrival.Host, ""
+			arrival.ServerName, arrival.Host = string(note.Host), nil
 		case handoff.Idle:
-			arrival.LastHost, arrival.Buffered = string(note.Buffered), nil
+			arrival.Host, arrival.Buffered = note.Buffered, nil
 		}
 		server.Accept(conn, arrival)
 	}
