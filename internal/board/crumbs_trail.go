@@ -93,13 +93,16 @@ func (t *Trail) take() (crumb *Crumb) {
 }
 
 // End records that a crumb's work is over. The crumb is not to be used again.
-func (t *Trail) End(crumb *Crumb) {
+func (t *Trail) End(crumb *Crumb) { t.EndAt(crumb, Now()) }
+
+// EndAt is End for a caller that has just read the clock.
+func (t *Trail) EndAt(crumb *Crumb, now Time) {
 	if crumb == nil {
 		return
 	}
 	d := t.crumbs.detail(crumb)
 	if d != nil {
-		d.phase, d.end = uint8(crumb.Phase()), Now()
+		d.phase, d.end = uint8(crumb.Phase()), now
 	}
 	crumb.Enter(0)
 	t.mu.Lock()

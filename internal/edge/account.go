@@ -17,8 +17,8 @@ import (
 
 // account puts a finished request into the counters, its tenant's recent errors
 // and the access log.
-func (c *call) account(failure *message.Failure) {
-	took, counters := time.Since(c.start), &c.server.Self.Counters
+func (c *call) account(failure *message.Failure, took time.Duration) {
+	counters := &c.server.Self.Counters
 	counters.CountResponse(c.client.status, took)
 	counters.Events[board.BytesSent].Add(uint64(c.client.sent))
 	if c.trip.Received > 0 {

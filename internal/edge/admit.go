@@ -105,6 +105,7 @@ func (c *call) awaitTurn() *message.Failure {
 	if waited == 0 {
 		return nil
 	}
+	c.delayed = true
 	var left departure
 	c.client.Watch(&left)
 	if c.client.Watch(nil); left.certain || left.likely && waited > halfClosedWait || c.entry.Account() == nil {

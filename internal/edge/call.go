@@ -69,10 +69,11 @@ func (c *call) finish(failure *message.Failure) {
 		c.header, c.client.passedOn = response.Header, false
 		_ = c.answer(response.Status, body) // the first failure is the one to report
 	}
+	took := time.Since(c.start)
 	if !c.client.passedOn {
-		c.account(failure)
+		c.account(failure, took)
 	}
-	c.end()
+	c.end(took)
 	c.dismiss()
 }
 

@@ -34,10 +34,9 @@ type witnesses struct {
 // beatAfter is how old a worker's beat is before a piece of work renews it.
 const beatAfter = 50 * time.Millisecond
 
-// now returns the time at which work starts, and makes that a beat: in a saturated
+// starting makes the time at which work starts a beat, and returns it: in a saturated
 // worker, the timer's can queue behind many pieces.
-func (s *Server) now() board.Time {
-	now := board.Now()
+func (s *Server) starting(now board.Time) board.Time {
 	if now.Sub(board.Time(s.Self.Beat.Load())) > beatAfter && !s.Self.Succeeded() {
 		s.Self.Beat.Store(int64(now))
 	}
@@ -66,7 +65,8 @@ type witness struct {
 	crumb *board.Crumb
 	// label is nil until the request's tenant is known.
 	label *examine.Label
-	begun bool
+	// delayed says that it has waited for its turn.
+	begun, delayed bool
 	// memory is what has been metered.
 	memory int
 	// rulings is their version from before the tenant was looked up.
@@ -99,8 +99,11 @@ func (c *call) attribute(label *examine.Label) {
 // begin records that a request's work for its tenant starts. That may be long after
 // it arrived, and the order of starts tells who ran last.
 func (c *call) begin() {
-	trail := c.server.Trail
-	c.crumb, c.begun = trail.Begin(&c.tenant.packed, board.Routing, c.server.now()), true
+	trail, now := c.server.Trail, board.At(c.start)
+	if c.delayed {
+		now = board.Now()
+	}
+	c.crumb, c.begun = trail.Begin(&c.tenant.packed, board.Routing, c.server.starting(now)), true
 	trail.Describe(c.crumb, c.clientAddress(), c.request.Method, c.path.Normal)
 	c.server.Examiner.Begin(c.label, c.crumb)
 }
@@ -119,10 +122,10 @@ func (w *witness) head(to message.Responder, response *message.Response) error {
 }
 
 // end follows every request, begun or not.
-func (c *call) end() {
+func (c *call) end(took time.Duration) {
 	if c.begun {
 		c.server.Examiner.End(c.label, c.crumb)
-		c.server.Trail.End(c.crumb)
+		c.server.Trail.EndAt(c.crumb, board.At(c.start)+board.Time(took))
 	}
 	meter.Free(c.memory)
 	// A plain connection keeps the label of its last request, as the best guess at its next.
@@ -145,7 +148,7 @@ func (s *session) beginHandshake(tenant *Tenant) (*board.Crumb, *message.Failure
 	server.Examiner.Arrive(label)
 	label.Wear()
 	meter.Hold(handshakeMemory)
-	crumb := server.Trail.Begin(&tenant.packed, board.Handshaking, server.now())
+	crumb := server.Trail.Begin(&tenant.packed, board.Handshaking, server.starting(board.Now()))
 	server.Trail.Describe(crumb, client, nil, nil)
 	server.Examiner.Begin(label, crumb)
 	if s.conn != nil {

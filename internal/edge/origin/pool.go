@@ -163,7 +163,7 @@ func (p *pool) put(c *conn) {
 		c.close()
 		return
 	}
-	c.since = time.Now()
+	c.since = c.since.Add(time.Since(c.since)) // now, for one reading of a clock and not two
 	p.idle = append(p.idle, c)
 	p.network.idle.Add(1)
 	p.keepSweeping()
