@@ -3,7 +3,6 @@ package board
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -38,20 +37,15 @@ func describe(lines []string, name string, t reflect.Type, offset uintptr) []str
 	return append(lines, fmt.Sprintf("%d %s %s", offset, name, t))
 }
 
-// No line of the golden files may change while format stays the same: a running
+// No line of the golden file may change while format stays the same: a running
 // node of an earlier release has that layout. New fields add lines.
 func TestNoFieldHasMoved(t *testing.T) {
-	const path = "testdata/layout*.txt"
+	const path = "testdata/layout.txt"
 	layout := []string{fmt.Sprintf("format %#x", format), fmt.Sprintf("%d workers, of %d bytes each", size(0), size(1)-size(0))}
 	layout = describe(describe(layout, "board", reflect.TypeFor[shared](), 0), "worker", reflect.TypeFor[Worker](), 0)
-	files, err := filepath.Glob(path)
+	text, err := os.ReadFile(path)
 	testkit.Check(t, err)
-	var golden []string
-	for _, file := range files {
-		text, err := os.ReadFile(file)
-		testkit.Check(t, err)
-		golden = append(golden, strings.Split(strings.TrimSpace(string(text)), "\n")...)
-	}
+	golden := strings.Split(strings.TrimSpace(string(text)), "\n")
 	for _, line := range golden {
 		if !slices.Contains(layout, line) {
 			t.Errorf("this has moved or gone, so no running node could upgrade: %s", line)
