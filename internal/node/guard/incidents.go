@@ -103,12 +103,17 @@ func (g *Guard) inquire(s *sighting) {
 	g.record(g.inquiries[s.Kind], g.evidenceOf(s, ""))
 }
 
+// unsolved reports whether this node has lately had trouble of a kind that has no culprit.
+func (g *Guard) unsolved(kind wire.IncidentKind) bool {
+	return slices.ContainsFunc(g.unexplained(shortestTrial), func(s *sighting) bool { return s.Kind == kind && s.node == g.Node })
+}
+
 // name returns the incident of a conviction. That is the inquiry itself, unless
 // trouble is left for it to go on with.
 func (g *Guard) name(tenant string, kind wire.IncidentKind, sightings []*sighting, why string) string {
 	summary := tenant + " " + troubles[kind] + ", and is quarantined"
 	incident := g.inquiries[kind]
-	if incident == nil || slices.ContainsFunc(g.unexplained(shortestTrial), func(s *sighting) bool { return s.Kind == kind && s.node == g.Node }) {
+	if incident == nil || g.unsolved(kind) {
 		incident = g.open(kind, wire.Contained, tenant, summary)
 	} else {
 		delete(g.inquiries, kind)
@@ -127,7 +132,7 @@ func (g *Guard) name(tenant string, kind wire.IncidentKind, sightings []*sightin
 // closeInquiries ends those whose trouble has stopped, or been explained elsewhere.
 func (g *Guard) closeInquiries() {
 	for kind, incident := range g.inquiries {
-		going := slices.ContainsFunc(g.unexplained(shortestTrial), func(s *sighting) bool { return s.Kind == kind && s.node == g.Node })
+		going := g.unsolved(kind)
 		for _, in := range g.Inmates {
 			going = going || in.standing() == wire.Suspected && in.trial.kind == kind
 		}

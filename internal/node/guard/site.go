@@ -101,11 +101,7 @@ func (g *Guard) hearConviction(node string, c Conviction) {
 		g.convict(in, c.Kind, "quarantined, since "+node+" has found it guilty of the same")
 		return
 	}
-	for _, s := range g.unexplained(sightingsLast) {
-		if s.prime() == c.Tenant || s.Kind == c.Kind && s.fits(c.Tenant) {
-			g.explain(s, c.Tenant)
-		}
-	}
+	g.explainAll(c.Tenant, c.Kind)
 	in.trial = nil
 	g.clearOthers(c.Kind)
 }

@@ -144,13 +144,7 @@ func (g *Guard) standsOut(strike *sighting, culprits int) bool {
 
 // convict quarantines a tenant, with all the sightings that it explains as evidence.
 func (g *Guard) convict(in *inmate, kind wire.IncidentKind, why string) {
-	var evidence []*sighting
-	for _, s := range g.unexplained(sightingsLast) {
-		if s.prime() == in.Name || s.Kind == kind && s.fits(in.Name) {
-			g.explain(s, in.Name)
-			evidence = append(evidence, s)
-		}
-	}
+	evidence := g.explainAll(in.Name, kind)
 	if in.Growth != nil {
 		g.shrink(in, "quarantined")
 	}
@@ -163,6 +157,18 @@ func (g *Guard) convict(in *inmate, kind wire.IncidentKind, why string) {
 	if kind == wire.MemoryGrowth {
 		g.renewBloated()
 	}
+}
+
+// explainAll puts down to a culprit the sightings that point at it, or that are of its
+// kind of trouble and fit it, and returns them.
+func (g *Guard) explainAll(tenant string, kind wire.IncidentKind) (explained []*sighting) {
+	for _, s := range g.unexplained(sightingsLast) {
+		if s.prime() == tenant || s.Kind == kind && s.fits(tenant) {
+			g.explain(s, tenant)
+			explained = append(explained, s)
+		}
+	}
+	return explained
 }
 
 // explain puts a sighting down to a quarantined tenant.

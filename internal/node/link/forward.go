@@ -3,10 +3,7 @@ package link
 import (
 	"bytes"
 	"cmp"
-	"errors"
-	"fmt"
 	"math/rand/v2"
-	"net"
 	"slices"
 	"time"
 
@@ -28,35 +25,16 @@ const (
 
 // claim takes what ingress offers, until the channel ends.
 func (l *link) claim(channel *sock.Conn) error {
-	buffer := make([]byte, handoff.MaxSize)
-	var data []byte
-	var fd int
-	receive := func(channel int) (err error) {
-		data, fd, err = handoff.Receive(channel, buffer)
-		return err
-	}
-	for {
-		if err := channel.Receive(receive); errors.Is(err, net.ErrClosed) || errors.Is(err, handoff.ErrClosed) {
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("receiving a socket: %w", err)
-		}
-		if l.showLife(); fd < 0 {
-			continue // ingress will take it back
-		}
-		note, ok := handoff.Parse(bytes.Clone(data))
-		if !ok || !l.Board.CloseOffer(note.Ticket) {
-			_ = unix.Close(fd) // it is a worker's by now, so it is not shut down
-			continue
-		}
+	return handoff.Claim(l.Board, channel, l.showLife, func(note handoff.Note, fd int) {
+		note.Host, note.Buffered = bytes.Clone(note.Host), bytes.Clone(note.Buffered)
 		l.load.hold(1)
-		go func(fd int) {
+		go func() {
 			defer l.load.hold(-1)
 			if !l.forward(note, fd) {
 				l.giveBack(note, fd)
 			}
-		}(fd)
-	}
+		}()
+	})
 }
 
 // forward has a connection served by a peer. Where it reports false, none has been read

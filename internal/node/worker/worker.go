@@ -11,12 +11,7 @@ package worker
 import (
 	"context"
 	"encoding/binary"
-	"errors"
-	"fmt"
-	"net"
 	"os"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge"
@@ -86,7 +81,7 @@ func awaitAssignment(ctx context.Context, child *node.Child) (*sock.Conn, error)
 		return err
 	})
 	if err != nil {
-		return nil, unlessClosed(err)
+		return nil, handoff.UnlessClosed(err)
 	}
 	child.Service = node.Service{Role: node.Worker, Index: int(binary.LittleEndian.Uint32(index))}
 	if child.Index >= len(child.Board.Workers) {
@@ -96,38 +91,12 @@ func awaitAssignment(ctx context.Context, child *node.Child) (*sock.Conn, error)
 	return sock.Adopt(channel)
 }
 
-func unlessClosed(err error) error {
-	if errors.Is(err, net.ErrClosed) || errors.Is(err, handoff.ErrClosed) {
-		return nil
-	}
-	return fmt.Errorf("receiving a socket: %w", err)
-}
-
 // claim serves what ingress offers, until the channel ends.
 func claim(b *board.Board, self *board.Worker, channel *sock.Conn, server *edge.Server) error {
-	buffer := make([]byte, handoff.MaxSize)
-	var data []byte
-	var fd int
-	receive := func(channel int) (err error) {
-		data, fd, err = handoff.Receive(channel, buffer)
-		return err
-	}
-	for {
-		if err := channel.Receive(receive); err != nil {
-			return unlessClosed(err)
-		}
-		// Even a stale offer shows that the channel is being read again.
-		if showLife(self); fd < 0 {
-			continue // ingress will take it back, and try another worker
-		}
-		note, ok := handoff.Parse(data)
-		if !ok || !b.CloseOffer(note.Ticket) {
-			_ = unix.Close(fd) // it is another worker's by now, so it is not shut down
-			continue
-		}
+	return handoff.Claim(b, channel, func() { showLife(self) }, func(note handoff.Note, fd int) {
 		conn, err := sock.Adopt(fd)
 		if err != nil {
-			continue
+			return
 		}
 		arrival := edge.Arrival{Peer: note.Peer, Host: note.Host, Buffered: note.Buffered}
 		switch note.Kind {
@@ -137,5 +106,5 @@ func claim(b *board.Board, self *board.Worker, channel *sock.Conn, server *edge.
 			arrival.Host, arrival.Buffered = note.Buffered, nil
 		}
 		server.Accept(conn, arrival)
-	}
+	})
 }
