@@ -75,6 +75,24 @@ func seededBytes(size int) []byte {
 	return data
 }
 
+// This has an edge of its own: under load a tenant expands, and its TLS connections close.
+func TestTargetsAndHostsAreAsSent(t *testing.T) {
+	t.Parallel()
+	s := startMirrors(t)
+	test := func(t *testing.T, v visit) {
+		client := v.dial(t)
+		for _, target := range []string{"/t/http%3A%2F%2Fh/", "/a//b", "/?a=1;b=2", "/in;to=%2Fx", "/x/../y", "/%61", "/?", "//a/b", `//a/"{b}"?c`, "/caf\xc3\xa9"} {
+			same(t, "target", client.ask(v.host, target).Text, v.host+" "+target)
+		}
+		for _, host := range []string{v.host + ".", v.host + ":31234", strings.ToUpper(v.host)} {
+			same(t, "host", client.ask(host, "//").Text, host+" //")
+			same(t, "host of a first request", v.dial(t).ask(host, "/").Text, host+" /")
+		}
+	}
+	s.visitAll(t, "h1", http1Ways, test)
+	s.visitAll(t, "h2c", http1Ways, test)
+}
+
 func TestStreamsThroughRealOrigins(t *testing.T) {
 	t.Parallel()
 	s, large := startMirrors(t), seededBytes(6<<20+1)
@@ -115,16 +133,6 @@ func TestStreamsThroughRealOrigins(t *testing.T) {
 		}
 		testkit.Check(t, upload.Close())
 		same(t, "the end", bodyText(t, response.Body), "5")
-	})
-	each("targets and hosts are as sent", http1Ways, func(t *testing.T, v visit) {
-		client := v.dial(t)
-		for _, target := range []string{"/t/http%3A%2F%2Fh/", "/a//b", "/?a=1;b=2", "/in;to=%2Fx", "/x/../y", "/%61", "/?", "//a/b", `//a/"{b}"?c`, "/caf\xc3\xa9"} {
-			same(t, "target", client.ask(v.host, target).Text, v.host+" "+target)
-		}
-		for _, host := range []string{v.host + ".", v.host + ":31234", strings.ToUpper(v.host)} {
-			same(t, "host", client.ask(host, "//").Text, host+" //")
-			same(t, "host of a first request", v.dial(t).ask(host, "/").Text, host+" /")
-		}
 	})
 	each("a trailer with no body before it", http1Ways, func(t *testing.T, v visit) {
 		client := v.dial(t)
