@@ -84,14 +84,15 @@ func (e *edge) comesToPrint(text string) {
 	testkit.Eventually(e.t, "the edge prints "+text, func() bool { return strings.Contains(e.Output.String(), text) })
 }
 
-// wholeTree waits until every process runs, and returns them.
+// wholeTree waits until every process runs, and returns them but for the cells, which
+// come and go with a test's own load.
 func (e *edge) wholeTree() (all []wire.Process) {
 	e.t.Helper()
 	testkit.Eventually(e.t, "every process runs", func() bool {
 		all = e.processes("")
 		return !slices.ContainsFunc(all, func(p wire.Process) bool { return p.State != "running" || p.PID == 0 })
 	})
-	return all
+	return slices.DeleteFunc(all, func(p wire.Process) bool { return p.Role == "cell" })
 }
 
 // ingressCount is the number of connections that met an event in ingress.
