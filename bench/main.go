@@ -21,7 +21,7 @@ import (
 )
 
 type options struct {
-	Sections []string `arg:"" optional:"" enum:"cpu,allocs,memory,scale,poison,stages,shield,kills,crashes,template,empty,million,flood,workers,outages,quarantine,wildcard,verdicts,culprits,growth,idle,quiet" help:"Any of ${enum}; all by default."`
+	Sections []string `arg:"" optional:"" enum:"cpu,allocs,memory,scale,poison,stages,shield,kills,crashes,template,empty,million,flood,workers,outages,quarantine,wildcard,verdicts,culprits,growth,idle,quiet,hits,large,collapse,purge,rules,acme,standards" help:"Any of ${enum}; all by default."`
 	Proxies  []string `enum:"bulkhead,nginx,haproxy,caddy" default:"bulkhead,nginx,haproxy,caddy" help:"The proxies to measure."`
 	Cases    []string `enum:"http,tls,h2,connect,upload,download" default:"http,tls,h2,connect,upload,download" help:"The cases of cpu, quiet and memory."`
 	Binary   string   `type:"existingfile" help:"A Bulkhead binary to use instead of building one."`
@@ -52,6 +52,10 @@ type options struct {
 	Layers     int           `group:"containment" default:"4" help:"Nodes in culprits and verdicts."`
 	Baseline   string        `group:"containment" type:"existingfile" placeholder:"PATH" help:"The Bulkhead binary beside which quiet measures this one."`
 	Turn       int           `group:"containment" default:"1" help:"The seconds of a round in quiet."`
+
+	cacheOptions
+	purgeOptions
+	acmeOptions
 }
 
 var (
@@ -61,6 +65,7 @@ var (
 	fleetSections = []string{
 		"outages", "quarantine", "wildcard", "verdicts", "culprits", "growth", "idle", "quiet",
 		"poison", "stages", "shield", "kills", "crashes", "template", "empty", "million",
+		"hits", "large", "collapse", "purge", "rules", "acme", "standards",
 	}
 )
 
@@ -154,6 +159,7 @@ func run(ctx context.Context, o *options) (err error) {
 		"crashes": l.crashes, "template": l.template, "empty": l.empty, "million": l.million,
 		"flood": l.flood, "workers": l.workers, "outages": l.outages, "quarantine": l.quarantine, "wildcard": l.wildcard,
 		"verdicts": l.verdicts, "culprits": l.culprits, "growth": l.growth, "idle": l.idle, "quiet": l.quiet,
+		"hits": l.hits, "large": l.large, "collapse": l.collapse, "purge": l.purge, "rules": l.rules, "acme": l.acme, "standards": l.standards,
 	}
 	// A run is long, so one section's failure does not cost the others their figures.
 	var failed []string

@@ -23,6 +23,8 @@ type Bulletins struct {
 	// The agent writes control's wire.Mandates, and as a JSON object by tenant, why
 	// each release that the store holds in quarantine is there.
 	Mandates, Sealed Bulletin
+	// The agent writes the []wire.Challenge that workers are to answer.
+	Challenges Bulletin
 }
 
 // MaxBulletinSize is the size of the JSON that a Bulletin holds.

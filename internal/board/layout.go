@@ -51,8 +51,12 @@ type shared struct {
 	_        [16*mib - unsafe.Sizeof(Quotas{})]byte
 	Breakers Breakers
 	_        [2*mib - unsafe.Sizeof(Breakers{})]byte
+	Cache    Cache
+	_        [12*mib - unsafe.Sizeof(Cache{})]byte
+	Purges   Purges
+	_        [2*mib - unsafe.Sizeof(Purges{})]byte
 	// Parts that are yet to come take their room from here.
-	_ [36 * mib]byte
+	_ [22 * mib]byte
 }
 
 // The room of a cell's Worker, and of a shared one's at the end of the board.

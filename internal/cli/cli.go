@@ -36,6 +36,10 @@ type root struct {
 	Rollback   rollbackCommand   `cmd:"" help:"Return a tenant, or all of them, to an earlier version."`
 	Status     statusCommand     `cmd:"" help:"Show the edge's health, or one tenant's."`
 	Where      whereCommand      `cmd:"" help:"Show the workers that serve a host."`
+	Explain    explainCommand    `cmd:"" help:"Show the route, rules and origin that a request would meet."`
+	Purge      purgeCommand      `cmd:"" help:"Drop a tenant's cached responses on every node."`
+	Certs      certsCommand      `cmd:"" help:"List domains' certificates, and retry or renew them."`
+	Sign       signCommand       `cmd:"" help:"Sign a URL with one of a tenant's keys."`
 	Incidents  incidentsCommand  `cmd:"" help:"List incidents, or show one with its evidence."`
 	Quarantine quarantineCommand `cmd:"" help:"Move a tenant to a cell on every node, until it is released."`
 	Release    releaseCommand    `cmd:"" help:"End a tenant's quarantine."`

@@ -38,6 +38,9 @@ type nodeFlags struct {
 	CellMemory    tenant.Size   `default:"512MiB" placeholder:"SIZE" help:"The memory at which a cell is restarted (default ${default})."`
 	QuarantineFor time.Duration `default:"30s" placeholder:"DURATION" help:"How long a culprit must behave to be released; it doubles for each repeat (default ${default})."`
 
+	GeoIP string `name:"geoip" type:"existingfile" placeholder:"FILE" help:"A MaxMind database (mmdb) that gives rules the country of an address."`
+	cacheFlags
+
 	Stage    int           `placeholder:"N" help:"The node's turn in a rollout (default 0, the first canary)."`
 	Site     string        `placeholder:"NAME" help:"The site that the node is in."`
 	Zone     string        `placeholder:"NAME" help:"The zone that the node is in."`

@@ -60,6 +60,8 @@ type Options struct {
 	Backups BackupSchedule
 	// Webhook, if it has a URL, is sent events.
 	Webhook webhook.Receiver
+	// Domains says how domains are looked up and proved.
+	Domains DomainOptions
 }
 
 // Service is the control plane. It is safe for concurrent use.
@@ -76,6 +78,8 @@ type Service struct {
 	firstPass    firstPass
 	// bakeEnds fires when rollouts can move although no node reports.
 	bakeEnds *time.Timer
+	notices  noticeState
+	proofs   proofState
 
 	closing    <-chan struct{}
 	stop       context.CancelFunc

@@ -26,6 +26,12 @@ type call struct {
 	match  route.Match
 	route  fb.Route
 	routed bool
+	plan   plan
+	// out is where a response goes: client, behind the phases that change responses.
+	out message.Responder
+	ruling
+	caching
+	compressing
 
 	trip     origin.Trip
 	response message.Response
@@ -39,20 +45,29 @@ type scratch struct {
 	header message.Header
 	// text holds the values that the edge makes up. It is only appended to.
 	text []byte
+	*reused
 }
 
-var calls = sync.Pool{New: func() any { return new(call) }}
+// reused is the scratch space of optional phases. Each resets its own when it runs.
+type reused struct {
+	subjectScratch
+	ruleScratch
+	cacheScratch
+}
+
+var calls = sync.Pool{New: func() any { return &call{scratch: scratch{reused: new(reused)}} }}
 
 func newCall(s *session, request *message.Request, client message.Responder) *call {
 	c := calls.Get().(*call)
 	c.session, c.request, c.client.to, c.start = s, request, client, time.Now()
 	c.client.witness, c.client.admission = &c.witness, &c.admission
+	c.out = &c.client
 	c.identify()
 	return c
 }
 
 func (c *call) release() {
-	*c = call{scratch: scratch{host: c.host[:0], path: c.path, header: c.header[:0], text: c.text[:0]}}
+	*c = call{scratch: scratch{host: c.host[:0], path: c.path, reused: c.reused, header: c.header[:0], text: c.text[:0]}}
 	calls.Put(c)
 }
 
@@ -66,7 +81,7 @@ func (c *call) finish(failure *message.Failure) {
 		c.client.status = failure.Cause.Status()
 	default:
 		response, body := failure.Response()
-		c.header, c.client.passedOn = response.Header, false
+		c.header, c.client.passedOn, c.out = response.Header, false, &c.client
 		_ = c.answer(response.Status, body) // the first failure is the one to report
 	}
 	took := time.Since(c.start)
@@ -86,8 +101,10 @@ type recorder struct {
 	admission *admission
 	// passedOn means that the response comes from another worker, which has done both.
 	passedOn bool
-	status   int
-	sent     int64
+	// hsts, unless empty, is the response's Strict-Transport-Security.
+	hsts   []byte
+	status int
+	sent   int64
 }
 
 func (r *recorder) stamp(response *message.Response) {
@@ -101,7 +118,9 @@ func (r *recorder) stamp(response *message.Response) {
 		}
 	}
 	kept = append(kept, message.RequestIDField(r.id))
-	response.Header = kept
+	if response.Header = kept; len(r.hsts) > 0 {
+		setHSTS(response, r.hsts)
+	}
 }
 
 func (r *recorder) Head(response *message.Response) error {

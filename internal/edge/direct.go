@@ -14,3 +14,14 @@ func (s *Server) PrepareTLS(tenant *Tenant, host []byte) error {
 	_, err := tenant.tlsConfig(host, s.Tickets)
 	return err
 }
+
+// Taste takes a tenant through the parts of its features that a plain request to each
+// route does not reach. It calls step after each piece of work.
+func (s *Server) Taste(tenant *Tenant, step func()) error {
+	for _, taste := range []func(*Tenant, func()) error{s.tasteTLSPolicies, s.tasteRules, s.tasteSigning, s.tasteCache, s.tasteCompression} {
+		if err := taste(tenant, step); err != nil {
+			return err
+		}
+	}
+	return nil
+}

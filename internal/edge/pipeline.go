@@ -27,6 +27,10 @@ func (c *call) run() *message.Failure {
 		return c.relay()
 	}
 	c.path.Parse(c.rawPath())
+	// A CA's challenge meets no limit, redirect, rule or TLS policy.
+	if answer := c.challengeAnswer(); answer != nil {
+		return c.answer(200, answer)
+	}
 	// These two come before the breadcrumb: a request that is refused or waits is no suspect.
 	failure := c.screen()
 	if failure == nil {
@@ -45,7 +49,13 @@ func (c *call) run() *message.Failure {
 	if limit := c.route.MaxBody(); limit > 0 && c.request.Length > limit {
 		return origin.ErrBodyTooLarge
 	}
-	if c.route.Group() < 0 {
+	if failure := c.checkSignature(); failure != nil {
+		return failure
+	}
+	if c.plan.compress != nil {
+		c.compress()
+	}
+	if c.plan.group < 0 {
 		return c.respond()
 	}
 	c.crumb.Enter(board.Forwarding)
@@ -61,7 +71,7 @@ func (c *call) decide() *message.Failure {
 	}
 	c.charge.Work(c.match.Route)
 	c.meetFault()
-	return nil
+	return c.makePlan()
 }
 
 // findTenant sets the tenant, unless other workers serve it.
@@ -86,6 +96,11 @@ func (c *call) findRoute() *message.Failure {
 	var domain fb.Domain
 	if img.FindDomain(c.host, &domain) < 0 {
 		return message.ErrUnknownHost // it is being removed
+	}
+	if domain.TlsPolicy() > 0 {
+		if failure := c.meetTLSPolicy(&domain); failure != nil {
+			return failure
+		}
 	}
 	var found bool
 	if c.match, found = route.Find(img, &domain, c.path.Normal, c.secure); !found {
@@ -163,12 +178,12 @@ func (c *call) answer(status int, body []byte) *message.Failure {
 	if status == 304 {
 		c.response.Length = message.UnknownLength
 	}
-	err := c.client.Head(&c.response)
+	err := c.out.Head(&c.response)
 	if c.header = c.response.Header; err == nil && len(body) > 0 && !c.request.Is("HEAD") {
-		err = c.client.Write(body)
+		err = c.out.Write(body)
 	}
 	if err == nil {
-		err = c.client.End(nil)
+		err = c.out.End(nil)
 	}
 	if err != nil {
 		return &message.Failure{Cause: message.ClientGone, Err: err}
@@ -181,12 +196,15 @@ func (c *call) forward() *message.Failure {
 		return failure
 	}
 	t := &c.trip
-	t.Request, t.Client, t.Start, t.Account = *c.request, &c.client, c.start, c.charge.Account()
+	t.Request, t.Client, t.Start, t.Account = *c.request, c.out, c.start, c.charge.Account()
 	t.Request.Header, t.MaxBody, t.Secure = c.header, c.route.MaxBody(), c.secure
 	if base := c.route.OriginPath(); len(base) > 0 && c.request.Target[0] == '/' {
 		mark := len(c.text)
 		c.text = append(c.path.AppendRewritten(c.text, base, c.match), c.request.Target[len(c.rawPath()):]...)
 		t.Request.Target = c.text[mark:]
 	}
-	return c.tenant.groups[c.route.Group()].Forward(t)
+	if c.plan.cache != nil {
+		return c.throughCache()
+	}
+	return c.tenant.groups[c.plan.group].Forward(t)
 }

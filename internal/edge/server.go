@@ -17,9 +17,11 @@ import (
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/accesslog"
 	"github.com/bulkhead/bulkhead/internal/edge/crew"
+	"github.com/bulkhead/bulkhead/internal/edge/depot"
 	"github.com/bulkhead/bulkhead/internal/edge/h1"
 	"github.com/bulkhead/bulkhead/internal/edge/h2"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/purge"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 )
 
@@ -51,6 +53,11 @@ type Options struct {
 	Seat  int
 	// Log is nil where the access log is off.
 	Log *accesslog.Log
+	// Depot is where responses are cached, and Purges says which no longer count.
+	Depot  *depot.Depot
+	Purges *purge.Ledger
+	// GeoIP is the path of a MaxMind database, or empty.
+	GeoIP string
 	// TrustedProxies are the peers whose forwarding fields are believed.
 	TrustedProxies []netip.Prefix
 	// HTTPPort and HTTPSPort are the node's, for redirects from one to the other.
@@ -77,6 +84,11 @@ type Server struct {
 	open sync.WaitGroup
 	witnesses
 	shares
+	ruleService
+	subjectService
+	cacheService
+	compressionService
+	certificateService
 
 	held atomic.Int64
 
@@ -92,6 +104,11 @@ func NewServer(options Options) *Server {
 	options.Self.Connections.Store(0)
 	s := &Server{Options: options, serving: map[served]struct{}{}}
 	s.openLedger()
+	s.openRules()
+	s.openSubjects()
+	s.openCache()
+	s.openCompression()
+	s.openCertificates()
 	return s
 }
 

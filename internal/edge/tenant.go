@@ -30,6 +30,8 @@ type Tenant struct {
 	faults
 	labels
 	allowance
+	plans
+	tenantCache
 
 	// Keys are parsed when a handshake first needs them.
 	mu      sync.Mutex

@@ -14,10 +14,15 @@ import (
 const (
 	// NeedsEgress marks an image whose restricted and egress fields must be obeyed.
 	NeedsEgress = "egress"
+	// NeedsRules marks one with rule sets, NeedsSigning one with signed URLs, and
+	// NeedsTLSPolicy one with a TLS policy. Each may be all that guards something.
+	NeedsRules     = "rules"
+	NeedsSigning   = "signing"
+	NeedsTLSPolicy = "tls_policy"
 )
 
 // features lists those that this release has.
-var features = []string{NeedsEgress}
+var features = []string{NeedsEgress, NeedsRules, NeedsSigning, NeedsTLSPolicy}
 
 // ErrNewer is wrapped by the error for an image that only a later release can serve.
 var ErrNewer = errors.New("the image is newer than this release")

@@ -5,7 +5,7 @@
 // index once, so reading an Image cannot panic.
 package image
 
-//go:generate flatc --go --gen-object-api --gen-onefile --go-namespace fb -o fb image.fbs
+//go:generate flatc --go --gen-object-api --gen-onefile --go-namespace fb -o fb cache.fbs compression.fbs image.fbs match.fbs rules.fbs signing.fbs tls.fbs
 
 import (
 	"bytes"

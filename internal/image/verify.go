@@ -40,6 +40,10 @@ func (v *verifier) verify() {
 	t.RequestsPerSecond()
 	t.Connections()
 	t.Memory()
+	t.Cache()
+	v.rules()
+	v.signingKeys()
+	v.tlsPolicies()
 	v.each(t.EgressLength(), func(i int) {
 		_, err := netip.ParsePrefix(string(t.Egress(i)))
 		require(err == nil, "an egress range that is none")
@@ -66,6 +70,7 @@ func (v *verifier) domain(index int) {
 	v.each(domain.KeyPairsLength(), func(i int) {
 		require(int(domain.KeyPairs(i)) < v.tenant.KeyPairsLength(), "a domain with no such key pair")
 	})
+	require(int(domain.TlsPolicy()) <= v.tenant.TlsPoliciesLength(), "a domain with no such TLS policy")
 	v.patterns(domain.PatternsLength(), domain.Patterns)
 }
 
@@ -89,6 +94,10 @@ func (v *verifier) route(index int) {
 	route.MaxBody()
 	route.HttpsRedirect()
 	route.Fault()
+	v.routeRules(&route)
+	v.cachePolicy(route.Cache(nil))
+	v.compression(route.Compression(nil))
+	v.signing(route.Signing(nil))
 	group := int(route.Group())
 	respond := route.Respond(nil)
 	require(group < v.tenant.GroupsLength() && (group >= 0 || respond != nil), "a route with no such origin group")

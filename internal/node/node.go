@@ -105,6 +105,9 @@ type Config struct {
 	CellMemory    int64
 	QuarantineFor time.Duration
 
+	// GeoIP is the path of a MaxMind database, or empty.
+	GeoIP string
+
 	// Info is what the flags say of the node's place in the fleet.
 	Info        wire.NodeInfo
 	AllowFaults bool

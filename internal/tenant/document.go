@@ -6,7 +6,7 @@
 // named. Its JSON form is what the API takes and what control stores.
 //
 // The parser checks shape; package translate checks meaning. Parser, schema and
-// YAML writer all follow the struct tags in this file, which fields.go explains.
+// YAML writer all follow the struct tags of Document and its parts, which fields.go explains.
 package tenant
 
 // DefaultGroup is the name of the origin group that Document.Origins stands for.
@@ -22,11 +22,15 @@ type Document struct {
 	Name         string                 `json:"name,omitempty" doc:"The tenant's name: 1 to 63 of a-z, 0-9, dot, underscore and hyphen. Default: the file's name."`
 	Template     string                 `json:"template,omitempty" doc:"Makes this document a template with this name. A template has no name, from or domains."`
 	From         string                 `json:"from,omitempty" doc:"The template that supplies each top-level field which the tenant does not set."`
-	Domains      []Domain               `json:"domains,omitempty" doc:"The hosts that the tenant answers for."`
-	Origins      []Origin               `json:"origins,omitzero" doc:"Short for an origin group named default, and a route that sends /* to it."`
-	OriginGroups map[string]OriginGroup `json:"origin_groups,omitzero" doc:"Sets of origins, by name."`
-	Routes       []Route                `json:"routes,omitzero" doc:"What happens to requests. The most specific path wins; order does not matter."`
-	Limits       *Limits                `json:"limits,omitempty" doc:"What the operator allows the tenant. A tenant's token cannot change them."`
+	Domains      []Domain               `json:"domains,omitempty" noun:"a domain" doc:"The hosts that the tenant answers for."`
+	Origins      []Origin               `json:"origins,omitzero" noun:"an origin" doc:"Short for an origin group named default, and a route that sends /* to it."`
+	OriginGroups map[string]OriginGroup `json:"origin_groups,omitzero" noun:"an origin group" doc:"Sets of origins, by name."`
+	Routes       []Route                `json:"routes,omitzero" noun:"a route" doc:"What happens to requests. The most specific path wins; order does not matter."`
+	RuleSets     map[string][]Rule      `json:"rule_sets,omitzero" noun:"a rule" doc:"Lists of rules, by name, for routes to use."`
+	ErrorPages   []ErrorPage            `json:"error_pages,omitzero" noun:"an error page" doc:"What clients see in place of the edge's own error messages."`
+	SigningKeys  []SigningKey           `json:"signing_keys,omitzero" noun:"a signing key" doc:"The keys of signed URLs. The first signs, and any verifies."`
+	TLS          *TLSPolicy             `json:"tls,omitempty" noun:"a TLS policy" doc:"The TLS policy of each domain that has none of its own."`
+	Limits       *Limits                `json:"limits,omitempty" noun:"limits" doc:"What the operator allows the tenant. A tenant's token cannot change them."`
 	Fault        string                 `json:"fault,omitempty" oneof:"crash_on_load,hang_on_load,crash_on_release,crash_later" doc:"A fault to inject, for drills. Only a node with --allow-faults takes it."`
 }
 
@@ -36,7 +40,7 @@ type Limits struct {
 	RequestsPerSecond int      `json:"requests_per_second,omitempty" range:"1,100000000" doc:"The most requests a second on each node. The rest get 429. Default: no limit."`
 	Connections       int      `json:"connections,omitempty" range:"1,100000000" doc:"The most client connections open at once on each node. Default: no limit."`
 	Memory            Size     `json:"memory,omitempty" doc:"The most memory that the tenant's work may hold on each node, such as 256MiB. Default: no limit of its own."`
-	Cache             Size     `json:"cache,omitempty" doc:"Stored, but not enforced by this release."`
+	Cache             Size     `json:"cache,omitempty" doc:"The tenant's share of each node's cache, such as 10GiB. Default: the node's --cache-share."`
 }
 
 // Domain is a host that the tenant answers for. With no certificate of its own
@@ -47,7 +51,9 @@ type Domain struct {
 	Cert string `json:"cert,omitempty" pem:"public" doc:"The certificate chain, in any order: PEM text or a file name. It may hold the key too."`
 	Key  string `json:"key,omitempty" pem:"secret" doc:"The private key: PEM text or a file name."`
 	// Certificates holds further pairs, such as an RSA one beside an ECDSA one.
-	Certificates []KeyPair `json:"certificates,omitempty" doc:"Several certificates for this host, such as an RSA one beside an ECDSA one."`
+	Certificates []KeyPair  `json:"certificates,omitempty" noun:"a certificate" doc:"Several certificates for this host, such as an RSA one beside an ECDSA one."`
+	Managed      *bool      `json:"managed,omitempty" doc:"When ACME replaces the certificate given here: true at once, false never. Default: when it nears its end."`
+	TLS          *TLSPolicy `json:"tls,omitempty" noun:"a TLS policy" doc:"The TLS policy of this domain, in place of the tenant's."`
 }
 
 // KeyPair is a certificate chain, in any order, and its private key, as PEM text.
@@ -59,7 +65,7 @@ type KeyPair struct {
 // OriginGroup is a set of origins that can answer the same requests.
 type OriginGroup struct {
 	Origins        []Origin `json:"origins" doc:"The servers of this group."`
-	Probe          *Probe   `json:"probe,omitempty" doc:"The active health check. Default: none."`
+	Probe          *Probe   `json:"probe,omitempty" noun:"a probe" doc:"The active health check. Default: none."`
 	LatencyBand    Duration `json:"latency_band,omitempty" range:"0s,1m" doc:"How much slower than the fastest an origin may be and still get requests. Default: 0s."`
 	Affinity       bool     `json:"affinity,omitempty" doc:"Keeps a client on one origin, with a cookie."`
 	Timeout        Duration `json:"timeout,omitempty" range:"1ms,24h" doc:"The longest wait for the response head. Default: 60s."`
@@ -93,16 +99,20 @@ type Probe struct {
 
 // Route says what happens to the requests that match it.
 type Route struct {
-	Name          string   `json:"name,omitempty" doc:"The route's name in logs. Default: its first path."`
-	Paths         []string `json:"paths,omitzero" doc:"Exact paths such as /ping, or prefixes such as /api/*. Default: /*."`
-	Domains       []string `json:"domains,omitzero" doc:"Which of the tenant's domains the route serves. Default: all."`
-	Protocols     []string `json:"protocols,omitzero" oneof:"http,https" doc:"Which protocols the route serves. Default: both."`
-	OriginGroup   string   `json:"origin_group,omitempty" doc:"The group that answers. Default: the one named default, or the only one."`
-	OriginPath    string   `json:"origin_path,omitempty" doc:"Replaces the fixed part of the path: on /api/*, /v2 turns /api/x into /v2/x."`
-	MaxBody       Size     `json:"max_body,omitempty" doc:"The largest request body, such as 100MiB. Default: no limit."`
-	HTTPSRedirect bool     `json:"https_redirect,omitempty" doc:"Redirects plain HTTP requests to HTTPS."`
-	Respond       *Respond `json:"respond,omitempty" doc:"An answer that the edge gives by itself, with no origin."`
-	Fault         string   `json:"fault,omitempty" oneof:"crash,hang,spin,leak,crash_after_io,hang_after_io,crash_in_child,spin_in_child,leak_unaccounted" doc:"A fault to inject on each request, for drills. Only a node with --allow-faults takes it."`
+	Name          string       `json:"name,omitempty" doc:"The route's name in logs. Default: its first path."`
+	Paths         []string     `json:"paths,omitzero" doc:"Exact paths such as /ping, or prefixes such as /api/*. Default: /*."`
+	Domains       []string     `json:"domains,omitzero" doc:"Which of the tenant's domains the route serves. Default: all."`
+	Protocols     []string     `json:"protocols,omitzero" oneof:"http,https" doc:"Which protocols the route serves. Default: both."`
+	OriginGroup   string       `json:"origin_group,omitempty" doc:"The group that answers. Default: the one named default, or the only one."`
+	OriginPath    string       `json:"origin_path,omitempty" doc:"Replaces the fixed part of the path: on /api/*, /v2 turns /api/x into /v2/x."`
+	MaxBody       Size         `json:"max_body,omitempty" doc:"The largest request body, such as 100MiB. Default: no limit."`
+	HTTPSRedirect bool         `json:"https_redirect,omitempty" doc:"Redirects plain HTTP requests to HTTPS."`
+	RuleSets      []string     `json:"rule_sets,omitzero" doc:"The rule sets that apply, in order."`
+	Cache         *Cache       `json:"cache,omitempty" noun:"cache settings" doc:"Caches responses: true, or settings."`
+	Compress      *Compression `json:"compress,omitempty" noun:"compression settings" doc:"Compresses responses: true, or settings."`
+	SignedURLs    *Signing     `json:"signed_urls,omitempty" noun:"signed URL settings" doc:"Serves only URLs that one of signing_keys has signed: true, or settings."`
+	Respond       *Respond     `json:"respond,omitempty" noun:"a response" doc:"An answer that the edge gives by itself, with no origin."`
+	Fault         string       `json:"fault,omitempty" oneof:"crash,hang,spin,leak,crash_after_io,hang_after_io,crash_in_child,spin_in_child,leak_unaccounted" doc:"A fault to inject on each request, for drills. Only a node with --allow-faults takes it."`
 }
 
 // Respond is an answer that the edge gives by itself.

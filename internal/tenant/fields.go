@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -42,24 +43,35 @@ type shape struct {
 	unbuilt []string
 }
 
+// unbuilt has, by noun, the names that are reserved for later releases.
+var unbuilt = map[string][]string{
+	"a tenant":  {"actions", "waf", "critical"},
+	"an origin": {"zone"},
+	"a route":   {"waf", "critical"},
+	"an action": {"action"},
+}
+
+// shapes has every struct in a Document. Each takes its noun from the noun tag of the
+// first field that holds it, or else from that field's name.
 var shapes = sync.OnceValue(func() map[reflect.Type]*shape {
 	all := map[reflect.Type]*shape{}
-	add := func(zero any, noun string, unbuilt ...string) {
-		t := reflect.TypeOf(zero)
-		all[t] = &shape{noun: noun, unbuilt: unbuilt}
+	var add func(t reflect.Type, noun string)
+	add = func(t reflect.Type, noun string) {
+		for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
+			t = t.Elem()
+		}
+		if t.Kind() != reflect.Struct || all[t] != nil {
+			return
+		}
+		s := &shape{noun: noun, unbuilt: unbuilt[noun]}
+		all[t] = s
 		for i := range t.NumField() {
-			all[t].fields = append(all[t].fields, readTags(i, t.Field(i).Tag))
+			part := t.Field(i)
+			s.fields = append(s.fields, readTags(i, part.Tag))
+			add(part.Type, cmp.Or(part.Tag.Get("noun"), s.fields[i].name))
 		}
 	}
-	add(Document{}, "a tenant", "rule_sets", "actions", "waf", "critical")
-	add(Limits{}, "limits")
-	add(Domain{}, "a domain")
-	add(KeyPair{}, "a certificate")
-	add(OriginGroup{}, "an origin group")
-	add(Origin{}, "an origin", "zone")
-	add(Probe{}, "a probe")
-	add(Route{}, "a route", "cache", "compress", "rule_sets", "waf", "critical")
-	add(Respond{}, "a response")
+	add(reflect.TypeFor[Document](), "a tenant")
 	return all
 })
 
@@ -150,7 +162,7 @@ func (f *field) outOfRange(value reflect.Value) string {
 // OutOfRange returns a problem for each number or duration that is set in part,
 // which is at path, and is past the bounds that the schema gives it. It does
 // not look into the structs that part holds.
-func OutOfRange[T OriginGroup | Origin | Probe | Respond | Limits](path string, part *T) []Problem {
+func OutOfRange[T any](path string, part *T) []Problem {
 	var problems []Problem
 	value := reflect.ValueOf(part).Elem()
 	for _, f := range shapes()[value.Type()].fields {

@@ -23,6 +23,16 @@ func (d *Document) Inherit(template *Document) *Document {
 		return &c
 	}
 	c.Limits, c.Fault = cmp.Or(c.Limits, template.Limits), cmp.Or(c.Fault, template.Fault)
+	c.TLS = cmp.Or(c.TLS, template.TLS)
+	if c.RuleSets == nil {
+		c.RuleSets = template.RuleSets
+	}
+	if c.ErrorPages == nil {
+		c.ErrorPages = template.ErrorPages
+	}
+	if c.SigningKeys == nil {
+		c.SigningKeys = template.SigningKeys
+	}
 	if c.Routes == nil {
 		c.Routes = template.Routes
 	}

@@ -57,6 +57,10 @@ func (t *translation) route(path string, route tenant.Route, d *tenant.Document)
 		t.fail(path+".max_body", "max_body cannot be %s; use up to %s, or leave it out for no limit", route.MaxBody, tenant.MaxSize)
 	}
 	out.Fault = t.routeFault(path, &route)
+	out.RuleSets = t.routeRules(path, &route, d)
+	out.Cache = t.cachePolicy(path+".cache", route.Cache)
+	out.Compression = t.compression(path+".compress", route.Compress)
+	out.Signing = t.signing(path+".signed_urls", route.SignedURLs, d)
 	if route.Respond != nil {
 		if route.OriginGroup != "" || route.OriginPath != "" {
 			t.fail(path+".respond", `a route with "respond" reaches no origin; remove either it, or "origin_group" and "origin_path"`)

@@ -9,6 +9,7 @@ package translate
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/internal/image"
@@ -65,7 +66,7 @@ func Image(d *tenant.Document, in Inputs) ([]byte, error) {
 	}
 	t.out.Version, t.out.Release, t.out.Restricted = in.Version, in.Release, in.Restricted
 	if in.Restricted {
-		t.out.Needs = append(t.out.Needs, image.NeedsEgress)
+		t.need(image.NeedsEgress)
 	}
 	data := image.Encode(&t.out)
 	if len(data) > image.MaxSize {
@@ -107,6 +108,8 @@ type translation struct {
 	groupIndex map[string]int32
 	claims     map[claim]int
 	patterns   int
+	ruleState
+	matchState
 }
 
 func (t *translation) document(d *tenant.Document) {
@@ -115,8 +118,12 @@ func (t *translation) document(d *tenant.Document) {
 		return
 	}
 	t.domains(d.Domains)
+	t.tlsPolicies(d)
 	t.groups(d)
+	t.signingKeys(d)
+	t.ruleSets(d)
 	t.routes(d)
+	t.errorPages(d)
 	t.limits(d.Limits)
 	t.quotas(d.Limits)
 	t.fault(d.Fault)
@@ -139,6 +146,13 @@ func (t *translation) report(problems []tenant.Problem) {
 
 // exhausted reports whether further problems would go unreported.
 func (t *translation) exhausted() bool { return len(t.problems) >= tenant.MaxProblems }
+
+// need keeps the image from releases that lack a feature.
+func (t *translation) need(feature string) {
+	if !slices.Contains(t.out.Needs, feature) {
+		t.out.Needs = append(t.out.Needs, feature)
+	}
+}
 
 // grow accounts for one more table, with size bytes of text.
 func (t *translation) grow(size int) { t.size += tableSize + size }

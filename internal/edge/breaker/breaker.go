@@ -20,10 +20,18 @@ type Feature uint8
 // The features.
 const (
 	AccessLog Feature = iota
+	// Rules has signed URLs and error pages too.
+	Rules
+	Cache
+	Compression
+	// Certificates is the answering of challenges, and the check of clients' certificates.
+	Certificates
 )
 
 // names are those in incidents. A release reports only the features that it has.
-var names = [board.MaxFeatures]string{AccessLog: "access_log"}
+var names = [board.MaxFeatures]string{
+	AccessLog: "access_log", Rules: "rules", Cache: "cache", Compression: "compression", Certificates: "certificates",
+}
 
 // ErrOpen is returned in place of running a phase that is switched off.
 var ErrOpen = errors.New("the feature is switched off after failures")

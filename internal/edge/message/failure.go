@@ -55,6 +55,8 @@ const (
 	RateLimited
 	OverQuota
 	Blocked
+	Forbidden
+	SwitchedOff
 	// Causes is the number of causes.
 	Causes
 )
@@ -96,6 +98,8 @@ var causes = [Causes]struct {
 	RateLimited:          {429, Client, "http_request_denied"},
 	OverQuota:            {429, Client, "connection_limit_reached"},
 	Blocked:              {503, Client, "http_request_denied"},
+	Forbidden:            {403, Client, "http_request_denied"},
+	SwitchedOff:          {503, Edge, "proxy_internal_error"},
 }
 
 // Status is the status that the client gets. 499 is only ever logged.

@@ -114,6 +114,13 @@ type Response struct {
 	Length int64
 	// Upgrade is the protocol that a 101 switches to.
 	Upgrade []byte
+
+	// Stored names the body of a 200 that the cache holds or is storing, for those who
+	// keep something made of it. Other bytes never get the same name.
+	Stored []byte
+	// Supplied may be set by Head, for a Stored body: the Responder has sent it from a
+	// copy of its own, and wants only End.
+	Supplied bool
 }
 
 // Bodiless reports whether a response with this status to this request never has a body.

@@ -194,9 +194,10 @@ func KeyPairEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 }
 
 type DomainT struct {
-	Host     string      `json:"host"`
-	KeyPairs []uint32    `json:"key_pairs"`
-	Patterns []*PatternT `json:"patterns"`
+	Host      string      `json:"host"`
+	KeyPairs  []uint32    `json:"key_pairs"`
+	Patterns  []*PatternT `json:"patterns"`
+	TlsPolicy uint32      `json:"tls_policy"`
 }
 
 func (t *DomainT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -233,6 +234,7 @@ func (t *DomainT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	DomainAddHost(builder, hostOffset)
 	DomainAddKeyPairs(builder, keyPairsOffset)
 	DomainAddPatterns(builder, patternsOffset)
+	DomainAddTlsPolicy(builder, t.TlsPolicy)
 	return DomainEnd(builder)
 }
 
@@ -250,6 +252,7 @@ func (rcv *Domain) UnPackTo(t *DomainT) {
 		rcv.Patterns(&x, j)
 		t.Patterns[j] = x.UnPack()
 	}
+	t.TlsPolicy = rcv.TlsPolicy()
 }
 
 func (rcv *Domain) UnPack() *DomainT {
@@ -350,8 +353,20 @@ func (rcv *Domain) PatternsLength() int {
 	return 0
 }
 
+func (rcv *Domain) TlsPolicy() uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.GetUint32(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Domain) MutateTlsPolicy(n uint32) bool {
+	return rcv._tab.MutateUint32Slot(10, n)
+}
+
 func DomainStart(builder *flatbuffers.Builder) {
-	builder.StartObject(3)
+	builder.StartObject(4)
 }
 func DomainAddHost(builder *flatbuffers.Builder, host flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(host), 0)
@@ -367,6 +382,9 @@ func DomainAddPatterns(builder *flatbuffers.Builder, patterns flatbuffers.UOffse
 }
 func DomainStartPatternsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
+}
+func DomainAddTlsPolicy(builder *flatbuffers.Builder, tlsPolicy uint32) {
+	builder.PrependUint32Slot(3, tlsPolicy, 0)
 }
 func DomainEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
@@ -807,13 +825,17 @@ func RespondEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 }
 
 type RouteT struct {
-	Name          string    `json:"name"`
-	Group         int32     `json:"group"`
-	Respond       *RespondT `json:"respond"`
-	OriginPath    string    `json:"origin_path"`
-	MaxBody       int64     `json:"max_body"`
-	HttpsRedirect bool      `json:"https_redirect"`
-	Fault         string    `json:"fault"`
+	Name          string        `json:"name"`
+	Group         int32         `json:"group"`
+	Respond       *RespondT     `json:"respond"`
+	OriginPath    string        `json:"origin_path"`
+	MaxBody       int64         `json:"max_body"`
+	HttpsRedirect bool          `json:"https_redirect"`
+	Fault         string        `json:"fault"`
+	RuleSets      []uint32      `json:"rule_sets"`
+	Cache         *CachePolicyT `json:"cache"`
+	Compression   *CompressionT `json:"compression"`
+	Signing       *SigningT     `json:"signing"`
 }
 
 func (t *RouteT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -833,6 +855,18 @@ func (t *RouteT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	if t.Fault != "" {
 		faultOffset = builder.CreateString(t.Fault)
 	}
+	ruleSetsOffset := flatbuffers.UOffsetT(0)
+	if t.RuleSets != nil {
+		ruleSetsLength := len(t.RuleSets)
+		RouteStartRuleSetsVector(builder, ruleSetsLength)
+		for j := ruleSetsLength - 1; j >= 0; j-- {
+			builder.PrependUint32(t.RuleSets[j])
+		}
+		ruleSetsOffset = builder.EndVector(ruleSetsLength)
+	}
+	cacheOffset := t.Cache.Pack(builder)
+	compressionOffset := t.Compression.Pack(builder)
+	signingOffset := t.Signing.Pack(builder)
 	RouteStart(builder)
 	RouteAddName(builder, nameOffset)
 	RouteAddGroup(builder, t.Group)
@@ -841,6 +875,10 @@ func (t *RouteT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	RouteAddMaxBody(builder, t.MaxBody)
 	RouteAddHttpsRedirect(builder, t.HttpsRedirect)
 	RouteAddFault(builder, faultOffset)
+	RouteAddRuleSets(builder, ruleSetsOffset)
+	RouteAddCache(builder, cacheOffset)
+	RouteAddCompression(builder, compressionOffset)
+	RouteAddSigning(builder, signingOffset)
 	return RouteEnd(builder)
 }
 
@@ -852,6 +890,14 @@ func (rcv *Route) UnPackTo(t *RouteT) {
 	t.MaxBody = rcv.MaxBody()
 	t.HttpsRedirect = rcv.HttpsRedirect()
 	t.Fault = string(rcv.Fault())
+	ruleSetsLength := rcv.RuleSetsLength()
+	t.RuleSets = make([]uint32, ruleSetsLength)
+	for j := 0; j < ruleSetsLength; j++ {
+		t.RuleSets[j] = rcv.RuleSets(j)
+	}
+	t.Cache = rcv.Cache(nil).UnPack()
+	t.Compression = rcv.Compression(nil).UnPack()
+	t.Signing = rcv.Signing(nil).UnPack()
 }
 
 func (rcv *Route) UnPack() *RouteT {
@@ -971,8 +1017,73 @@ func (rcv *Route) Fault() []byte {
 	return nil
 }
 
+func (rcv *Route) RuleSets(j int) uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetUint32(a + flatbuffers.UOffsetT(j*4))
+	}
+	return 0
+}
+
+func (rcv *Route) RuleSetsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Route) MutateRuleSets(j int, n uint32) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateUint32(a+flatbuffers.UOffsetT(j*4), n)
+	}
+	return false
+}
+
+func (rcv *Route) Cache(obj *CachePolicy) *CachePolicy {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(20))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(CachePolicy)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
+func (rcv *Route) Compression(obj *Compression) *Compression {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(22))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(Compression)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
+func (rcv *Route) Signing(obj *Signing) *Signing {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(24))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(Signing)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
 func RouteStart(builder *flatbuffers.Builder) {
-	builder.StartObject(7)
+	builder.StartObject(11)
 }
 func RouteAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -994,6 +1105,21 @@ func RouteAddHttpsRedirect(builder *flatbuffers.Builder, httpsRedirect bool) {
 }
 func RouteAddFault(builder *flatbuffers.Builder, fault flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(6, flatbuffers.UOffsetT(fault), 0)
+}
+func RouteAddRuleSets(builder *flatbuffers.Builder, ruleSets flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(7, flatbuffers.UOffsetT(ruleSets), 0)
+}
+func RouteStartRuleSetsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func RouteAddCache(builder *flatbuffers.Builder, cache flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(8, flatbuffers.UOffsetT(cache), 0)
+}
+func RouteAddCompression(builder *flatbuffers.Builder, compression flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(9, flatbuffers.UOffsetT(compression), 0)
+}
+func RouteAddSigning(builder *flatbuffers.Builder, signing flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(10, flatbuffers.UOffsetT(signing), 0)
 }
 func RouteEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
@@ -1690,21 +1816,26 @@ func GroupEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 }
 
 type TenantT struct {
-	Name              string      `json:"name"`
-	Version           uint64      `json:"version"`
-	Domains           []*DomainT  `json:"domains"`
-	KeyPairs          []*KeyPairT `json:"key_pairs"`
-	Patterns          []*PatternT `json:"patterns"`
-	Routes            []*RouteT   `json:"routes"`
-	Groups            []*GroupT   `json:"groups"`
-	Release           string      `json:"release"`
-	Restricted        bool        `json:"restricted"`
-	Egress            []string    `json:"egress"`
-	Fault             string      `json:"fault"`
-	Needs             []string    `json:"needs"`
-	RequestsPerSecond uint32      `json:"requests_per_second"`
-	Connections       uint32      `json:"connections"`
-	Memory            int64       `json:"memory"`
+	Name              string         `json:"name"`
+	Version           uint64         `json:"version"`
+	Domains           []*DomainT     `json:"domains"`
+	KeyPairs          []*KeyPairT    `json:"key_pairs"`
+	Patterns          []*PatternT    `json:"patterns"`
+	Routes            []*RouteT      `json:"routes"`
+	Groups            []*GroupT      `json:"groups"`
+	Release           string         `json:"release"`
+	Restricted        bool           `json:"restricted"`
+	Egress            []string       `json:"egress"`
+	Fault             string         `json:"fault"`
+	Needs             []string       `json:"needs"`
+	RequestsPerSecond uint32         `json:"requests_per_second"`
+	Connections       uint32         `json:"connections"`
+	Memory            int64          `json:"memory"`
+	Cache             int64          `json:"cache"`
+	RuleSets          []*RuleSetT    `json:"rule_sets"`
+	ErrorPages        []*ErrorPageT  `json:"error_pages"`
+	SigningKeys       []*SigningKeyT `json:"signing_keys"`
+	TlsPolicies       []*TLSPolicyT  `json:"tls_policies"`
 }
 
 func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -1814,6 +1945,58 @@ func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 		}
 		needsOffset = builder.EndVector(needsLength)
 	}
+	ruleSetsOffset := flatbuffers.UOffsetT(0)
+	if t.RuleSets != nil {
+		ruleSetsLength := len(t.RuleSets)
+		ruleSetsOffsets := make([]flatbuffers.UOffsetT, ruleSetsLength)
+		for j := 0; j < ruleSetsLength; j++ {
+			ruleSetsOffsets[j] = t.RuleSets[j].Pack(builder)
+		}
+		TenantStartRuleSetsVector(builder, ruleSetsLength)
+		for j := ruleSetsLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(ruleSetsOffsets[j])
+		}
+		ruleSetsOffset = builder.EndVector(ruleSetsLength)
+	}
+	errorPagesOffset := flatbuffers.UOffsetT(0)
+	if t.ErrorPages != nil {
+		errorPagesLength := len(t.ErrorPages)
+		errorPagesOffsets := make([]flatbuffers.UOffsetT, errorPagesLength)
+		for j := 0; j < errorPagesLength; j++ {
+			errorPagesOffsets[j] = t.ErrorPages[j].Pack(builder)
+		}
+		TenantStartErrorPagesVector(builder, errorPagesLength)
+		for j := errorPagesLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(errorPagesOffsets[j])
+		}
+		errorPagesOffset = builder.EndVector(errorPagesLength)
+	}
+	signingKeysOffset := flatbuffers.UOffsetT(0)
+	if t.SigningKeys != nil {
+		signingKeysLength := len(t.SigningKeys)
+		signingKeysOffsets := make([]flatbuffers.UOffsetT, signingKeysLength)
+		for j := 0; j < signingKeysLength; j++ {
+			signingKeysOffsets[j] = t.SigningKeys[j].Pack(builder)
+		}
+		TenantStartSigningKeysVector(builder, signingKeysLength)
+		for j := signingKeysLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(signingKeysOffsets[j])
+		}
+		signingKeysOffset = builder.EndVector(signingKeysLength)
+	}
+	tlsPoliciesOffset := flatbuffers.UOffsetT(0)
+	if t.TlsPolicies != nil {
+		tlsPoliciesLength := len(t.TlsPolicies)
+		tlsPoliciesOffsets := make([]flatbuffers.UOffsetT, tlsPoliciesLength)
+		for j := 0; j < tlsPoliciesLength; j++ {
+			tlsPoliciesOffsets[j] = t.TlsPolicies[j].Pack(builder)
+		}
+		TenantStartTlsPoliciesVector(builder, tlsPoliciesLength)
+		for j := tlsPoliciesLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(tlsPoliciesOffsets[j])
+		}
+		tlsPoliciesOffset = builder.EndVector(tlsPoliciesLength)
+	}
 	TenantStart(builder)
 	TenantAddName(builder, nameOffset)
 	TenantAddVersion(builder, t.Version)
@@ -1830,6 +2013,11 @@ func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	TenantAddRequestsPerSecond(builder, t.RequestsPerSecond)
 	TenantAddConnections(builder, t.Connections)
 	TenantAddMemory(builder, t.Memory)
+	TenantAddCache(builder, t.Cache)
+	TenantAddRuleSets(builder, ruleSetsOffset)
+	TenantAddErrorPages(builder, errorPagesOffset)
+	TenantAddSigningKeys(builder, signingKeysOffset)
+	TenantAddTlsPolicies(builder, tlsPoliciesOffset)
 	return TenantEnd(builder)
 }
 
@@ -1887,6 +2075,35 @@ func (rcv *Tenant) UnPackTo(t *TenantT) {
 	t.RequestsPerSecond = rcv.RequestsPerSecond()
 	t.Connections = rcv.Connections()
 	t.Memory = rcv.Memory()
+	t.Cache = rcv.Cache()
+	ruleSetsLength := rcv.RuleSetsLength()
+	t.RuleSets = make([]*RuleSetT, ruleSetsLength)
+	for j := 0; j < ruleSetsLength; j++ {
+		x := RuleSet{}
+		rcv.RuleSets(&x, j)
+		t.RuleSets[j] = x.UnPack()
+	}
+	errorPagesLength := rcv.ErrorPagesLength()
+	t.ErrorPages = make([]*ErrorPageT, errorPagesLength)
+	for j := 0; j < errorPagesLength; j++ {
+		x := ErrorPage{}
+		rcv.ErrorPages(&x, j)
+		t.ErrorPages[j] = x.UnPack()
+	}
+	signingKeysLength := rcv.SigningKeysLength()
+	t.SigningKeys = make([]*SigningKeyT, signingKeysLength)
+	for j := 0; j < signingKeysLength; j++ {
+		x := SigningKey{}
+		rcv.SigningKeys(&x, j)
+		t.SigningKeys[j] = x.UnPack()
+	}
+	tlsPoliciesLength := rcv.TlsPoliciesLength()
+	t.TlsPolicies = make([]*TLSPolicyT, tlsPoliciesLength)
+	for j := 0; j < tlsPoliciesLength; j++ {
+		x := TLSPolicy{}
+		rcv.TlsPolicies(&x, j)
+		t.TlsPolicies[j] = x.UnPack()
+	}
 }
 
 func (rcv *Tenant) UnPack() *TenantT {
@@ -2151,8 +2368,100 @@ func (rcv *Tenant) MutateMemory(n int64) bool {
 	return rcv._tab.MutateInt64Slot(32, n)
 }
 
+func (rcv *Tenant) Cache() int64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(34))
+	if o != 0 {
+		return rcv._tab.GetInt64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Tenant) MutateCache(n int64) bool {
+	return rcv._tab.MutateInt64Slot(34, n)
+}
+
+func (rcv *Tenant) RuleSets(obj *RuleSet, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(36))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Tenant) RuleSetsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(36))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Tenant) ErrorPages(obj *ErrorPage, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(38))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Tenant) ErrorPagesLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(38))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Tenant) SigningKeys(obj *SigningKey, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(40))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Tenant) SigningKeysLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(40))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Tenant) TlsPolicies(obj *TLSPolicy, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(42))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Tenant) TlsPoliciesLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(42))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
 func TenantStart(builder *flatbuffers.Builder) {
-	builder.StartObject(15)
+	builder.StartObject(20)
 }
 func TenantAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -2219,6 +2528,33 @@ func TenantAddConnections(builder *flatbuffers.Builder, connections uint32) {
 }
 func TenantAddMemory(builder *flatbuffers.Builder, memory int64) {
 	builder.PrependInt64Slot(14, memory, 0)
+}
+func TenantAddCache(builder *flatbuffers.Builder, cache int64) {
+	builder.PrependInt64Slot(15, cache, 0)
+}
+func TenantAddRuleSets(builder *flatbuffers.Builder, ruleSets flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(16, flatbuffers.UOffsetT(ruleSets), 0)
+}
+func TenantStartRuleSetsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func TenantAddErrorPages(builder *flatbuffers.Builder, errorPages flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(17, flatbuffers.UOffsetT(errorPages), 0)
+}
+func TenantStartErrorPagesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func TenantAddSigningKeys(builder *flatbuffers.Builder, signingKeys flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(18, flatbuffers.UOffsetT(signingKeys), 0)
+}
+func TenantStartSigningKeysVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func TenantAddTlsPolicies(builder *flatbuffers.Builder, tlsPolicies flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(19, flatbuffers.UOffsetT(tlsPolicies), 0)
+}
+func TenantStartTlsPoliciesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
 }
 func TenantEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -83,6 +83,9 @@ func (t *tasting) exercise(img *image.Image) error {
 	if err := t.prepareTLS(img); err != nil {
 		return err
 	}
+	if err := t.server.Taste(t.tenant, func() { t.progress.step(serving) }); err != nil {
+		return err
+	}
 	if err := t.visitDomains(img, img.DomainsLength()); err != nil {
 		return err
 	}

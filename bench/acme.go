@@ -1,0 +1,7 @@
+package main
+
+import "context"
+
+type acmeOptions struct{}
+
+func (l *lab) acme(context.Context) error { return nil }

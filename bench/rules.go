@@ -1,0 +1,5 @@
+package main
+
+import "context"
+
+func (l *lab) rules(context.Context) error { return nil }

@@ -1,0 +1,5 @@
+package main
+
+import "context"
+
+func (l *lab) standards(context.Context) error { return nil }

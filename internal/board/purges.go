@@ -1,0 +1,4 @@
+package board
+
+// Purges tells workers that a tenant has been purged.
+type Purges struct{}

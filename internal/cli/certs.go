@@ -1,0 +1,5 @@
+package cli
+
+type certsCommand struct{}
+
+func (*certsCommand) Run(*console) error { return nil }

@@ -1,0 +1,5 @@
+package cli
+
+type explainCommand struct{}
+
+func (*explainCommand) Run(*console) error { return nil }

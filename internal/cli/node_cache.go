@@ -1,0 +1,4 @@
+package cli
+
+// cacheFlags size a node's cache.
+type cacheFlags struct{}

@@ -1,0 +1,5 @@
+package cli
+
+type purgeCommand struct{}
+
+func (*purgeCommand) Run(*console) error { return nil }

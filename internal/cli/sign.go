@@ -1,0 +1,5 @@
+package cli
+
+type signCommand struct{}
+
+func (*signCommand) Run(*console) error { return nil }

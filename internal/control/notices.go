@@ -1,0 +1,3 @@
+package control
+
+type noticeState struct{}

@@ -1,0 +1,8 @@
+package edge
+
+type (
+	subjectService struct{}
+	subjectScratch struct{}
+)
+
+func (s *Server) openSubjects() {}

@@ -1,0 +1,9 @@
+package translate
+
+import "github.com/bulkhead/bulkhead/internal/tenant"
+
+type ruleState struct{}
+
+func (t *translation) ruleSets(*tenant.Document) {}
+
+func (t *translation) routeRules(string, *tenant.Route, *tenant.Document) []uint32 { return nil }
