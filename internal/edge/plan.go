@@ -1,7 +1,8 @@
 package edge
 
 import (
-	"sync"
+	"fmt"
+	"sync/atomic"
 
 	"github.com/bulkhead/bulkhead/internal/edge/cache"
 	"github.com/bulkhead/bulkhead/internal/edge/compress"
@@ -19,26 +20,90 @@ type plan struct {
 	signing  *signed.Policy
 }
 
-// plans holds, by route, those of a Tenant that requests have needed.
-type plans struct{ byRoute sync.Map }
+// routePlan is a route's plan before any rule, or why it has none.
+type routePlan struct {
+	plan
+	failure *message.Failure
+}
 
+// plans is a Tenant's. It is empty until a request meets a route that has a feature.
+type plans struct {
+	byRoute slots[routePlan]
+}
+
+// slots is a list of values that are each built when first needed. Goroutines that
+// race may both build one, and then agree on the first.
+type slots[T any] struct {
+	list atomic.Pointer[[]atomic.Pointer[T]]
+}
+
+func (s *slots[T]) get(index int) *T {
+	if list := s.list.Load(); list != nil {
+		return (*list)[index].Load()
+	}
+	return nil
+}
+
+// keep offers the value for one of count slots, and returns the one that stands.
+func (s *slots[T]) keep(index, count int, value *T) *T {
+	if s.list.Load() == nil {
+		s.list.CompareAndSwap(nil, new(make([]atomic.Pointer[T], count)))
+	}
+	slot := &(*s.list.Load())[index]
+	slot.CompareAndSwap(nil, value)
+	return slot.Load()
+}
+
+// makePlan sets c.plan to the route's own.
 func (c *call) makePlan() *message.Failure {
+	p := c.tenant.byRoute.get(c.match.Route)
+	if p == nil {
+		if plain(&c.route) {
+			c.plan = plan{group: c.route.Group()}
+			return nil
+		}
+		p = c.tenant.byRoute.keep(c.match.Route, c.tenant.image.RoutesLength(), c.tenant.planRoute(&c.route))
+	}
+	c.plan = p.plan
+	return p.failure
+}
+
+// plain reports whether a route uses no feature.
+func plain(route *fb.Route) bool {
 	var caching fb.CachePolicy
 	var compression fb.Compression
 	var signing fb.Signing
-	if c.route.Cache(&caching) == nil && c.route.Compression(&compression) == nil && c.route.Signing(&signing) == nil {
-		c.plan.group = c.route.Group()
-		return nil
+	return route.Cache(&caching) == nil && route.Compression(&compression) == nil && route.Signing(&signing) == nil
+}
+
+func (t *Tenant) planRoute(route *fb.Route) *routePlan {
+	p, err := t.newPlan(route.Cache(nil), route.Compression(nil), route.Signing(nil))
+	if p.group = route.Group(); err != nil {
+		return &routePlan{failure: unloadable(fmt.Errorf("route %s: %w", route.Name(), err))}
 	}
-	if p, ok := c.tenant.byRoute.Load(c.match.Route); ok {
-		c.plan = *p.(*plan)
-		return nil
+	return &routePlan{plan: p}
+}
+
+// newPlan builds the policies that are not nil.
+func (t *Tenant) newPlan(caching *fb.CachePolicy, compression *fb.Compression, signing *fb.Signing) (p plan, err error) {
+	if caching != nil {
+		if p.cache, err = cache.NewPolicy(caching); err != nil {
+			return plan{}, fmt.Errorf("cache: %w", err)
+		}
 	}
-	p := &plan{group: c.route.Group()}
-	p.cache, _ = cache.NewPolicy(c.route.Cache(nil))
-	p.compress, _ = compress.NewPolicy(c.route.Compression(nil))
-	p.signing, _ = signed.NewPolicy(&c.tenant.image.Tenant, c.route.Signing(nil))
-	c.tenant.byRoute.Store(c.match.Route, p)
-	c.plan = *p
-	return nil
+	if compression != nil {
+		if p.compress, err = compress.NewPolicy(compression); err != nil {
+			return plan{}, fmt.Errorf("compress: %w", err)
+		}
+	}
+	if signing != nil {
+		if p.signing, err = signed.NewPolicy(&t.image.Tenant, signing); err != nil {
+			return plan{}, fmt.Errorf("signed_urls: %w", err)
+		}
+	}
+	return p, nil
+}
+
+func unloadable(err error) *message.Failure {
+	return &message.Failure{Cause: message.Unloadable, Hint: "the settings of this route could not be loaded", Err: err}
 }
