@@ -7,17 +7,63 @@ import (
 )
 
 type CompressionT struct {
+	Codings []string `json:"codings"`
+	Types []string `json:"types"`
+	MinSize int64 `json:"min_size"`
+	MaxSize int64 `json:"max_size"`
 }
 
 func (t *CompressionT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	if t == nil {
 		return 0
 	}
+	codingsOffset := flatbuffers.UOffsetT(0)
+	if t.Codings != nil {
+		codingsLength := len(t.Codings)
+		codingsOffsets := make([]flatbuffers.UOffsetT, codingsLength)
+		for j := 0; j < codingsLength; j++ {
+			codingsOffsets[j] = builder.CreateString(t.Codings[j])
+		}
+		CompressionStartCodingsVector(builder, codingsLength)
+		for j := codingsLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(codingsOffsets[j])
+		}
+		codingsOffset = builder.EndVector(codingsLength)
+	}
+	typesOffset := flatbuffers.UOffsetT(0)
+	if t.Types != nil {
+		typesLength := len(t.Types)
+		typesOffsets := make([]flatbuffers.UOffsetT, typesLength)
+		for j := 0; j < typesLength; j++ {
+			typesOffsets[j] = builder.CreateString(t.Types[j])
+		}
+		CompressionStartTypesVector(builder, typesLength)
+		for j := typesLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(typesOffsets[j])
+		}
+		typesOffset = builder.EndVector(typesLength)
+	}
 	CompressionStart(builder)
+	CompressionAddCodings(builder, codingsOffset)
+	CompressionAddTypes(builder, typesOffset)
+	CompressionAddMinSize(builder, t.MinSize)
+	CompressionAddMaxSize(builder, t.MaxSize)
 	return CompressionEnd(builder)
 }
 
 func (rcv *Compression) UnPackTo(t *CompressionT) {
+	codingsLength := rcv.CodingsLength()
+	t.Codings = make([]string, codingsLength)
+	for j := 0; j < codingsLength; j++ {
+		t.Codings[j] = string(rcv.Codings(j))
+	}
+	typesLength := rcv.TypesLength()
+	t.Types = make([]string, typesLength)
+	for j := 0; j < typesLength; j++ {
+		t.Types[j] = string(rcv.Types(j))
+	}
+	t.MinSize = rcv.MinSize()
+	t.MaxSize = rcv.MaxSize()
 }
 
 func (rcv *Compression) UnPack() *CompressionT {
@@ -64,8 +110,84 @@ func (rcv *Compression) Table() flatbuffers.Table {
 	return rcv._tab
 }
 
+func (rcv *Compression) Codings(j int) []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.ByteVector(a + flatbuffers.UOffsetT(j*4))
+	}
+	return nil
+}
+
+func (rcv *Compression) CodingsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Compression) Types(j int) []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.ByteVector(a + flatbuffers.UOffsetT(j*4))
+	}
+	return nil
+}
+
+func (rcv *Compression) TypesLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Compression) MinSize() int64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.GetInt64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Compression) MutateMinSize(n int64) bool {
+	return rcv._tab.MutateInt64Slot(8, n)
+}
+
+func (rcv *Compression) MaxSize() int64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.GetInt64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Compression) MutateMaxSize(n int64) bool {
+	return rcv._tab.MutateInt64Slot(10, n)
+}
+
 func CompressionStart(builder *flatbuffers.Builder) {
-	builder.StartObject(0)
+	builder.StartObject(4)
+}
+func CompressionAddCodings(builder *flatbuffers.Builder, codings flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(codings), 0)
+}
+func CompressionStartCodingsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func CompressionAddTypes(builder *flatbuffers.Builder, types flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(types), 0)
+}
+func CompressionStartTypesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func CompressionAddMinSize(builder *flatbuffers.Builder, minSize int64) {
+	builder.PrependInt64Slot(2, minSize, 0)
+}
+func CompressionAddMaxSize(builder *flatbuffers.Builder, maxSize int64) {
+	builder.PrependInt64Slot(3, maxSize, 0)
 }
 func CompressionEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

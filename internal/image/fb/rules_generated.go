@@ -118,9 +118,8 @@ func RuleStartWhenVector(builder *flatbuffers.Builder, numElems int) flatbuffers
 func RuleEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type RuleSetT struct {
-	Name  string   `json:"name"`
+	Name string `json:"name"`
 	Rules []*RuleT `json:"rules"`
 }
 
@@ -249,7 +248,6 @@ func RuleSetStartRulesVector(builder *flatbuffers.Builder, numElems int) flatbuf
 func RuleSetEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type ErrorPageT struct {
 }
 

@@ -70,7 +70,6 @@ func SigningKeyStart(builder *flatbuffers.Builder) {
 func SigningKeyEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type SigningT struct {
 }
 
