@@ -50,6 +50,15 @@ const (
 	OriginRetries
 	OriginEjections
 	RelayedRequests
+	CacheHits
+	CacheStaleHits
+	CacheRevalidations
+	CacheCollapsed
+	CacheMisses
+	CacheBypasses
+	CacheFills
+	CacheFailedFills
+	CompressedResponses
 	WorkerEvents
 )
 

@@ -7,17 +7,61 @@ import (
 )
 
 type CachePolicyT struct {
+	IncludeNames bool `json:"include_names"`
+	Names []string `json:"names"`
+	Ttl int64 `json:"ttl"`
+	DefaultTtl int64 `json:"default_ttl"`
+	StaleWhileRevalidate int64 `json:"stale_while_revalidate"`
+	StaleIfError int64 `json:"stale_if_error"`
+	ShareAuthorized bool `json:"share_authorized"`
+	StripCookies bool `json:"strip_cookies"`
+	IgnoreClientDirectives bool `json:"ignore_client_directives"`
 }
 
 func (t *CachePolicyT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	if t == nil {
 		return 0
 	}
+	namesOffset := flatbuffers.UOffsetT(0)
+	if t.Names != nil {
+		namesLength := len(t.Names)
+		namesOffsets := make([]flatbuffers.UOffsetT, namesLength)
+		for j := 0; j < namesLength; j++ {
+			namesOffsets[j] = builder.CreateString(t.Names[j])
+		}
+		CachePolicyStartNamesVector(builder, namesLength)
+		for j := namesLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(namesOffsets[j])
+		}
+		namesOffset = builder.EndVector(namesLength)
+	}
 	CachePolicyStart(builder)
+	CachePolicyAddIncludeNames(builder, t.IncludeNames)
+	CachePolicyAddNames(builder, namesOffset)
+	CachePolicyAddTtl(builder, t.Ttl)
+	CachePolicyAddDefaultTtl(builder, t.DefaultTtl)
+	CachePolicyAddStaleWhileRevalidate(builder, t.StaleWhileRevalidate)
+	CachePolicyAddStaleIfError(builder, t.StaleIfError)
+	CachePolicyAddShareAuthorized(builder, t.ShareAuthorized)
+	CachePolicyAddStripCookies(builder, t.StripCookies)
+	CachePolicyAddIgnoreClientDirectives(builder, t.IgnoreClientDirectives)
 	return CachePolicyEnd(builder)
 }
 
 func (rcv *CachePolicy) UnPackTo(t *CachePolicyT) {
+	t.IncludeNames = rcv.IncludeNames()
+	namesLength := rcv.NamesLength()
+	t.Names = make([]string, namesLength)
+	for j := 0; j < namesLength; j++ {
+		t.Names[j] = string(rcv.Names(j))
+	}
+	t.Ttl = rcv.Ttl()
+	t.DefaultTtl = rcv.DefaultTtl()
+	t.StaleWhileRevalidate = rcv.StaleWhileRevalidate()
+	t.StaleIfError = rcv.StaleIfError()
+	t.ShareAuthorized = rcv.ShareAuthorized()
+	t.StripCookies = rcv.StripCookies()
+	t.IgnoreClientDirectives = rcv.IgnoreClientDirectives()
 }
 
 func (rcv *CachePolicy) UnPack() *CachePolicyT {
@@ -64,8 +108,151 @@ func (rcv *CachePolicy) Table() flatbuffers.Table {
 	return rcv._tab
 }
 
+func (rcv *CachePolicy) IncludeNames() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *CachePolicy) MutateIncludeNames(n bool) bool {
+	return rcv._tab.MutateBoolSlot(4, n)
+}
+
+func (rcv *CachePolicy) Names(j int) []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.ByteVector(a + flatbuffers.UOffsetT(j*4))
+	}
+	return nil
+}
+
+func (rcv *CachePolicy) NamesLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *CachePolicy) Ttl() int64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.GetInt64(o + rcv._tab.Pos)
+	}
+	return -1
+}
+
+func (rcv *CachePolicy) MutateTtl(n int64) bool {
+	return rcv._tab.MutateInt64Slot(8, n)
+}
+
+func (rcv *CachePolicy) DefaultTtl() int64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.GetInt64(o + rcv._tab.Pos)
+	}
+	return -1
+}
+
+func (rcv *CachePolicy) MutateDefaultTtl(n int64) bool {
+	return rcv._tab.MutateInt64Slot(10, n)
+}
+
+func (rcv *CachePolicy) StaleWhileRevalidate() int64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		return rcv._tab.GetInt64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *CachePolicy) MutateStaleWhileRevalidate(n int64) bool {
+	return rcv._tab.MutateInt64Slot(12, n)
+}
+
+func (rcv *CachePolicy) StaleIfError() int64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
+	if o != 0 {
+		return rcv._tab.GetInt64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *CachePolicy) MutateStaleIfError(n int64) bool {
+	return rcv._tab.MutateInt64Slot(14, n)
+}
+
+func (rcv *CachePolicy) ShareAuthorized() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *CachePolicy) MutateShareAuthorized(n bool) bool {
+	return rcv._tab.MutateBoolSlot(16, n)
+}
+
+func (rcv *CachePolicy) StripCookies() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *CachePolicy) MutateStripCookies(n bool) bool {
+	return rcv._tab.MutateBoolSlot(18, n)
+}
+
+func (rcv *CachePolicy) IgnoreClientDirectives() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(20))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *CachePolicy) MutateIgnoreClientDirectives(n bool) bool {
+	return rcv._tab.MutateBoolSlot(20, n)
+}
+
 func CachePolicyStart(builder *flatbuffers.Builder) {
-	builder.StartObject(0)
+	builder.StartObject(9)
+}
+func CachePolicyAddIncludeNames(builder *flatbuffers.Builder, includeNames bool) {
+	builder.PrependBoolSlot(0, includeNames, false)
+}
+func CachePolicyAddNames(builder *flatbuffers.Builder, names flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(names), 0)
+}
+func CachePolicyStartNamesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func CachePolicyAddTtl(builder *flatbuffers.Builder, ttl int64) {
+	builder.PrependInt64Slot(2, ttl, -1)
+}
+func CachePolicyAddDefaultTtl(builder *flatbuffers.Builder, defaultTtl int64) {
+	builder.PrependInt64Slot(3, defaultTtl, -1)
+}
+func CachePolicyAddStaleWhileRevalidate(builder *flatbuffers.Builder, staleWhileRevalidate int64) {
+	builder.PrependInt64Slot(4, staleWhileRevalidate, 0)
+}
+func CachePolicyAddStaleIfError(builder *flatbuffers.Builder, staleIfError int64) {
+	builder.PrependInt64Slot(5, staleIfError, 0)
+}
+func CachePolicyAddShareAuthorized(builder *flatbuffers.Builder, shareAuthorized bool) {
+	builder.PrependBoolSlot(6, shareAuthorized, false)
+}
+func CachePolicyAddStripCookies(builder *flatbuffers.Builder, stripCookies bool) {
+	builder.PrependBoolSlot(7, stripCookies, false)
+}
+func CachePolicyAddIgnoreClientDirectives(builder *flatbuffers.Builder, ignoreClientDirectives bool) {
+	builder.PrependBoolSlot(8, ignoreClientDirectives, false)
 }
 func CachePolicyEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

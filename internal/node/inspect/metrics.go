@@ -18,17 +18,26 @@ var workerEvents = [board.WorkerEvents]struct {
 	name, help string
 	labels     []string
 }{
-	board.BytesReceived:     {"body_bytes_total", "Bytes of bodies and tunnels.", []string{"direction", "in"}},
-	board.BytesSent:         {"body_bytes_total", "Bytes of bodies and tunnels.", []string{"direction", "out"}},
-	board.FullHandshakes:    {"tls_handshakes_total", "TLS handshakes with clients.", []string{"result", "full"}},
-	board.ResumedHandshakes: {"tls_handshakes_total", "TLS handshakes with clients.", []string{"result", "resumed"}},
-	board.FailedHandshakes:  {"tls_handshakes_total", "TLS handshakes with clients.", []string{"result", "failed"}},
-	board.TenantLoads:       {"tenant_loads_total", "Images that workers have read.", []string{"result", "loaded"}},
-	board.FailedTenantLoads: {"tenant_loads_total", "Images that workers have read.", []string{"result", "failed"}},
-	board.OriginConnections: {"origin_connections_total", "Connections that workers have opened to origins.", nil},
-	board.OriginRetries:     {"origin_retries_total", "Attempts at an origin beyond a request's first.", nil},
-	board.OriginEjections:   {"origin_ejections_total", "Times that a worker has set an origin aside.", nil},
-	board.RelayedRequests:   {"relayed_requests_total", "Requests passed to another tenant's shard.", nil},
+	board.BytesReceived:       {"body_bytes_total", "Bytes of bodies and tunnels.", []string{"direction", "in"}},
+	board.BytesSent:           {"body_bytes_total", "Bytes of bodies and tunnels.", []string{"direction", "out"}},
+	board.FullHandshakes:      {"tls_handshakes_total", "TLS handshakes with clients.", []string{"result", "full"}},
+	board.ResumedHandshakes:   {"tls_handshakes_total", "TLS handshakes with clients.", []string{"result", "resumed"}},
+	board.FailedHandshakes:    {"tls_handshakes_total", "TLS handshakes with clients.", []string{"result", "failed"}},
+	board.TenantLoads:         {"tenant_loads_total", "Images that workers have read.", []string{"result", "loaded"}},
+	board.FailedTenantLoads:   {"tenant_loads_total", "Images that workers have read.", []string{"result", "failed"}},
+	board.OriginConnections:   {"origin_connections_total", "Connections that workers have opened to origins.", nil},
+	board.OriginRetries:       {"origin_retries_total", "Attempts at an origin beyond a request's first.", nil},
+	board.OriginEjections:     {"origin_ejections_total", "Times that a worker has set an origin aside.", nil},
+	board.RelayedRequests:     {"relayed_requests_total", "Requests passed to another tenant's shard.", nil},
+	board.CacheHits:           {"cache_requests_total", "Requests on cached routes.", []string{"result", "hit"}},
+	board.CacheStaleHits:      {"cache_requests_total", "Requests on cached routes.", []string{"result", "stale"}},
+	board.CacheRevalidations:  {"cache_requests_total", "Requests on cached routes.", []string{"result", "revalidated"}},
+	board.CacheCollapsed:      {"cache_requests_total", "Requests on cached routes.", []string{"result", "collapsed"}},
+	board.CacheMisses:         {"cache_requests_total", "Requests on cached routes.", []string{"result", "miss"}},
+	board.CacheBypasses:       {"cache_requests_total", "Requests on cached routes.", []string{"result", "bypass"}},
+	board.CacheFills:          {"cache_fills_total", "Responses and chunks that the cache has set out to store.", []string{"result", "stored"}},
+	board.CacheFailedFills:    {"cache_fills_total", "Responses and chunks that the cache has set out to store.", []string{"result", "failed"}},
+	board.CompressedResponses: {"compressed_responses_total", "Responses that the edge has sent compressed.", nil},
 }
 
 var ingressEvents = [board.IngressEvents]string{
