@@ -31,6 +31,8 @@ type located struct {
 type decoder struct {
 	// resolve returns the PEM text that a field's value stands for.
 	resolve func(value string, secret bool) (string, error)
+	// include returns the text of the file that a field names.
+	include func(name string, secret bool) (string, error)
 	// positions, unless nil, receives the position of each path.
 	positions map[string]position
 
@@ -120,8 +122,13 @@ func (d *decoder) object(node *yaml.Node, into reflect.Value, path string, f *fi
 	switch short := s.shorthand(); {
 	case node.Kind == yaml.MappingNode:
 		d.entries(node, path, func(key, value *yaml.Node) { d.member(key, value, into, path) })
+		d.includeFiles(node, into, path)
+	case node.Kind == yaml.ScalarNode && short != nil && short.name == "enabled":
+		// The user wrote the outer name, and has never seen this one.
+		d.value(node, into.Field(short.index), path, &field{name: f.name})
 	case node.Kind == yaml.ScalarNode && short != nil:
-		d.scalar(node, into.Field(short.index), path, short)
+		d.value(node, into.Field(short.index), path, short)
+		d.includeFiles(node, into, path)
 	case node.Kind == yaml.SequenceNode && path == "":
 		d.fail(node, path, "the document is a list; give each tenant a document of its own, with a line of --- between them in a file")
 	default:

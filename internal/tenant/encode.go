@@ -51,7 +51,7 @@ func encodeStruct(value reflect.Value) *yaml.Node {
 			node.Content = append(node.Content, encodeText(f.name), encode(member))
 		}
 	}
-	if short := s.shorthand(); short != nil && len(node.Content) == 2 && node.Content[0].Value == short.name {
+	if short := s.shorthand(); short != nil && len(node.Content) == 2 && node.Content[0].Value == short.name && node.Content[1].Kind == yaml.ScalarNode {
 		return node.Content[1]
 	}
 	return node

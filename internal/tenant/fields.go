@@ -18,10 +18,17 @@ type field struct {
 	required bool
 	// doc is the description in the schema.
 	doc string
-	// short marks the field that a plain string sets, in place of the whole struct.
+	// aka lists what users may call the field instead, for a "did you mean".
+	aka []string
+	// short marks the field that a single value sets, in place of the whole struct.
 	short bool
 	// pem is "public" or "secret" for PEM text, which a file may name instead.
 	pem string
+	// into marks the name of a text file. The parser puts the file's text in the field
+	// with this name, and leaves the marked one empty. The API refuses it.
+	into string
+	// secret marks text that no message may quote. From a file, it loses the space around it.
+	secret bool
 	// oneOf lists the values that editors offer.
 	oneOf []string
 	// bounds is nil for a field with no range tag.
@@ -78,6 +85,10 @@ var shapes = sync.OnceValue(func() map[reflect.Type]*shape {
 func readTags(index int, tag reflect.StructTag) field {
 	name, _, optional := strings.Cut(tag.Get("json"), ",")
 	f := field{index: index, name: name, required: !optional, doc: tag.Get("doc"), short: tag.Get("short") != "", pem: tag.Get("pem")}
+	f.into, f.secret = tag.Get("into"), tag.Get("secret") != ""
+	if names := tag.Get("aka"); names != "" {
+		f.aka = strings.Split(names, ",")
+	}
 	if values := tag.Get("oneof"); values != "" {
 		f.oneOf = strings.Split(values, ",")
 	}
@@ -124,6 +135,15 @@ func (s *shape) names() []string {
 	return names
 }
 
+// guess returns the field that a user who wrote name most likely meant, or "".
+func (s *shape) guess(name string) string {
+	alike := func(other string) bool { return Plain(other) == Plain(name) }
+	if f := s.find(func(f *field) bool { return alike(f.name) || slices.ContainsFunc(f.aka, alike) }); f != nil {
+		return f.name
+	}
+	return Closest(name, s.names())
+}
+
 // unknown returns the message for a name that is none of the shape's fields.
 func (s *shape) unknown(name string) string {
 	unbuilt := fmt.Sprintf("this release does not have %q; remove the field", name)
@@ -131,7 +151,7 @@ func (s *shape) unknown(name string) string {
 		return unbuilt
 	}
 	problem := fmt.Sprintf("unknown field %s in %s", Quote(name), s.noun)
-	if guess := Closest(name, s.names()); guess != "" {
+	if guess := s.guess(name); guess != "" {
 		return fmt.Sprintf("%s; did you mean %q?", problem, guess)
 	}
 	var homes []string

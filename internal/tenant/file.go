@@ -65,7 +65,7 @@ func parseFile(path string, data []byte) *File {
 		if root == nil || isNull(root) {
 			continue
 		}
-		reader := decoder{resolve: references.resolve}
+		reader := decoder{resolve: references.resolve, include: references.include}
 		parsed.Document = reader.decode(root, len(source.text))
 		file.report(parsed, reader.problems...)
 		name, _ := parsed.Document.ID()
@@ -138,7 +138,7 @@ func (p *Parsed) find(path string) position {
 		p.positions = map[string]position{"": {1, 1}}
 		if root, _ := parse(p.source.text); root != nil {
 			unresolved := func(value string, _ bool) (string, error) { return value, nil }
-			(&decoder{resolve: unresolved, positions: p.positions}).decode(root, len(p.source.text))
+			(&decoder{resolve: unresolved, include: unresolved, positions: p.positions}).decode(root, len(p.source.text))
 		}
 	})
 	for {

@@ -26,7 +26,7 @@ func DecodeJSON(data []byte, d *Document) []Problem {
 		at := positionIn(data, int(syntax.Offset)-1)
 		return []Problem{{Message: fmt.Sprintf("invalid JSON at line %d, column %d: %v; send one JSON object", at.line, at.column, syntax)}}
 	}
-	reader := decoder{resolve: inlineOnly}
+	reader := decoder{resolve: inlineOnly, include: noFiles}
 	document := reader.decode(jsonTree(data), len(data))
 	var problems []Problem
 	for _, problem := range reader.problems {

@@ -90,3 +90,13 @@ func Closest(word string, names []string) string {
 	}
 	return best
 }
+
+// Plain returns a name in the form in which begins_with, begins-with and BeginsWith are one.
+func Plain(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' || r == ' ' {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, name)
+}

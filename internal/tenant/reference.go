@@ -23,6 +23,7 @@ type references struct {
 	folder string
 	paths  []string
 	read   map[string]reference
+	texts  map[string]reference
 }
 
 type reference struct {

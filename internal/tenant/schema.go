@@ -68,12 +68,21 @@ func typeSchema(t reflect.Type, f *field, definitions object) object {
 		definitions[t.Name()] = structSchema(t, definitions)
 		reference := object{"$ref": "#/definitions/" + t.Name()}
 		if short := shapes()[t].shorthand(); short != nil {
-			return anyOf(object{"type": "string", "description": short.doc}, reference)
+			return anyOf(shortSchema(t.Field(short.index).Type, short, definitions), reference)
 		}
 		return anyOf(reference)
 	default:
 		return scalarSchema(t, f)
 	}
+}
+
+func shortSchema(t reflect.Type, short *field, definitions object) object {
+	schema := object{"type": "string"}
+	if t.Kind() != reflect.String {
+		schema = typeSchema(t, short, definitions)
+	}
+	schema["description"] = short.doc
+	return schema
 }
 
 func scalarSchema(t reflect.Type, f *field) object {

@@ -7,17 +7,63 @@ import (
 )
 
 type ConditionT struct {
+	Field byte `json:"field"`
+	Name string `json:"name"`
+	Operator byte `json:"operator"`
+	Values []string `json:"values"`
+	Length int32 `json:"length"`
+	Transforms []byte `json:"transforms"`
+	Negate bool `json:"negate"`
 }
 
 func (t *ConditionT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	if t == nil {
 		return 0
 	}
+	nameOffset := flatbuffers.UOffsetT(0)
+	if t.Name != "" {
+		nameOffset = builder.CreateString(t.Name)
+	}
+	valuesOffset := flatbuffers.UOffsetT(0)
+	if t.Values != nil {
+		valuesLength := len(t.Values)
+		valuesOffsets := make([]flatbuffers.UOffsetT, valuesLength)
+		for j := 0; j < valuesLength; j++ {
+			valuesOffsets[j] = builder.CreateString(t.Values[j])
+		}
+		ConditionStartValuesVector(builder, valuesLength)
+		for j := valuesLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(valuesOffsets[j])
+		}
+		valuesOffset = builder.EndVector(valuesLength)
+	}
+	transformsOffset := flatbuffers.UOffsetT(0)
+	if t.Transforms != nil {
+		transformsOffset = builder.CreateByteString(t.Transforms)
+	}
 	ConditionStart(builder)
+	ConditionAddField(builder, t.Field)
+	ConditionAddName(builder, nameOffset)
+	ConditionAddOperator(builder, t.Operator)
+	ConditionAddValues(builder, valuesOffset)
+	ConditionAddLength(builder, t.Length)
+	ConditionAddTransforms(builder, transformsOffset)
+	ConditionAddNegate(builder, t.Negate)
 	return ConditionEnd(builder)
 }
 
 func (rcv *Condition) UnPackTo(t *ConditionT) {
+	t.Field = rcv.Field()
+	t.Name = string(rcv.Name())
+	t.Operator = rcv.Operator()
+	valuesLength := rcv.ValuesLength()
+	t.Values = make([]string, valuesLength)
+	for j := 0; j < valuesLength; j++ {
+		t.Values[j] = string(rcv.Values(j))
+	}
+	t.Length = rcv.Length()
+	t.Transforms = rcv.TransformsBytes()
+	t.Negate = rcv.Negate()
 }
 
 func (rcv *Condition) UnPack() *ConditionT {
@@ -64,8 +110,142 @@ func (rcv *Condition) Table() flatbuffers.Table {
 	return rcv._tab
 }
 
+func (rcv *Condition) Field() byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.GetByte(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Condition) MutateField(n byte) bool {
+	return rcv._tab.MutateByteSlot(4, n)
+}
+
+func (rcv *Condition) Name() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Condition) Operator() byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.GetByte(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Condition) MutateOperator(n byte) bool {
+	return rcv._tab.MutateByteSlot(8, n)
+}
+
+func (rcv *Condition) Values(j int) []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.ByteVector(a + flatbuffers.UOffsetT(j*4))
+	}
+	return nil
+}
+
+func (rcv *Condition) ValuesLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Condition) Length() int32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		return rcv._tab.GetInt32(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Condition) MutateLength(n int32) bool {
+	return rcv._tab.MutateInt32Slot(12, n)
+}
+
+func (rcv *Condition) Transforms(j int) byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetByte(a + flatbuffers.UOffsetT(j*1))
+	}
+	return 0
+}
+
+func (rcv *Condition) TransformsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Condition) TransformsBytes() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Condition) MutateTransforms(j int, n byte) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateByte(a+flatbuffers.UOffsetT(j*1), n)
+	}
+	return false
+}
+
+func (rcv *Condition) Negate() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *Condition) MutateNegate(n bool) bool {
+	return rcv._tab.MutateBoolSlot(16, n)
+}
+
 func ConditionStart(builder *flatbuffers.Builder) {
-	builder.StartObject(0)
+	builder.StartObject(7)
+}
+func ConditionAddField(builder *flatbuffers.Builder, field byte) {
+	builder.PrependByteSlot(0, field, 0)
+}
+func ConditionAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(name), 0)
+}
+func ConditionAddOperator(builder *flatbuffers.Builder, operator byte) {
+	builder.PrependByteSlot(2, operator, 0)
+}
+func ConditionAddValues(builder *flatbuffers.Builder, values flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(3, flatbuffers.UOffsetT(values), 0)
+}
+func ConditionStartValuesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func ConditionAddLength(builder *flatbuffers.Builder, length int32) {
+	builder.PrependInt32Slot(4, length, 0)
+}
+func ConditionAddTransforms(builder *flatbuffers.Builder, transforms flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(5, flatbuffers.UOffsetT(transforms), 0)
+}
+func ConditionStartTransformsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(1, numElems, 1)
+}
+func ConditionAddNegate(builder *flatbuffers.Builder, negate bool) {
+	builder.PrependBoolSlot(6, negate, false)
 }
 func ConditionEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
