@@ -30,6 +30,7 @@ type call struct {
 	// out is where a response goes: client, behind the phases that change responses.
 	out message.Responder
 	ruling
+	questioning
 	caching
 	compressing
 
