@@ -56,6 +56,7 @@ type options struct {
 	cacheOptions
 	purgeOptions
 	acmeOptions
+	standardsOptions
 }
 
 var (
