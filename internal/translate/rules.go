@@ -1,8 +1,11 @@
 package translate
 
-import "github.com/bulkhead/bulkhead/internal/tenant"
+import (
+	"github.com/bulkhead/bulkhead/internal/image/fb"
+	"github.com/bulkhead/bulkhead/internal/tenant"
+)
 
-type ruleState struct{}
+type ruleState struct{ derivedGroups []*fb.GroupT }
 
 func (t *translation) ruleSets(*tenant.Document) {}
 
