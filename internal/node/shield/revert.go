@@ -90,6 +90,9 @@ func (s *Shield) revert(failures []wire.Failure, how retreat) (told []string, er
 			told = append(told, fmt.Sprintf("the shield quarantined tenant %s at version %d, with no earlier one to go back to: %s", name, version, failure.Reason))
 			continue
 		}
+		if better := store.WithCertificates(earlier, standing.Image, time.Now()); better != nil {
+			data = better
+		}
 		// A host that it had then may be another tenant's by now.
 		changes = append(changes, store.Change{Tenant: name, Image: data, Hosts: earlier.Hosts(), Yields: earlier.Hosts(), Undoes: true})
 		to := fmt.Sprintf("version %d", earlier.Version())

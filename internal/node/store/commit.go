@@ -88,6 +88,7 @@ func (s *Store) Install(changes []Change, to Announcer) error {
 	if err != nil {
 		return errors.Join(err, s.makeFolders())
 	}
+	s.recertifyFallbacks(b.recertified)
 	return nil
 }
 
@@ -101,6 +102,8 @@ type batch struct {
 	linked map[string][]string
 	// retained are the descriptors of files that it may have unlinked.
 	retained []int
+	// recertified are the tenants that it has given other certificates.
+	recertified []string
 }
 
 func (b *batch) add(change *Change) error {
@@ -223,10 +226,17 @@ func (b *batch) install(change *Change, old *image.Image) error {
 	if change.Image == nil {
 		return os.RemoveAll(path)
 	}
+	var next *image.Image
+	if old != nil {
+		next, _ = image.Open(change.Image)
+	}
+	b.date(change, sameRelease(old, next))
 	if err := replace(change.Staged.path, path); err != nil {
 		return err
 	}
-	change.Staged.path = ""
+	if change.Staged.path = ""; next != nil && recertified(old, next) {
+		b.recertified = append(b.recertified, change.Tenant)
+	}
 	return b.classify(change)
 }
 

@@ -14,7 +14,7 @@ type Standing struct {
 	Image *image.Image
 	// Good is false while the release is on probation.
 	Good bool
-	// Committed is when the image was put in place, or was last found good.
+	// Committed is when the release was put in place. New certificates do not move it.
 	Committed time.Time
 }
 
@@ -28,13 +28,23 @@ func (s *Store) Standing(tenant string) (Standing, error) {
 	return Standing{Image: img, Good: good, Committed: s.committed(tenant)}, nil
 }
 
-// committed is when the image's inode last changed, as it does with a rename.
+// committed is the image's time of modification, which date sets.
 func (s *Store) committed(tenant string) time.Time {
 	var info unix.Stat_t
 	if unix.Stat(s.images+tenant, &info) != nil {
 		return time.Time{}
 	}
-	return time.Unix(info.Ctim.Unix())
+	return time.Unix(info.Mtim.Unix())
+}
+
+// date gives a change's file its time of commitment: that of the image which it replaces,
+// where only certificates differ. A failure leaves the time at which it was staged.
+func (s *Store) date(change *Change, renewal bool) {
+	times := []unix.Timespec{{Nsec: unix.UTIME_OMIT}, {Nsec: unix.UTIME_NOW}}
+	if renewal {
+		times[1] = unix.NsecToTimespec(s.committed(change.Tenant).UnixNano())
+	}
+	_ = unix.UtimesNano(change.Staged.path, times)
 }
 
 // ReplacedSince returns the tenants whose images replaced others after a time. It
