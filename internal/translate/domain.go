@@ -74,13 +74,22 @@ func (t *translation) domains(domains []tenant.Domain) {
 		}
 	}
 	for _, domain := range t.out.Domains {
-		if pairs := written[domain.Host]; len(pairs) > 0 {
-			t.ownCertificates(domain, pairs)
-		} else {
-			t.managedCertificate(domain)
+		// Control sends a pair only where it is to win.
+		if text, sent := t.managed[domain.Host]; sent {
+			t.managedCertificate(domain, text)
+		} else if t.ownCertificates(domain, written[domain.Host]); len(domain.KeyPairs) == 0 {
+			t.size += managedSize
 		}
 	}
 	slices.SortFunc(t.out.Domains, func(a, b *fb.DomainT) int { return strings.Compare(a.Host, b.Host) })
+}
+
+// withhold takes hosts out of a finished translation, so that routes may still name them.
+func (t *translation) withhold(hosts []string) {
+	for _, host := range hosts {
+		delete(t.hosts, host)
+	}
+	t.out.Domains = slices.DeleteFunc(t.out.Domains, func(d *fb.DomainT) bool { return t.hosts[d.Host] == nil })
 }
 
 func (t *translation) ownCertificates(domain *fb.DomainT, written []placedPair) {
@@ -103,12 +112,7 @@ func (t *translation) ownCertificates(domain *fb.DomainT, written []placedPair) 
 	}
 }
 
-func (t *translation) managedCertificate(domain *fb.DomainT) {
-	text, ok := t.managed[domain.Host]
-	if !ok {
-		t.size += managedSize
-		return
-	}
+func (t *translation) managedCertificate(domain *fb.DomainT, text tenant.KeyPair) {
 	// No other tenant has this pair, so it would only crowd the cache.
 	pair, err := parsePair(text)
 	if err == nil && pair.key == nil {

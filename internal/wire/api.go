@@ -51,47 +51,8 @@ type Change struct {
 	Outcome Outcome `json:"outcome"`
 	// File is the file that `run` had the document from, if any.
 	File string `json:"file,omitempty"`
-}
-
-// DomainCertificates is the optional body of PUT /v1/tenants/{name}/domains/{host}.
-// Without one, the domain gets a managed certificate.
-type DomainCertificates struct {
-	Cert         string           `json:"cert,omitempty"`
-	Key          string           `json:"key,omitempty"`
-	Certificates []tenant.KeyPair `json:"certificates,omitempty"`
-}
-
-// Domain is GET /v1/domains/{host}.
-type Domain struct {
-	// Host is the canonical host as the tenant claimed it, perhaps a wildcard.
-	Host        string      `json:"host"`
-	Tenant      string      `json:"tenant"`
-	Certificate Certificate `json:"certificate"`
-}
-
-// DomainList is GET /v1/tenants/{name}/domains: all of them, in the tenant's order.
-type DomainList struct {
-	Items []Domain `json:"items"`
-}
-
-// CertificateState says whether a domain can serve HTTPS.
-type CertificateState string
-
-// The states of a domain's certificate.
-const (
-	CertificateValid   CertificateState = "valid"
-	CertificateExpired CertificateState = "expired"
-	CertificateNone    CertificateState = "none"
-)
-
-// Certificate describes a domain's certificate; of several, the first to expire.
-type Certificate struct {
-	State CertificateState `json:"state"`
-	// Source is "tenant" or "local_ca", and empty where there is no certificate.
-	Source    string    `json:"source,omitempty"`
-	Issuer    string    `json:"issuer,omitempty"`
-	Expires   time.Time `json:"expires,omitzero"`
-	LastError string    `json:"last_error,omitempty"`
+	// Pending are the tenant's domains that await proof, or only the one that the route names.
+	Pending []Domain `json:"pending,omitempty"`
 }
 
 // WaitRequest is the body of POST /v1/rollouts/wait?wait=DURATION. Control holds
@@ -134,6 +95,8 @@ type Status struct {
 	Incidents     []Incident `json:"incidents"`
 	// Held are the tenants that the operator has quarantined.
 	Held []HeldTenant `json:"held,omitempty"`
+	// Certificates is nil from a control that is older than the field.
+	Certificates *DomainStatus `json:"certificates,omitempty"`
 	// Webhook is nil where there is none.
 	Webhook *WebhookStatus `json:"webhook,omitempty"`
 }

@@ -82,6 +82,8 @@ type Result struct {
 	// the current version, which may still be on its way.
 	Rollout  string           `json:"rollout,omitempty"`
 	Problems []tenant.Problem `json:"problems,omitempty"`
+	// Pending are the tenant's domains that await proof. A dry run gives no record for a new one.
+	Pending []Domain `json:"pending,omitempty"`
 	// Before and After are set by a dry run, with their secrets redacted.
 	Before *tenant.Document `json:"before,omitempty"`
 	After  *tenant.Document `json:"after,omitempty"`

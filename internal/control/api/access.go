@@ -70,6 +70,11 @@ var grants = map[string]grant{
 	"GET /v1/incidents/{id}": readers | tenants,
 	"GET /v1/audit":          readers | tenants,
 
+	"GET /v1/domains":               readers | tenants,
+	"POST /v1/domains/{host}/retry": tenants,
+	"POST /v1/explain":              readers | tenants,
+
+	"POST /v1/tenants/{name}/purge":            owner,
 	"GET /v1/tenants/{name}":                   readers | owner,
 	"GET /v1/tenants/{name}/domains":           readers | owner,
 	"GET /v1/tenants/{name}/errors":            readers | owner,
