@@ -37,6 +37,9 @@ func (bulkhead) document(s *server, t tenant) []byte {
 	if s.MaxBody > 0 {
 		text = fmt.Appendf(text, "routes:\n  - paths: [\"/*\"]\n    max_body: %d\n", s.MaxBody)
 	}
+	if s.Cache > 0 {
+		text = append(text, "routes:\n  - paths: [\"/*\"]\n    cache: true\n"...)
+	}
 	return text
 }
 

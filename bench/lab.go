@@ -70,6 +70,12 @@ func (o *options) programs() []string {
 	if slices.Contains(o.Sections, "flood") {
 		programs = append(programs, "taskset")
 	}
+	if o.runsAny(cacheSections) {
+		programs = append(programs, "nginx", "varnishd")
+	}
+	if slices.Contains(o.Sections, "hits") {
+		programs = append(programs, "wrk", "taskset")
+	}
 	slices.Sort(programs)
 	return slices.Compact(programs)
 }
@@ -79,7 +85,7 @@ func findPrograms(o *options) error {
 	if err := os.Setenv("PATH", os.Getenv("PATH")+":/usr/sbin"); err != nil {
 		return err
 	}
-	packages := map[string]string{"h2load": "nghttp2-client", "taskset": "util-linux"}
+	packages := map[string]string{"h2load": "nghttp2-client", "taskset": "util-linux", "varnishd": "varnish"}
 	var missing, install []string
 	for _, program := range o.programs() {
 		if _, err := exec.LookPath(program); err != nil {
@@ -112,7 +118,7 @@ func (l *lab) describe(ctx context.Context) error {
 		humanize.IBytes(uint64(memory)), unix.ByteSliceToString(system.Release[:]))
 
 	versions := []string{runtime.Version()}
-	flags := map[string]string{"caddy": "version", "h2load": "--version", "taskset": "-V"}
+	flags := map[string]string{"caddy": "version", "h2load": "--version", "taskset": "-V", "varnishd": "-V"}
 	for _, program := range l.programs() {
 		// wrk prints its version, then exits with a failure.
 		text, _ := exec.CommandContext(ctx, program, cmp.Or(flags[program], "-v")).CombinedOutput()

@@ -54,6 +54,8 @@ type server struct {
 	Connections                int
 
 	MaxBody byteSize // zero for the proxy's default
+	// Cache is the size of its cache in bytes, and zero for none.
+	Cache int64
 	// Workers is how many nginx has, each with listeners of its own. Zero is one.
 	Workers int
 }

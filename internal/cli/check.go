@@ -49,7 +49,6 @@ func (s *source) check(con *console) {
 	for _, template := range s.templates {
 		problems := translate.Check(&template.Document)
 		s.fail(template, problems...)
-		s.checkLimits(template)
 		if templates[template.Document.Template] = nil; len(problems) == 0 {
 			templates[template.Document.Template] = &template.Document
 		}
@@ -85,17 +84,8 @@ func (f *findings) checkTenant(at *tenant.Parsed, templates map[string]*tenant.D
 	f.fail(at, translate.Check(d)...)
 }
 
-// checkLimits warns of each limit that nothing enforces.
-func (f *findings) checkLimits(at *tenant.Parsed) {
-	if limits := at.Document.Limits; limits != nil && limits.Cache != 0 {
-		f.warn(at, "limits.cache", "limits.cache is stored, but this release does not enforce it; do not rely on it yet")
-	}
-}
-
-// checkCertificates warns of what a valid document will not get: HTTPS at a domain,
-// or a limit.
+// checkCertificates warns of what a valid document will not get: HTTPS at a domain.
 func (f *findings) checkCertificates(at *tenant.Parsed) {
-	f.checkLimits(at)
 	for i, domain := range at.Document.Domains {
 		host, hostErr := tenant.CanonicalHost(domain.Host)
 		leaves, err := translate.Certificates(domain)

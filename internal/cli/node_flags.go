@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -84,7 +85,7 @@ func (r *nodeFlags) check() error {
 	case r.PublicIP != "" && net.ParseIP(r.PublicIP) == nil:
 		return errors.New("--public-ip must be an IP address, such as 192.0.2.7")
 	}
-	return resolverErr
+	return cmp.Or(resolverErr, r.checkCache())
 }
 
 func checkNodeName(name string) error {

@@ -64,6 +64,7 @@ func (r *nodeFlags) config(name string) node.Config {
 			Stage: r.Stage, Site: r.Site, Zone: r.Zone, Ring: r.Ring, PublicIP: r.PublicIP, Peer: string(r.Peer), Version: version(),
 		},
 	}
+	config.Cache = node.Cache{Dir: r.CacheDir, Size: int64(r.CacheSize), Share: int64(r.CacheShare), Memory: int64(r.CacheMemory)}
 	config.Workers, config.ShardSize = r.layout()
 	config.Resolver, _ = r.resolver() // Validate has seen it
 	if r.AccessLog != "off" {

@@ -85,6 +85,13 @@ type Listener struct {
 	Bound netip.AddrPort
 }
 
+// Cache is where a node's cache is, and its sizes in bytes. Each zero stands for the default.
+type Cache struct {
+	Dir string
+	// Size is the node's disk space, Share a tenant's part of that, and Memory each worker's.
+	Size, Share, Memory int64
+}
+
 // Config is a node's settings. The supervisor completes it and gives it to each child.
 type Config struct {
 	Name                       string
@@ -104,6 +111,8 @@ type Config struct {
 	Cells         int
 	CellMemory    int64
 	QuarantineFor time.Duration
+
+	Cache Cache
 
 	// GeoIP is the path of a MaxMind database, or empty.
 	GeoIP string

@@ -1,5 +1,6 @@
 package translate
 
 // Edition goes up when images begin to carry something that stored documents already
-// say, so that each node translates its tenants again, once. Edition 1 added limits.
-const Edition = 1
+// say, so that each node translates its tenants again, once. Edition 1 added limits,
+// and 2 limits.cache.
+const Edition = 2

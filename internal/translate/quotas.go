@@ -11,5 +11,5 @@ func (t *translation) quotas(limits *tenant.Limits) {
 		t.fail("limits.memory", "memory cannot be %s; use up to %s, or leave it out", limits.Memory, tenant.MaxSize)
 	}
 	t.out.RequestsPerSecond, t.out.Connections = uint32(limits.RequestsPerSecond), uint32(limits.Connections)
-	t.out.Memory = int64(limits.Memory)
+	t.out.Memory, t.out.Cache = int64(limits.Memory), int64(limits.Cache)
 }
