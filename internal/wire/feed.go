@@ -84,7 +84,7 @@ type Entry struct {
 	Tenant json.RawMessage `json:"tenant,omitempty"`
 	// Template is a key of Feed.Templates.
 	Template string `json:"template,omitempty"`
-	// Managed holds the managed certificates, by canonical host.
+	// Managed holds, by canonical host, the pairs to serve in place of any that the document gives.
 	Managed map[string]tenant.KeyPair `json:"managed,omitempty"`
 	// Restricted says that a tenant's token has written the tenant, so its origins
 	// are held to public addresses and to the ranges that its limits grant.
@@ -92,6 +92,11 @@ type Entry struct {
 	// Yields lists the release's hosts that another tenant has claimed since. The
 	// release serves one only while no other tenant on the node has it.
 	Yields []string `json:"yields,omitempty"`
+	// Withheld lists, sorted, the release's hosts that its tenant has yet to prove. They are
+	// not to be served, and are among Yields for a node that is older than this field.
+	Withheld []string `json:"withheld,omitempty"`
+	// Rolling says that the release has yet to reach every stage.
+	Rolling bool `json:"rolling,omitempty"`
 	// Good says that the release is the tenant's last known good one.
 	Good bool `json:"good,omitempty"`
 	// Quarantined is why the release is to be stored but never loaded.
