@@ -11,3 +11,11 @@ func (c *call) meetTLSPolicy(*fb.Domain) *message.Failure { return nil }
 func setHSTS(*message.Response, []byte) {}
 
 func (s *Server) tasteTLSPolicies(*Tenant, func()) error { return nil }
+
+// vetting is a call's.
+type vetting struct{}
+
+func (c *call) findTLSPolicy() {}
+
+// certified reports whether the request came with a client certificate.
+func (c *call) certified() bool { return false }
