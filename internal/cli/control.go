@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -28,6 +29,7 @@ type controlFlags struct {
 	TLSNames []string      `name:"tls-name" placeholder:"NAME" help:"Hosts or IP addresses for the default certificate, besides this machine's own."`
 	backupFlags
 	webhookFlags
+	acmeFlags
 }
 
 // Validate is called by kong, which reports its errors as wrong usage.
@@ -54,7 +56,7 @@ func (c *controlFlags) check() error {
 			return fmt.Errorf("--tls-name %q is neither a host nor an IP address; write one such as control.example.com", name)
 		}
 	}
-	return c.adopt()
+	return cmp.Or(c.adoptACME(), c.adopt())
 }
 
 // certifiable returns a host or an IP address as a certificate has it, or else "".

@@ -34,9 +34,13 @@ type controlPlane struct {
 
 // open starts control. admin is its address as the flag gave it.
 func (c *controlFlags) open(ctx context.Context, data, admin string, settled bool, logger *slog.Logger) (*controlPlane, error) {
+	issuing, err := c.acmeOptions(os.Getenv)
+	if err != nil {
+		return nil, err
+	}
 	service, err := control.Open(ctx, control.Options{
 		Data: data, Database: c.Database, KeyFile: c.KeyFile, Token: os.Getenv("BULKHEAD_TOKEN"), Logger: logger,
-		Settled: settled, Bake: c.Bake, Soak: c.Soak, Backups: c.schedule(),
+		Settled: settled, Bake: c.Bake, Soak: c.Soak, Backups: c.schedule(), ACME: issuing,
 		Webhook: webhook.Receiver{URL: os.Getenv(webhookVariable), Secret: os.Getenv(webhookSecretVariable)},
 	})
 	if err != nil {

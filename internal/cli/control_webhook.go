@@ -14,7 +14,7 @@ const (
 
 // webhookFlags hold secrets, so they are not among the settings that every child can read.
 type webhookFlags struct {
-	Webhook       []string `json:"-" sep:"none" placeholder:"URL" help:"Where to POST incidents as JSON. Give one that holds a secret as BULKHEAD_WEBHOOK."`
+	Webhook       []string `json:"-" sep:"none" placeholder:"URL" help:"Where to POST incidents and certificate events as JSON. Give one that holds a secret as BULKHEAD_WEBHOOK."`
 	WebhookSecret string   `json:"-" placeholder:"TEXT" help:"Signs each POST, in X-Bulkhead-Signature. Best given as BULKHEAD_WEBHOOK_SECRET."`
 }
 

@@ -22,6 +22,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/control/acme"
 	"github.com/bulkhead/bulkhead/internal/control/certs"
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/control/webhook"
@@ -62,6 +63,8 @@ type Options struct {
 	Webhook webhook.Receiver
 	// Domains says how domains are looked up and proved.
 	Domains DomainOptions
+	// ACME says where certificates are ordered. It is off unless it has an issuer.
+	ACME acme.Options
 }
 
 // Service is the control plane. It is safe for concurrent use.

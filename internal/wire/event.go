@@ -8,6 +8,13 @@ const (
 	// IncidentNamed is for an incident that opened with no tenant, and now has one.
 	IncidentNamed = "incident.named"
 	IncidentEnded = "incident.ended"
+
+	EventIssued  = "certificate.issued"
+	EventRenewed = "certificate.renewed"
+	// EventFailed is for an attempt that failed otherwise than the one before.
+	EventFailed = "certificate.failed"
+	// EventWaiting is for a domain that does not point here.
+	EventWaiting = "certificate.waiting"
 )
 
 // Event is the body of a POST to the operator's webhook.
@@ -20,6 +27,7 @@ type Event struct {
 	Text     string    `json:"text"`
 	Tenant   string    `json:"tenant,omitempty"`
 	Incident *Incident `json:"incident,omitempty"`
+	Domain   *Domain   `json:"domain,omitempty"`
 }
 
 // WebhookStatus is how the delivery of events stands.
