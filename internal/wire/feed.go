@@ -67,6 +67,9 @@ type Entry struct {
 	Seq     uint64 `json:"seq"`
 	Name    string `json:"name"`
 	Version uint64 `json:"version"`
+	// Life tells apart the tenants that have had one name: it is the version that last
+	// deleted one before this, or zero. A brief entry leaves it out.
+	Life uint64 `json:"life,omitempty"`
 	// Release names one version of the tenant under one version of its template.
 	// It is opaque. One release can come with different managed certificates.
 	Release string `json:"release,omitempty"`

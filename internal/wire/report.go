@@ -51,6 +51,10 @@ type NodeInfo struct {
 	// tenants whose mandates have yet to take effect there.
 	Mandated uint64   `json:"mandated,omitempty"`
 	Unmet    []string `json:"unmet,omitempty"`
+	// Heeds says that the node asks for Notices, as an earlier release does not, and
+	// Left that this is its last report.
+	Heeds bool `json:"heeds,omitempty"`
+	Left  bool `json:"left,omitempty"`
 }
 
 // Report is a node's progress and health: PUT /v1/nodes/{name}/report.

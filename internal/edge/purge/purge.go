@@ -39,12 +39,16 @@ func Open(data string, purges *board.Purges) *Ledger {
 	return &Ledger{folder: filepath.Join(data, "purges"), board: purges}
 }
 
-// Of returns a new view of a tenant's purges, to be kept for as long as the tenant is loaded.
-func (l *Ledger) Of(tenant string) *Book {
+// Of is OfLife for the first tenant to have a name.
+func (l *Ledger) Of(tenant string) *Book { return l.OfLife(tenant, 0) }
+
+// OfLife returns a new view of a tenant's purges, to be kept for as long as the tenant is
+// loaded. Tenants that have had one name differ in life, and spare none of each other's items.
+func (l *Ledger) OfLife(tenant string, life uint64) *Book {
 	if l == nil {
 		return nil
 	}
-	return &Book{ledger: l, tenant: tenant, changes: l.board.Of(tenant)}
+	return &Book{ledger: l, tenant: tenant, life: Mark(life << countBits), changes: l.board.Of(tenant)}
 }
 
 // Book is one tenant's purges. It is safe for concurrent use, and a nil Book spares
@@ -53,6 +57,7 @@ func (l *Ledger) Of(tenant string) *Book {
 type Book struct {
 	ledger  *Ledger
 	tenant  string
+	life    Mark
 	changes *atomic.Uint32
 
 	reading sync.Mutex
@@ -146,6 +151,8 @@ func (b *Book) read() *edition {
 		if last != nil && last.changes == next.changes {
 			next.record = last.record
 		}
+	} else {
+		next.mark ^= b.life
 	}
 	b.latest.Store(next)
 	return next
