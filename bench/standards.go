@@ -61,16 +61,16 @@ func (l *lab) standards(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	caches := []string{"bulkhead"}
-	report := newTable(suitePackage+": a test counts only if those that it depends on pass too", caches)
+	report := newTable(suitePackage+": a test counts only if those that it depends on pass too", cacheNames)
 	defer report.print()
-	for _, name := range caches {
-		s, err := l.startPlainCache(ctx, name, origin)
+	for _, name := range cacheNames {
+		s, err := l.startCache(ctx, name, origin)
 		if err != nil {
 			return err
 		}
 		var results suiteResults
-		err = runSuite(ctx, suite, &results, []string{"npm_config_base=http://" + s.HTTP, "npm_package_config_id="}, "cli.mjs")
+		_, port, _ := net.SplitHostPort(s.HTTP)
+		err = runSuite(ctx, suite, &results, []string{"npm_config_base=http://localhost:" + port, "npm_package_config_id="}, "cli.mjs")
 		if s.kill(); err != nil {
 			return err
 		}
@@ -85,27 +85,6 @@ func (l *lab) standards(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (l *lab) startPlainCache(ctx context.Context, name, origin string) (*server, error) {
-	s, err := l.newServer(name, origin)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.configure(); err != nil {
-		return nil, err
-	}
-	text := fmt.Sprintf("{name: suite, domains: 127.0.0.1, origins: 'http://%s', routes: {cache: true}}", origin)
-	if err := os.WriteFile(s.path("tenants/suite.yaml"), []byte(text), 0o600); err != nil {
-		return nil, err
-	}
-	if err := s.start(); err != nil {
-		return nil, err
-	}
-	return s, s.blame(s.await(ctx, time.Minute, func(ctx context.Context) error {
-		_, err := s.callAdmin(ctx, "GET", "/readyz", nil)
-		return err
-	}))
 }
 
 // runSuite runs node in the suite's folder, and decodes what it prints.

@@ -53,7 +53,8 @@ type Options struct {
 	Seat  int
 	// Log is nil where the access log is off.
 	Log *accesslog.Log
-	// Depot is where responses are cached, and Purges says which no longer count.
+	// Depot is where responses are cached, and Purges says which no longer count. With
+	// neither, the cache is in memory and is never purged.
 	Depot  *depot.Depot
 	Purges *purge.Ledger
 	// GeoIP is the path of a MaxMind database, or empty.
@@ -103,6 +104,9 @@ type Server struct {
 func NewServer(options Options) *Server {
 	options.Self.Connections.Store(0)
 	s := &Server{Options: options, serving: map[served]struct{}{}}
+	if s.Depot == nil {
+		s.Depot = depot.Open(depot.Options{})
+	}
 	s.openLedger()
 	s.openRules()
 	s.openSubjects()

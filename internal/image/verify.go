@@ -100,7 +100,7 @@ func (v *verifier) route(index int) {
 	v.signing(route.Signing(nil))
 	group := int(route.Group())
 	respond := route.Respond(nil)
-	require(group < v.tenant.GroupsLength() && (group >= 0 || respond != nil), "a route with no such origin group")
+	require(group < v.tenant.GroupsLength() && (group >= 0 || respond != nil || route.RuleSetsLength() > 0), "a route with no such origin group")
 	if respond == nil {
 		return
 	}

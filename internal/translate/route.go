@@ -38,6 +38,7 @@ func (t *translation) routes(d *tenant.Document) {
 	for _, domain := range t.out.Domains {
 		sortPatterns(domain.Patterns)
 	}
+	t.out.Groups = append(t.out.Groups, t.derivedGroups...) // last, so that none is taken for the default
 }
 
 func (t *translation) addRoute(route *fb.RouteT) {
@@ -67,6 +68,9 @@ func (t *translation) route(path string, route tenant.Route, d *tenant.Document)
 		}
 		out.Respond = t.respond(path+".respond", route.Respond)
 		return out
+	}
+	if len(route.RuleSets) > 0 && len(t.groupIndex) == 0 && route.OriginGroup == "" && route.OriginPath == "" {
+		return out // its rules answer, or else it is 404
 	}
 	if route.OriginPath != "" && t.checkPath(path+".origin_path", route.OriginPath, "?#*") {
 		out.OriginPath = escapePath(route.OriginPath)

@@ -49,8 +49,10 @@ type Inputs struct {
 	Release string
 	// Restricted holds origins to public addresses and the ranges in the tenant's limits.
 	Restricted bool
-	// Managed supplies, by canonical host, the pair for each domain that has none of its own.
+	// Managed supplies, by canonical host, the pair to serve in place of any of the domain's own.
 	Managed map[string]tenant.KeyPair
+	// Withheld are the hosts that the tenant has yet to prove. The image leaves them out.
+	Withheld []string
 }
 
 // Image returns the image of a tenant that has its template applied. The same
@@ -64,6 +66,7 @@ func Image(d *tenant.Document, in Inputs) ([]byte, error) {
 	if len(t.problems) > 0 {
 		return nil, refusal(t.problems)
 	}
+	t.withhold(in.Withheld)
 	t.out.Version, t.out.Release, t.out.Restricted = in.Version, in.Release, in.Restricted
 	if in.Restricted {
 		t.need(image.NeedsEgress)

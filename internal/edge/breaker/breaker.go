@@ -77,6 +77,18 @@ func (b *Breaker) Run(tenant *board.Name, phase func() error) error {
 	return err
 }
 
+// Continue runs a later piece of a phase that Run began, even if the breaker has opened since.
+func (b *Breaker) Continue(tenant *board.Name, piece func() error) error {
+	if b == nil {
+		return piece()
+	}
+	err := protect(piece)
+	if err != nil {
+		b.Fail(tenant, err)
+	}
+	return err
+}
+
 // Fail counts a failure of work that goes on after Run, such as a stream. One that is
 // no tenant's only has the feature probed. The error's text is reported.
 func (b *Breaker) Fail(tenant *board.Name, err error) {

@@ -61,6 +61,7 @@ func newGzip(level int) func() (algorithm, error) {
 type encoder struct {
 	algorithm
 	out  bytes.Buffer
+	// pool is nil once the encoder has failed.
 	pool *sync.Pool
 }
 
