@@ -4,8 +4,8 @@ import "sync"
 
 // How many responses a worker compresses at once. The rest go as they are.
 const (
-	// MaxForTenant is for one tenant.
-	MaxForTenant = 32
+	// maxForTenant is for one tenant.
+	maxForTenant = 32
 	// Past crowded, only a tenant with fewer than assured gets another, up to maxForWorker.
 	crowded, assured, maxForWorker = 48, 2, 96
 )
@@ -20,7 +20,7 @@ type Quota struct {
 func (q *Quota) take(tenant string) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if own := q.held[tenant]; own >= MaxForTenant || q.total >= maxForWorker || q.total >= crowded && own >= assured {
+	if own := q.held[tenant]; own >= maxForTenant || q.total >= maxForWorker || q.total >= crowded && own >= assured {
 		return false
 	}
 	if q.held == nil {
