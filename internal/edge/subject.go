@@ -29,6 +29,7 @@ func (c *call) subject() *match.Subject {
 	s.Reset()
 	s.Method, s.Target, s.Authority, s.Host = c.request.Method, c.request.Target, c.request.Host, c.host
 	s.Header = appendMatchFields(s.Header, c.request.Header)
+	s.Length, s.SaysLength, s.Upgrade = c.request.Length, c.request.SaysLength, c.request.Upgrade
 	s.Secure, s.Version, s.TLS = c.secure, c.version().String(), c.peer.TLS
 	s.Socket, s.Client, s.Geography = c.peer.Addr, c.clientAddress(), c.server.geography
 	if s.ServerPort = c.server.HTTPPort; c.peer.TLS != 0 {

@@ -2,4 +2,13 @@ package image
 
 import "github.com/bulkhead/bulkhead/internal/image/fb"
 
-func (v *verifier) condition(*fb.Condition) {}
+// condition leaves the meaning of the numbers to package match, which refuses one that it lacks.
+func (v *verifier) condition(c *fb.Condition) {
+	c.Field()
+	c.Name()
+	c.Operator()
+	c.Length()
+	c.TransformsBytes()
+	c.Negate()
+	v.each(c.ValuesLength(), func(i int) { c.Values(i) })
+}

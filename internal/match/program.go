@@ -1,6 +1,12 @@
 package match
 
-import "github.com/bulkhead/bulkhead/internal/image/fb"
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/internal/image/fb"
+)
 
 // Test names, in its Program, the conditions of one rule. Tests count from zero, in the
 // order in which they were added.
@@ -8,32 +14,184 @@ type Test int32
 
 // Program is the tests of many rules. The zero value is empty. Once all have been added,
 // it is safe for concurrent use. Tests share work only with those of their own Program.
-type Program struct{ tests int }
+type Program struct {
+	tests      []span
+	conditions []condition
+	slots      []slot
+	slotIndex  map[slot]int32
+	patterns   map[string]*pattern
+	usesBody   bool
+	size       int
+}
+
+// span is a test's place among the conditions. Those that look at the body come last.
+type span struct{ from, body, to int32 }
+
+// slot is one distinct value that conditions look at: a part of the request, or what a
+// transform makes of the slot source.
+type slot struct {
+	part      Part
+	transform Transform
+	source    int32
+	name      string
+}
+
+const noSource = -1
+
+var errUnknown = errors.New("a condition has a field, operator or transform that this release lacks")
 
 // Add compiles a rule's conditions, as in Add(rule.WhenLength(), rule.When). It fails
 // only for what translation would have refused.
 func (p *Program) Add(count int, at func(*fb.Condition, int) bool) (Test, error) {
-	p.tests++
-	return Test(p.tests - 1), nil
+	test := span{from: int32(len(p.conditions))}
+	var ofBody []condition
+	var source fb.Condition
+	for i := range count {
+		at(&source, i)
+		switch c, err := p.compile(&source); {
+		case err != nil:
+			return 0, err
+		case c.part.ofBody():
+			ofBody, p.usesBody = append(ofBody, c), true
+		default:
+			p.conditions = append(p.conditions, c)
+		}
+	}
+	test.body = int32(len(p.conditions))
+	p.conditions = append(p.conditions, ofBody...)
+	test.to = int32(len(p.conditions))
+	p.tests = append(p.tests, test)
+	return Test(len(p.tests) - 1), nil
+}
+
+// slotOf returns the slot of a part after its transforms.
+func (p *Program) slotOf(part Part, name string, transforms []Transform) int32 {
+	if part == Header {
+		name = strings.ToLower(name)
+	}
+	index, decoded := p.intern(slot{part: part, name: name, source: noSource}), part.decoded()
+	for _, t := range transforms {
+		// The value's own decoding stands for the first that is asked for.
+		if t != URLDecode || !decoded {
+			index = p.intern(slot{part: part, transform: t, source: index})
+		}
+		decoded = decoded && t != URLDecode && t != URLEncode
+	}
+	return index
+}
+
+func (p *Program) intern(s slot) int32 {
+	index, ok := p.slotIndex[s]
+	if !ok {
+		if p.slotIndex == nil {
+			p.slotIndex = map[slot]int32{}
+		}
+		index = int32(len(p.slots))
+		p.slots, p.slotIndex[s] = append(p.slots, s), index
+		p.size += slotSize
+	}
+	return index
 }
 
 // Holds reports whether all of a test's conditions hold, as they do if it has none.
-func (p *Program) Holds(test Test, s *Subject) bool { return true }
+func (p *Program) Holds(test Test, s *Subject) bool {
+	t := &p.tests[test]
+	return p.firstToFail(p.conditions[t.from:t.to], s) == nil
+}
+
+// firstToFail returns nil if all the conditions hold.
+func (p *Program) firstToFail(conditions []condition, s *Subject) *condition {
+	if s.program != p {
+		s.begin(p)
+	}
+	for i := range conditions {
+		c := &conditions[i]
+		var matched bool
+		if c.operator == InCIDR {
+			matched = c.more.ranges.contain(s.address(c.part))
+		} else if v := &s.values[c.slot]; v.epoch == s.epoch && v.to-v.from == 1 {
+			matched = c.matches(view(s.texts[v.from]), s)
+		} else {
+			matched = c.matchesAny(p.values(c.slot, s), s)
+		}
+		if matched == c.negate || s.err != nil {
+			return c
+		}
+	}
+	return nil
+}
+
+// begin forgets the values of another program, or of an earlier body.
+func (s *Subject) begin(p *Program) {
+	s.program, s.texts = p, s.texts[:0]
+	if s.epoch++; len(s.values) < len(p.slots) {
+		s.values = make([]value, len(p.slots))
+	}
+}
+
+// values returns a slot's values, and works them out if this is the first call.
+func (p *Program) values(index int32, s *Subject) [][]byte {
+	v := &s.values[index]
+	if v.epoch == s.epoch {
+		return s.texts[v.from:v.to]
+	}
+	slot, from := &p.slots[index], len(s.texts)
+	if slot.source == noSource {
+		s.extract(slot.part, slot.name)
+	} else {
+		var kept class
+		if slot.part == Path {
+			kept = slash
+		}
+		source := p.values(slot.source, s)
+		from = len(s.texts)
+		for _, text := range source {
+			if !s.found(s.transform(text, slot.transform, kept)) {
+				break
+			}
+		}
+	}
+	*v = value{s.epoch, int32(from), int32(len(s.texts))}
+	return s.texts[from:]
+}
 
 // NeedsBody reports whether the test's result depends on this request's body: it looks
 // at the body, and its other conditions hold. The caller then calls SetBody before Holds.
-func (p *Program) NeedsBody(test Test, s *Subject) bool { return false }
+func (p *Program) NeedsBody(test Test, s *Subject) bool {
+	t := &p.tests[test]
+	if t.body == t.to || p.firstToFail(p.conditions[t.from:t.body], s) != nil {
+		return false
+	}
+	return s.isForm() || slices.ContainsFunc(p.conditions[t.body:t.to], func(c condition) bool { return c.part == Body })
+}
 
 // UsesBody reports whether any test looks at the body.
-func (p *Program) UsesBody() bool { return false }
-
-// Explain says in words which condition fails first, and what value it saw. It returns
-// "" if the test holds.
-func (p *Program) Explain(test Test, s *Subject) string { return "" }
+func (p *Program) UsesBody() bool { return p.usesBody }
 
 // Prepare compiles the regexps that would otherwise wait for a request, and tries each
 // condition on s. It calls step after each. It is for the taster.
-func (p *Program) Prepare(s *Subject, step func()) error { return nil }
+func (p *Program) Prepare(s *Subject, step func()) error {
+	for _, pattern := range p.patterns {
+		if err := pattern.prepare(); err != nil {
+			return err
+		}
+		step()
+	}
+	for i := range p.conditions {
+		p.firstToFail(p.conditions[i:i+1], s)
+		s.work, s.nextPause, s.err = 0, 0, nil // no request need meet them all
+		step()
+	}
+	return nil
+}
+
+// Estimates of memory, in bytes.
+const (
+	slotSize      = 128
+	conditionSize = 256
+	valueSize     = 64
+	patternSize   = 4 << 10
+)
 
 // Size estimates the bytes that the Program holds once all of it is compiled.
-func (p *Program) Size() int { return 0 }
+func (p *Program) Size() int { return p.size }

@@ -11,6 +11,8 @@ package match
 import (
 	"errors"
 	"net/netip"
+	"runtime"
+	"unsafe"
 )
 
 // MaxBody is how much of a request's body conditions see.
@@ -33,7 +35,11 @@ type Request struct {
 	// Authority is the Host as it was sent. Host is in lower case, with no port.
 	Authority, Host []byte
 	Header          []Field
-	Secure          bool
+	// Length, where SaysLength, and Upgrade stand for fields that Header lacks.
+	Length     int64
+	SaysLength bool
+	Upgrade    []byte
+	Secure     bool
 	// Version is 1.0, 1.1 or 2.0, and TLS is the version's number, or zero on a plain connection.
 	Version string
 	TLS     uint16
@@ -53,20 +59,93 @@ type Subject struct {
 	// Response holds the response's header, once there is one. It may change at any time.
 	Response []Field
 
-	body []byte
-	err  error
+	body    []byte
+	path    normalPath
+	country [2]byte
+
+	// values has, by slot of program, where the slot's texts are. Only those of this
+	// epoch count, so forgetting them all costs the same however many there are.
+	program *Program
+	epoch   uint64
+	values  []value
+	texts   [][]byte
+	// made holds the text that is no slice of the request. It is only appended to.
+	made []byte
+
+	work, nextPause int
+	err             error
+}
+
+type value struct {
+	epoch    uint64
+	from, to int32
 }
 
 // Reset forgets the request, and keeps the memory, that of Header and Response included.
-func (s *Subject) Reset() { *s = Subject{} }
+func (s *Subject) Reset() {
+	const keptBytes, keptTexts = 16 << 10, 1 << 10
+	if cap(s.made) > keptBytes || cap(s.texts) > keptTexts {
+		s.made, s.texts = nil, nil
+	}
+	s.Request, s.Response = Request{Header: s.Header[:0]}, s.Response[:0]
+	s.body, s.path, s.country, s.program = nil, normalPath{}, [2]byte{}, nil
+	s.texts, s.made = s.texts[:0], s.made[:0]
+	s.work, s.nextPause, s.err = 0, pauseEvery, nil
+}
 
 // SetBody supplies the body, of which the first MaxBody bytes count. It is not copied.
 // Until then the request has none.
-func (s *Subject) SetBody(body []byte) { s.body = body[:min(len(body), MaxBody)] }
+func (s *Subject) SetBody(body []byte) { s.body, s.program = body[:min(len(body), MaxBody)], nil }
 
-// ErrTooCostly is the error of a request that would take too much work to test.
-var ErrTooCostly = errors.New("testing the request takes too much work")
+// Held returns the bytes that the Subject has taken for values of its own making.
+func (s *Subject) Held() int { return cap(s.made) + cap(s.texts)*sliceSize }
 
-// Err returns ErrTooCostly once the request has used up its work. From then on no test
-// holds, so whoever uses tests to guard something must refuse the request.
+// The errors of a Subject. Their text is fit for a client.
+var (
+	// ErrTooCostly is that of a request that would take over MaxWork.
+	ErrTooCostly = errors.New("testing the request takes too much work")
+	// ErrAmbiguous is that of a path such as /a/..%2Fb, where a condition holds as some
+	// origins read it, and not as others do.
+	ErrAmbiguous = errors.New("origins could take this path for another")
+)
+
+// Err returns why the request cannot be tested, or nil. Once there is an error no
+// condition holds, so whoever uses tests to guard something must refuse the request.
 func (s *Subject) Err() error { return s.err }
+
+// Work is counted in steps: a byte that is scanned, or a byte times an instruction of a regexp.
+const (
+	// MaxWork is the most that one request may take.
+	MaxWork = 1 << 25
+	// keepCost is that of a byte which stays in memory.
+	keepCost  = 16
+	sliceSize = 24
+	// Other goroutines get a turn after pauseEvery steps.
+	pauseEvery = 1 << 16
+)
+
+// spend counts work that is about to be done, and reports whether it may be.
+func (s *Subject) spend(steps int) bool {
+	s.work += steps
+	return s.work <= s.nextPause || s.pause()
+}
+
+func (s *Subject) pause() bool {
+	if s.work > MaxWork {
+		s.err = ErrTooCostly
+		return false
+	}
+	if s.work > pauseEvery {
+		runtime.Gosched()
+	}
+	s.nextPause = min(s.work+pauseEvery, MaxWork)
+	return true
+}
+
+// since returns what has been made from mark on.
+func (s *Subject) since(mark int) []byte { return s.made[mark:len(s.made):len(s.made)] }
+
+// view and bytesOf share their argument's memory. Nothing here writes to a value.
+func view(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
+
+func bytesOf(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }

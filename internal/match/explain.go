@@ -1,0 +1,75 @@
+package match
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/bulkhead/bulkhead/internal/tenant"
+)
+
+// claims has, for each operator, what is so when it matches and when it does not.
+var claims = [...]struct{ yes, no string }{
+	Equals:               {"equals", "does not equal"},
+	Contains:             {"contains", "does not contain"},
+	BeginsWith:           {"begins with", "does not begin with"},
+	EndsWith:             {"ends with", "does not end with"},
+	Regex:                {"matches the regex", "does not match the regex"},
+	Wildcard:             {"matches the wildcard", "does not match the wildcard"},
+	Exists:               {"exists", "is empty"},
+	InCIDR:               {"is in", "is not in"},
+	LengthLessThan:       {"has a length under", "does not have a length under"},
+	LengthLessOrEqual:    {"has a length of at most", "does not have a length of at most"},
+	LengthGreaterThan:    {"has a length over", "does not have a length over"},
+	LengthGreaterOrEqual: {"has a length of at least", "does not have a length of at least"},
+}
+
+// Explain says in words which condition fails first, and what value it saw. It returns
+// "" if the test holds.
+func (p *Program) Explain(test Test, s *Subject) string {
+	t := &p.tests[test]
+	c := p.firstToFail(p.conditions[t.from:t.to], s)
+	if c == nil {
+		return ""
+	}
+	if s.err != nil {
+		return s.err.Error()
+	}
+	what := c.part.String()
+	if c.part.Named() {
+		what += " " + tenant.Quote(c.more.name)
+	}
+	var seen []string
+	for _, text := range p.values(c.slot, s) {
+		seen = append(seen, string(text))
+	}
+	if len(seen) == 0 {
+		return "the request has no " + what
+	}
+	if len(c.more.transforms) > 0 {
+		what += ", after " + strings.Trim(strings.ReplaceAll(fmt.Sprint(c.more.transforms), " ", " and "), "[]") + ","
+	}
+	claim, operand := claims[c.operator].no, list(c.values, " or ")
+	if c.operator >= LengthLessThan {
+		operand = strconv.Itoa(int(c.length))
+	}
+	if c.negate {
+		claim, operand = claims[c.operator].yes, operand+", and must not"
+	}
+	if c.operator != Exists {
+		claim += " "
+	}
+	return fmt.Sprintf("%s is %s, which %s%s", what, list(seen, " and "), claim, operand)
+}
+
+func list(values []string, conjunction string) string {
+	const shown = 4
+	var quoted []string
+	for _, value := range values[:min(len(values), shown)] {
+		quoted = append(quoted, tenant.Quote(value))
+	}
+	if len(values) > shown {
+		quoted = append(quoted, fmt.Sprintf("%d more", len(values)-shown))
+	}
+	return strings.Join(quoted, conjunction)
+}
