@@ -122,7 +122,7 @@ func identifyLower(name []byte) Name {
 		return XForwardedProto
 	case "x-request-id":
 		return XRequestID
-	case "forwarded", "x-real-ip":
+	case "forwarded", "x-real-ip", "client-cert", "client-cert-chain":
 		return Forwarding
 	case "proxy-connection", "proxy-authorization", "proxy-authenticate", "http2-settings":
 		return HopByHop

@@ -64,6 +64,11 @@ type Peer struct {
 	HTTP2 bool
 	// Forwarded says that the connection came by way of another node, and so goes to no third.
 	Forwarded bool
+	// Validating says that the ClientHello offers only acme-tls/1, as a CA's does.
+	Validating bool
+	// Vouched says that the worker which relays a request adds to it what it knows of
+	// the connection's TLS policy.
+	Vouched bool
 }
 
 // Request is a request's head and the way to its body. Header holds only
