@@ -4,10 +4,690 @@ package fb
 
 import (
 	flatbuffers "github.com/google/flatbuffers/go"
+	"strconv"
 )
 
+type HeaderVerb byte
+
+const (
+	HeaderVerbSet    HeaderVerb = 0
+	HeaderVerbAppend HeaderVerb = 1
+	HeaderVerbAdd    HeaderVerb = 2
+	HeaderVerbDelete HeaderVerb = 3
+)
+
+var EnumNamesHeaderVerb = map[HeaderVerb]string{
+	HeaderVerbSet:    "Set",
+	HeaderVerbAppend: "Append",
+	HeaderVerbAdd:    "Add",
+	HeaderVerbDelete: "Delete",
+}
+
+var EnumValuesHeaderVerb = map[string]HeaderVerb{
+	"Set":    HeaderVerbSet,
+	"Append": HeaderVerbAppend,
+	"Add":    HeaderVerbAdd,
+	"Delete": HeaderVerbDelete,
+}
+
+func (v HeaderVerb) String() string {
+	if s, ok := EnumNamesHeaderVerb[v]; ok {
+		return s
+	}
+	return "HeaderVerb(" + strconv.FormatInt(int64(v), 10) + ")"
+}
+
+type HeaderChangeT struct {
+	Verb HeaderVerb `json:"verb"`
+	Name string `json:"name"`
+	Value string `json:"value"`
+}
+
+func (t *HeaderChangeT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	if t == nil {
+		return 0
+	}
+	nameOffset := flatbuffers.UOffsetT(0)
+	if t.Name != "" {
+		nameOffset = builder.CreateString(t.Name)
+	}
+	valueOffset := flatbuffers.UOffsetT(0)
+	if t.Value != "" {
+		valueOffset = builder.CreateString(t.Value)
+	}
+	HeaderChangeStart(builder)
+	HeaderChangeAddVerb(builder, t.Verb)
+	HeaderChangeAddName(builder, nameOffset)
+	HeaderChangeAddValue(builder, valueOffset)
+	return HeaderChangeEnd(builder)
+}
+
+func (rcv *HeaderChange) UnPackTo(t *HeaderChangeT) {
+	t.Verb = rcv.Verb()
+	t.Name = string(rcv.Name())
+	t.Value = string(rcv.Value())
+}
+
+func (rcv *HeaderChange) UnPack() *HeaderChangeT {
+	if rcv == nil {
+		return nil
+	}
+	t := &HeaderChangeT{}
+	rcv.UnPackTo(t)
+	return t
+}
+
+type HeaderChange struct {
+	_tab flatbuffers.Table
+}
+
+func GetRootAsHeaderChange(buf []byte, offset flatbuffers.UOffsetT) *HeaderChange {
+	n := flatbuffers.GetUOffsetT(buf[offset:])
+	x := &HeaderChange{}
+	x.Init(buf, n+offset)
+	return x
+}
+
+func FinishHeaderChangeBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
+func GetSizePrefixedRootAsHeaderChange(buf []byte, offset flatbuffers.UOffsetT) *HeaderChange {
+	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
+	x := &HeaderChange{}
+	x.Init(buf, n+offset+flatbuffers.SizeUint32)
+	return x
+}
+
+func FinishSizePrefixedHeaderChangeBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
+}
+
+func (rcv *HeaderChange) Init(buf []byte, i flatbuffers.UOffsetT) {
+	rcv._tab.Bytes = buf
+	rcv._tab.Pos = i
+}
+
+func (rcv *HeaderChange) Table() flatbuffers.Table {
+	return rcv._tab
+}
+
+func (rcv *HeaderChange) Verb() HeaderVerb {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return HeaderVerb(rcv._tab.GetByte(o + rcv._tab.Pos))
+	}
+	return 0
+}
+
+func (rcv *HeaderChange) MutateVerb(n HeaderVerb) bool {
+	return rcv._tab.MutateByteSlot(4, byte(n))
+}
+
+func (rcv *HeaderChange) Name() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *HeaderChange) Value() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func HeaderChangeStart(builder *flatbuffers.Builder) {
+	builder.StartObject(3)
+}
+func HeaderChangeAddVerb(builder *flatbuffers.Builder, verb HeaderVerb) {
+	builder.PrependByteSlot(0, byte(verb), 0)
+}
+func HeaderChangeAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(name), 0)
+}
+func HeaderChangeAddValue(builder *flatbuffers.Builder, value flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(value), 0)
+}
+func HeaderChangeEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	return builder.EndObject()
+}
+type RedirectT struct {
+	Status uint16 `json:"status"`
+	Scheme string `json:"scheme"`
+	Host string `json:"host"`
+	Path string `json:"path"`
+	SetsQuery bool `json:"sets_query"`
+	Query string `json:"query"`
+	Fragment string `json:"fragment"`
+}
+
+func (t *RedirectT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	if t == nil {
+		return 0
+	}
+	schemeOffset := flatbuffers.UOffsetT(0)
+	if t.Scheme != "" {
+		schemeOffset = builder.CreateString(t.Scheme)
+	}
+	hostOffset := flatbuffers.UOffsetT(0)
+	if t.Host != "" {
+		hostOffset = builder.CreateString(t.Host)
+	}
+	pathOffset := flatbuffers.UOffsetT(0)
+	if t.Path != "" {
+		pathOffset = builder.CreateString(t.Path)
+	}
+	queryOffset := flatbuffers.UOffsetT(0)
+	if t.Query != "" {
+		queryOffset = builder.CreateString(t.Query)
+	}
+	fragmentOffset := flatbuffers.UOffsetT(0)
+	if t.Fragment != "" {
+		fragmentOffset = builder.CreateString(t.Fragment)
+	}
+	RedirectStart(builder)
+	RedirectAddStatus(builder, t.Status)
+	RedirectAddScheme(builder, schemeOffset)
+	RedirectAddHost(builder, hostOffset)
+	RedirectAddPath(builder, pathOffset)
+	RedirectAddSetsQuery(builder, t.SetsQuery)
+	RedirectAddQuery(builder, queryOffset)
+	RedirectAddFragment(builder, fragmentOffset)
+	return RedirectEnd(builder)
+}
+
+func (rcv *Redirect) UnPackTo(t *RedirectT) {
+	t.Status = rcv.Status()
+	t.Scheme = string(rcv.Scheme())
+	t.Host = string(rcv.Host())
+	t.Path = string(rcv.Path())
+	t.SetsQuery = rcv.SetsQuery()
+	t.Query = string(rcv.Query())
+	t.Fragment = string(rcv.Fragment())
+}
+
+func (rcv *Redirect) UnPack() *RedirectT {
+	if rcv == nil {
+		return nil
+	}
+	t := &RedirectT{}
+	rcv.UnPackTo(t)
+	return t
+}
+
+type Redirect struct {
+	_tab flatbuffers.Table
+}
+
+func GetRootAsRedirect(buf []byte, offset flatbuffers.UOffsetT) *Redirect {
+	n := flatbuffers.GetUOffsetT(buf[offset:])
+	x := &Redirect{}
+	x.Init(buf, n+offset)
+	return x
+}
+
+func FinishRedirectBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
+func GetSizePrefixedRootAsRedirect(buf []byte, offset flatbuffers.UOffsetT) *Redirect {
+	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
+	x := &Redirect{}
+	x.Init(buf, n+offset+flatbuffers.SizeUint32)
+	return x
+}
+
+func FinishSizePrefixedRedirectBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
+}
+
+func (rcv *Redirect) Init(buf []byte, i flatbuffers.UOffsetT) {
+	rcv._tab.Bytes = buf
+	rcv._tab.Pos = i
+}
+
+func (rcv *Redirect) Table() flatbuffers.Table {
+	return rcv._tab
+}
+
+func (rcv *Redirect) Status() uint16 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.GetUint16(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Redirect) MutateStatus(n uint16) bool {
+	return rcv._tab.MutateUint16Slot(4, n)
+}
+
+func (rcv *Redirect) Scheme() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Redirect) Host() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Redirect) Path() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Redirect) SetsQuery() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *Redirect) MutateSetsQuery(n bool) bool {
+	return rcv._tab.MutateBoolSlot(12, n)
+}
+
+func (rcv *Redirect) Query() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Redirect) Fragment() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func RedirectStart(builder *flatbuffers.Builder) {
+	builder.StartObject(7)
+}
+func RedirectAddStatus(builder *flatbuffers.Builder, status uint16) {
+	builder.PrependUint16Slot(0, status, 0)
+}
+func RedirectAddScheme(builder *flatbuffers.Builder, scheme flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(scheme), 0)
+}
+func RedirectAddHost(builder *flatbuffers.Builder, host flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(host), 0)
+}
+func RedirectAddPath(builder *flatbuffers.Builder, path flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(3, flatbuffers.UOffsetT(path), 0)
+}
+func RedirectAddSetsQuery(builder *flatbuffers.Builder, setsQuery bool) {
+	builder.PrependBoolSlot(4, setsQuery, false)
+}
+func RedirectAddQuery(builder *flatbuffers.Builder, query flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(5, flatbuffers.UOffsetT(query), 0)
+}
+func RedirectAddFragment(builder *flatbuffers.Builder, fragment flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(6, flatbuffers.UOffsetT(fragment), 0)
+}
+func RedirectEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	return builder.EndObject()
+}
+type RewriteT struct {
+	Source string `json:"source"`
+	Destination string `json:"destination"`
+	Preserve bool `json:"preserve"`
+	SetsQuery bool `json:"sets_query"`
+	Query string `json:"query"`
+}
+
+func (t *RewriteT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	if t == nil {
+		return 0
+	}
+	sourceOffset := flatbuffers.UOffsetT(0)
+	if t.Source != "" {
+		sourceOffset = builder.CreateString(t.Source)
+	}
+	destinationOffset := flatbuffers.UOffsetT(0)
+	if t.Destination != "" {
+		destinationOffset = builder.CreateString(t.Destination)
+	}
+	queryOffset := flatbuffers.UOffsetT(0)
+	if t.Query != "" {
+		queryOffset = builder.CreateString(t.Query)
+	}
+	RewriteStart(builder)
+	RewriteAddSource(builder, sourceOffset)
+	RewriteAddDestination(builder, destinationOffset)
+	RewriteAddPreserve(builder, t.Preserve)
+	RewriteAddSetsQuery(builder, t.SetsQuery)
+	RewriteAddQuery(builder, queryOffset)
+	return RewriteEnd(builder)
+}
+
+func (rcv *Rewrite) UnPackTo(t *RewriteT) {
+	t.Source = string(rcv.Source())
+	t.Destination = string(rcv.Destination())
+	t.Preserve = rcv.Preserve()
+	t.SetsQuery = rcv.SetsQuery()
+	t.Query = string(rcv.Query())
+}
+
+func (rcv *Rewrite) UnPack() *RewriteT {
+	if rcv == nil {
+		return nil
+	}
+	t := &RewriteT{}
+	rcv.UnPackTo(t)
+	return t
+}
+
+type Rewrite struct {
+	_tab flatbuffers.Table
+}
+
+func GetRootAsRewrite(buf []byte, offset flatbuffers.UOffsetT) *Rewrite {
+	n := flatbuffers.GetUOffsetT(buf[offset:])
+	x := &Rewrite{}
+	x.Init(buf, n+offset)
+	return x
+}
+
+func FinishRewriteBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
+func GetSizePrefixedRootAsRewrite(buf []byte, offset flatbuffers.UOffsetT) *Rewrite {
+	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
+	x := &Rewrite{}
+	x.Init(buf, n+offset+flatbuffers.SizeUint32)
+	return x
+}
+
+func FinishSizePrefixedRewriteBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
+}
+
+func (rcv *Rewrite) Init(buf []byte, i flatbuffers.UOffsetT) {
+	rcv._tab.Bytes = buf
+	rcv._tab.Pos = i
+}
+
+func (rcv *Rewrite) Table() flatbuffers.Table {
+	return rcv._tab
+}
+
+func (rcv *Rewrite) Source() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Rewrite) Destination() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Rewrite) Preserve() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *Rewrite) MutatePreserve(n bool) bool {
+	return rcv._tab.MutateBoolSlot(8, n)
+}
+
+func (rcv *Rewrite) SetsQuery() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *Rewrite) MutateSetsQuery(n bool) bool {
+	return rcv._tab.MutateBoolSlot(10, n)
+}
+
+func (rcv *Rewrite) Query() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func RewriteStart(builder *flatbuffers.Builder) {
+	builder.StartObject(5)
+}
+func RewriteAddSource(builder *flatbuffers.Builder, source flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(source), 0)
+}
+func RewriteAddDestination(builder *flatbuffers.Builder, destination flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(destination), 0)
+}
+func RewriteAddPreserve(builder *flatbuffers.Builder, preserve bool) {
+	builder.PrependBoolSlot(2, preserve, false)
+}
+func RewriteAddSetsQuery(builder *flatbuffers.Builder, setsQuery bool) {
+	builder.PrependBoolSlot(3, setsQuery, false)
+}
+func RewriteAddQuery(builder *flatbuffers.Builder, query flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(4, flatbuffers.UOffsetT(query), 0)
+}
+func RewriteEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	return builder.EndObject()
+}
+type ReplyT struct {
+	Status uint16 `json:"status"`
+	Headers []string `json:"headers"`
+	Body []byte `json:"body"`
+}
+
+func (t *ReplyT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	if t == nil {
+		return 0
+	}
+	headersOffset := flatbuffers.UOffsetT(0)
+	if t.Headers != nil {
+		headersLength := len(t.Headers)
+		headersOffsets := make([]flatbuffers.UOffsetT, headersLength)
+		for j := 0; j < headersLength; j++ {
+			headersOffsets[j] = builder.CreateString(t.Headers[j])
+		}
+		ReplyStartHeadersVector(builder, headersLength)
+		for j := headersLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(headersOffsets[j])
+		}
+		headersOffset = builder.EndVector(headersLength)
+	}
+	bodyOffset := flatbuffers.UOffsetT(0)
+	if t.Body != nil {
+		bodyOffset = builder.CreateByteString(t.Body)
+	}
+	ReplyStart(builder)
+	ReplyAddStatus(builder, t.Status)
+	ReplyAddHeaders(builder, headersOffset)
+	ReplyAddBody(builder, bodyOffset)
+	return ReplyEnd(builder)
+}
+
+func (rcv *Reply) UnPackTo(t *ReplyT) {
+	t.Status = rcv.Status()
+	headersLength := rcv.HeadersLength()
+	t.Headers = make([]string, headersLength)
+	for j := 0; j < headersLength; j++ {
+		t.Headers[j] = string(rcv.Headers(j))
+	}
+	t.Body = rcv.BodyBytes()
+}
+
+func (rcv *Reply) UnPack() *ReplyT {
+	if rcv == nil {
+		return nil
+	}
+	t := &ReplyT{}
+	rcv.UnPackTo(t)
+	return t
+}
+
+type Reply struct {
+	_tab flatbuffers.Table
+}
+
+func GetRootAsReply(buf []byte, offset flatbuffers.UOffsetT) *Reply {
+	n := flatbuffers.GetUOffsetT(buf[offset:])
+	x := &Reply{}
+	x.Init(buf, n+offset)
+	return x
+}
+
+func FinishReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
+func GetSizePrefixedRootAsReply(buf []byte, offset flatbuffers.UOffsetT) *Reply {
+	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
+	x := &Reply{}
+	x.Init(buf, n+offset+flatbuffers.SizeUint32)
+	return x
+}
+
+func FinishSizePrefixedReplyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
+}
+
+func (rcv *Reply) Init(buf []byte, i flatbuffers.UOffsetT) {
+	rcv._tab.Bytes = buf
+	rcv._tab.Pos = i
+}
+
+func (rcv *Reply) Table() flatbuffers.Table {
+	return rcv._tab
+}
+
+func (rcv *Reply) Status() uint16 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.GetUint16(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Reply) MutateStatus(n uint16) bool {
+	return rcv._tab.MutateUint16Slot(4, n)
+}
+
+func (rcv *Reply) Headers(j int) []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.ByteVector(a + flatbuffers.UOffsetT(j*4))
+	}
+	return nil
+}
+
+func (rcv *Reply) HeadersLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Reply) Body(j int) byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetByte(a + flatbuffers.UOffsetT(j*1))
+	}
+	return 0
+}
+
+func (rcv *Reply) BodyLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Reply) BodyBytes() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Reply) MutateBody(j int, n byte) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateByte(a+flatbuffers.UOffsetT(j*1), n)
+	}
+	return false
+}
+
+func ReplyStart(builder *flatbuffers.Builder) {
+	builder.StartObject(3)
+}
+func ReplyAddStatus(builder *flatbuffers.Builder, status uint16) {
+	builder.PrependUint16Slot(0, status, 0)
+}
+func ReplyAddHeaders(builder *flatbuffers.Builder, headers flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(headers), 0)
+}
+func ReplyStartHeadersVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func ReplyAddBody(builder *flatbuffers.Builder, body flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(body), 0)
+}
+func ReplyStartBodyVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(1, numElems, 1)
+}
+func ReplyEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	return builder.EndObject()
+}
 type RuleT struct {
 	When []*ConditionT `json:"when"`
+	Name string `json:"name"`
+	Stop bool `json:"stop"`
+	RequestHeaders []*HeaderChangeT `json:"request_headers"`
+	ResponseHeaders []*HeaderChangeT `json:"response_headers"`
+	Redirect *RedirectT `json:"redirect"`
+	Reply *ReplyT `json:"reply"`
+	Rewrite *RewriteT `json:"rewrite"`
+	HttpGroup int32 `json:"http_group"`
+	HttpsGroup int32 `json:"https_group"`
+	SetsCache bool `json:"sets_cache"`
+	Cache *CachePolicyT `json:"cache"`
+	SetsCompression bool `json:"sets_compression"`
+	Compression *CompressionT `json:"compression"`
+	SetsSigning bool `json:"sets_signing"`
+	Signing *SigningT `json:"signing"`
 }
 
 func (t *RuleT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -27,8 +707,59 @@ func (t *RuleT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 		}
 		whenOffset = builder.EndVector(whenLength)
 	}
+	nameOffset := flatbuffers.UOffsetT(0)
+	if t.Name != "" {
+		nameOffset = builder.CreateString(t.Name)
+	}
+	requestHeadersOffset := flatbuffers.UOffsetT(0)
+	if t.RequestHeaders != nil {
+		requestHeadersLength := len(t.RequestHeaders)
+		requestHeadersOffsets := make([]flatbuffers.UOffsetT, requestHeadersLength)
+		for j := 0; j < requestHeadersLength; j++ {
+			requestHeadersOffsets[j] = t.RequestHeaders[j].Pack(builder)
+		}
+		RuleStartRequestHeadersVector(builder, requestHeadersLength)
+		for j := requestHeadersLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(requestHeadersOffsets[j])
+		}
+		requestHeadersOffset = builder.EndVector(requestHeadersLength)
+	}
+	responseHeadersOffset := flatbuffers.UOffsetT(0)
+	if t.ResponseHeaders != nil {
+		responseHeadersLength := len(t.ResponseHeaders)
+		responseHeadersOffsets := make([]flatbuffers.UOffsetT, responseHeadersLength)
+		for j := 0; j < responseHeadersLength; j++ {
+			responseHeadersOffsets[j] = t.ResponseHeaders[j].Pack(builder)
+		}
+		RuleStartResponseHeadersVector(builder, responseHeadersLength)
+		for j := responseHeadersLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(responseHeadersOffsets[j])
+		}
+		responseHeadersOffset = builder.EndVector(responseHeadersLength)
+	}
+	redirectOffset := t.Redirect.Pack(builder)
+	replyOffset := t.Reply.Pack(builder)
+	rewriteOffset := t.Rewrite.Pack(builder)
+	cacheOffset := t.Cache.Pack(builder)
+	compressionOffset := t.Compression.Pack(builder)
+	signingOffset := t.Signing.Pack(builder)
 	RuleStart(builder)
 	RuleAddWhen(builder, whenOffset)
+	RuleAddName(builder, nameOffset)
+	RuleAddStop(builder, t.Stop)
+	RuleAddRequestHeaders(builder, requestHeadersOffset)
+	RuleAddResponseHeaders(builder, responseHeadersOffset)
+	RuleAddRedirect(builder, redirectOffset)
+	RuleAddReply(builder, replyOffset)
+	RuleAddRewrite(builder, rewriteOffset)
+	RuleAddHttpGroup(builder, t.HttpGroup)
+	RuleAddHttpsGroup(builder, t.HttpsGroup)
+	RuleAddSetsCache(builder, t.SetsCache)
+	RuleAddCache(builder, cacheOffset)
+	RuleAddSetsCompression(builder, t.SetsCompression)
+	RuleAddCompression(builder, compressionOffset)
+	RuleAddSetsSigning(builder, t.SetsSigning)
+	RuleAddSigning(builder, signingOffset)
 	return RuleEnd(builder)
 }
 
@@ -40,6 +771,33 @@ func (rcv *Rule) UnPackTo(t *RuleT) {
 		rcv.When(&x, j)
 		t.When[j] = x.UnPack()
 	}
+	t.Name = string(rcv.Name())
+	t.Stop = rcv.Stop()
+	requestHeadersLength := rcv.RequestHeadersLength()
+	t.RequestHeaders = make([]*HeaderChangeT, requestHeadersLength)
+	for j := 0; j < requestHeadersLength; j++ {
+		x := HeaderChange{}
+		rcv.RequestHeaders(&x, j)
+		t.RequestHeaders[j] = x.UnPack()
+	}
+	responseHeadersLength := rcv.ResponseHeadersLength()
+	t.ResponseHeaders = make([]*HeaderChangeT, responseHeadersLength)
+	for j := 0; j < responseHeadersLength; j++ {
+		x := HeaderChange{}
+		rcv.ResponseHeaders(&x, j)
+		t.ResponseHeaders[j] = x.UnPack()
+	}
+	t.Redirect = rcv.Redirect(nil).UnPack()
+	t.Reply = rcv.Reply(nil).UnPack()
+	t.Rewrite = rcv.Rewrite(nil).UnPack()
+	t.HttpGroup = rcv.HttpGroup()
+	t.HttpsGroup = rcv.HttpsGroup()
+	t.SetsCache = rcv.SetsCache()
+	t.Cache = rcv.Cache(nil).UnPack()
+	t.SetsCompression = rcv.SetsCompression()
+	t.Compression = rcv.Compression(nil).UnPack()
+	t.SetsSigning = rcv.SetsSigning()
+	t.Signing = rcv.Signing(nil).UnPack()
 }
 
 func (rcv *Rule) UnPack() *RuleT {
@@ -106,14 +864,263 @@ func (rcv *Rule) WhenLength() int {
 	return 0
 }
 
+func (rcv *Rule) Name() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Rule) Stop() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *Rule) MutateStop(n bool) bool {
+	return rcv._tab.MutateBoolSlot(8, n)
+}
+
+func (rcv *Rule) RequestHeaders(obj *HeaderChange, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Rule) RequestHeadersLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Rule) ResponseHeaders(obj *HeaderChange, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Rule) ResponseHeadersLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Rule) Redirect(obj *Redirect) *Redirect {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(Redirect)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
+func (rcv *Rule) Reply(obj *Reply) *Reply {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(Reply)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
+func (rcv *Rule) Rewrite(obj *Rewrite) *Rewrite {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(Rewrite)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
+func (rcv *Rule) HttpGroup() int32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(20))
+	if o != 0 {
+		return rcv._tab.GetInt32(o + rcv._tab.Pos)
+	}
+	return -1
+}
+
+func (rcv *Rule) MutateHttpGroup(n int32) bool {
+	return rcv._tab.MutateInt32Slot(20, n)
+}
+
+func (rcv *Rule) HttpsGroup() int32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(22))
+	if o != 0 {
+		return rcv._tab.GetInt32(o + rcv._tab.Pos)
+	}
+	return -1
+}
+
+func (rcv *Rule) MutateHttpsGroup(n int32) bool {
+	return rcv._tab.MutateInt32Slot(22, n)
+}
+
+func (rcv *Rule) SetsCache() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(24))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *Rule) MutateSetsCache(n bool) bool {
+	return rcv._tab.MutateBoolSlot(24, n)
+}
+
+func (rcv *Rule) Cache(obj *CachePolicy) *CachePolicy {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(26))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(CachePolicy)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
+func (rcv *Rule) SetsCompression() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(28))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *Rule) MutateSetsCompression(n bool) bool {
+	return rcv._tab.MutateBoolSlot(28, n)
+}
+
+func (rcv *Rule) Compression(obj *Compression) *Compression {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(30))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(Compression)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
+func (rcv *Rule) SetsSigning() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(32))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *Rule) MutateSetsSigning(n bool) bool {
+	return rcv._tab.MutateBoolSlot(32, n)
+}
+
+func (rcv *Rule) Signing(obj *Signing) *Signing {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(34))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(Signing)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
 func RuleStart(builder *flatbuffers.Builder) {
-	builder.StartObject(1)
+	builder.StartObject(16)
 }
 func RuleAddWhen(builder *flatbuffers.Builder, when flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(when), 0)
 }
 func RuleStartWhenVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
+}
+func RuleAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(name), 0)
+}
+func RuleAddStop(builder *flatbuffers.Builder, stop bool) {
+	builder.PrependBoolSlot(2, stop, false)
+}
+func RuleAddRequestHeaders(builder *flatbuffers.Builder, requestHeaders flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(3, flatbuffers.UOffsetT(requestHeaders), 0)
+}
+func RuleStartRequestHeadersVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func RuleAddResponseHeaders(builder *flatbuffers.Builder, responseHeaders flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(4, flatbuffers.UOffsetT(responseHeaders), 0)
+}
+func RuleStartResponseHeadersVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func RuleAddRedirect(builder *flatbuffers.Builder, redirect flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(5, flatbuffers.UOffsetT(redirect), 0)
+}
+func RuleAddReply(builder *flatbuffers.Builder, reply flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(6, flatbuffers.UOffsetT(reply), 0)
+}
+func RuleAddRewrite(builder *flatbuffers.Builder, rewrite flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(7, flatbuffers.UOffsetT(rewrite), 0)
+}
+func RuleAddHttpGroup(builder *flatbuffers.Builder, httpGroup int32) {
+	builder.PrependInt32Slot(8, httpGroup, -1)
+}
+func RuleAddHttpsGroup(builder *flatbuffers.Builder, httpsGroup int32) {
+	builder.PrependInt32Slot(9, httpsGroup, -1)
+}
+func RuleAddSetsCache(builder *flatbuffers.Builder, setsCache bool) {
+	builder.PrependBoolSlot(10, setsCache, false)
+}
+func RuleAddCache(builder *flatbuffers.Builder, cache flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(11, flatbuffers.UOffsetT(cache), 0)
+}
+func RuleAddSetsCompression(builder *flatbuffers.Builder, setsCompression bool) {
+	builder.PrependBoolSlot(12, setsCompression, false)
+}
+func RuleAddCompression(builder *flatbuffers.Builder, compression flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(13, flatbuffers.UOffsetT(compression), 0)
+}
+func RuleAddSetsSigning(builder *flatbuffers.Builder, setsSigning bool) {
+	builder.PrependBoolSlot(14, setsSigning, false)
+}
+func RuleAddSigning(builder *flatbuffers.Builder, signing flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(15, flatbuffers.UOffsetT(signing), 0)
 }
 func RuleEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
@@ -249,17 +1256,50 @@ func RuleSetEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
 type ErrorPageT struct {
+	Statuses []uint16 `json:"statuses"`
+	ContentType string `json:"content_type"`
+	Body []byte `json:"body"`
+	Origin bool `json:"origin"`
 }
 
 func (t *ErrorPageT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	if t == nil {
 		return 0
 	}
+	statusesOffset := flatbuffers.UOffsetT(0)
+	if t.Statuses != nil {
+		statusesLength := len(t.Statuses)
+		ErrorPageStartStatusesVector(builder, statusesLength)
+		for j := statusesLength - 1; j >= 0; j-- {
+			builder.PrependUint16(t.Statuses[j])
+		}
+		statusesOffset = builder.EndVector(statusesLength)
+	}
+	contentTypeOffset := flatbuffers.UOffsetT(0)
+	if t.ContentType != "" {
+		contentTypeOffset = builder.CreateString(t.ContentType)
+	}
+	bodyOffset := flatbuffers.UOffsetT(0)
+	if t.Body != nil {
+		bodyOffset = builder.CreateByteString(t.Body)
+	}
 	ErrorPageStart(builder)
+	ErrorPageAddStatuses(builder, statusesOffset)
+	ErrorPageAddContentType(builder, contentTypeOffset)
+	ErrorPageAddBody(builder, bodyOffset)
+	ErrorPageAddOrigin(builder, t.Origin)
 	return ErrorPageEnd(builder)
 }
 
 func (rcv *ErrorPage) UnPackTo(t *ErrorPageT) {
+	statusesLength := rcv.StatusesLength()
+	t.Statuses = make([]uint16, statusesLength)
+	for j := 0; j < statusesLength; j++ {
+		t.Statuses[j] = rcv.Statuses(j)
+	}
+	t.ContentType = string(rcv.ContentType())
+	t.Body = rcv.BodyBytes()
+	t.Origin = rcv.Origin()
 }
 
 func (rcv *ErrorPage) UnPack() *ErrorPageT {
@@ -306,8 +1346,106 @@ func (rcv *ErrorPage) Table() flatbuffers.Table {
 	return rcv._tab
 }
 
+func (rcv *ErrorPage) Statuses(j int) uint16 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetUint16(a + flatbuffers.UOffsetT(j*2))
+	}
+	return 0
+}
+
+func (rcv *ErrorPage) StatusesLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *ErrorPage) MutateStatuses(j int, n uint16) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateUint16(a+flatbuffers.UOffsetT(j*2), n)
+	}
+	return false
+}
+
+func (rcv *ErrorPage) ContentType() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *ErrorPage) Body(j int) byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetByte(a + flatbuffers.UOffsetT(j*1))
+	}
+	return 0
+}
+
+func (rcv *ErrorPage) BodyLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *ErrorPage) BodyBytes() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *ErrorPage) MutateBody(j int, n byte) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateByte(a+flatbuffers.UOffsetT(j*1), n)
+	}
+	return false
+}
+
+func (rcv *ErrorPage) Origin() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *ErrorPage) MutateOrigin(n bool) bool {
+	return rcv._tab.MutateBoolSlot(10, n)
+}
+
 func ErrorPageStart(builder *flatbuffers.Builder) {
-	builder.StartObject(0)
+	builder.StartObject(4)
+}
+func ErrorPageAddStatuses(builder *flatbuffers.Builder, statuses flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(statuses), 0)
+}
+func ErrorPageStartStatusesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(2, numElems, 2)
+}
+func ErrorPageAddContentType(builder *flatbuffers.Builder, contentType flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(contentType), 0)
+}
+func ErrorPageAddBody(builder *flatbuffers.Builder, body flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(body), 0)
+}
+func ErrorPageStartBodyVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(1, numElems, 1)
+}
+func ErrorPageAddOrigin(builder *flatbuffers.Builder, origin bool) {
+	builder.PrependBoolSlot(3, origin, false)
 }
 func ErrorPageEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
