@@ -56,7 +56,7 @@ func (c *call) takePulse(failure *message.Failure, took time.Duration) {
 	sample := board.Sample{At: board.At(c.start) + board.Time(took), Latency: c.trip.Waiting, Route: board.OtherRoute}
 	switch {
 	case failure == nil:
-		sample.Failed = c.client.status >= 500 && (!c.routed || !Maintenance(&c.route))
+		sample.Failed = c.client.status >= 500 && !c.maintenance
 	case failure.Cause == message.ClientGone && c.trip.Waiting > 0:
 		sample.Failed = c.client.status >= 500
 	case failure.Cause == message.ClientGone && c.trip.Attempts > 0 && took >= outwaited:
@@ -133,6 +133,7 @@ func (c *call) log(failure *message.Failure, took time.Duration) {
 		slog.Int64("bytes_out", c.client.sent), slog.Float64("duration_ms", milliseconds(took)))
 	if c.routed {
 		text("route", c.route.Name())
+		text("rules", c.appendMatched(nil))
 	}
 	if text("origin", c.trip.Origin); c.trip.Attempts > 0 {
 		attrs = append(attrs, slog.Int("attempts", c.trip.Attempts), slog.Float64("connect_ms", milliseconds(c.trip.Connecting)))

@@ -27,10 +27,13 @@ type call struct {
 	route  fb.Route
 	routed bool
 	plan   plan
+	// maintenance says that the answer is a deliberate 503, and so no error.
+	maintenance bool
 	// out is where a response goes: client, behind the phases that change responses.
 	out message.Responder
 	ruling
 	questioning
+	vetting
 	caching
 	compressing
 
@@ -67,13 +70,22 @@ func newCall(s *session, request *message.Request, client message.Responder) *ca
 	return c
 }
 
+// keptText is the most scratch text that a pooled call keeps.
+const keptText = 128 << 10
+
 func (c *call) release() {
+	if c.forgetRules(); cap(c.text) > keptText {
+		c.text = nil
+	}
 	*c = call{scratch: scratch{host: c.host[:0], path: c.path, reused: c.reused, header: c.header[:0], text: c.text[:0]}}
 	calls.Put(c)
 }
 
 // finish tells the client of a failure, if it still can, and accounts for the request.
 func (c *call) finish(failure *message.Failure) {
+	if c.spoilt != nil {
+		failure, c.spoilt = c.spoilt, nil
+	}
 	switch {
 	case failure == nil:
 	case c.client.status != 0:
@@ -81,9 +93,9 @@ func (c *call) finish(failure *message.Failure) {
 	case failure.Cause == message.ClientGone:
 		c.client.status = failure.Cause.Status()
 	default:
-		response, body := failure.Response()
-		c.header, c.client.passedOn, c.out = response.Header, false, &c.client
-		_ = c.answer(response.Status, body) // the first failure is the one to report
+		if c.answerFailure(failure); c.spoilt != nil {
+			c.answerFailure(failure) // this time without rules
+		}
 	}
 	took := time.Since(c.start)
 	if !c.client.passedOn {
@@ -102,6 +114,8 @@ type recorder struct {
 	admission *admission
 	// passedOn means that the response comes from another worker, which has done both.
 	passedOn bool
+	// identified means that rules have had the last word on the identifier.
+	identified bool
 	// hsts, unless empty, is the response's Strict-Transport-Security.
 	hsts   []byte
 	status int
@@ -112,16 +126,22 @@ func (r *recorder) stamp(response *message.Response) {
 	if r.status = response.Status; r.passedOn {
 		return
 	}
+	if !r.identified {
+		r.identify(response)
+	}
+	if len(r.hsts) > 0 {
+		setHSTS(response, r.hsts)
+	}
+}
+
+func (r *recorder) identify(response *message.Response) {
 	kept := response.Header[:0]
 	for i := range response.Header {
 		if response.Header[i].Known != message.XRequestID {
 			kept = append(kept, response.Header[i])
 		}
 	}
-	kept = append(kept, message.RequestIDField(r.id))
-	if response.Header = kept; len(r.hsts) > 0 {
-		setHSTS(response, r.hsts)
-	}
+	response.Header = append(kept, message.RequestIDField(r.id))
 }
 
 func (r *recorder) Head(response *message.Response) error {

@@ -2,7 +2,6 @@ package edge
 
 import (
 	"bytes"
-	"strconv"
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
@@ -20,20 +19,20 @@ var (
 // run takes a request through the phases. Each either answers, fails, or leaves
 // the request to the next.
 func (c *call) run() *message.Failure {
-	if failure := c.findTenant(); failure != nil {
+	failure := c.findTenant()
+	// A CA's challenge meets no quarantine, limit, redirect, rule or TLS policy.
+	if answer := c.challengeAnswer(); answer != nil {
+		return c.answer(200, answer)
+	}
+	if c.findTLSPolicy(); failure != nil {
 		return failure
 	}
 	if c.steer(); c.tenant == nil {
 		return c.relay()
 	}
 	c.path.Parse(c.rawPath())
-	// A CA's challenge meets no limit, redirect, rule or TLS policy.
-	if answer := c.challengeAnswer(); answer != nil {
-		return c.answer(200, answer)
-	}
 	// These two come before the breadcrumb: a request that is refused or waits is no suspect.
-	failure := c.screen()
-	if failure == nil {
+	if failure = c.screen(); failure == nil {
 		failure = c.admit()
 	}
 	if failure == nil {
@@ -42,12 +41,21 @@ func (c *call) run() *message.Failure {
 	if c.charge.Rest(); failure != nil {
 		return failure
 	}
-	// The redirect comes first, so that nothing of a protected route is served in the clear.
-	if c.route.HttpsRedirect() && !c.secure {
+	return c.act()
+}
+
+// act is the phases that may wait for the client or an origin.
+func (c *call) act() *message.Failure {
+	if c.needsHTTPS() {
 		return c.redirectToHTTPS()
 	}
 	if limit := c.route.MaxBody(); limit > 0 && c.request.Length > limit {
 		return origin.ErrBodyTooLarge
+	}
+	if c.needsBody {
+		if failure := c.testBody(); failure != nil {
+			return failure
+		}
 	}
 	if failure := c.checkSignature(); failure != nil {
 		return failure
@@ -55,9 +63,16 @@ func (c *call) run() *message.Failure {
 	if c.plan.compress != nil {
 		c.compress()
 	}
+	// Response rules go in front of compression, which then sees their headers.
+	if rule := c.ruleRun.Ending(); rule != nil {
+		c.editResponse(nil)
+		return c.answerByRule(rule)
+	}
 	if c.plan.group < 0 {
+		c.editResponse(nil)
 		return c.respond()
 	}
+	c.editResponse(c.originPages())
 	c.crumb.Enter(board.Forwarding)
 	return c.forward()
 }
@@ -71,8 +86,15 @@ func (c *call) decide() *message.Failure {
 	}
 	c.charge.Work(c.match.Route)
 	c.meetFault()
-	return c.makePlan()
+	if failure := c.makePlan(); failure != nil || !c.plan.ruled || c.needsHTTPS() {
+		return failure
+	}
+	return c.testRules()
 }
+
+// needsHTTPS reports whether the request gets the redirect to HTTPS. That precedes every
+// rule, so that nothing of a protected route is served in the clear.
+func (c *call) needsHTTPS() bool { return !c.secure && c.route.HttpsRedirect() }
 
 // findTenant sets the tenant, unless other workers serve it.
 func (c *call) findTenant() (failure *message.Failure) {
@@ -97,10 +119,8 @@ func (c *call) findRoute() *message.Failure {
 	if img.FindDomain(c.host, &domain) < 0 {
 		return message.ErrUnknownHost // it is being removed
 	}
-	if domain.TlsPolicy() > 0 {
-		if failure := c.meetTLSPolicy(&domain); failure != nil {
-			return failure
-		}
+	if failure := c.meetTLSPolicy(&domain); failure != nil {
+		return failure
 	}
 	var found bool
 	if c.match, found = route.Find(img, &domain, c.path.Normal, c.secure); !found {
@@ -140,57 +160,6 @@ func (c *call) relay() *message.Failure {
 	return origin.Relay(&c.trip, conn)
 }
 
-var locationName = []byte("Location")
-
-// redirectToHTTPS keeps the method. A client that named the node's plain port is
-// sent to its TLS port, and any other to the default one.
-func (c *call) redirectToHTTPS() *message.Failure {
-	location := append([]byte(nil), "https://"...)
-	host, port := message.CutPort(c.request.Host)
-	location = append(location, host...)
-	if secure := c.securePort(port); secure != 443 {
-		location = strconv.AppendInt(append(location, ':'), int64(secure), 10)
-	}
-	if c.request.Target[0] == '/' {
-		location = append(location, c.request.Target...)
-	}
-	c.header = append(c.header, message.Field{Name: locationName, Value: location})
-	return c.answer(307, nil)
-}
-
-func (c *call) respond() *message.Failure {
-	var respond fb.Respond
-	var field fb.Header
-	c.route.Respond(&respond)
-	for i := range respond.HeadersLength() {
-		respond.Headers(&field, i)
-		c.header = append(c.header, message.NewField(field.Name(), field.Value()))
-	}
-	return c.answer(int(respond.Status()), respond.BodyBytes())
-}
-
-// answer sends a response of the edge's own, with the fields in c.header.
-func (c *call) answer(status int, body []byte) *message.Failure {
-	if c.request.Body != nil {
-		c.request.Body.Whole() // if it has all come, the connection can go on
-	}
-	c.response = message.Response{Status: status, Header: c.header, Length: int64(len(body))}
-	if status == 304 {
-		c.response.Length = message.UnknownLength
-	}
-	err := c.out.Head(&c.response)
-	if c.header = c.response.Header; err == nil && len(body) > 0 && !c.request.Is("HEAD") {
-		err = c.out.Write(body)
-	}
-	if err == nil {
-		err = c.out.End(nil)
-	}
-	if err != nil {
-		return &message.Failure{Cause: message.ClientGone, Err: err}
-	}
-	return nil
-}
-
 func (c *call) forward() *message.Failure {
 	if failure := c.describeClient(); failure != nil {
 		return failure
@@ -202,6 +171,14 @@ func (c *call) forward() *message.Failure {
 		mark := len(c.text)
 		c.text = append(c.path.AppendRewritten(c.text, base, c.match), c.request.Target[len(c.rawPath()):]...)
 		t.Request.Target = c.text[mark:]
+	}
+	if c.previewed {
+		t.Request.Body, t.Request.ExpectsContinue = &c.preview, false
+	}
+	if len(c.ruleRun.Matched) > 0 {
+		if failure := c.editRequest(); failure != nil {
+			return failure
+		}
 	}
 	if c.plan.cache != nil {
 		return c.throughCache()

@@ -7,6 +7,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/cache"
 	"github.com/bulkhead/bulkhead/internal/edge/compress"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/rules"
 	"github.com/bulkhead/bulkhead/internal/edge/signed"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
 )
@@ -18,6 +19,25 @@ type plan struct {
 	cache    *cache.Policy
 	compress *compress.Policy
 	signing  *signed.Policy
+	// ruled says that the route has rule sets.
+	ruled bool
+}
+
+func (p *plan) override(o *rules.Override, secure bool) {
+	if o.HTTPGroup >= 0 {
+		if p.group = o.HTTPGroup; secure {
+			p.group = o.HTTPSGroup
+		}
+	}
+	if o.SetsCache {
+		p.cache = o.Cache
+	}
+	if o.SetsCompression {
+		p.compress = o.Compression
+	}
+	if o.SetsSigning {
+		p.signing = o.Signing
+	}
 }
 
 // routePlan is a route's plan before any rule, or why it has none.
@@ -29,6 +49,7 @@ type routePlan struct {
 // plans is a Tenant's. It is empty until a request meets a route that has a feature.
 type plans struct {
 	byRoute slots[routePlan]
+	tenantRules
 }
 
 // slots is a list of values that are each built when first needed. Goroutines that
@@ -73,12 +94,13 @@ func plain(route *fb.Route) bool {
 	var caching fb.CachePolicy
 	var compression fb.Compression
 	var signing fb.Signing
-	return route.Cache(&caching) == nil && route.Compression(&compression) == nil && route.Signing(&signing) == nil
+	return route.RuleSetsLength() == 0 &&
+		route.Cache(&caching) == nil && route.Compression(&compression) == nil && route.Signing(&signing) == nil
 }
 
 func (t *Tenant) planRoute(route *fb.Route) *routePlan {
 	p, err := t.newPlan(route.Cache(nil), route.Compression(nil), route.Signing(nil))
-	if p.group = route.Group(); err != nil {
+	if p.group, p.ruled = route.Group(), route.RuleSetsLength() > 0; err != nil {
 		return &routePlan{failure: unloadable(fmt.Errorf("route %s: %w", route.Name(), err))}
 	}
 	return &routePlan{plan: p}

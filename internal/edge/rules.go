@@ -1,11 +1,168 @@
 package edge
 
-type (
-	ruleService struct{}
-	ruling      struct{}
-	ruleScratch struct{}
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/breaker"
+	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/meter"
+	"github.com/bulkhead/bulkhead/internal/edge/origin"
+	"github.com/bulkhead/bulkhead/internal/edge/route"
+	"github.com/bulkhead/bulkhead/internal/edge/rules"
+	"github.com/bulkhead/bulkhead/internal/edge/share"
+	"github.com/bulkhead/bulkhead/internal/match"
 )
 
-func (s *Server) openRules() {}
+// This file finds the rules that a request matches. Its neighbours, rules_*.go, carry
+// out their actions.
 
-func (s *Server) tasteRules(*Tenant, func()) error { return nil }
+var errRulesTooCostly = message.Refusal(message.BadRequest, "the request takes too much work to test against the rules")
+
+type ruleService struct{ ruleBreaker *breaker.Breaker }
+
+// tenantRules is a Tenant's. Each part is loaded when a request first needs it.
+type tenantRules struct {
+	loadBook atomic.Pointer[func() (*rules.Book, error)]
+	pages    atomic.Pointer[rules.Pages]
+}
+
+// ruling is a call's.
+type ruling struct {
+	// book is nil unless rules have run.
+	book *rules.Book
+	// needsBody says that they have halted for the body, and previewed that it has been read ahead.
+	needsBody, previewed bool
+	// editsResponse says that a rule which matched changes the response's header.
+	editsResponse bool
+	// spoilt, unless nil, is why the response could not be changed, and so was not sent.
+	spoilt *message.Failure
+}
+
+type ruleScratch struct {
+	ruleRun rules.Run
+	preview rules.Preview
+	editor  responseEditor
+	// rewritten is for checking what a rewrite has made, and pieces for an error page.
+	rewritten route.Path
+	pieces    [][]byte
+}
+
+func (s *Server) openRules() {
+	if s.Board != nil {
+		s.ruleBreaker = breaker.New(&s.Board.Breakers, breaker.Rules, rules.Probe)
+	}
+}
+
+// ruleBook returns the tenant's rules. Requests that come while they are loading wait.
+func (t *Tenant) ruleBook() (*rules.Book, error) {
+	if t.loadBook.Load() == nil {
+		t.loadBook.CompareAndSwap(nil, new(sync.OnceValues(func() (*rules.Book, error) {
+			book, err := rules.Load(&t.image.Tenant)
+			if err == nil {
+				meter.Hold(book.Size())
+				runtime.AddCleanup(book, meter.Free, book.Size())
+			}
+			return book, err
+		})))
+	}
+	return (*t.loadBook.Load())()
+}
+
+// underRules runs work behind the breaker. Rules may guard something, so a request that
+// cannot meet them is refused.
+func (c *call) underRules(work func() error) *message.Failure {
+	if err := c.server.ruleBreaker.Run(&c.tenant.packed, work); err != nil {
+		c.editsResponse = false
+		return &message.Failure{Cause: message.SwitchedOff, Hint: "the rules of this site cannot be run at present", Err: err}
+	}
+	return nil
+}
+
+// testRules runs the route's rules, to the end or until they need the body, and puts
+// their overrides into the plan.
+func (c *call) testRules() *message.Failure {
+	subject := c.subject()
+	if failure := c.underRules(func() (err error) {
+		if c.book, err = c.tenant.ruleBook(); err == nil {
+			c.needsBody = c.ruleRun.Test(c.book, &c.route, subject, c.previewed || c.request.Body == nil)
+		}
+		return err
+	}); failure != nil {
+		return failure
+	}
+	if subject.Err() != nil {
+		return errRulesTooCostly
+	}
+	for _, rule := range c.ruleRun.Matched {
+		c.editsResponse = c.editsResponse || rule.ResponseHeaders != nil
+		if rule.Override != nil {
+			c.plan.override(rule.Override, c.secure)
+		}
+	}
+	return nil
+}
+
+// testBody reads ahead in the body, outside the tenant's turn, and runs the rest of the rules.
+func (c *call) testBody() *message.Failure {
+	c.previewed = true
+	body, whole := c.preview.TakeWhole(c.request.Body)
+	if !whole {
+		c.crumb.Enter(board.Waiting)
+		if c.request.ExpectsContinue {
+			if err := c.out.Interim(&message.Response{Status: 100}); err != nil {
+				return &message.Failure{Cause: message.ClientGone, Err: err}
+			}
+		}
+		c.charge.Hold(match.MaxBody)
+		var failure *message.Failure
+		if body, failure = c.preview.Read(c.request); failure != nil {
+			return failure
+		}
+	}
+	if limit := c.route.MaxBody(); limit > 0 && int64(len(body)) > limit {
+		return origin.ErrBodyTooLarge
+	}
+	c.subject().SetBody(body)
+	if account := c.charge.Account(); account != nil {
+		turn, _ := account.Take(share.Sequel) // which is never shed
+		defer turn.End()
+	}
+	c.crumb.Enter(board.Routing)
+	return c.testRules()
+}
+
+// forgetRules leaves the scratch space with nothing of the tenant's.
+func (c *call) forgetRules() {
+	if c.book != nil {
+		c.ruleRun.Reset()
+		c.preview.Release()
+	}
+}
+
+// appendMatched appends the rules that matched, as in site/1,site/old-blog.
+func (c *call) appendMatched(dst []byte) []byte {
+	for i, rule := range c.ruleRun.Matched {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = append(append(append(dst, rule.Set...), '/'), rule.Name...)
+	}
+	return dst
+}
+
+func (s *Server) tasteRules(t *Tenant, step func()) error {
+	if pages := t.errorPages(); pages != nil {
+		pages.Exercise(step)
+	}
+	if t.image.RuleSetsLength() == 0 {
+		return nil
+	}
+	book, err := t.ruleBook()
+	if err != nil {
+		return err
+	}
+	return book.Exercise(step)
+}
