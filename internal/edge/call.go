@@ -83,7 +83,7 @@ func (c *call) release() {
 
 // finish tells the client of a failure, if it still can, and accounts for the request.
 func (c *call) finish(failure *message.Failure) {
-	if c.spoilt != nil {
+	if c.endCompression(); c.spoilt != nil {
 		failure, c.spoilt = c.spoilt, nil
 	}
 	switch {

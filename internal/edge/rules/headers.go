@@ -35,7 +35,7 @@ func (l *loader) headerChanges(count int, at func(*fb.HeaderChange, int) bool, r
 	for i := range changes {
 		var source fb.HeaderChange
 		at(&source, i)
-		c, place := HeaderChange{Verb: source.Verb(), Field: message.NewField(source.Name(), nil), loose: request}, match.InHeader
+		c, place := HeaderChange{Verb: source.Verb(), Field: message.NewField(source.Name(), nil), loose: request && source.Verb() != fb.HeaderVerbAppend}, match.InHeader
 		if c.Field.Known == message.Host {
 			place = match.InHost
 		}
@@ -166,7 +166,7 @@ func (e *Editor) extend(c *HeaderChange, s *match.Subject) {
 			start, e.Text = before, append(e.Text, field.Value...)
 		}
 		e.Text = c.AppendValue(e.Text, s)
-		field.Name, field.Known, field.Value = c.Field.Name, c.Field.Known, e.Text[start:]
+		field.Value = e.Text[start:]
 		if e.added += len(e.Text) - before; !c.attributes {
 			return
 		}
