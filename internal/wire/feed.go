@@ -98,6 +98,9 @@ type Entry struct {
 	// Withheld lists, sorted, the release's hosts that its tenant has yet to prove. They are
 	// not to be served, and are among Yields for a node that is older than this field.
 	Withheld []string `json:"withheld,omitempty"`
+	// Awaiting lists, sorted, the hosts whose first certificate control has yet to get. A node
+	// that has a valid one for such a host keeps it meanwhile.
+	Awaiting []string `json:"awaiting,omitempty"`
 	// Rolling says that the release has yet to reach every stage.
 	Rolling bool `json:"rolling,omitempty"`
 	// Good says that the release is the tenant's last known good one.
