@@ -11,7 +11,9 @@ type Purges struct {
 	All atomic.Uint32
 	// Vouched says that the node has caught up on purges since it started, or cannot.
 	Vouched atomic.Bool
-	// Opened is the Time at which the first worker started.
+	// Unrecorded says that the disk lacks a purge, so that no record is to be trusted.
+	Unrecorded atomic.Bool
+	// Opened is the Time at which the first worker or agent started.
 	Opened  atomic.Int64
 	tenants [1 << 14]atomic.Uint32
 }

@@ -12,6 +12,7 @@ import (
 const (
 	maxReportBytes = 8 << 20
 	maxLookupBytes = 1 << 20
+	maxNoticeBytes = 4 << 10
 )
 
 type feedInput struct {
@@ -58,6 +59,20 @@ func (s *server) feedRoutes() {
 		}
 		lookup.Stage = max(lookup.Stage, 0)
 		return answer(s.control.Lookup(ctx, lookup))
+	})
+	register(s, route{
+		id: "get-notices", method: http.MethodPost, path: feedPath + "/notices", summary: "Read purges and challenges (nodes only)",
+		body: reflect.TypeFor[wire.NoticeRequest](), maxBody: maxNoticeBytes,
+	}, func(ctx context.Context, in *waitInput) (*reply[wire.Notices], error) {
+		var request wire.NoticeRequest
+		wait, err := in.duration()
+		if err == nil {
+			err = decodeMessage(in.RawBody, &request, false)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return answer(s.control.Notices(ctx, request, wait))
 	})
 	register(s, route{id: "forget-node", method: http.MethodDelete, path: "/v1/nodes/{name}", summary: "Remove a node that is gone for good"},
 		func(ctx context.Context, in *nameInput) (*struct{}, error) {

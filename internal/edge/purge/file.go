@@ -7,7 +7,10 @@ import (
 	"path/filepath"
 )
 
-var errDamaged = errors.New("the record of purges is damaged")
+var (
+	errDamaged    = errors.New("the record of purges is damaged")
+	errUnrecorded = errors.New("the record lacks a purge")
+)
 
 // tenants is the folder of the tenants' files.
 func (l *Ledger) tenants() string { return filepath.Join(l.folder, "tenants") }
@@ -29,6 +32,9 @@ func (l *Ledger) read(tenant string) (record, error) {
 // readOrStart returns a tenant's record, and starts a series where there is no sound one.
 // That needs no sync: a file that a crash loses or tears only purges the tenant.
 func (l *Ledger) readOrStart(tenant string) (record, error) {
+	if l.board.Unrecorded.Load() {
+		return record{}, errUnrecorded
+	}
 	r, err := l.read(tenant)
 	damaged := errors.Is(err, errDamaged)
 	if !damaged && !errors.Is(err, fs.ErrNotExist) {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/purge"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/incidents"
 	"github.com/bulkhead/bulkhead/internal/node/orders"
@@ -40,6 +41,7 @@ type Control interface {
 	Feed(ctx context.Context, request wire.FeedRequest) (*wire.Feed, error)
 	Lookup(ctx context.Context, lookup wire.Lookup) (*wire.LookupResult, error)
 	Report(ctx context.Context, node string, report wire.Report) error
+	Notices(ctx context.Context, request wire.NoticeRequest, wait time.Duration) (*wire.Notices, error)
 }
 
 // judge is a *shield.Shield.
@@ -70,6 +72,7 @@ type agent struct {
 	shield  judge
 	tasters tasters
 	orders  runner
+	purges  *purge.Ledger
 
 	// writing is held to change what the store serves. It comes before every other lock.
 	writing  sync.Mutex
@@ -104,7 +107,7 @@ func Run(ctx context.Context, child *node.Child, control Control) error {
 
 func newAgent(child *node.Child, control Control) *agent {
 	return &agent{
-		Child: child, control: control, store: store.Open(child.Data),
+		Child: child, control: control, store: store.Open(child.Data), purges: purge.Open(child.Data, &child.Board.Purges),
 		ledger: newLedger(), fitness: newFitness(), prepared: newShelf(), news: make(chan struct{}, 1),
 		casebook: casebook{reader: incidents.NewReader(child.Board, child.Name)},
 	}
@@ -125,7 +128,7 @@ func (a *agent) run(ctx context.Context) {
 	} else if a.store.Edition() < translate.Edition {
 		a.tasks.Go(func() { a.renew(ctx) })
 	}
-	for _, task := range []func(context.Context){a.follow, a.keepReporting, a.keepHouse, a.answerDemand, a.keepMending, a.keepPeers} {
+	for _, task := range []func(context.Context){a.heedNotices, a.follow, a.keepReporting, a.keepHouse, a.answerDemand, a.keepMending, a.keepPeers} {
 		a.tasks.Go(func() { task(ctx) })
 	}
 	a.On(a.Board).SetState(board.Running)

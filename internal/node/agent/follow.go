@@ -174,6 +174,7 @@ func (f *follower) settlePage(ctx context.Context, p *page) error {
 	if err := f.store.Sync(); err != nil {
 		return err
 	}
+	f.forgetDeleted(p.items)
 	moved := f.ledger.advance(p.end)
 	fit := f.fitness.progress(p.left)
 	if p.left == 0 && p.complete {

@@ -84,7 +84,9 @@ func (a *agent) sayFarewell(ctx context.Context) {
 	if a.Board.Draining.Load() {
 		ctx, cancel := context.WithTimeout(ctx, farewellTimeout)
 		defer cancel()
-		_ = a.report(ctx, new(a.Info)) // unheard, the node counts as dead a few seconds later
+		info := a.Info
+		info.Left = true
+		_ = a.report(ctx, &info) // unheard, the node counts as dead a few seconds later
 	}
 }
 
@@ -94,6 +96,7 @@ func (a *agent) report(ctx context.Context, info *wire.NodeInfo) error {
 	a.introduce(ctx, info)
 	identity := sha256.Sum256(append([]byte("identity "), a.Seed...))
 	report := wire.Report{NodeInfo: *info}
+	report.Heeds = true
 	// Fitness first: a node that has just caught up must not be fit at its old position.
 	report.Identity, report.Unfit = hex.EncodeToString(identity[:16]), a.fitness.unfit(a.Board)
 	answered := a.ledger.fill(&report)

@@ -74,6 +74,15 @@ func (l *Link) Lookup(ctx context.Context, lookup wire.Lookup) (result *wire.Loo
 	return result, err
 }
 
+// Notices returns a page of purges and challenges.
+func (l *Link) Notices(ctx context.Context, request wire.NoticeRequest, wait time.Duration) (page *wire.Notices, err error) {
+	err = l.call(ctx, func(c *wire.Client) (err error) {
+		page, err = c.Notices(ctx, request, wait)
+		return err
+	})
+	return page, err
+}
+
 // Report tells control how far the node has come.
 func (l *Link) Report(ctx context.Context, name string, report wire.Report) error {
 	return l.call(ctx, func(c *wire.Client) error { return c.Report(ctx, name, report) })

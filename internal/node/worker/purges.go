@@ -5,4 +5,4 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node"
 )
 
-func openPurges(*node.Child) *purge.Ledger { return nil }
+func openPurges(child *node.Child) *purge.Ledger { return purge.Open(child.Data, &child.Board.Purges) }

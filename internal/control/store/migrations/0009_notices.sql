@@ -1,4 +1,4 @@
--- Purges, for nodes that have yet to apply them. body is a wire.PurgeRequest, or empty for
+-- Purges, for nodes that have yet to apply them. body is a []wire.PurgeTarget, or empty for
 -- the whole tenant. total is the running size of the tenant's rows, by which they are pruned.
 CREATE TABLE purges (
     seq    BIGINT PRIMARY KEY,

@@ -1,0 +1,111 @@
+package agent
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// olderControlPause is the pause after asking a control that may have no notices.
+const olderControlPause = time.Second
+
+// heeder applies control's notices: purges and challenges. It asks by itself and takes
+// none of the agent's locks, so no change holds it up.
+type heeder struct {
+	*agent
+	request wire.NoticeRequest
+	// answered is when control last did.
+	answered time.Time
+	// unsaved says that the position on the disk would purge again after a restart.
+	unsaved, complained bool
+}
+
+func (a *agent) heedNotices(ctx context.Context) {
+	h := &heeder{agent: a, request: wire.NoticeRequest{Node: a.Name}, answered: time.Now()}
+	h.request.Log, h.request.After = a.purges.Position()
+	go a.purges.Sweep()
+	for wait, pause := time.Duration(0), firstPause; ctx.Err() == nil; {
+		err := h.heed(ctx, wait)
+		if err == nil {
+			wait, pause = longPoll, firstPause
+			continue
+		}
+		if ctx.Err() == nil {
+			a.purges.Vouch()
+		}
+		if time.Since(h.answered) > wire.ChallengeLasts {
+			h.showChallenges(&wire.ChallengeSet{})
+		}
+		if wire.IsStatus(err, http.StatusForbidden) {
+			pause = olderControlPause
+		}
+		sleep(ctx, pause)
+		wait, pause = 0, min(2*pause, lastPause)
+	}
+}
+
+// heed applies one page. The next request is its receipt.
+func (h *heeder) heed(ctx context.Context, wait time.Duration) error {
+	asked := time.Now()
+	page, err := h.control.Notices(ctx, h.request, wait)
+	if err != nil {
+		return err
+	}
+	if h.answered = time.Now(); page.Challenges != nil {
+		h.showChallenges(page.Challenges)
+	}
+	err = h.applyPurges(page)
+	if err != nil && !h.complained {
+		h.Logger.Error("cannot record a purge, so the cache is not trusted; check the disk under "+h.Data, "error", err)
+	}
+	if h.complained = err != nil; err != nil {
+		return err
+	}
+	if !page.More {
+		h.purges.Vouch()
+	}
+	moved := page.Log != h.request.Log || page.Next != h.request.After
+	if h.unsaved || page.Log != h.request.Log || page.PurgeAll || len(page.Purges) > 0 {
+		h.unsaved = h.purges.SavePosition(page.Log, page.Next) != nil
+	}
+	h.request.Log, h.request.After = page.Log, page.Next
+	// A control that is closing answers at once, and must not make the node spin.
+	if !moved && wait > 0 && time.Since(asked) < firstPause {
+		sleep(ctx, firstPause)
+	}
+	return nil
+}
+
+func (h *heeder) applyPurges(page *wire.Notices) error {
+	if page.PurgeAll {
+		if err := h.purges.RecordAll(); err != nil {
+			return err
+		}
+		go h.purges.Sweep()
+	}
+	_, err := h.purges.Record(page.Purges)
+	return err
+}
+
+// showChallenges writes the bulletin, with as many of the latest as it has room for.
+func (h *heeder) showChallenges(set *wire.ChallengeSet) {
+	h.request.Challenges = set.Tag
+	if len(set.Items) == 0 && h.Board.Challenges.Version() == 0 {
+		return // its pages stay untouched
+	}
+	for items := set.Items; !h.Board.Challenges.Write(items) && len(items) > 0; {
+		items = items[len(items)/8+1:]
+	}
+}
+
+// forgetDeleted gives back what was kept for the tenants that items have deleted. A new
+// tenant of such a name does not depend on it: its wire.Entry.Life differs.
+func (a *agent) forgetDeleted(items []*item) {
+	for _, it := range items {
+		if it.Deletes() && !it.Prepare && it.failure == nil {
+			a.purges.Forget(it.Name)
+		}
+	}
+}

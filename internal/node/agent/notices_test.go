@@ -1,0 +1,14 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// Notices has none. Package e2e tests them.
+func (*world) Notices(ctx context.Context, _ wire.NoticeRequest, _ time.Duration) (*wire.Notices, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
+}

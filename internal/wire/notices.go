@@ -1,0 +1,48 @@
+package wire
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// ChallengeLasts is how long a challenge that is not withdrawn is answered.
+const ChallengeLasts = 10 * time.Minute
+
+// NoticeRequest is the body of POST /v1/feed/notices. It is also the node's receipt: the
+// purges up to After are on its disk, and the challenges of that moment on its board.
+type NoticeRequest struct {
+	Node string `json:"node"`
+	// Log and After are the Log and Next of the last page, and zero to begin.
+	Log   string `json:"log,omitempty"`
+	After uint64 `json:"after,omitempty"`
+	// Challenges is the Tag of those that the node has, or empty.
+	Challenges string `json:"challenges,omitempty"`
+}
+
+// Notices is a page of what every node is to do at once, whatever its stage. Its positions
+// are the change log's, but a node keeps them apart, so that no change delays a notice.
+type Notices struct {
+	Log  string `json:"log"`
+	Next uint64 `json:"next"`
+	// More says that another page follows at once.
+	More bool `json:"more,omitempty"`
+	// PurgeAll says that control cannot tell what the node has missed.
+	PurgeAll bool    `json:"purge_all,omitempty"`
+	Purges   []Purge `json:"purges,omitempty"`
+	// Challenges replace those that the node has. They are left out while they are the same.
+	Challenges *ChallengeSet `json:"challenges,omitempty"`
+}
+
+// ChallengeSet is all the challenges that are published.
+type ChallengeSet struct {
+	Tag   string      `json:"tag"`
+	Items []Challenge `json:"items"`
+}
+
+// Notices returns those after a position, waiting for up to wait until there are any.
+func (c *Client) Notices(ctx context.Context, request NoticeRequest, wait time.Duration) (*Notices, error) {
+	query := url.Values{"wait": {wait.String()}}
+	return fetch[Notices](ctx, c, call{method: http.MethodPost, path: "/v1/feed/notices", query: query, body: request, hold: wait})
+}
