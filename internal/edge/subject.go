@@ -1,31 +1,35 @@
 package edge
 
 import (
-	"time"
-
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/match"
+	"github.com/bulkhead/bulkhead/internal/match/geo"
 )
 
 type subjectService struct{ geography match.Geography }
 
 type subjectScratch struct {
 	asked match.Subject
-	// askedAt is the start of the call that asked describes. No two calls on one
-	// scratch space begin at the same instant.
-	askedAt time.Time
+	unsigned
 }
 
-func (s *Server) openSubjects() {}
+// questioning is a call's.
+type questioning struct{ described bool }
+
+func (s *Server) openSubjects() {
+	if s.GeoIP != "" {
+		s.geography = geo.New(s.GeoIP)
+	}
+}
 
 // subject returns the request as conditions and variables see it. It is built at the
 // first call, which must come before any phase changes the request.
 func (c *call) subject() *match.Subject {
 	s := &c.asked
-	if c.askedAt == c.start {
+	if c.described {
 		return s
 	}
-	c.askedAt = c.start
+	c.described = true
 	s.Reset()
 	s.Method, s.Target, s.Authority, s.Host = c.request.Method, c.request.Target, c.request.Host, c.host
 	s.Header = appendMatchFields(s.Header, c.request.Header)
@@ -51,6 +55,3 @@ func appendMatchFields(fields []match.Field, header message.Header) []match.Fiel
 	}
 	return fields
 }
-
-// questioning is a call's.
-type questioning struct{ described bool }

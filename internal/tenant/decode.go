@@ -75,7 +75,11 @@ func (d *decoder) follow(node *yaml.Node, path string) *yaml.Node {
 		switch node.Tag {
 		case "!!str", "!!int", "!!bool", "!!null", "!!seq", "!!map", "!!merge":
 		default:
-			d.fail(node, path, "the YAML tag %s is not supported; write the value itself, in quotes if it starts with !", Quote(node.Tag))
+			tag := Quote(node.Tag)
+			if strings.HasSuffix(path, ".secret") {
+				tag = "here" // it may be the secret
+			}
+			d.fail(node, path, "the YAML tag %s is not supported; write the value itself, in quotes if it starts with !", tag)
 			return nil
 		}
 	}
@@ -142,6 +146,9 @@ func (d *decoder) member(key, value *yaml.Node, into reflect.Value, parent strin
 	f := s.named(key.Value)
 	switch {
 	case path == schemaField:
+	case f == nil && s.holdsSecret() && s.guess(key.Value) == "":
+		// The name may be a secret, or the part of one after a comma.
+		d.fail(key, parent, "unknown field in %s; use %s, and put quotes around the secret", s.noun, strings.Join(s.names(), ", "))
 	case f == nil:
 		d.fail(key, path, "%s", s.unknown(key.Value))
 	case !isNull(value):

@@ -127,6 +127,10 @@ func (s *shape) shorthand() *field {
 	return s.find(func(f *field) bool { return f.short })
 }
 
+func (s *shape) holdsSecret() bool {
+	return s.find(func(f *field) bool { return f.secret }) != nil
+}
+
 func (s *shape) names() []string {
 	names := make([]string, len(s.fields))
 	for i, f := range s.fields {

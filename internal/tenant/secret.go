@@ -25,13 +25,19 @@ func marker(key string) string {
 	return markerPrefix + hex.EncodeToString(sum[:16])
 }
 
-// Redacted returns a copy in which each private key is a marker that identifies it.
+// Redacted returns a copy in which each private key and each signing key's secret is a
+// marker that identifies it.
 func (d *Document) Redacted() *Document {
-	return d.withPairs(func(at keyPlace, pair KeyPair) KeyPair {
+	c := d.withPairs(func(at keyPlace, pair KeyPair) KeyPair {
 		pair = separateKey(at, pair)
 		pair.Key = marker(pair.Key)
 		return pair
 	})
+	c.SigningKeys = mapped(d.SigningKeys, func(_ int, key SigningKey) SigningKey {
+		key.Secret = marker(key.Secret)
+		return key
+	})
+	return c
 }
 
 // RestoreSecrets replaces each marker in d by the key of stored that it stands
@@ -53,7 +59,32 @@ func (d *Document) RestoreSecrets(stored *Document) []Problem {
 		}
 		return pair
 	})
+	var secrets map[string]string
+	d.SigningKeys = mapped(d.SigningKeys, func(i int, key SigningKey) SigningKey {
+		if !IsRedacted(key.Secret) {
+			return key
+		}
+		if secrets == nil {
+			secrets = stored.secretsByMarker()
+		}
+		if secret, ok := secrets[key.Secret]; ok {
+			key.Secret = secret
+		} else if len(problems) < MaxProblems {
+			problems = append(problems, Problem{IndexPath("signing_keys", i) + ".secret", "this redacted secret is not one that is stored under this name; give the secret itself"})
+		}
+		return key
+	})
 	return problems
+}
+
+func (d *Document) secretsByMarker() map[string]string {
+	secrets := map[string]string{}
+	if d != nil {
+		for _, key := range d.SigningKeys {
+			secrets[marker(key.Secret)] = key.Secret
+		}
+	}
+	return secrets
 }
 
 func (d *Document) keysByMarker() map[string]string {

@@ -134,6 +134,9 @@ func syntaxProblem(err error, text []byte) *located {
 	mark, fix := cause.Mark, "check the indentation, and put quotes around text that has \": \" or starts with a symbol"
 	says := func(words string) bool { return strings.Contains(cause.ContextMsg+" "+cause.Message, words) }
 	switch {
+	case says("unknown anchor") && bytes.Contains(text, []byte("secret")):
+		// The parser's words quote the name, which may be a secret that starts with a star.
+		return problemAt(position{max(mark.Line, 1), max(mark.Column, 1)}, "invalid YAML: unknown anchor; put quotes around a value that starts with *, or define the anchor earlier in this document")
 	case says("alias") || says("anchor"):
 		fix = `put quotes around a value that starts with *, as in "*.example.com", or define the anchor earlier in this document`
 	case says("escape") || says("hexdecimal"):

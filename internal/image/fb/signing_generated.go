@@ -7,17 +7,31 @@ import (
 )
 
 type SigningKeyT struct {
+	Id string `json:"id"`
+	Secret []byte `json:"secret"`
 }
 
 func (t *SigningKeyT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	if t == nil {
 		return 0
 	}
+	idOffset := flatbuffers.UOffsetT(0)
+	if t.Id != "" {
+		idOffset = builder.CreateString(t.Id)
+	}
+	secretOffset := flatbuffers.UOffsetT(0)
+	if t.Secret != nil {
+		secretOffset = builder.CreateByteString(t.Secret)
+	}
 	SigningKeyStart(builder)
+	SigningKeyAddId(builder, idOffset)
+	SigningKeyAddSecret(builder, secretOffset)
 	return SigningKeyEnd(builder)
 }
 
 func (rcv *SigningKey) UnPackTo(t *SigningKeyT) {
+	t.Id = string(rcv.Id())
+	t.Secret = rcv.SecretBytes()
 }
 
 func (rcv *SigningKey) UnPack() *SigningKeyT {
@@ -64,24 +78,121 @@ func (rcv *SigningKey) Table() flatbuffers.Table {
 	return rcv._tab
 }
 
+func (rcv *SigningKey) Id() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *SigningKey) Secret(j int) byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetByte(a + flatbuffers.UOffsetT(j*1))
+	}
+	return 0
+}
+
+func (rcv *SigningKey) SecretLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *SigningKey) SecretBytes() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *SigningKey) MutateSecret(j int, n byte) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateByte(a+flatbuffers.UOffsetT(j*1), n)
+	}
+	return false
+}
+
 func SigningKeyStart(builder *flatbuffers.Builder) {
-	builder.StartObject(0)
+	builder.StartObject(2)
+}
+func SigningKeyAddId(builder *flatbuffers.Builder, id flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(id), 0)
+}
+func SigningKeyAddSecret(builder *flatbuffers.Builder, secret flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(secret), 0)
+}
+func SigningKeyStartSecretVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(1, numElems, 1)
 }
 func SigningKeyEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
 type SigningT struct {
+	Keys []uint32 `json:"keys"`
+	ExpiresName string `json:"expires_name"`
+	KeyIdName string `json:"key_id_name"`
+	SignatureName string `json:"signature_name"`
+	InQuery bool `json:"in_query"`
+	InHeader bool `json:"in_header"`
+	InCookie bool `json:"in_cookie"`
 }
 
 func (t *SigningT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	if t == nil {
 		return 0
 	}
+	keysOffset := flatbuffers.UOffsetT(0)
+	if t.Keys != nil {
+		keysLength := len(t.Keys)
+		SigningStartKeysVector(builder, keysLength)
+		for j := keysLength - 1; j >= 0; j-- {
+			builder.PrependUint32(t.Keys[j])
+		}
+		keysOffset = builder.EndVector(keysLength)
+	}
+	expiresNameOffset := flatbuffers.UOffsetT(0)
+	if t.ExpiresName != "" {
+		expiresNameOffset = builder.CreateString(t.ExpiresName)
+	}
+	keyIdNameOffset := flatbuffers.UOffsetT(0)
+	if t.KeyIdName != "" {
+		keyIdNameOffset = builder.CreateString(t.KeyIdName)
+	}
+	signatureNameOffset := flatbuffers.UOffsetT(0)
+	if t.SignatureName != "" {
+		signatureNameOffset = builder.CreateString(t.SignatureName)
+	}
 	SigningStart(builder)
+	SigningAddKeys(builder, keysOffset)
+	SigningAddExpiresName(builder, expiresNameOffset)
+	SigningAddKeyIdName(builder, keyIdNameOffset)
+	SigningAddSignatureName(builder, signatureNameOffset)
+	SigningAddInQuery(builder, t.InQuery)
+	SigningAddInHeader(builder, t.InHeader)
+	SigningAddInCookie(builder, t.InCookie)
 	return SigningEnd(builder)
 }
 
 func (rcv *Signing) UnPackTo(t *SigningT) {
+	keysLength := rcv.KeysLength()
+	t.Keys = make([]uint32, keysLength)
+	for j := 0; j < keysLength; j++ {
+		t.Keys[j] = rcv.Keys(j)
+	}
+	t.ExpiresName = string(rcv.ExpiresName())
+	t.KeyIdName = string(rcv.KeyIdName())
+	t.SignatureName = string(rcv.SignatureName())
+	t.InQuery = rcv.InQuery()
+	t.InHeader = rcv.InHeader()
+	t.InCookie = rcv.InCookie()
 }
 
 func (rcv *Signing) UnPack() *SigningT {
@@ -128,8 +239,118 @@ func (rcv *Signing) Table() flatbuffers.Table {
 	return rcv._tab
 }
 
+func (rcv *Signing) Keys(j int) uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetUint32(a + flatbuffers.UOffsetT(j*4))
+	}
+	return 0
+}
+
+func (rcv *Signing) KeysLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Signing) MutateKeys(j int, n uint32) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateUint32(a+flatbuffers.UOffsetT(j*4), n)
+	}
+	return false
+}
+
+func (rcv *Signing) ExpiresName() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Signing) KeyIdName() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Signing) SignatureName() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Signing) InQuery() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *Signing) MutateInQuery(n bool) bool {
+	return rcv._tab.MutateBoolSlot(12, n)
+}
+
+func (rcv *Signing) InHeader() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *Signing) MutateInHeader(n bool) bool {
+	return rcv._tab.MutateBoolSlot(14, n)
+}
+
+func (rcv *Signing) InCookie() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *Signing) MutateInCookie(n bool) bool {
+	return rcv._tab.MutateBoolSlot(16, n)
+}
+
 func SigningStart(builder *flatbuffers.Builder) {
-	builder.StartObject(0)
+	builder.StartObject(7)
+}
+func SigningAddKeys(builder *flatbuffers.Builder, keys flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(keys), 0)
+}
+func SigningStartKeysVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func SigningAddExpiresName(builder *flatbuffers.Builder, expiresName flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(expiresName), 0)
+}
+func SigningAddKeyIdName(builder *flatbuffers.Builder, keyIdName flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(keyIdName), 0)
+}
+func SigningAddSignatureName(builder *flatbuffers.Builder, signatureName flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(3, flatbuffers.UOffsetT(signatureName), 0)
+}
+func SigningAddInQuery(builder *flatbuffers.Builder, inQuery bool) {
+	builder.PrependBoolSlot(4, inQuery, false)
+}
+func SigningAddInHeader(builder *flatbuffers.Builder, inHeader bool) {
+	builder.PrependBoolSlot(5, inHeader, false)
+}
+func SigningAddInCookie(builder *flatbuffers.Builder, inCookie bool) {
+	builder.PrependBoolSlot(6, inCookie, false)
 }
 func SigningEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
