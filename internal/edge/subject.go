@@ -2,6 +2,7 @@ package edge
 
 import (
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/sock"
 	"github.com/bulkhead/bulkhead/internal/match"
 	"github.com/bulkhead/bulkhead/internal/match/geo"
 )
@@ -36,6 +37,7 @@ func (c *call) subject() *match.Subject {
 	s.Length, s.SaysLength, s.Upgrade = c.request.Length, c.request.SaysLength, c.request.Upgrade
 	s.Secure, s.Version, s.TLS = c.secure, c.version().String(), c.peer.TLS
 	s.Socket, s.Client, s.Geography = c.peer.Addr, c.clientAddress(), c.server.geography
+	s.Yield = sock.Yield
 	if s.ServerPort = c.server.HTTPPort; c.peer.TLS != 0 {
 		s.ServerPort = c.server.HTTPSPort
 	}

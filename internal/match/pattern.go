@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"regexp/syntax"
-	"runtime"
 	"strings"
 	"sync"
 
@@ -75,7 +74,6 @@ func (p *pattern) tabulate() {
 	if program, p.err = compileRegexp(p.source); p.err == nil {
 		p.table, p.size = newTable(program), sizeOf(program)
 	}
-	runtime.Gosched() // a first request may meet many
 }
 
 // compileGeneral cannot fail where tabulate has not.
@@ -89,7 +87,11 @@ func (p *pattern) prepare() error {
 }
 
 func (p *pattern) matches(text string, s *Subject) bool {
-	if p.measure.Do(p.tabulate); p.err != nil {
+	first := false
+	if p.measure.Do(func() { p.tabulate(); first = true }); first {
+		s.yield() // a first request may meet many
+	}
+	if p.err != nil {
 		s.err = p.err
 		return false
 	}
@@ -106,19 +108,20 @@ func (p *pattern) matches(text string, s *Subject) bool {
 	if p.compile.Do(p.compileGeneral); steps <= pauseEvery {
 		return p.general.MatchString(text)
 	}
-	return p.general.MatchReader(&pausingReader{Reader: strings.NewReader(text), every: pauseEvery / p.size})
+	return p.general.MatchReader(&pausingReader{Reader: strings.NewReader(text), subject: s, every: pauseEvery / p.size})
 }
 
 // pausingReader lets other goroutines run during a long match.
 type pausingReader struct {
 	*strings.Reader
+	subject      *Subject
 	every, count int
 }
 
 func (r *pausingReader) ReadRune() (rune, int, error) {
 	if r.count++; r.count > r.every {
 		r.count = 0
-		runtime.Gosched()
+		r.subject.yield()
 	}
 	return r.Reader.ReadRune()
 }

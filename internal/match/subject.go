@@ -11,7 +11,6 @@ package match
 import (
 	"errors"
 	"net/netip"
-	"runtime"
 	"unsafe"
 )
 
@@ -49,6 +48,8 @@ type Request struct {
 	ServerPort uint16
 	// Geography may be nil.
 	Geography Geography
+	// Yield, unless nil, is called now and then during costly work, to let others run.
+	Yield func()
 }
 
 // Subject is a request, and what has been worked out about it. One goroutine at a time
@@ -136,10 +137,16 @@ func (s *Subject) pause() bool {
 		return false
 	}
 	if s.work > pauseEvery {
-		runtime.Gosched()
+		s.yield()
 	}
 	s.nextPause = min(s.work+pauseEvery, MaxWork)
 	return true
+}
+
+func (s *Subject) yield() {
+	if s.Yield != nil {
+		s.Yield()
+	}
 }
 
 // since returns what has been made from mark on.
