@@ -41,6 +41,7 @@ func (v *verifier) verify() {
 	t.Connections()
 	t.Memory()
 	t.Cache()
+	t.Life()
 	v.rules()
 	v.signingKeys()
 	v.tlsPolicies()

@@ -47,6 +47,8 @@ func Check(d *tenant.Document) []tenant.Problem {
 type Inputs struct {
 	Version uint64
 	Release string
+	// Life tells apart the tenants that have had this name.
+	Life uint64
 	// Restricted holds origins to public addresses and the ranges in the tenant's limits.
 	Restricted bool
 	// Managed supplies, by canonical host, the pair to serve in place of any of the domain's own.
@@ -67,7 +69,7 @@ func Image(d *tenant.Document, in Inputs) ([]byte, error) {
 		return nil, refusal(t.problems)
 	}
 	t.withhold(in.Withheld)
-	t.out.Version, t.out.Release, t.out.Restricted = in.Version, in.Release, in.Restricted
+	t.out.Version, t.out.Release, t.out.Life, t.out.Restricted = in.Version, in.Release, in.Life, in.Restricted
 	if in.Restricted {
 		t.need(image.NeedsEgress)
 	}

@@ -1827,6 +1827,7 @@ type TenantT struct {
 	ErrorPages []*ErrorPageT `json:"error_pages"`
 	SigningKeys []*SigningKeyT `json:"signing_keys"`
 	TlsPolicies []*TLSPolicyT `json:"tls_policies"`
+	Life uint64 `json:"life"`
 }
 
 func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -2009,6 +2010,7 @@ func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	TenantAddErrorPages(builder, errorPagesOffset)
 	TenantAddSigningKeys(builder, signingKeysOffset)
 	TenantAddTlsPolicies(builder, tlsPoliciesOffset)
+	TenantAddLife(builder, t.Life)
 	return TenantEnd(builder)
 }
 
@@ -2095,6 +2097,7 @@ func (rcv *Tenant) UnPackTo(t *TenantT) {
 		rcv.TlsPolicies(&x, j)
 		t.TlsPolicies[j] = x.UnPack()
 	}
+	t.Life = rcv.Life()
 }
 
 func (rcv *Tenant) UnPack() *TenantT {
@@ -2451,8 +2454,20 @@ func (rcv *Tenant) TlsPoliciesLength() int {
 	return 0
 }
 
+func (rcv *Tenant) Life() uint64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(44))
+	if o != 0 {
+		return rcv._tab.GetUint64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Tenant) MutateLife(n uint64) bool {
+	return rcv._tab.MutateUint64Slot(44, n)
+}
+
 func TenantStart(builder *flatbuffers.Builder) {
-	builder.StartObject(20)
+	builder.StartObject(21)
 }
 func TenantAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -2546,6 +2561,9 @@ func TenantAddTlsPolicies(builder *flatbuffers.Builder, tlsPolicies flatbuffers.
 }
 func TenantStartTlsPoliciesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
+}
+func TenantAddLife(builder *flatbuffers.Builder, life uint64) {
+	builder.PrependUint64Slot(20, life, 0)
 }
 func TenantEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
