@@ -12,8 +12,9 @@ import (
 )
 
 type controlCommand struct {
-	Data  string        `default:"./bulkhead-data" placeholder:"DIR" help:"Where control's files are kept (default ${default})."`
-	Admin listenAddress `default:"127.0.0.1:8070" placeholder:"ADDR" help:"Where to serve the API, the feed and metrics (default ${default})."`
+	Data     string        `default:"./bulkhead-data" placeholder:"DIR" help:"Where control's files are kept (default ${default})."`
+	Admin    listenAddress `default:"127.0.0.1:8070" placeholder:"ADDR" help:"Where to serve the API, the feed and metrics (default ${default})."`
+	Resolver string        `placeholder:"IP[:PORT]" help:"The DNS server for checking domains (default: the system's)."`
 	controlFlags
 }
 
@@ -30,6 +31,7 @@ type controlFlags struct {
 	backupFlags
 	webhookFlags
 	acmeFlags
+	domainFlags
 }
 
 // Validate is called by kong, which reports its errors as wrong usage.
@@ -37,7 +39,9 @@ func (c *controlCommand) Validate() error {
 	if c.Admin == "" {
 		return errors.New("--admin needs an address, such as 127.0.0.1:8070")
 	}
-	return c.check()
+	var err error
+	c.dnsServer, err = (&nodeFlags{Resolver: c.Resolver}).resolver()
+	return cmp.Or(err, c.check())
 }
 
 func (c *controlFlags) check() error {
@@ -56,7 +60,8 @@ func (c *controlFlags) check() error {
 			return fmt.Errorf("--tls-name %q is neither a host nor an IP address; write one such as control.example.com", name)
 		}
 	}
-	return cmp.Or(c.adoptACME(), c.adopt())
+	_, err := c.domainOptions()
+	return cmp.Or(err, c.adoptACME(), c.adopt())
 }
 
 // certifiable returns a host or an IP address as a certificate has it, or else "".

@@ -38,9 +38,13 @@ func (c *controlFlags) open(ctx context.Context, data, admin string, settled boo
 	if err != nil {
 		return nil, err
 	}
+	domains, err := c.domainOptions()
+	if err != nil {
+		return nil, err
+	}
 	service, err := control.Open(ctx, control.Options{
 		Data: data, Database: c.Database, KeyFile: c.KeyFile, Token: os.Getenv("BULKHEAD_TOKEN"), Logger: logger,
-		Settled: settled, Bake: c.Bake, Soak: c.Soak, Backups: c.schedule(), ACME: issuing,
+		Settled: settled, Bake: c.Bake, Soak: c.Soak, Backups: c.schedule(), ACME: issuing, Domains: domains,
 		Webhook: webhook.Receiver{URL: os.Getenv(webhookVariable), Secret: os.Getenv(webhookSecretVariable)},
 	})
 	if err != nil {

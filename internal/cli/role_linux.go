@@ -74,6 +74,7 @@ func runControl(ctx context.Context, child *node.Child, con *console) error {
 		return fmt.Errorf("reading control's settings: %w", err)
 	}
 	flags.ownHTTP, flags.ownHTTPS = child.HTTP.Bound.Port(), child.HTTPS.Bound.Port()
+	flags.dnsServer = child.Resolver
 	plane, err := flags.open(ctx, child.Data, child.Admin.Flag, false, child.Logger)
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/net/publicsuffix"
 
+	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/translate"
 )
@@ -116,7 +117,7 @@ func (p *planner) keepOffOthersHosts(c *change) error {
 		if _, isNew := slices.BinarySearch(gained, domain.Host); !isNew || len(problems) == tenant.MaxProblems {
 			continue
 		}
-		overlap, err := p.overlap(domain.Host, c.ref.Name)
+		overlap, err := overlap(p.tx, domain.Host, c.ref.Name)
 		switch {
 		case err != nil:
 			return err
@@ -138,26 +139,26 @@ func (p *planner) keepOffOthersHosts(c *change) error {
 }
 
 // overlap says how a host overlaps those of the tenants other than name, or returns "".
-func (p *planner) overlap(host, name string) (string, error) {
-	if held, err := p.heldByAnother(host, name); held || err != nil {
+func overlap(tx *store.Tx, host, name string) (string, error) {
+	if held, err := heldByAnother(tx, host, name); held || err != nil {
 		return "belongs to another tenant", err
 	}
 	first, parent, _ := strings.Cut(host, ".")
 	if first == "*" {
-		if covers, err := p.tx.CoversAnother(host, name); covers || err != nil {
+		if covers, err := tx.CoversAnother(host, name); covers || err != nil {
 			return "covers a host of another tenant", err
 		}
-	} else if held, err := p.heldByAnother("*."+parent, name); held || err != nil {
+	} else if held, err := heldByAnother(tx, "*."+parent, name); held || err != nil {
 		return "is under a wildcard of another tenant", err
 	}
 	return "", nil
 }
 
 // heldByAnother counts a tenant that has given the host up, while that change can still fail.
-func (p *planner) heldByAnother(host, name string) (bool, error) {
-	holder, err := p.tx.Holder(host)
+func heldByAnother(tx *store.Tx, host, name string) (bool, error) {
+	holder, err := tx.Holder(host)
 	if holder == "" && err == nil {
-		holder, err = p.tx.Vacater(host)
+		holder, err = tx.Vacater(host)
 	}
 	return holder != "" && holder != name, err
 }

@@ -75,7 +75,7 @@ func admit(changes []*change) []*change {
 }
 
 func (s *Service) result(c *change, dryRun bool) wire.Result {
-	result := wire.Result{Ref: c.ref, Outcome: c.outcome()}
+	result := wire.Result{Ref: c.ref, Outcome: c.outcome(), Pending: c.pending}
 	switch {
 	case c.refusal != nil:
 		result.Problems = c.refusal.Problems

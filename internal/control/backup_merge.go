@@ -17,6 +17,7 @@ const (
 	mergeBytes = 8 << 20
 	// surplusNamed is how many surplus documents a question names.
 	surplusNamed = 100
+	restoreNote  = "restore"
 )
 
 // merger makes a store's documents those of a backup, by ordinary changes.
@@ -166,7 +167,7 @@ func (m *merger) changes(ctx context.Context, refs []wire.Ref, maxBytes int) (ch
 				left = append(left, wire.Result{Ref: refs[0], Outcome: wire.Unchanged})
 				continue
 			}
-			c := &change{ref: refs[0], edit: replaceWith(nil), note: "restore"}
+			c := &change{ref: refs[0], edit: replaceWith(nil), note: restoreNote}
 			if changes = append(changes, c); !head.Live {
 				continue
 			}
@@ -180,6 +181,9 @@ func (m *merger) changes(ctx context.Context, refs []wire.Ref, maxBytes int) (ch
 			}
 			c.restricted, maxBytes = head.Restricted, maxBytes-len(body)
 			c.edit = replaceWith(document)
+			if c.unproved, err = pendingHosts(tx, c.ref, head); err != nil {
+				return err
+			}
 		}
 		return nil
 	})

@@ -121,6 +121,9 @@ func (s *Service) restore(ctx context.Context, backup *store.Unpacked, request R
 		for _, version := range failed {
 			restored.FailedBefore = append(restored.FailedBefore, s.store.RolloutID(version.ID))
 		}
+		if err := s.adoptSettings(tx); err != nil {
+			return err
+		}
 		if err := s.relaunch(tx); err != nil {
 			return err
 		}

@@ -3,9 +3,6 @@ package control
 import (
 	"bytes"
 	"context"
-	"crypto/x509"
-	"encoding/pem"
-	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -13,8 +10,6 @@ import (
 	"github.com/bulkhead/bulkhead/internal/control/certs"
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/tenant"
-	"github.com/bulkhead/bulkhead/internal/translate"
-	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 const (
@@ -48,17 +43,19 @@ func (s *Service) loadAuthority(ctx context.Context, path string) error {
 	return store.WriteFile(path, authority.Root(), 0o644)
 }
 
-func hasOwnCertificate(d tenant.Domain) bool { return d.Cert != "" || len(d.Certificates) > 0 }
+// signsLocally reports whether the local CA gives a domain its certificate.
+func (s *Service) signsLocally(host string, managed *bool, imported bool) bool {
+	return !imported && certs.Local(host) && !s.usesACME(host, managed)
+}
 
-// managedHosts returns, sorted, the hosts of d that have a managed certificate
-// once d is stored. d may be nil.
-func managedHosts(d *tenant.Document) []string {
+// localHosts returns, sorted, the hosts of d that the local CA signs. d may be nil.
+func (s *Service) localHosts(d *tenant.Document) []string {
 	if d == nil {
 		return nil
 	}
 	var hosts []string
 	for _, domain := range d.Domains {
-		if !hasOwnCertificate(domain) && certs.Local(domain.Host) {
+		if s.signsLocally(domain.Host, domain.Managed, hasOwnCertificate(domain)) {
 			hosts = append(hosts, domain.Host)
 		}
 	}
@@ -66,11 +63,15 @@ func managedHosts(d *tenant.Document) []string {
 	return hosts
 }
 
-// certify issues the certificates that accepted changes need and still lack.
+// certify reads the certificates that accepted changes give, and issues those that they
+// need of the local CA.
 func (s *Service) certify(changes []*change) error {
 	return inParallel(len(changes), func(i int) (err error) {
 		if d := changes[i].draft; changes[i].accepted() && d.certificates == nil {
-			d.certificates, err = s.issue(without(managedHosts(d.next), managedHosts(d.stored)))
+			if d.altered, err = alteredDomains(d.stored, d.next); err != nil {
+				return err
+			}
+			d.certificates, err = s.issue(without(s.localHosts(d.next), s.localHosts(d.stored)))
 		}
 		return err
 	})
@@ -129,47 +130,15 @@ func (s *Service) renew(ctx context.Context, hosts []string) error {
 	}
 	return s.store.Write(ctx, func(tx *store.Tx) error {
 		for _, certificate := range issued {
+			if _, byACME, err := tx.Chain(certificate.Host); err != nil {
+				return err
+			} else if byACME {
+				continue // it has come meanwhile
+			}
 			if err := tx.RenewCertificate(certificate); err != nil {
 				return err
 			}
 		}
-		return nil
+		return s.certificateChanged(tx, hosts...)
 	})
-}
-
-// describeCertificate tells of the certificate that a stored domain serves.
-func describeCertificate(tx *store.Tx, domain tenant.Domain) (wire.Certificate, error) {
-	if hasOwnCertificate(domain) {
-		leaves, err := translate.Certificates(domain)
-		if err != nil {
-			return wire.Certificate{}, err
-		}
-		first := slices.MinFunc(leaves, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
-		return describeLeaf(first, "tenant", "give the domain a new cert and key"), nil
-	}
-	pair, found, err := tx.Certificate(domain.Host)
-	if !found {
-		return wire.Certificate{
-			State: wire.CertificateNone,
-			LastError: "only names under .localhost and .test get a certificate automatically, " +
-				"so this domain serves plain HTTP only; give it a cert and key",
-		}, err
-	}
-	block, _ := pem.Decode([]byte(pair.Cert))
-	if block == nil {
-		return wire.Certificate{}, fmt.Errorf("the stored certificate of %s is damaged", domain.Host)
-	}
-	leaf, err := x509.ParseCertificate(block.Bytes)
-	if err != nil {
-		return wire.Certificate{}, err
-	}
-	return describeLeaf(leaf, "local_ca", "see control's log for why it was not renewed"), nil
-}
-
-func describeLeaf(leaf *x509.Certificate, source, fix string) wire.Certificate {
-	described := wire.Certificate{State: wire.CertificateValid, Source: source, Issuer: leaf.Issuer.String(), Expires: leaf.NotAfter}
-	if time.Now().After(leaf.NotAfter) {
-		described.State, described.LastError = wire.CertificateExpired, "the certificate has expired; "+fix
-	}
-	return described
 }

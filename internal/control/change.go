@@ -36,6 +36,8 @@ type change struct {
 	note  string
 	// restricted marks the tenant as one that a tenant's token has written, whoever the actor is.
 	restricted bool
+	// unproved, in a restore, holds the hosts that are pending in the backup.
+	unproved map[string]bool
 	// rewindTo is set where the document returns to that version, and gets no new one.
 	rewindTo store.Version
 	// suits is the VersionID up to which a template's tenants are known to be valid under it.
@@ -45,6 +47,10 @@ type change struct {
 	draft *draft
 	// refusal is the latest plan's verdict, and nil for a change that may go ahead.
 	refusal *Refusal
+	// hosts is what the latest plan does about them.
+	hosts hostPlan
+	// pending are the tenant's domains that await proof, once the change is made.
+	pending []wire.Domain
 	// written is the head that the change made, once it is stored.
 	written store.Head
 }
@@ -74,6 +80,12 @@ type draft struct {
 	clearedTo uint64
 	// certificates are for hosts that need a managed one and have none yet.
 	certificates []store.Certificate
+	// altered are the domains of next that are new, or whose certificates or managed have changed.
+	altered []givenDomain
+	// offered holds, by host, the chains whose keys the actor has itself sent, and
+	// vouched those of the hosts that have been put to the public roots.
+	offered map[string][]tenant.KeyPair
+	vouched map[string]bool
 }
 
 // load reads the document's head, and reports whether that calls for a new
@@ -115,6 +127,7 @@ func (c *change) derive() (err error) {
 	if d.next != nil {
 		d.next = d.next.Canonical()
 		c.keepAddedDomains()
+		d.offered = c.offeredPairs()
 		d.refusal = invalid(d.next.RestoreSecrets(d.stored))
 		if d.body, err = json.Marshal(d.next); err != nil {
 			return err
@@ -209,5 +222,6 @@ func (d *draft) additive() bool {
 	return true
 }
 
+// gained and freed are the hosts that the document starts and stops listing, proved or not.
 func (d *draft) gained() []string { return without(hostsOf(d.next), hostsOf(d.stored)) }
 func (d *draft) freed() []string  { return without(hostsOf(d.stored), hostsOf(d.next)) }

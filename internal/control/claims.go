@@ -18,7 +18,7 @@ func (p *planner) judgeHosts() error {
 	contest := claims{freedBy: map[string]*change{}, takenBy: map[string]*change{}}
 	for _, c := range p.tenantChanges {
 		if c.accepted() {
-			for _, host := range c.draft.freed() {
+			for _, host := range c.hosts.released {
 				contest.freedBy[host] = c
 			}
 		}
@@ -27,7 +27,7 @@ func (p *planner) judgeHosts() error {
 		if !c.accepted() {
 			continue
 		}
-		gained := c.draft.gained()
+		gained := c.hosts.claimed
 		holders := map[string]string{}
 		for _, host := range gained {
 			holder, err := p.tx.Holder(host)
@@ -73,7 +73,7 @@ func (k *claims) refuse(c *change, holders map[string]string) {
 			})
 		}
 	}
-	for _, host := range c.draft.freed() {
+	for _, host := range c.hosts.released {
 		if taker := k.takenBy[host]; taker != nil && taker.accepted() {
 			k.refuse(taker, map[string]string{host: c.ref.Name})
 		}

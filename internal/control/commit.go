@@ -23,14 +23,17 @@ func (s *Service) run(ctx context.Context, changes []*change, dryRun bool) error
 	for _, c := range changes {
 		c.actor = ActorOf(ctx)
 	}
-	p := newPlanner()
+	p := s.newPlanner()
 	var basis uint64
 	err := s.store.Read(ctx, func(tx *store.Tx) error {
 		basis = tx.Counters().LastWrite
 		return p.plan(ctx, tx, changes)
 	})
-	if err != nil || dryRun {
+	if err != nil {
 		return err
+	}
+	if dryRun {
+		return s.listPending(ctx, changes, true)
 	}
 	if err := s.certify(changes); err != nil {
 		return err
@@ -40,7 +43,7 @@ func (s *Service) run(ctx context.Context, changes []*change, dryRun bool) error
 			if tx.Counters().LastWrite != basis {
 				return s.replanAndWrite(ctx, tx, pass, p, group)
 			}
-			err := write(tx, pass, group)
+			err := s.write(tx, pass, group)
 			basis = tx.Counters().LastWrite
 			return err
 		})
@@ -48,7 +51,7 @@ func (s *Service) run(ctx context.Context, changes []*change, dryRun bool) error
 			return err
 		}
 	}
-	return nil
+	return s.listPending(ctx, changes, false)
 }
 
 // transactions groups the planned changes that have something to write.
@@ -69,26 +72,29 @@ func (s *Service) replanAndWrite(ctx context.Context, tx *store.Tx, pass *rollou
 	if err := s.certify(changes); err != nil {
 		return err
 	}
-	return write(tx, pass, changes)
+	return s.write(tx, pass, changes)
 }
 
 // write stores planned changes, and sends them on their way. Every host is freed
 // before any is claimed, and templates come first.
-func write(tx *store.Tx, pass *rollout.Pass, changes []*change) error {
+func (s *Service) write(tx *store.Tx, pass *rollout.Pass, changes []*change) error {
 	for _, c := range changes {
 		if !c.accepted() {
 			continue
 		}
-		for _, host := range c.draft.freed() {
+		for _, host := range c.hosts.released {
 			if err := tx.Release(host, c.ref.Name); err != nil {
 				return err
 			}
 		}
 	}
+	review := s.newReview(tx)
 	for _, c := range changes {
 		var err error
 		if c.accepted() {
-			err = writeVersion(tx, pass, c)
+			if err = writeVersion(tx, pass, c); err == nil {
+				err = review.commit(c)
+			}
 		} else if c.resourced() {
 			err = tx.SetSource(c.ref, c.source)
 		}
@@ -99,13 +105,13 @@ func write(tx *store.Tx, pass *rollout.Pass, changes []*change) error {
 			return err
 		}
 	}
-	return nil
+	return review.finish()
 }
 
 func writeVersion(tx *store.Tx, pass *rollout.Pass, c *change) (err error) {
 	d := c.draft
 	launch := rollout.Change{Name: c.ref.Name, Previous: c.head, Additive: d.additive(), Urgent: c.note != "" || d.next == nil}
-	for _, host := range d.gained() {
+	for _, host := range c.hosts.claimed {
 		contested, err := tx.Claim(host, c.ref.Name)
 		if err != nil {
 			return err

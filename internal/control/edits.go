@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -24,19 +25,28 @@ func (s *Service) Delete(ctx context.Context, ref wire.Ref, condition Condition)
 	}})
 }
 
-// PutDomain adds a domain to a tenant, or replaces the one with its host.
-// Concurrent changes to the tenant are kept.
+// PutDomain adds a domain to a tenant, or replaces the one with its host, whose Managed
+// and TLS stay unless they are given. Concurrent changes to the tenant are kept.
 func (s *Service) PutDomain(ctx context.Context, name string, domain tenant.Domain, condition Condition) (_ wire.Change, err error) {
 	if domain.Host, err = CanonicalHost(domain.Host); err != nil {
 		return wire.Change{}, err
 	}
-	return s.editDomains(ctx, name, domain.Host, condition, func(domains []tenant.Domain) ([]tenant.Domain, *Refusal) {
-		if i := indexOf(domains, domain.Host); i >= 0 {
-			domains[i] = domain
-			return domains, nil
+	change, err := s.editDomains(ctx, name, domain.Host, condition, func(domains []tenant.Domain) ([]tenant.Domain, *Refusal) {
+		i := indexOf(domains, domain.Host)
+		if i < 0 {
+			return append(domains, domain), nil
 		}
-		return append(domains, domain), nil
+		next := domain
+		next.Managed, next.TLS = cmp.Or(domain.Managed, domains[i].Managed), cmp.Or(domain.TLS, domains[i].TLS)
+		domains[i] = next
+		return domains, nil
 	})
+	// The operator's word on one domain is as good as a proof, even if it changes no document.
+	if len(change.Pending) > 0 && ActorOf(ctx).Tenant == "" {
+		change.Pending = nil
+		_, err = s.ApproveDomain(ctx, domain.Host, name)
+	}
+	return change, err
 }
 
 // DeleteDomain removes a domain from a tenant, which must have it.
@@ -78,7 +88,7 @@ func (s *Service) runOne(ctx context.Context, c *change) (wire.Change, error) {
 		return wire.Change{}, c.refusal
 	}
 	result := s.result(c, false)
-	return wire.Change{Version: result.Version, Rollout: result.Rollout, Outcome: result.Outcome, File: c.head.Source.Path}, nil
+	return wire.Change{Version: result.Version, Rollout: result.Rollout, Outcome: result.Outcome, File: c.head.Source.Path, Pending: c.pending}, nil
 }
 
 // CanonicalHost is tenant.CanonicalHost, with a *Refusal for its error.

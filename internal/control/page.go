@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/tenant"
@@ -15,14 +16,15 @@ import (
 // fields cannot drop it.
 type feedPage struct {
 	wire.Feed
-	tx    *store.Tx
-	stage int
-	size  int
+	service *Service
+	tx      *store.Tx
+	stage   int
+	size    int
 }
 
 func (s *Service) newPage(tx *store.Tx, stage int) (p *feedPage, err error) {
 	head := tx.Counters().LastSeq
-	p = &feedPage{tx: tx, stage: stage, Feed: wire.Feed{
+	p = &feedPage{service: s, tx: tx, stage: stage, Feed: wire.Feed{
 		Format: wire.FeedFormat, Entries: []wire.Entry{}, Templates: map[string]json.RawMessage{},
 		Next: head, Head: head, Bake: s.options.Bake, Soak: s.options.Soak,
 	}}
@@ -47,6 +49,9 @@ func (p *feedPage) add(e *store.Entry, brief bool) (err error) {
 	if !e.Prepare && !p.flown(&e.Standing) {
 		release, live = e.Served.Release, e.Served.Live
 		entry.Good, entry.Quarantined = live && release == e.Served.Good, e.Served.Quarantined
+	} else {
+		// Its certificates may have changed since nodes prepared it.
+		entry.Rolling, brief = true, brief && !e.Flight.Renewed
 	}
 	if entry.Release, err = p.tx.ReleaseName(release); err != nil {
 		return err
@@ -67,6 +72,9 @@ func (p *feedPage) fill(entry *wire.Entry, release store.Release, stored bool) e
 		return err
 	}
 	entry.Version, entry.Restricted, entry.Tenant = content.Number, content.Restricted, content.Body
+	if entry.Life, err = p.tx.Life(entry.Name, content.Number); err != nil {
+		return err
+	}
 	p.size += len(content.Body)
 	if release.Template != 0 {
 		if entry.Template, err = p.template(release.Template); err != nil {
@@ -85,8 +93,13 @@ func (p *feedPage) fill(entry *wire.Entry, release store.Release, stored bool) e
 			return err
 		}
 	}
-	entry.Managed, err = p.managed(managedHosts(document))
-	return err
+	if content.Restricted {
+		if entry.Withheld, err = withheldHosts(p.tx, entry.Name, document, stored); err != nil {
+			return err
+		}
+		entry.Yields = with(entry.Yields, entry.Withheld...)
+	}
+	return p.certify(entry, document)
 }
 
 // template puts a template's version on the page, and returns its key. It counts for
@@ -118,20 +131,36 @@ func heldByOthers(tx *store.Tx, name string, d *tenant.Document) (hosts []string
 	return hosts, nil
 }
 
-func (p *feedPage) managed(hosts []string) (map[string]tenant.KeyPair, error) {
-	if len(hosts) == 0 {
-		return nil, nil
-	}
-	pairs := make(map[string]tenant.KeyPair, len(hosts))
-	for _, host := range hosts {
-		pair, found, err := p.tx.Certificate(host)
+// certify gives an entry the pairs that are to serve in place of what its document has.
+func (p *feedPage) certify(entry *wire.Entry, document *tenant.Document) error {
+	byHost, kept, now := domainsByHost(document), keptPairs{}, time.Now()
+	for _, host := range without(hostsOf(document), entry.Withheld) {
+		c, err := p.service.loadChoice(p.tx, entry.Name, byHost[host], now)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if found {
-			pairs[host] = pair
+		var pair tenant.KeyPair
+		switch c.winner() {
+		case servesManaged:
+			pair, _, err = p.tx.Certificate(host)
+		case servesKept:
+			pair, err = kept.of(p.tx, host, c.kept.Version)
+		case servesNone:
+			if c.ordered {
+				entry.Awaiting = append(entry.Awaiting, host)
+			}
+		case servesOwn:
+		}
+		if err != nil {
+			return err
+		}
+		if pair.Cert != "" {
+			if entry.Managed == nil {
+				entry.Managed = map[string]tenant.KeyPair{}
+			}
+			entry.Managed[host] = pair
 			p.size += len(pair.Cert) + len(pair.Key)
 		}
 	}
-	return pairs, nil
+	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 // planner decides which changes of one batch may go ahead. It writes nothing.
 type planner struct {
+	service   *Service
 	templates templateCache
 
 	// The rest describes the latest plan.
@@ -22,7 +23,7 @@ type planner struct {
 	movesHosts bool
 }
 
-func newPlanner() *planner { return &planner{templates: templateCache{}} }
+func (s *Service) newPlanner() *planner { return &planner{service: s, templates: templateCache{}} }
 
 // plan sets each change's refusal, such that the store is valid once the
 // accepted ones are written to what tx sees.
@@ -45,6 +46,9 @@ func (p *planner) plan(ctx context.Context, tx *store.Tx, changes []*change) err
 		if err := p.judgeAccess(); err != nil {
 			return err
 		}
+		if err := p.judgeProofs(); err != nil {
+			return err
+		}
 		if err := p.judgeHosts(); err != nil {
 			return err
 		}
@@ -55,7 +59,7 @@ func (p *planner) plan(ctx context.Context, tx *store.Tx, changes []*change) err
 }
 
 func (p *planner) load(tx *store.Tx, changes []*change) error {
-	*p = planner{templates: p.templates, tx: tx, byRef: make(map[wire.Ref]*change, len(changes))}
+	*p = planner{service: p.service, templates: p.templates, tx: tx, byRef: make(map[wire.Ref]*change, len(changes))}
 	var stale []*change
 	for _, c := range changes {
 		isStale, err := c.load(tx)

@@ -2,8 +2,6 @@ package control
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/tenant"
@@ -99,60 +97,6 @@ func (s *Service) Sourced(ctx context.Context, visit func(ref wire.Ref, source s
 	return nil
 }
 
-// Domain describes the domain that serves a host, in any spelling: the host's
-// own, or else the wildcard that covers it.
-func (s *Service) Domain(ctx context.Context, host string) (domain wire.Domain, err error) {
-	if host, err = CanonicalHost(host); err != nil {
-		return domain, err
-	}
-	err = s.store.Read(ctx, func(tx *store.Tx) (err error) {
-		if domain, err = findClaim(tx, host); err != nil {
-			return err
-		}
-		document, _, err := readDocument(tx, wire.TenantRef(domain.Tenant))
-		if err != nil {
-			return err
-		}
-		i := indexOf(document.Domains, domain.Host)
-		if i < 0 {
-			return fmt.Errorf("the store is inconsistent: tenant %q holds %s and does not list it", domain.Tenant, domain.Host)
-		}
-		domain.Certificate, err = describeCertificate(tx, document.Domains[i])
-		return err
-	})
-	return domain, err
-}
-
-// Domains describes all of a tenant's domains, from one reading of its document.
-func (s *Service) Domains(ctx context.Context, name string) (list wire.DomainList, err error) {
-	err = s.store.Read(ctx, func(tx *store.Tx) error {
-		document, _, err := readDocument(tx, wire.TenantRef(name))
-		if err != nil {
-			return err
-		}
-		list.Items = make([]wire.Domain, len(document.Domains))
-		for i, domain := range document.Domains {
-			certificate, err := describeCertificate(tx, domain)
-			if err != nil {
-				return err
-			}
-			list.Items[i] = wire.Domain{Host: domain.Host, Tenant: name, Certificate: certificate}
-		}
-		return nil
-	})
-	return list, err
-}
-
-func findClaim(tx *store.Tx, host string) (wire.Domain, error) {
-	_, parent, _ := strings.Cut(host, ".")
-	for _, claim := range []string{host, "*." + parent} {
-		if holder, err := tx.Holder(claim); holder != "" || err != nil {
-			return wire.Domain{Host: claim, Tenant: holder}, err
-		}
-	}
-	return wire.Domain{}, refuse(NotFound, "", "no tenant has %s; add it to a tenant's domains", host)
-}
-
 // fileProblems is what `run` last said of its files. It is never modified.
 type fileProblems struct {
 	count int
@@ -179,6 +123,9 @@ func (s *Service) Status(ctx context.Context) (status wire.Status, err error) {
 			return err
 		}
 		if status.OpenIncidents, err = tx.CountOpenIncidents(); err != nil {
+			return err
+		}
+		if status.Certificates, err = s.domainStatus(tx); err != nil {
 			return err
 		}
 		if status.Webhook, err = s.outbox.Status(tx); err != nil {

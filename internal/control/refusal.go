@@ -23,6 +23,8 @@ const (
 	Stale
 	// Forbidden is something that the caller's token does not allow.
 	Forbidden
+	// TooOften is a request that would be taken a little later.
+	TooOften
 )
 
 // Refusal is an error that is the caller's to fix. Nothing was changed.

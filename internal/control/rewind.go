@@ -32,7 +32,7 @@ func (s *Service) rewind(ctx context.Context, tx *store.Tx, pass *rollout.Pass) 
 		}
 		changes[i] = &change{ref: r.To.Ref, edit: replaceWith(document), note: automaticRollback, rewindTo: r.To, suits: next.ID}
 	}
-	if err := s.replanAndWrite(ctx, tx, pass, newPlanner(), admit(changes)); err != nil {
+	if err := s.replanAndWrite(ctx, tx, pass, s.newPlanner(), admit(changes)); err != nil {
 		return err
 	}
 	for i, c := range changes {
@@ -64,7 +64,7 @@ func (s *Service) salvage(ctx context.Context, tx *store.Tx, pass *rollout.Pass,
 	}
 	document.Domains = slices.DeleteFunc(document.Domains, func(d tenant.Domain) bool { return slices.Contains(lost, d.Host) })
 	c := &change{ref: r.To.Ref, edit: replaceWith(document), note: automaticRollback}
-	return s.replanAndWrite(ctx, tx, pass, newPlanner(), []*change{c})
+	return s.replanAndWrite(ctx, tx, pass, s.newPlanner(), []*change{c})
 }
 
 // allIdle reports whether the holders of all the hosts are new tenants that have failed.

@@ -94,7 +94,11 @@ func (d *draft) overwritten() []string {
 	return lost
 }
 
+// domainsByHost takes nil too.
 func domainsByHost(d *tenant.Document) map[string][]tenant.Domain {
+	if d == nil {
+		return nil
+	}
 	byHost := make(map[string][]tenant.Domain, len(d.Domains))
 	for _, domain := range d.Domains {
 		byHost[domain.Host] = append(byHost[domain.Host], domain)

@@ -10,17 +10,17 @@ import (
 	"github.com/bulkhead/bulkhead/internal/tenant"
 )
 
-// The types of event about a domain's ownership and its imported certificate.
+// The types of event about a domain's ownership, and the end of its certificate.
 const (
-	DomainPending     = "domain.pending"
-	DomainProved      = "domain.proved"
-	ImportExpiring    = "certificate.expiring"
-	CertificateRanOut = "certificate.expired"
+	DomainPending       = "domain.pending"
+	DomainProved        = "domain.proved"
+	CertificateExpiring = "certificate.expiring"
+	CertificateRanOut   = "certificate.expired"
 )
 
 // DomainCertificates is the optional body of PUT /v1/tenants/{name}/domains/{host}.
 // Without a certificate, the domain gets a managed one. Without TLS, it keeps the policy
-// that it has, and without Managed likewise, unless it is given a certificate.
+// that it has, and without Managed likewise.
 type DomainCertificates struct {
 	Cert         string            `json:"cert,omitempty"`
 	Key          string            `json:"key,omitempty"`
@@ -150,14 +150,17 @@ type RenewRequest struct {
 	All    bool     `json:"all,omitempty"`
 	Tenant string   `json:"tenant,omitempty"`
 	Hosts  []string `json:"hosts,omitempty"`
-	// Issuer is part of the issuer's name, or of its directory's URL.
+	// Issuer is "primary", "fallback", or part of a directory's URL.
 	Issuer string `json:"issuer,omitempty"`
+	// Over is the least time over which the renewals are spread.
+	Over tenant.Duration `json:"over,omitempty"`
 }
 
 // Renewal answers a RenewRequest.
 type Renewal struct {
-	// Renewing counts the certificates that are now due.
-	Renewing int `json:"renewing"`
+	// Renewing counts the certificates that were chosen, and Last is when the last of them is due.
+	Renewing int       `json:"renewing"`
+	Last     time.Time `json:"last,omitzero"`
 }
 
 // Domain describes the domain that serves a host. name chooses among the tenants that list it, and may be empty.

@@ -46,10 +46,11 @@ var grants = map[string]grant{
 	"GET /openapi.json": readers | tenants,
 	"GET /v1/token":     readers | tenants | nodes,
 
-	feedPattern:            nodes | notOperators | privateKeys,
-	"POST /v1/feed/lookup": nodes | notOperators | privateKeys,
-	"GET " + membersPath:   nodes | notOperators | privateKeys,
-	"PUT " + reportPath:    nodes | notOperators,
+	feedPattern:             nodes | notOperators | privateKeys,
+	"POST /v1/feed/lookup":  nodes | notOperators | privateKeys,
+	"POST /v1/feed/notices": nodes | notOperators,
+	"GET " + membersPath:    nodes | notOperators | privateKeys,
+	"PUT " + reportPath:     nodes | notOperators,
 
 	"GET /metrics":                     readers,
 	"GET /v1/status":                   readers,

@@ -149,7 +149,7 @@ type deleteDomainInput struct {
 func (s *server) domainRoutes() {
 	const item = "/v1/tenants/{name}/domains/{host}"
 	register(s, route{
-		id: "put-domain", method: http.MethodPut, path: item, summary: "Add a domain to a tenant, or replace its certificates",
+		id: "put-domain", method: http.MethodPut, path: item, summary: "Add a domain to a tenant, or replace its certificates and settings",
 		body: reflect.TypeFor[wire.DomainCertificates](), maxBody: maxMessageBytes, optionalBody: true,
 	}, s.putDomain)
 	register(s, route{id: "delete-domain", method: http.MethodDelete, path: item, summary: "Remove a domain from a tenant"},
@@ -160,11 +160,6 @@ func (s *server) domainRoutes() {
 		func(ctx context.Context, in *nameInput) (*reply[wire.DomainList], error) {
 			return answer(s.control.Domains(ctx, in.Name))
 		})
-	register(s, route{id: "get-domain", method: http.MethodGet, path: "/v1/domains/{host}", summary: "Read a domain's tenant and certificate"},
-		func(ctx context.Context, in *HostParameter) (*reply[wire.Domain], error) {
-			domain, err := s.control.Domain(ctx, in.Host)
-			return answer(domain, hideOthersHost(ctx, domain.Tenant, err))
-		})
 }
 
 func (s *server) putDomain(ctx context.Context, in *putDomainInput) (*changeReply, error) {
@@ -174,6 +169,6 @@ func (s *server) putDomain(ctx context.Context, in *putDomainInput) (*changeRepl
 			return nil, err
 		}
 	}
-	domain := tenant.Domain{Host: in.Host, Cert: own.Cert, Key: own.Key, Certificates: own.Certificates}
+	domain := tenant.Domain{Host: in.Host, Cert: own.Cert, Key: own.Key, Certificates: own.Certificates, Managed: own.Managed, TLS: own.TLS}
 	return changed(s.control.PutDomain(ctx, in.Name, domain, in.condition()))
 }

@@ -78,6 +78,7 @@ func (s *server) explain(err error) *problem {
 			control.Conflict:  http.StatusConflict,
 			control.NotFound:  http.StatusNotFound,
 			control.Forbidden: http.StatusForbidden,
+			control.TooOften:  http.StatusTooManyRequests,
 			control.Stale:     http.StatusPreconditionFailed,
 		}[refusal.Cause], refusal)
 	}

@@ -24,7 +24,7 @@ type step struct {
 func (s step) firstSeq() uint64 { return s.lastSeq - s.places + 1 }
 
 // Entries returns a stage's entries after a position, in order, and the position
-// up to which that is all of them. There are at most about twice limit.
+// up to which that is all of them. There are at most about three times limit.
 func (tx *Tx) Entries(stage int, after uint64, limit int) (entries []Entry, upTo uint64, err error) {
 	steps, upTo, err := tx.steps(stage, after, limit)
 	if err != nil {
@@ -37,7 +37,22 @@ func (tx *Tx) Entries(stage int, after uint64, limit int) (entries []Entry, upTo
 	if len(served) == limit {
 		upTo = served[limit-1].Served.Seq
 	}
+	newcomers, err := tx.standings(fromFlights+`f.relogged > 0 AND f.relogged > $1 AND f.relogged <= $2 ORDER BY f.relogged LIMIT $3`, after, upTo, limit)
+	if err != nil {
+		return nil, 0, err
+	}
+	if len(newcomers) == limit {
+		upTo = newcomers[limit-1].Flight.Relogged
+	}
+	for _, t := range newcomers {
+		if t.Flight.Committed >= stage {
+			entries = append(entries, Entry{Standing: t, Seq: t.Flight.Relogged})
+		}
+	}
 	for _, t := range served {
+		if t.Served.Seq > upTo {
+			break
+		}
 		entry := Entry{Standing: t, Seq: t.Served.Seq}
 		if t.Flight.Committed < stage {
 			entry.BriefFrom = t.Served.BriefFrom

@@ -40,13 +40,18 @@ type Flight struct {
 	Since time.Time
 	// Pending says that a newer release is to set out when this one has ended.
 	Pending bool
+	// Renewed says that the tenant has been relogged since, so what nodes have prepared may be out of date.
+	Renewed bool
+	// Relogged is where in the log that was, for a tenant that has no Served.
+	Relogged uint64
 }
 
 const selectStandings = `SELECT d.name, d.version_id, d.version, d.live, d.template,
 	COALESCE(s.version_id, 0), COALESCE(s.template_id, 0), COALESCE(s.live, FALSE), COALESCE(s.seq, 0), COALESCE(s.brief_from, 0),
 	COALESCE(s.prior_version, 0), COALESCE(s.prior_template, 0), COALESCE(s.good_version, 0), COALESCE(s.good_template, 0),
 	COALESCE(s.quarantined, ''), COALESCE(f.version_id, 0), COALESCE(f.template_id, 0), COALESCE(f.live, FALSE), COALESCE(f.wave, 0),
-	COALESCE(f.place, 0), COALESCE(w.committed, -1), COALESCE(f.since, 0), COALESCE(f.pending, FALSE), COALESCE(s.used, 0) `
+	COALESCE(f.place, 0), COALESCE(w.committed, -1), COALESCE(f.since, 0), COALESCE(f.pending, FALSE), COALESCE(s.used, 0),
+	COALESCE(f.renewed, FALSE), COALESCE(f.relogged, 0) `
 
 // The three ways to a standing. CROSS JOIN holds SQLite to the order that is written.
 const (
@@ -68,6 +73,7 @@ func (tx *Tx) standings(from string, args ...any) (list []Standing, err error) {
 		&t.Name, &t.Head, &t.Number, &t.Live, &t.From,
 		&s.Version, &s.Template, &s.Live, &s.Seq, &s.BriefFrom, &s.Prior.Version, &s.Prior.Template, &s.Good.Version, &s.Good.Template,
 		&s.Quarantined, &f.Version, &f.Template, &f.Live, &f.Wave, &f.Place, &f.Committed, &since, &f.Pending, &s.Used,
+		&f.Renewed, &f.Relogged,
 	}
 	err = tx.rows(selectStandings+from, args, into, func() error {
 		f.Since = time.UnixMilli(since)
@@ -106,9 +112,17 @@ func (tx *Tx) MarkGood(name string, r Release) error {
 	return tx.exec(`UPDATE served SET good_version = version_id, good_template = template_id`+which, name, r.Version, r.Template)
 }
 
-// Relog has every node read a tenant again.
+// Relog has every node read a tenant again, at the release that its stage serves.
 func (tx *Tx) Relog(name string) error {
-	return tx.exec(`UPDATE served SET seq = $1, brief_from = 0 WHERE name = $2`, tx.Stir(), name)
+	seq := tx.Stir()
+	served, err := tx.count(`UPDATE served SET seq = $1, brief_from = 0 WHERE name = $2`, seq, name)
+	if err != nil {
+		return err
+	}
+	if served > 0 {
+		seq = 0
+	}
+	return tx.exec(`UPDATE flights SET renewed = TRUE, relogged = $1 WHERE name = $2`, seq, name)
 }
 
 // Serve puts a release into every stage at once, which is only for undoing a

@@ -40,7 +40,7 @@ func (it *item) claimedHosts() []string {
 	_ = json.Unmarshal(it.Tenant, &document) // what cannot be read has no hosts
 	var hosts []string
 	for _, domain := range document.Domains {
-		if host, err := tenant.CanonicalHost(domain.Host); err == nil {
+		if host, err := tenant.CanonicalHost(domain.Host); err == nil && !slices.Contains(it.Withheld, host) {
 			hosts = append(hosts, host)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"time"
 
 	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/node/store"
@@ -125,6 +126,9 @@ func (a *agent) findImage(it *item) (err error) {
 		if it.image, err = it.translate(); err != nil {
 			return err
 		}
+		if damage == nil && !bytes.Equal(it.image, current) {
+			it.image = store.MendCertificates(it.image, served, it.Awaiting, time.Now())
+		}
 	}
 	it.present = damage == nil && bytes.Equal(it.image, current)
 	if it.present || !bytes.Equal(it.image, prepared) {
@@ -153,7 +157,9 @@ func (it *item) translate() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return translate.Image(document, translate.Inputs{Version: it.Version, Release: it.Release, Restricted: it.Restricted, Managed: it.Managed})
+	return translate.Image(document, translate.Inputs{
+		Version: it.Version, Release: it.Release, Restricted: it.Restricted, Managed: it.Managed, Withheld: it.Withheld, Life: it.Life,
+	})
 }
 
 // readImage returns a tenant's image if it is sound.

@@ -87,7 +87,7 @@ func (a *agent) serve(items []*item) error {
 			Hosts: it.hosts, Yields: slices.Concat(it.Yields, a.ledger.claimedSince(it)),
 			Good: it.Good, Quarantined: it.Quarantined, Undoes: it.undoes,
 		})
-		if it.page != nil && it.image != nil {
+		if it.page != nil && it.image != nil && (it.prepared || !it.Rolling) {
 			a.shield.Served(it.release(), it.prepared)
 		}
 		if it.present || it.standIn {

@@ -32,6 +32,7 @@ type courses struct {
 
 // Served is told of each entry of the log that a release is served by. The one that
 // commits what was prepared begins the release's course, and the next says that it has landed.
+// It is not told of one that only brings a rolling release new certificates.
 func (s *Shield) Served(release wire.TenantRelease, prepared bool) {
 	s.courses.note(keyOf(release), prepared, board.Now())
 }

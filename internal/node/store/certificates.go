@@ -17,6 +17,28 @@ import (
 // WithCertificates returns the earlier image with the present one's certificates, for each
 // domain where those are valid at now and outlast its own. It returns nil if there is none.
 func WithCertificates(earlier, present *image.Image, now time.Time) []byte {
+	return graft(earlier, present, now, func(string, time.Time) bool { return true })
+}
+
+// MendCertificates returns an image from control, which may have lost its store, with the present
+// one's valid certificates where its own have expired, and for the sorted hosts that await one.
+func MendCertificates(data []byte, present *image.Image, awaiting []string, now time.Time) []byte {
+	next, err := image.Open(data)
+	if err != nil {
+		return data
+	}
+	mended := graft(next, present, now, func(host string, end time.Time) bool {
+		_, awaits := slices.BinarySearch(awaiting, host)
+		return awaits || !end.IsZero() && !end.After(now)
+	})
+	if mended == nil {
+		return data
+	}
+	return mended
+}
+
+// graft is WithCertificates for the domains that lacking chooses, by the end of their own certificates.
+func graft(earlier, present *image.Image, now time.Time, lacking func(host string, end time.Time) bool) []byte {
 	var (
 		out, from *fb.TenantT
 		was, is   fb.Domain
@@ -29,7 +51,8 @@ func WithCertificates(earlier, present *image.Image, now time.Time) []byte {
 		if j < 0 || sameChains(earlier, &was, present, &is) {
 			continue
 		}
-		if end := endOf(present, &is); !end.After(now) || !end.After(endOf(earlier, &was)) {
+		end, own := endOf(present, &is), endOf(earlier, &was)
+		if !end.After(now) || !end.After(own) || !lacking(string(was.Host()), own) {
 			continue
 		}
 		if out == nil {

@@ -1,0 +1,195 @@
+package control
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/control/certs"
+	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/tenant"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// maxEdgeRecords bounds the addresses that a domain is told to point at.
+const maxEdgeRecords = 16
+
+// describer tells how domains stand in one transaction.
+type describer struct {
+	*Service
+	tx  *store.Tx
+	now time.Time
+	// addresses are the nodes' public ones, and nil until they have been read.
+	addresses []netip.Addr
+	// listed holds the domains of the version with the ID version.
+	listed  map[string][]tenant.Domain
+	version uint64
+}
+
+func (s *Service) newDescriber(tx *store.Tx) describer {
+	return describer{Service: s, tx: tx, now: time.Now()}
+}
+
+// listing returns the domains of a version's document by host, and remembers the last.
+func (d *describer) listing(version uint64, document *tenant.Document) map[string][]tenant.Domain {
+	if d.version != version {
+		d.version, d.listed = version, domainsByHost(document)
+	}
+	return d.listed
+}
+
+// complete fills in what the document says of a domain that has never been reviewed.
+func (d *describer) complete(domain *store.Domain) (g givenDomain, version uint64, err error) {
+	head, err := d.tx.Head(wire.TenantRef(domain.Tenant))
+	var document *tenant.Document
+	if err == nil && head.VersionID != d.version {
+		document, err = readVersion(d.tx, head.VersionID)
+	}
+	if err != nil {
+		return g, 0, err
+	}
+	if listed := d.listing(head.VersionID, document)[domain.Host]; listed != nil {
+		g, err = readGiven(listed)
+	}
+	domain.Managed, domain.Own = g.managed, g.own
+	return g, head.VersionID, err
+}
+
+func (d *describer) choose(domain *store.Domain) (*choice, error) {
+	c := d.newChoice(domain.Host, domain.Managed, d.now)
+	c.own = domain.Own
+	return c, c.load(d.tx, domain.Tenant, domain.Host, present(c.own))
+}
+
+func (d *describer) describe(domain store.Domain) (wire.Domain, error) {
+	described := wire.Domain{Host: domain.Host, Tenant: domain.Tenant}
+	if domain.State == "" {
+		if _, _, err := d.complete(&domain); err != nil {
+			return described, err
+		}
+	}
+	var err error
+	if domain.State == wire.CertificatePending {
+		var proof store.Proof
+		proof, err = d.tx.Proof(domain.Tenant, domain.Host)
+		described = describeProof(&proof)
+	} else {
+		var c *choice
+		if c, err = d.choose(&domain); err == nil {
+			described.Certificate, _, err = d.assess(domain.Host, c)
+		}
+	}
+	if err != nil {
+		return described, err
+	}
+	records, err := d.records(&domain)
+	described.Records = append(described.Records, records...)
+	return described, err
+}
+
+// assess describes the certificate of a host that is served, and reports whether someone has to act.
+func (d *describer) assess(host string, c *choice) (_ wire.Certificate, trouble bool, err error) {
+	term, winner := c.term(), c.winner()
+	described := wire.Certificate{State: wire.CertificateValid, Source: wire.SourceTenant, Issuer: term.Issuer, Expires: term.Expires}
+	fix := "give the domain a new cert and key"
+	switch {
+	case winner == servesNone:
+		described = wire.Certificate{State: wire.CertificateNone}
+	case winner == servesManaged && c.byACME:
+		described.Source, fix = wire.SourceACME, "give the domain a cert and key, or have ACME renew it"
+	case winner == servesManaged:
+		described.Source, fix = wire.SourceLocalCA, "see control's log for why it was not renewed"
+	}
+	if c.wanted() {
+		i, err := d.tx.Issuance(host)
+		if err != nil {
+			return described, false, err
+		}
+		addIssuance(&described, &i)
+	} else if c.ordered {
+		described.NextAttempt = endBegins(term)
+	}
+	trouble = described.LastError != "" || present(term) && !c.now.Before(c.warnFrom())
+	switch {
+	case present(term) && !c.valid(term):
+		described.State, described.LastError = wire.CertificateExpired, "the certificate has expired; "+cmp.Or(described.LastError, fix)
+	case winner == servesNone && c.refused:
+		described.LastError = "managed is false, so this domain serves plain HTTP only; give it a cert and key"
+	case winner == servesNone && !c.ordered:
+		described.LastError = "with ACME off, only names under .localhost and .test get a certificate automatically, " +
+			"so this domain serves plain HTTP only; give it a cert and key, or start control with --acme-email"
+	case winner == servesKept && !present(c.own):
+		described.Note = "the tenant's last certificate serves until ACME has replaced it"
+	case winner != servesOwn && present(c.own) && c.ending(c.own) && described.Source != wire.SourceACME:
+		described.Note = "the certificate that the tenant gives is at or near its end, so a later one serves"
+	case winner == servesOwn && trouble && !c.ordered:
+		described.Note = "the certificate is near its end; " + fix
+	}
+	return described, trouble, nil
+}
+
+// addIssuance tells how the order of a host's next certificate stands.
+func addIssuance(described *wire.Certificate, i *store.Issuance) {
+	if described.LastError = i.LastError; i.State == store.IssuanceIssued {
+		described.NextAttempt = i.RenewAt
+	} else if i.Holder == "" && i.State != store.IssuanceUnsupported {
+		described.NextAttempt = i.Due
+	}
+	if described.State == wire.CertificateNone {
+		described.State = cmp.Or(map[store.IssuanceState]wire.CertificateState{
+			store.IssuanceWaiting:     wire.CertificateWaiting,
+			store.IssuanceFailed:      wire.CertificateFailed,
+			store.IssuanceUnsupported: wire.CertificateNone,
+		}[i.State], wire.CertificateIssuing)
+	}
+}
+
+// records returns those that send a domain's traffic, and its challenges, to the edge.
+func (d *describer) records(domain *store.Domain) (records []wire.DNSRecord, err error) {
+	host, options := domain.Host, &d.options.Domains
+	if isAddress(host) || certs.Local(host) && !d.usesACME(host, domain.Managed) {
+		return nil, nil
+	}
+	if d.addresses == nil {
+		if d.addresses, err = d.edgeAddresses(); err != nil {
+			return nil, err
+		}
+	}
+	// The top of a zone cannot be an alias.
+	if options.EdgeHost != "" && host != options.EdgeHost && (len(d.addresses) == 0 || !isApex(host)) {
+		records = append(records, wire.DNSRecord{Purpose: wire.ForTraffic, Type: "CNAME", Name: host, Value: options.EdgeHost})
+	} else {
+		for _, address := range d.addresses {
+			record := wire.DNSRecord{Purpose: wire.ForTraffic, Type: "A", Name: host, Value: address.String()}
+			if address.Is6() {
+				record.Type = "AAAA"
+			}
+			records = append(records, record)
+		}
+	}
+	parent, wildcard := strings.CutPrefix(host, "*.")
+	if zone := cmp.Or(options.ChallengeZone, options.EdgeHost); wildcard && zone != "" && d.options.ACME.DNS != nil && !isFalse(domain.Managed) {
+		records = append(records, wire.DNSRecord{
+			Purpose: wire.ForChallenge, Type: "CNAME", Name: "_acme-challenge." + parent, Value: "_" + digestOf(parent) + "." + zone,
+		})
+	}
+	return records, nil
+}
+
+func (d *describer) edgeAddresses() ([]netip.Addr, error) {
+	addresses := append([]netip.Addr{}, d.options.Domains.EdgeAddresses...)
+	if len(addresses) > 0 {
+		return addresses, nil
+	}
+	nodes, err := d.tx.Fleet(d.now)
+	for _, n := range nodes {
+		if address, err := netip.ParseAddr(n.PublicIP); err == nil {
+			addresses = append(addresses, address.Unmap())
+		}
+	}
+	slices.SortFunc(addresses, netip.Addr.Compare)
+	addresses = slices.Compact(addresses)
+	return addresses[:min(len(addresses), maxEdgeRecords)], err
+}
