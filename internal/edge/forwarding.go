@@ -31,7 +31,9 @@ var (
 
 // identify sets the request's identifier and scheme, taking a trusted proxy's word.
 func (c *call) identify() {
-	c.secure = c.peer.TLS != 0
+	if c.secure = c.peer.TLS != 0; c.peer.Vouched && c.relayed() {
+		c.takeVoucher()
+	}
 	if c.trusted {
 		for scheme := range c.request.Header.Items(message.XForwardedProto) {
 			c.secure = message.EqualFold(scheme, "https")

@@ -30,6 +30,11 @@ func (s *session) handshake() (*tls.Conn, error) {
 	if tenant == nil && failure == nil {
 		return nil, errMoved
 	}
+	if s.peer.Validating {
+		if published := server.alpnChallenge(s.name); published != nil {
+			return nil, s.prove(g, tenant, published)
+		}
+	}
 	if tenant == nil {
 		return nil, refuseName(conn)
 	}
@@ -52,9 +57,11 @@ func (s *session) handshake() (*tls.Conn, error) {
 		server.recordHandshakeError(tenant, start, s.serverName, err)
 		return nil, refuseName(conn)
 	}
-	s.certificates = config.Certificates
-	secure := tls.Server(g, config)
-	err = secure.Handshake()
+	s.certificates = config.tls.Certificates
+	secure := tls.Server(g, config.tls)
+	if err = secure.Handshake(); err == nil {
+		s.takeCredentials(g, secure, tenant, config.policy)
+	}
 	s.endHandshake(tenant, g.crumb) // not deferred: a panic must leave it in place
 	if err == nil && !counted {
 		time.AfterFunc(explainWithin, s.entry.EvictIfFresh)
@@ -123,11 +130,18 @@ func (g *gate) Read(p []byte) (int, error) {
 	g.rest()
 	n, err := g.Conn.Read(p)
 	if err == nil {
+		g.resume()
+	}
+	return n, err
+}
+
+// resume returns with the turn, for more of a handshake that has begun.
+func (g *gate) resume() {
+	if !g.turn.Held() {
 		g.crumb.Enter(board.Waiting)
 		g.take(share.Sequel)
 		g.crumb.Enter(board.Handshaking)
 	}
-	return n, err
 }
 
 func (g *gate) Write(p []byte) (int, error) {

@@ -10,5 +10,5 @@ import (
 // not start it.
 func Sealed(img *image.Image) *Tenant {
 	name := string(img.Name())
-	return &Tenant{name: name, packed: board.NewName(name), image: img}
+	return &Tenant{name: name, packed: board.NewName(name), image: img, policed: img.TlsPoliciesLength() > 0}
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 )
 
-// session is the handler of one connection. It does not change once the handshake
-// is over, so the streams of an HTTP/2 connection share it freely.
+// session is the handler of one connection. But for its standing, it does not change
+// once the handshake is over, so the streams of an HTTP/2 connection share it freely.
 type session struct {
 	server  *Server
 	conn    *sock.Conn // nil in a taster
@@ -21,6 +21,7 @@ type session struct {
 	// serverName and certificates are those of the handshake, if this worker made it.
 	serverName   string
 	certificates []tls.Certificate
+	credentials
 	// name is serverName as a host, and owner the label of its tenant.
 	name  []byte
 	owner *examine.Label

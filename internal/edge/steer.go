@@ -105,7 +105,7 @@ func (s *session) leaves(here bool) bool {
 }
 
 // steer makes a request its tenant's work, and asks a TLS connection to leave after
-// it, if that is better off elsewhere.
+// it, if that is better off elsewhere. It readies one that is to be relayed.
 func (c *call) steer() {
 	if c.tenant != nil {
 		c.attribute(c.tenant.label(false))
@@ -113,6 +113,9 @@ func (c *call) steer() {
 		c.attribute(examine.NewLabel(tenant, false))
 	} else {
 		c.attribute(nil)
+	}
+	if c.tenant == nil {
+		c.vouch()
 	}
 	if c.serverName != "" && (c.misplaced(c.tenant == nil) || c.flees(c.host)) {
 		c.leave()
@@ -174,6 +177,7 @@ func (c *call) follow() *message.Failure {
 		if c.serverName != "" && c.misplaced(true) {
 			c.leave()
 		}
+		c.vouch()
 		failure = c.relay()
 	}
 	for again := 0; again < relayAgain && failure != nil && c.unread(failure); again++ {

@@ -32,6 +32,9 @@ type Tenant struct {
 	allowance
 	plans
 	tenantCache
+	// policed says that some domain has a TLS policy.
+	policed     bool
+	tlsPolicies slots[tlsPolicy]
 
 	// Keys are parsed when a handshake first needs them.
 	mu      sync.Mutex
@@ -40,13 +43,14 @@ type Tenant struct {
 }
 
 type serverConfig struct {
-	tls   *tls.Config
-	epoch uint32
+	tls    *tls.Config
+	policy *tlsPolicy
+	epoch  uint32
 }
 
 // Load builds the parts of a tenant that must be Go objects.
 func Load(img *image.Image, network *origin.Network) (*Tenant, error) {
-	t := &Tenant{name: string(img.Name()), image: img, network: network}
+	t := &Tenant{name: string(img.Name()), image: img, network: network, policed: img.TlsPoliciesLength() > 0}
 	t.packed, t.limits = board.NewName(t.name), limitsOf(img)
 	policy := egress.Policy{Restricted: img.Restricted(), Granted: img.Granted()}
 	for i := range img.GroupsLength() {
@@ -95,7 +99,7 @@ func (t *Tenant) Probe(key uint64) *origin.Probe {
 var errNoCertificate = errors.New("the domain has no certificate")
 
 // tlsConfig returns the configuration for a handshake on one of the tenant's hosts.
-func (t *Tenant) tlsConfig(host []byte, tickets *board.TicketSecrets) (*tls.Config, error) {
+func (t *Tenant) tlsConfig(host []byte, tickets *board.TicketSecrets) (*serverConfig, error) {
 	var domain fb.Domain
 	index := t.image.FindDomain(host, &domain)
 	if index < 0 || domain.KeyPairsLength() == 0 {
@@ -109,32 +113,25 @@ func (t *Tenant) tlsConfig(host []byte, tickets *board.TicketSecrets) (*tls.Conf
 		if err != nil {
 			return nil, err
 		}
-		config = &serverConfig{tls: &tls.Config{
+		config = &serverConfig{policy: t.tlsPolicy(domain.TlsPolicy()), tls: &tls.Config{
 			Certificates: certificates,
-			MinVersion:   tls.VersionTLS12,
-			CipherSuites: forwardSecretSuites,
 			NextProtos:   protocols,
 			// Small first records would cost a system call for each 1,400 bytes.
 			DynamicRecordSizingDisabled: true,
 		}}
+		if err := config.policy.configure(config.tls); err != nil {
+			return nil, err
+		}
 		t.configs[index] = config
 	}
 	if epoch := tickets.Epoch(); config.epoch != epoch {
 		config.epoch = epoch
-		config.tls.SetSessionTicketKeys(t.ticketKeys(tickets.Secrets(epoch), config.tls.Certificates))
+		config.tls.SetSessionTicketKeys(t.ticketKeys(tickets.Secrets(epoch), domain.Host(), config))
 	}
-	return config.tls, nil
+	return config, nil
 }
 
-var (
-	protocols = []string{"h2", "http/1.1", "http/1.0"}
-	// forwardSecretSuites are those of TLS 1.2 that HTTP/2 allows.
-	forwardSecretSuites = []uint16{
-		tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256, tls.TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,
-		tls.TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384, tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,
-		tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256, tls.TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256,
-	}
-)
+var protocols = []string{"h2", "http/1.1", "http/1.0"}
 
 func (t *Tenant) certificates(domain *fb.Domain) ([]tls.Certificate, error) {
 	if t.pairs == nil {
@@ -158,14 +155,18 @@ func (t *Tenant) certificates(domain *fb.Domain) ([]tls.Certificate, error) {
 }
 
 // ticketKeys derives keys that every worker of the node agrees on, and that open
-// no ticket of another tenant or of a certificate since replaced.
-func (t *Tenant) ticketKeys(secrets [2][32]byte, certificates []tls.Certificate) [][32]byte {
+// no ticket of another tenant or of a certificate since replaced. Under a TLS policy
+// they open none of another domain or policy either.
+func (t *Tenant) ticketKeys(secrets [2][32]byte, host []byte, config *serverConfig) [][32]byte {
 	keys := make([][32]byte, len(secrets))
 	for i, secret := range secrets {
 		mac := hmac.New(sha256.New, secret[:])
 		mac.Write([]byte(t.name + "\x00"))
-		for _, certificate := range certificates {
+		for _, certificate := range config.tls.Certificates {
 			mac.Write(certificate.Certificate[0])
+		}
+		if terms := config.policy.terms; terms != "" {
+			mac.Write(append([]byte(terms), host...))
 		}
 		keys[i] = [32]byte(mac.Sum(nil))
 	}

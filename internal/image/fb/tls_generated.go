@@ -6,18 +6,292 @@ import (
 	flatbuffers "github.com/google/flatbuffers/go"
 )
 
+type ClientCheckT struct {
+	Needed bool `json:"needed"`
+	Enforced bool `json:"enforced"`
+	Ca []byte `json:"ca"`
+	Names []string `json:"names"`
+	Revoked []byte `json:"revoked"`
+}
+
+func (t *ClientCheckT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	if t == nil {
+		return 0
+	}
+	caOffset := flatbuffers.UOffsetT(0)
+	if t.Ca != nil {
+		caOffset = builder.CreateByteString(t.Ca)
+	}
+	namesOffset := flatbuffers.UOffsetT(0)
+	if t.Names != nil {
+		namesLength := len(t.Names)
+		namesOffsets := make([]flatbuffers.UOffsetT, namesLength)
+		for j := 0; j < namesLength; j++ {
+			namesOffsets[j] = builder.CreateString(t.Names[j])
+		}
+		ClientCheckStartNamesVector(builder, namesLength)
+		for j := namesLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(namesOffsets[j])
+		}
+		namesOffset = builder.EndVector(namesLength)
+	}
+	revokedOffset := flatbuffers.UOffsetT(0)
+	if t.Revoked != nil {
+		revokedOffset = builder.CreateByteString(t.Revoked)
+	}
+	ClientCheckStart(builder)
+	ClientCheckAddNeeded(builder, t.Needed)
+	ClientCheckAddEnforced(builder, t.Enforced)
+	ClientCheckAddCa(builder, caOffset)
+	ClientCheckAddNames(builder, namesOffset)
+	ClientCheckAddRevoked(builder, revokedOffset)
+	return ClientCheckEnd(builder)
+}
+
+func (rcv *ClientCheck) UnPackTo(t *ClientCheckT) {
+	t.Needed = rcv.Needed()
+	t.Enforced = rcv.Enforced()
+	t.Ca = rcv.CaBytes()
+	namesLength := rcv.NamesLength()
+	t.Names = make([]string, namesLength)
+	for j := 0; j < namesLength; j++ {
+		t.Names[j] = string(rcv.Names(j))
+	}
+	t.Revoked = rcv.RevokedBytes()
+}
+
+func (rcv *ClientCheck) UnPack() *ClientCheckT {
+	if rcv == nil {
+		return nil
+	}
+	t := &ClientCheckT{}
+	rcv.UnPackTo(t)
+	return t
+}
+
+type ClientCheck struct {
+	_tab flatbuffers.Table
+}
+
+func GetRootAsClientCheck(buf []byte, offset flatbuffers.UOffsetT) *ClientCheck {
+	n := flatbuffers.GetUOffsetT(buf[offset:])
+	x := &ClientCheck{}
+	x.Init(buf, n+offset)
+	return x
+}
+
+func FinishClientCheckBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
+func GetSizePrefixedRootAsClientCheck(buf []byte, offset flatbuffers.UOffsetT) *ClientCheck {
+	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
+	x := &ClientCheck{}
+	x.Init(buf, n+offset+flatbuffers.SizeUint32)
+	return x
+}
+
+func FinishSizePrefixedClientCheckBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
+}
+
+func (rcv *ClientCheck) Init(buf []byte, i flatbuffers.UOffsetT) {
+	rcv._tab.Bytes = buf
+	rcv._tab.Pos = i
+}
+
+func (rcv *ClientCheck) Table() flatbuffers.Table {
+	return rcv._tab
+}
+
+func (rcv *ClientCheck) Needed() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *ClientCheck) MutateNeeded(n bool) bool {
+	return rcv._tab.MutateBoolSlot(4, n)
+}
+
+func (rcv *ClientCheck) Enforced() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *ClientCheck) MutateEnforced(n bool) bool {
+	return rcv._tab.MutateBoolSlot(6, n)
+}
+
+func (rcv *ClientCheck) Ca(j int) byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetByte(a + flatbuffers.UOffsetT(j*1))
+	}
+	return 0
+}
+
+func (rcv *ClientCheck) CaLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *ClientCheck) CaBytes() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *ClientCheck) MutateCa(j int, n byte) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateByte(a+flatbuffers.UOffsetT(j*1), n)
+	}
+	return false
+}
+
+func (rcv *ClientCheck) Names(j int) []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.ByteVector(a + flatbuffers.UOffsetT(j*4))
+	}
+	return nil
+}
+
+func (rcv *ClientCheck) NamesLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *ClientCheck) Revoked(j int) byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetByte(a + flatbuffers.UOffsetT(j*1))
+	}
+	return 0
+}
+
+func (rcv *ClientCheck) RevokedLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *ClientCheck) RevokedBytes() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *ClientCheck) MutateRevoked(j int, n byte) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateByte(a+flatbuffers.UOffsetT(j*1), n)
+	}
+	return false
+}
+
+func ClientCheckStart(builder *flatbuffers.Builder) {
+	builder.StartObject(5)
+}
+func ClientCheckAddNeeded(builder *flatbuffers.Builder, needed bool) {
+	builder.PrependBoolSlot(0, needed, false)
+}
+func ClientCheckAddEnforced(builder *flatbuffers.Builder, enforced bool) {
+	builder.PrependBoolSlot(1, enforced, false)
+}
+func ClientCheckAddCa(builder *flatbuffers.Builder, ca flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(ca), 0)
+}
+func ClientCheckStartCaVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(1, numElems, 1)
+}
+func ClientCheckAddNames(builder *flatbuffers.Builder, names flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(3, flatbuffers.UOffsetT(names), 0)
+}
+func ClientCheckStartNamesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func ClientCheckAddRevoked(builder *flatbuffers.Builder, revoked flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(4, flatbuffers.UOffsetT(revoked), 0)
+}
+func ClientCheckStartRevokedVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(1, numElems, 1)
+}
+func ClientCheckEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	return builder.EndObject()
+}
 type TLSPolicyT struct {
+	Hsts string `json:"hsts"`
+	Terms string `json:"terms"`
+	MinVersion uint16 `json:"min_version"`
+	CipherSuites []uint16 `json:"cipher_suites"`
+	Clients *ClientCheckT `json:"clients"`
 }
 
 func (t *TLSPolicyT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	if t == nil {
 		return 0
 	}
+	hstsOffset := flatbuffers.UOffsetT(0)
+	if t.Hsts != "" {
+		hstsOffset = builder.CreateString(t.Hsts)
+	}
+	termsOffset := flatbuffers.UOffsetT(0)
+	if t.Terms != "" {
+		termsOffset = builder.CreateString(t.Terms)
+	}
+	cipherSuitesOffset := flatbuffers.UOffsetT(0)
+	if t.CipherSuites != nil {
+		cipherSuitesLength := len(t.CipherSuites)
+		TLSPolicyStartCipherSuitesVector(builder, cipherSuitesLength)
+		for j := cipherSuitesLength - 1; j >= 0; j-- {
+			builder.PrependUint16(t.CipherSuites[j])
+		}
+		cipherSuitesOffset = builder.EndVector(cipherSuitesLength)
+	}
+	clientsOffset := t.Clients.Pack(builder)
 	TLSPolicyStart(builder)
+	TLSPolicyAddHsts(builder, hstsOffset)
+	TLSPolicyAddTerms(builder, termsOffset)
+	TLSPolicyAddMinVersion(builder, t.MinVersion)
+	TLSPolicyAddCipherSuites(builder, cipherSuitesOffset)
+	TLSPolicyAddClients(builder, clientsOffset)
 	return TLSPolicyEnd(builder)
 }
 
 func (rcv *TLSPolicy) UnPackTo(t *TLSPolicyT) {
+	t.Hsts = string(rcv.Hsts())
+	t.Terms = string(rcv.Terms())
+	t.MinVersion = rcv.MinVersion()
+	cipherSuitesLength := rcv.CipherSuitesLength()
+	t.CipherSuites = make([]uint16, cipherSuitesLength)
+	for j := 0; j < cipherSuitesLength; j++ {
+		t.CipherSuites[j] = rcv.CipherSuites(j)
+	}
+	t.Clients = rcv.Clients(nil).UnPack()
 }
 
 func (rcv *TLSPolicy) UnPack() *TLSPolicyT {
@@ -64,8 +338,93 @@ func (rcv *TLSPolicy) Table() flatbuffers.Table {
 	return rcv._tab
 }
 
+func (rcv *TLSPolicy) Hsts() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *TLSPolicy) Terms() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *TLSPolicy) MinVersion() uint16 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.GetUint16(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *TLSPolicy) MutateMinVersion(n uint16) bool {
+	return rcv._tab.MutateUint16Slot(8, n)
+}
+
+func (rcv *TLSPolicy) CipherSuites(j int) uint16 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetUint16(a + flatbuffers.UOffsetT(j*2))
+	}
+	return 0
+}
+
+func (rcv *TLSPolicy) CipherSuitesLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *TLSPolicy) MutateCipherSuites(j int, n uint16) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateUint16(a+flatbuffers.UOffsetT(j*2), n)
+	}
+	return false
+}
+
+func (rcv *TLSPolicy) Clients(obj *ClientCheck) *ClientCheck {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(ClientCheck)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
 func TLSPolicyStart(builder *flatbuffers.Builder) {
-	builder.StartObject(0)
+	builder.StartObject(5)
+}
+func TLSPolicyAddHsts(builder *flatbuffers.Builder, hsts flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(hsts), 0)
+}
+func TLSPolicyAddTerms(builder *flatbuffers.Builder, terms flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(terms), 0)
+}
+func TLSPolicyAddMinVersion(builder *flatbuffers.Builder, minVersion uint16) {
+	builder.PrependUint16Slot(2, minVersion, 0)
+}
+func TLSPolicyAddCipherSuites(builder *flatbuffers.Builder, cipherSuites flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(3, flatbuffers.UOffsetT(cipherSuites), 0)
+}
+func TLSPolicyStartCipherSuitesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(2, numElems, 2)
+}
+func TLSPolicyAddClients(builder *flatbuffers.Builder, clients flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(4, flatbuffers.UOffsetT(clients), 0)
 }
 func TLSPolicyEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -52,9 +52,12 @@ const (
 	MaxSize = fixedSize + 255 + message.MaxHead
 )
 
+// A release drops the flags that it does not know, so the lack of one must be safe.
 const (
 	flagHTTP2 = 1 << iota
 	flagForwarded
+	flagValidating
+	flagVouched
 )
 
 // Append appends the note's encoding.
@@ -70,6 +73,12 @@ func (n *Note) Append(out []byte) []byte {
 	if n.Peer.Forwarded {
 		flags |= flagForwarded
 	}
+	if n.Peer.Validating {
+		flags |= flagValidating
+	}
+	if n.Peer.Vouched {
+		flags |= flagVouched
+	}
 	return append(append(append(out, flags, byte(n.Kind), byte(len(n.Host))), n.Host...), n.Buffered...)
 }
 
@@ -83,10 +92,12 @@ func Parse(data []byte) (Note, bool) {
 	return Note{
 		Ticket: board.Ticket(binary.LittleEndian.Uint64(data)),
 		Peer: message.Peer{
-			Addr:      netip.AddrPortFrom(address, binary.LittleEndian.Uint16(data[24:])),
-			TLS:       binary.LittleEndian.Uint16(data[26:]),
-			HTTP2:     data[28]&flagHTTP2 != 0,
-			Forwarded: data[28]&flagForwarded != 0,
+			Addr:       netip.AddrPortFrom(address, binary.LittleEndian.Uint16(data[24:])),
+			TLS:        binary.LittleEndian.Uint16(data[26:]),
+			HTTP2:      data[28]&flagHTTP2 != 0,
+			Forwarded:  data[28]&flagForwarded != 0,
+			Validating: data[28]&flagValidating != 0,
+			Vouched:    data[28]&flagVouched != 0,
 		},
 		Kind:     Kind(data[29]),
 		Host:     data[fixedSize:hostEnd],

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 )
 
 var (
@@ -15,25 +16,26 @@ var (
 	errFound      = errors.New("found the server name")
 )
 
-// serverName returns the name that the ClientHello at the start of data asks for.
+// serverName returns the name that the ClientHello at the start of data asks for,
+// and whether it is a CA's, for TLS-ALPN-01.
 // crypto/tls reads it, as it will again in the worker, so the two cannot disagree.
-func serverName(data []byte) (name string, err error) {
+func serverName(data []byte) (name string, validating bool, err error) {
 	if data[0] != handshakeRecord {
-		return "", errNotTLS
+		return "", false, errNotTLS
 	}
 	if err := whole(data); err != nil {
-		return "", err
+		return "", false, err
 	}
 	err = tls.Server(peeked{reader: bytes.NewReader(data)}, &tls.Config{
 		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-			name = hello.ServerName
+			name, validating = hello.ServerName, slices.Equal(hello.SupportedProtos, []string{"acme-tls/1"})
 			return nil, errFound
 		},
 	}).Handshake()
 	if errors.Is(err, errFound) {
-		return name, nil
+		return name, validating, nil
 	}
-	return "", err
+	return "", false, err
 }
 
 const (

@@ -25,11 +25,11 @@ func clientHello(name string, version uint16) []byte {
 func TestServerNameNeedsTheWholeHello(t *testing.T) {
 	for _, version := range []uint16{tls.VersionTLS12, tls.VersionTLS13} {
 		hello := clientHello("a.test", version)
-		if name, err := serverName(hello); name != "a.test" || err != nil {
+		if name, _, err := serverName(hello); name != "a.test" || err != nil {
 			t.Errorf("got %q, %v", name, err)
 		}
 		for size := 1; size < len(hello); size++ {
-			if _, err := serverName(hello[:size]); !errors.Is(err, errIncomplete) {
+			if _, _, err := serverName(hello[:size]); !errors.Is(err, errIncomplete) {
 				t.Fatalf("%d of %d bytes: %v", size, len(hello), err)
 			}
 		}
@@ -45,7 +45,7 @@ func FuzzServerName(f *testing.F) {
 		if len(data) == 0 {
 			return
 		}
-		name, err := serverName(data)
+		name, _, err := serverName(data)
 		earlyName, earlyErr := serverName(data[:1+cut%uint(len(data))])
 		if !errors.Is(earlyErr, errIncomplete) && (earlyName != name || (earlyErr == nil) != (err == nil)) {
 			t.Errorf("the start gives %q, %v, and the whole %q, %v", earlyName, earlyErr, name, err)

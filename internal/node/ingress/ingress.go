@@ -66,6 +66,7 @@ type ingress struct {
 	lobby
 	offers
 	forwarding
+	challenges
 	parking
 
 	// Scratch space.

@@ -33,8 +33,10 @@ type visitor struct {
 	proxied bool
 	spoke   bool
 	head    bool // the request is a HEAD
-	looks   int
-	looked  board.Time
+	// seeksToken means that the request is for an HTTP-01 challenge.
+	seeksToken bool
+	looks      int
+	looked     board.Time
 	// unseen means that bytes have come since the last look.
 	unseen  bool
 	refused bool
@@ -235,12 +237,12 @@ func (in *ingress) findHost(v *visitor, data []byte) (host []byte, failure *mess
 	in.host = in.host[:0]
 	var authority []byte
 	if v.kind == handoff.Plain {
-		v.head = message.HasPrefixFold(data, "HEAD ")
+		v.head, v.seeksToken = message.HasPrefixFold(data, "HEAD "), seeksToken(data)
 		if authority, failure = h1.PeekHost(data); authority == nil || failure != nil {
 			return nil, failure
 		}
 	} else {
-		name, err := serverName(data)
+		name, validating, err := serverName(data)
 		switch {
 		case errors.Is(err, errIncomplete) && len(data) < message.MaxHead:
 			return nil, nil
@@ -250,7 +252,7 @@ func (in *ingress) findHost(v *visitor, data []byte) (host []byte, failure *mess
 		case err != nil:
 			return nil, errBadHello
 		}
-		authority = []byte(name)
+		authority, v.peer.Validating = []byte(name), validating
 	}
 	var valid bool
 	if in.host, valid = message.AppendHost(in.host, authority); !valid {
