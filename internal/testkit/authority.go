@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"cmp"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -9,7 +10,9 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"math/big"
 	"net"
+	"slices"
 	"testing"
 	"time"
 )
@@ -35,7 +38,7 @@ func NewAuthority(t testing.TB) *Authority {
 func authorityTemplate() *x509.Certificate {
 	return &x509.Certificate{
 		Subject: pkix.Name{CommonName: "test authority " + rand.Text()},
-		IsCA:    true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+		IsCA:    true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
 	}
 }
 
@@ -76,6 +79,33 @@ func (a *Authority) IssueFor(t testing.TB, key crypto.Signer, hosts ...string) P
 	return sign(t, &a.TLS, template, key)
 }
 
+// Sign returns an ECDSA pair for a template. Dates that it leaves out are the usual ones.
+func (a *Authority) Sign(t testing.TB, template *x509.Certificate) Pair {
+	t.Helper()
+	return sign(t, &a.TLS, template, newKey(t))
+}
+
+// Revoke returns, as PEM, a CRL that lists these.
+func (a *Authority) Revoke(t testing.TB, pairs ...Pair) string {
+	t.Helper()
+	list := &x509.RevocationList{Number: big.NewInt(1), ThisUpdate: time.Now(), NextUpdate: time.Now().Add(time.Hour)}
+	for _, pair := range pairs {
+		entry := x509.RevocationListEntry{SerialNumber: pair.TLS.Leaf.SerialNumber, RevocationTime: time.Now()}
+		list.RevokedCertificateEntries = append(list.RevokedCertificateEntries, entry)
+	}
+	der, err := x509.CreateRevocationList(rand.Reader, list, a.TLS.Leaf, a.TLS.PrivateKey.(crypto.Signer))
+	Check(t, err)
+	return string(pem.EncodeToMemory(&pem.Block{Type: "X509 CRL", Bytes: der}))
+}
+
+// With returns the pair for a client that presents these issuers after its certificate.
+func (p Pair) With(issuers ...*Authority) Pair {
+	for _, issuer := range issuers {
+		p.TLS.Certificate = slices.Concat(p.TLS.Certificate, issuer.TLS.Certificate)
+	}
+	return p
+}
+
 func newKey(t testing.TB) crypto.Signer {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -86,7 +116,8 @@ func newKey(t testing.TB) crypto.Signer {
 // sign makes a certificate, which signs itself where issuer is nil.
 func sign(t testing.TB, issuer *tls.Certificate, template *x509.Certificate, key crypto.Signer) Pair {
 	t.Helper()
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(0, 3, 0)
+	template.NotBefore = cmp.Or(template.NotBefore, time.Now().Add(-time.Hour))
+	template.NotAfter = cmp.Or(template.NotAfter, time.Now().AddDate(0, 3, 0))
 	if issuer == nil {
 		issuer = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}

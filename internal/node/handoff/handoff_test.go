@@ -16,7 +16,7 @@ import (
 func sampleNote(peer string) Note {
 	return Note{
 		Ticket: 1<<40 + 3, Kind: Relayed, Host: []byte("a.test"), Buffered: []byte("GET /"),
-		Peer: message.Peer{Addr: netip.MustParseAddrPort(peer), TLS: 0x304, HTTP2: true},
+		Peer: message.Peer{Addr: netip.MustParseAddrPort(peer), TLS: 0x304, HTTP2: true, Validating: true, Vouched: true},
 	}
 }
 

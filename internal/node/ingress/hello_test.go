@@ -46,7 +46,7 @@ func FuzzServerName(f *testing.F) {
 			return
 		}
 		name, _, err := serverName(data)
-		earlyName, earlyErr := serverName(data[:1+cut%uint(len(data))])
+		earlyName, _, earlyErr := serverName(data[:1+cut%uint(len(data))])
 		if !errors.Is(earlyErr, errIncomplete) && (earlyName != name || (earlyErr == nil) != (err == nil)) {
 			t.Errorf("the start gives %q, %v, and the whole %q, %v", earlyName, earlyErr, name, err)
 		}
