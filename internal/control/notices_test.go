@@ -76,8 +76,7 @@ func TestNoticesReachNodesThroughAnyControl(t *testing.T) {
 		}
 		apply(t, s, puts(site("shop", "shop.example.com")), "created")
 		dead := newListener(t, s, "dead")
-		clock.Add(time.Second.Milliseconds())
-		for range 4 {
+		for range wire.NodeTimeout/time.Second + 1 {
 			clock.Add(time.Second.Milliseconds())
 			check(t, s.Report(ctx, "older", wire.Report{}))
 		}
