@@ -170,6 +170,7 @@ func (c *applyCommand) print(con *console, all []*submission, found findings) er
 		} else if err := printDifference(con, one.Result, "files"); err != nil {
 			return err
 		}
+		printPending(con, one.Pending)
 	}
 	found.print(con)
 	if len(all) == 0 {

@@ -145,6 +145,7 @@ func (c *rollbackCommand) report(con *console, to string, all []*submission) err
 		if err := c.print(con, one); err != nil {
 			return err
 		}
+		printPending(con, one.Pending)
 	}
 	summary := fmt.Sprintf("%d brought back, %d updated, %d deleted, %d refused", tally[wire.Created], tally[wire.Updated], tally[wire.Deleted], tally[wire.Refused])
 	switch {

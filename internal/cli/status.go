@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -143,6 +144,9 @@ func (s edgeStatus) print(con *console) {
 func (s edgeStatus) printFleet(con *console) {
 	con.printf("%s, %s, %s; %s under way", count(s.Tenants, "tenant"), count(s.Templates, "template"),
 		count(s.Domains, "domain"), count(s.Rolling, "rollout"))
+	if c := s.Certificates; c != nil && len(c.States) > 0 {
+		con.printf("Certificates: %s%s", describeStates(c.States), when(c.InTrouble > 0, "; "+count(c.InTrouble, "domain")+" in trouble"))
+	}
 	if s.OpenIncidents > 0 {
 		con.printf("%s open.", count(s.OpenIncidents, "incident"))
 	}
@@ -171,6 +175,7 @@ func (s edgeStatus) printFleet(con *console) {
 	section(con, s.Failed, "FAILED\tOF\tVERSION\tSTARTED\tSTATE\tREASON", func(r wire.Rollout) []any {
 		return []any{r.ID, string(r.Kind) + " " + r.Name, r.Version, humanize.Time(r.Created), r.State, r.Reason}
 	})
+	printDomainTrouble(con, s.Certificates)
 	nodes := slices.SortedStableFunc(slices.Values(s.Nodes), func(a, b wire.NodeStatus) int { return a.Stage - b.Stage })
 	section(con, nodes, "NODE\tSTAGE\tSTATE\tVERSION\tBEHIND\tREPORTED", func(n wire.NodeStatus) []any {
 		return []any{n.Name, n.Stage, n.State, n.Version, humanize.Comma(int64(n.Behind)), humanize.Time(n.Reported)}
@@ -229,6 +234,13 @@ func (s *tenantStatus) print(con *console) {
 			con.printf("Version %d is the last to have reached every stage.", s.Serving)
 		}
 	}
+	if len(s.Domains) > 1 {
+		states := map[wire.CertificateState]int{}
+		for _, d := range s.Domains {
+			states[d.Certificate.State]++
+		}
+		con.printf("Certificates: %s", describeStates(states))
+	}
 	printContainments(con, s.Contained)
 	for i := range s.Incidents {
 		con.printf("")
@@ -239,7 +251,7 @@ func (s *tenantStatus) print(con *console) {
 		if !c.Expires.IsZero() {
 			expires = c.Expires.Format(time.DateOnly)
 		}
-		return []any{d.Host, c.State, c.Source, expires, c.LastError}
+		return []any{d.Host, c.State, c.Source, expires, cmp.Or(c.LastError, c.Note)}
 	})
 	section(con, s.Errors, "WHEN\tSTATUS\tREQUEST\tCAUSE\tORIGIN\tTOOK\tREQUEST ID\tDETAIL", func(e wire.EdgeError) []any {
 		took := strconv.FormatFloat(e.TotalMS, 'f', 1, 64) + " ms"

@@ -235,7 +235,7 @@ func checkStore(r *rapid.T, s *Service) {
 			continue
 		}
 		tenants++
-		if problems := translate.Check(entry.Tenant); len(problems) > 0 || len(entry.Managed) != len(managedHosts(entry.Tenant)) {
+		if problems := translate.Check(entry.Tenant); len(problems) > 0 || len(entry.Managed) != len(s.localHosts(entry.Tenant)) {
 			r.Fatalf("%s has problems %v and %d certificates", entry.Name, problems, len(entry.Managed))
 		}
 		for _, host := range hostsOf(entry.Tenant) {

@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
@@ -163,12 +164,22 @@ func (s *server) domainRoutes() {
 }
 
 func (s *server) putDomain(ctx context.Context, in *putDomainInput) (*changeReply, error) {
-	var own wire.DomainCertificates
+	var own struct {
+		wire.DomainCertificates
+		// TLS is read as a tenant's is, with the same shorthands.
+		TLS json.RawMessage `json:"tls"`
+	}
 	if len(bytes.TrimSpace(in.RawBody)) > 0 {
 		if err := decodeMessage(in.RawBody, &own, true); err != nil {
 			return nil, err
 		}
 	}
-	domain := tenant.Domain{Host: in.Host, Cert: own.Cert, Key: own.Key, Certificates: own.Certificates, Managed: own.Managed, TLS: own.TLS}
+	var policy tenant.Document
+	if own.TLS != nil && string(own.TLS) != "null" {
+		if problems := tenant.DecodeJSON(fmt.Appendf(nil, `{"tls":%s}`, own.TLS), &policy); len(problems) > 0 {
+			return nil, invalid(problems...)
+		}
+	}
+	domain := tenant.Domain{Host: in.Host, Cert: own.Cert, Key: own.Key, Certificates: own.Certificates, Managed: own.Managed, TLS: policy.TLS}
 	return changed(s.control.PutDomain(ctx, in.Name, domain, in.condition()))
 }

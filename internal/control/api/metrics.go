@@ -18,17 +18,18 @@ func (s *server) metrics() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(s.options.Collectors...)
 	registry.MustRegister(&totals{
-		control:   s.control,
-		tenants:   describe("tenants", "Tenants in the store."),
-		templates: describe("templates", "Templates in the store."),
-		domains:   describe("domains", "Hosts that tenants have claimed."),
-		rolling:   describe("rollouts_rolling", "Changes that no node has applied yet."),
-		troubled:  describe("files_with_problems", "Followed files and folders that cannot be applied in full."),
-		incidents: describe("incidents_open", "Incidents that have not ended."),
-		pending:   describe("webhook_pending", "Events that the webhook has yet to take."),
-		failures:  describe("webhook_failures", "Attempts at the webhook that have failed since the last that worked."),
-		delivered: describe("webhook_delivered_total", "Events that the webhook has taken."),
-		dropped:   describe("webhook_dropped_total", "Events that the webhook will never get."),
+		control:      s.control,
+		certificates: newDomainSeries(),
+		tenants:      describe("tenants", "Tenants in the store."),
+		templates:    describe("templates", "Templates in the store."),
+		domains:      describe("domains", "Hosts that tenants have claimed."),
+		rolling:      describe("rollouts_rolling", "Changes that no node has applied yet."),
+		troubled:     describe("files_with_problems", "Followed files and folders that cannot be applied in full."),
+		incidents:    describe("incidents_open", "Incidents that have not ended."),
+		pending:      describe("webhook_pending", "Events that the webhook has yet to take."),
+		failures:     describe("webhook_failures", "Attempts at the webhook that have failed since the last that worked."),
+		delivered:    describe("webhook_delivered_total", "Events that the webhook has taken."),
+		dropped:      describe("webhook_dropped_total", "Events that the webhook will never get."),
 	})
 	// A store that cannot be read must not hide the node's series.
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
@@ -37,17 +38,19 @@ func (s *server) metrics() http.Handler {
 	})
 }
 
-// totals is control's own series. None has a label.
+// totals is control's own series.
 type totals struct {
 	control                                          *control.Service
 	tenants, templates, domains, rolling, troubled   *prometheus.Desc
 	incidents, pending, failures, delivered, dropped *prometheus.Desc
+	certificates                                     domainSeries
 }
 
 func (t *totals) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{t.tenants, t.templates, t.domains, t.rolling, t.troubled, t.incidents, t.pending, t.failures, t.delivered, t.dropped} {
 		out <- desc
 	}
+	t.certificates.describe(out)
 }
 
 func (t *totals) Collect(out chan<- prometheus.Metric) {
@@ -62,6 +65,7 @@ func (t *totals) Collect(out chan<- prometheus.Metric) {
 	} {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value))
 	}
+	t.certificates.collect(out, t.control, status.Certificates)
 	if w := status.Webhook; w != nil {
 		out <- prometheus.MustNewConstMetric(t.pending, prometheus.GaugeValue, float64(w.Pending))
 		out <- prometheus.MustNewConstMetric(t.failures, prometheus.GaugeValue, float64(w.Failures))
