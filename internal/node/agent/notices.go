@@ -8,7 +8,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-// olderControlPause is the pause after asking a control that may have no notices.
+// olderControlPause is the pause after asking a control of a release that has no notices.
 const olderControlPause = time.Second
 
 // heeder applies control's notices: purges and challenges. It asks by itself and takes

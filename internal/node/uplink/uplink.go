@@ -34,6 +34,9 @@ type Link struct {
 	current atomic.Pointer[wire.Client]
 	// failure points to the outcome of the latest call.
 	failure atomic.Pointer[error]
+	// admitted is closed by admit, once a call has succeeded.
+	admitted chan struct{}
+	admit    func()
 
 	trading  sync.Mutex
 	traded   time.Time
@@ -51,7 +54,8 @@ func New(child *node.Child) (*Link, error) {
 		return nil, err
 	}
 	_ = join.Direct().Trust(child.ControlCA, child.Data) // each connection reports it again
-	l := &Link{child: child, join: join}
+	l := &Link{child: child, join: join, admitted: make(chan struct{})}
+	l.admit = sync.OnceFunc(func() { close(l.admitted) })
 	l.current.Store(join)
 	return l, nil
 }
@@ -74,13 +78,22 @@ func (l *Link) Lookup(ctx context.Context, lookup wire.Lookup) (result *wire.Loo
 	return result, err
 }
 
-// Notices returns a page of purges and challenges.
-func (l *Link) Notices(ctx context.Context, request wire.NoticeRequest, wait time.Duration) (page *wire.Notices, err error) {
-	err = l.call(ctx, func(c *wire.Client) (err error) {
-		page, err = c.Notices(ctx, request, wait)
-		return err
-	})
-	return page, err
+// Notices returns a page of purges and challenges. It leaves the trading of tokens to the
+// other calls, since a control from before this route denies it to all.
+func (l *Link) Notices(ctx context.Context, request wire.NoticeRequest, wait time.Duration) (*wire.Notices, error) {
+	used := l.current.Load()
+	page, err := used.Notices(ctx, request, wait)
+	if !denied(err) {
+		return page, err
+	}
+	select {
+	case <-l.admitted:
+	case <-ctx.Done():
+	}
+	if current := l.current.Load(); current != used {
+		return current.Notices(ctx, request, wait)
+	}
+	return nil, err
 }
 
 // Report tells control how far the node has come.
@@ -106,6 +119,9 @@ func (l *Link) call(ctx context.Context, do func(*wire.Client) error) error {
 		if err = l.trade(ctx, used); err == nil {
 			err = do(l.current.Load())
 		}
+	}
+	if err == nil {
+		l.admit()
 	}
 	if ctx.Err() == nil {
 		l.failure.Store(&err)
