@@ -25,3 +25,6 @@ CREATE TABLE receipts (
     log  TEXT NOT NULL,
     seq  BIGINT NOT NULL
 );
+
+-- Finds a tenant's last deletion without reading its other versions.
+CREATE INDEX versions_deleting ON versions (name, kind, version) WHERE sealed IS NULL;
