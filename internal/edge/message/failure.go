@@ -57,6 +57,7 @@ const (
 	Blocked
 	Forbidden
 	SwitchedOff
+	NotCached
 	// Causes is the number of causes.
 	Causes
 )
@@ -100,6 +101,7 @@ var causes = [Causes]struct {
 	Blocked:              {503, Client, "http_request_denied"},
 	Forbidden:            {403, Client, "http_request_denied"},
 	SwitchedOff:          {503, Edge, "proxy_internal_error"},
+	NotCached:            {504, Client, "proxy_internal_response"},
 }
 
 // Status is the status that the client gets. 499 is only ever logged.

@@ -22,6 +22,9 @@ func (g *Group) nameCookies(tenant string, group []byte) {
 	}
 }
 
+// Cookie returns what the names of the group's cookies start with, or "" if it sets none.
+func (g *Group) Cookie() string { return g.cookie }
+
 // sticky returns the origin that the request's cookie names, if any.
 func (g *Group) sticky(header message.Header) *member {
 	if g.cookie == "" {

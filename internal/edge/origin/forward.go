@@ -32,6 +32,8 @@ type Trip struct {
 	Waiting time.Duration
 	// Received counts the bytes of the request's body.
 	Received int64
+	// SessionFields counts the fields that end the final head, and are the edge's affinity cookies.
+	SessionFields int
 
 	// whole is the body, where all of it came with the head. Any other body is
 	// streamed, and cannot be sent twice.
@@ -112,9 +114,11 @@ func (g *Group) attempt(t *Trip, m *member, now time.Time, newSession bool) *mes
 		}
 		t.Waiting = time.Since(t.Start)
 		g.observe(m, nil, response.Status)
+		own := len(response.Header)
 		if g.cookie != "" && newSession {
 			g.startSession(response, m, t.Secure)
 		}
+		t.SessionFields = len(response.Header) - own
 		failure = x.deliver(response)
 		if x.end() {
 			m.pool.put(c)

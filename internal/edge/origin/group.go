@@ -1,6 +1,7 @@
 package origin
 
 import (
+	"bytes"
 	"math"
 	"math/bits"
 	"slices"
@@ -29,6 +30,7 @@ const (
 type Group struct {
 	network *Network
 	tenant  board.Name
+	name    []byte
 	members []*member
 	probe   *probeSpec
 	cookie  string // the affinity cookie's name, or empty
@@ -90,11 +92,18 @@ func (n *Network) NewGroup(tenant string, policy egress.Policy, config *fb.Group
 		}
 		g.members = append(g.members, m)
 	}
+	if len(g.members) > 0 {
+		scheme, _, _ := bytes.Cut(g.members[0].url, []byte(":"))
+		g.name = slices.Concat(config.Name(), []byte(" "), scheme)
+	}
 	if config.Affinity() {
 		g.nameCookies(tenant, config.Name())
 	}
 	return g, nil
 }
+
+// Name tells the group from its tenant's others, also from a copy with another scheme.
+func (g *Group) Name() []byte { return g.name }
 
 // pick chooses the origin for one attempt, or nil where all have been tried. It
 // keeps the healthy, then the lowest priority, then those within the latency band
