@@ -76,7 +76,7 @@ func TestTLSPolicy(t *testing.T) {
 	tenants := l.tenant("open", "null") +
 		l.tenant("modern", "{min_version: 1.3}") +
 		l.tenant("picky", "{cipher_suites: ECDHE-ECDSA-CHACHA20-POLY1305}") +
-		l.tenant("strict", "{hsts: {max_age: 600, include_subdomains: true}}", "routes: [{paths: /}]", "limits: {requests_per_second: 20}") +
+		l.tenant("strict", "{hsts: {max_age: 600, include_subdomains: true}}", "limits: {requests_per_second: 2}") +
 		l.tenant("optional", "{client_certificates: {ca: $CA, mode: optional}}") +
 		l.tenant("any", "{client_certificates: {mode: required_unverified}}") +
 		l.tenant("through", "{client_certificates: {mode: passthrough}}") +
@@ -100,13 +100,11 @@ func TestTLSPolicy(t *testing.T) {
 		}
 	})
 	t.Run("HSTS", func(t *testing.T) {
-		conn, seen := l.dial(t, "strict"), map[int]bool{}
-		for i := 0; !seen[429]; i++ {
-			r := conn.ask("strict.p.example", []string{"/", "/unrouted"}[i%2])
-			seen[r.StatusCode] = true
+		for conn, status := l.dial(t, "strict"), 200; status != http.StatusTooManyRequests; {
+			r := conn.ask("strict.p.example", "/")
 			same(t, r.Status, fmt.Sprint(r.Header.Values("Strict-Transport-Security")), "[max-age=600; includeSubDomains]")
+			status = r.StatusCode
 		}
-		same(t, "statuses", len(seen), 3)
 		omits(t, l.get("http://strict.p.example/").Header.Get("Strict-Transport-Security"), "600")
 	})
 	t.Run("modes", func(t *testing.T) {

@@ -89,12 +89,19 @@ func (s *Server) published() *challenges {
 	return next
 }
 
-// challengeAnswer returns the body that a published challenge asks for, or nil.
-func (c *call) challengeAnswer() []byte {
-	if !bytes.HasPrefix(c.request.Target, []byte(tokenPath)) || !c.request.Is("GET") && !c.request.Is("HEAD") {
+// tokenAnswer returns the key authorization that a request asks for, or nil.
+func (s *Server) tokenAnswer(request *message.Request, host []byte) []byte {
+	token, ok := bytes.CutPrefix(request.Target, []byte(tokenPath))
+	if !ok || !request.Is("GET") && !request.Is("HEAD") {
 		return nil
 	}
-	answer := c.server.published().tokens[hostToken{string(c.host), string(c.rawPath()[len(tokenPath):])}]
+	token, _, _ = bytes.Cut(token, []byte("?"))
+	return s.published().tokens[hostToken{string(host), string(token)}]
+}
+
+// challengeAnswer returns the body that a published challenge asks for, or nil.
+func (c *call) challengeAnswer() []byte {
+	answer := c.server.tokenAnswer(c.request, c.host)
 	if answer != nil {
 		c.header = append(c.header,
 			message.NewField([]byte("Content-Type"), []byte("text/plain")),
@@ -106,16 +113,19 @@ func (c *call) challengeAnswer() []byte {
 // alpnChallenge returns a host's published TLS-ALPN-01 challenge, or nil.
 func (s *Server) alpnChallenge(host []byte) *proof { return s.published().proofs[string(host)] }
 
-// prove makes a challenge's handshake, and always returns an error. It takes its
-// tenant's turns, but no limit refuses it. tenant is nil where the node lacks it.
+// prove makes a challenge's handshake, and always returns an error. It takes turns, but
+// no limit refuses it. tenant is nil where this worker does not serve the host.
 func (s *session) prove(g *gate, tenant *Tenant, p *proof) error {
-	if tenant == nil {
+	if tenant != nil {
+		s.entry.Join(s.server.accountOf(tenant), false)
+	}
+	if g.account = s.entry.Account(); g.account == nil {
+		return errShed // it has been evicted
+	}
+	defer g.close()
+	if g.resume(); tenant == nil {
 		return s.showProof(g, p, nil)
 	}
-	g.account = s.server.accountOf(tenant)
-	defer g.close()
-	s.entry.Join(g.account, false)
-	g.resume()
 	var failure *message.Failure
 	if g.crumb, failure = s.beginHandshake(tenant); failure != nil {
 		return failure

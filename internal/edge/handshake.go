@@ -27,13 +27,13 @@ func (s *session) handshake() (*tls.Conn, error) {
 	_ = conn.SetDeadline(g.deadline)
 	defer func() { _ = conn.SetDeadline(time.Time{}) }()
 	tenant, failure := server.Directory.Find(s.name)
-	if tenant == nil && failure == nil {
-		return nil, errMoved
-	}
 	if s.peer.Validating {
 		if published := server.alpnChallenge(s.name); published != nil {
 			return nil, s.prove(g, tenant, published)
 		}
+	}
+	if tenant == nil && failure == nil {
+		return nil, errMoved
 	}
 	if tenant == nil {
 		return nil, refuseName(conn)

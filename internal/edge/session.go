@@ -60,7 +60,7 @@ func (s *session) Keeps(request *message.Request) bool {
 		return true
 	}
 	var valid bool
-	if s.nextHost, valid = message.AppendHost(s.nextHost[:0], request.Host); !valid {
+	if s.nextHost, valid = message.AppendHost(s.nextHost[:0], request.Host); !valid || s.server.tokenAnswer(request, s.nextHost) != nil {
 		return true
 	}
 	s.keptUnder = s.server.rulings()

@@ -56,8 +56,8 @@ type offers struct {
 // offer sends a visitor on its way to a worker. After a failure it is still the caller's.
 func (in *ingress) offer(v *visitor, host, buffered []byte) *message.Failure {
 	place, failure := in.places.Try(host)
-	if place == nil && (v.seeksToken || v.peer.Validating) && in.challenged(host) {
-		place, failure = in.placeChallenge(host), nil
+	if instead := in.placeChallenge(v, host, place); instead != nil {
+		place, failure = instead, nil
 	}
 	switch {
 	case failure != nil:

@@ -71,6 +71,13 @@ func TestChallengesAreAnsweredWhateverTheTenantAllows(t *testing.T) {
 	_, err = r.validate("open.rig.test")
 	same(t, "a host with no challenge is refused", err != nil, true)
 
+	r.deaf.Store(true)
+	r.rule("shut", inCell(firstCell))
+	same(t, "the token, with the tenant in a cell that is down", fetch("shut", "t1"), "t1.key")
+	_, err = r.validate("shut.rig.test")
+	testkit.Check(t, err)
+	r.rule("shut", wire.Ruling{})
+
 	r.Challenges.Write([]wire.Challenge{})
 	same(t, "a withdrawn token", fetch("shut", "t1") == "t1.key", false)
 	_, err = r.validate("shut.rig.test")
