@@ -121,6 +121,7 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 	s.background.Go(func() { s.keepRolling(life) })
 	s.background.Go(func() { s.keepRenewing(life) })
 	s.background.Go(func() { s.keepDomains(life) })
+	s.background.Go(func() { s.keepIssuing(life) })
 	s.background.Go(func() { s.keepBackingUp(life) })
 	s.background.Go(func() { s.keepOrdering(life) })
 	s.background.Go(func() { s.keepTidying(life) })

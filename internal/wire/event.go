@@ -15,6 +15,8 @@ const (
 	EventFailed = "certificate.failed"
 	// EventWaiting is for a domain that does not point here.
 	EventWaiting = "certificate.waiting"
+	// EventSummary counts those of the four above that were too many to send.
+	EventSummary = "certificate.summary"
 )
 
 // Event is the body of a POST to the operator's webhook.

@@ -45,19 +45,21 @@ type Options struct {
 func (o *Options) On() bool { return len(o.Issuers) > 0 }
 
 // ChallengesFor returns the types that could prove a host or a wildcard, in order of preference.
+// DNS01 would prove a host that does not point here, so a host has it only where it comes first.
 func (o *Options) ChallengesFor(wildcard bool) []string {
 	types := slices.Clone(o.Challenges)
 	if len(types) == 0 {
 		types = []string{HTTP01, TLSALPN01, DNS01}
 	}
-	return slices.DeleteFunc(types, func(kind string) bool { return kind == DNS01 && o.DNS == nil || kind != DNS01 && wildcard })
+	byRecord := o.DNS != nil && (wildcard || types[0] == DNS01)
+	return slices.DeleteFunc(types, func(kind string) bool { return kind == DNS01 && !byRecord || kind != DNS01 && wildcard })
 }
 
 // Issuer is a CA, and the account there.
 type Issuer struct {
 	Directory string
 	// Roots are trusted for the CA's HTTPS. nil means the system's.
-	Roots *x509.CertPool
+	Roots *x509.CertPool `json:"-"`
 	Email string
 	// KeyID and MACKey are the external account binding, if there is one.
 	KeyID  string

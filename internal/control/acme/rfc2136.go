@@ -89,6 +89,8 @@ func (p *RFC2136) update(ctx context.Context, name, value string, change func(*d
 	switch {
 	case err != nil:
 		return "", err
+	case answer.Rcode == dns.RcodeNotZone:
+		return "", fmt.Errorf("%s is in %w", strings.TrimSuffix(name, "."), ErrForeignZone)
 	case answer.Rcode != dns.RcodeSuccess:
 		return "", fmt.Errorf("the DNS server %s answered %s to an update of %s; let the key update TXT records there",
 			p.Server, dns.RcodeToString[answer.Rcode], name)
@@ -133,8 +135,7 @@ func (p *RFC2136) zone(ctx context.Context, name string) (string, error) {
 	return "", fmt.Errorf("%s is in %w", strings.TrimSuffix(name, "."), ErrForeignZone)
 }
 
-// secondaries returns an address for each of a zone's name servers. With a resolver of the
-// operator's choice, the view may be a private one, so only public addresses count.
+// secondaries returns an address for each of a zone's name servers that a public CA could ask.
 func (*RFC2136) secondaries(ctx context.Context, resolver Resolver, zone string) (servers []string) {
 	answer, err := resolver.ask(ctx, zone, dns.TypeNS)
 	if err != nil {

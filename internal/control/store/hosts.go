@@ -101,13 +101,5 @@ func (tx *Tx) RenewCertificate(c Certificate) error {
 	if err := tx.SetCertificate(c); err != nil {
 		return err
 	}
-	return tx.AnnounceCertificates(holder)
-}
-
-// AnnounceCertificates has nodes read a tenant again, at the same version, for its managed certificates.
-func (tx *Tx) AnnounceCertificates(name string) error {
-	if err := tx.exec(`UPDATE flights SET renewed = TRUE WHERE name = $1`, name); err != nil {
-		return err
-	}
-	return tx.Relog(name)
+	return tx.Relog(holder)
 }

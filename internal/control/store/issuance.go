@@ -23,7 +23,7 @@ const (
 	// IssuanceUnsupported is for a host that no enabled challenge can prove.
 	IssuanceUnsupported IssuanceState = "unsupported"
 	// IssuanceRetired is for a host that wants no certificate, and is kept in case it
-	// does again. Lists and counts leave it out.
+	// does again. Lists leave it out.
 	IssuanceRetired IssuanceState = "retired"
 )
 
@@ -54,37 +54,34 @@ type Issuance struct {
 	Lane   Lane
 
 	Progress Progress
-
-	// stored is the State that the row has, and empty where there is no row.
-	stored IssuanceState
 }
 
 // Progress is what the issuer remembers of a host from one step to the next.
 type Progress struct {
-	// OrderAt is the directory that is about to be asked, or has been, for an order.
+	// OrderAt is the directory that is about to be asked for an order, or has been by the time Asked.
 	// Order is that order's URL, once it is known.
-	OrderAt string `json:"order_at,omitempty"`
-	Order   string `json:"order,omitempty"`
-	// Challenge is the type to use for the order, and Failed the one that last failed.
-	Challenge string `json:"challenge,omitempty"`
-	Failed    string `json:"failed,omitempty"`
+	OrderAt string    `json:"order_at,omitempty"`
+	Asked   time.Time `json:"asked,omitzero"`
+	Order   string    `json:"order,omitempty"`
 	// Record is the value of a TXT record that may have to be removed.
 	Record string `json:"record,omitempty"`
-	// Shunned is the directory that last failed this host.
-	Shunned string `json:"shunned,omitempty"`
-	// Since is when the host began to wait or fail.
-	Since time.Time `json:"since,omitzero"`
 
-	// ID names the present certificate to its CA, and Begins is when it became valid.
+	// Failed is the type of challenge that last failed, and Shunned the directory.
+	Failed  string `json:"failed,omitempty"`
+	Shunned string `json:"shunned,omitempty"`
+	// Since is when the host began to wait or fail, and Told stands for the troubles that have been announced.
+	Since time.Time `json:"since,omitzero"`
+	Told  []string  `json:"told,omitempty"`
+
+	// ID names the present certificate to its CA, and Begins is when it came.
 	ID     string    `json:"id,omitempty"`
 	Begins time.Time `json:"begins,omitzero"`
+	// Hasty counts the certificates before it, in a row, that the CA wanted replaced at once.
+	Hasty int `json:"hasty,omitempty"`
 	// Window is the renewal window that the CA last suggested.
 	Window [2]time.Time `json:"window,omitzero"`
 	// Forced says that the operator has set RenewAt, so the CA cannot put it off.
 	Forced bool `json:"forced,omitempty"`
-
-	// Told stands for the last trouble that was announced.
-	Told string `json:"told,omitempty"`
 }
 
 // Ends returns when the host is left with no valid certificate, or zero if it never had one.
@@ -119,7 +116,7 @@ func (tx *Tx) issuances(where string, args ...any) (list []Issuance, err error) 
 	into := []any{&i.Host, &i.Tenant, &state, &lane, &due, &i.Holder, &imported, &i.Issuer, &expires, &renewAt, &i.Attempts, &i.LastError, &progress}
 	err = tx.rows(`SELECT host, tenant, state, lane, due, holder, imported, issuer, expires, renew_at, attempts, last_error, progress
 		FROM issuance WHERE `+where, args, into, func() error {
-		i.State, i.stored, i.Lane, i.Progress = IssuanceState(state), IssuanceState(state), Lane(lane), Progress{}
+		i.State, i.Lane, i.Progress = IssuanceState(state), Lane(lane), Progress{}
 		i.Due, i.Imported, i.Expires, i.RenewAt = moment(due), moment(imported), moment(expires), moment(renewAt)
 		err := json.Unmarshal([]byte(progress), &i.Progress)
 		list = append(list, i)
@@ -149,66 +146,24 @@ func (tx *Tx) Issuances(filter IssuanceFilter, after string, limit int) ([]Issua
 	return tx.issuances(page, after, limit)
 }
 
-// SoonestEnding lists the hosts that have had a certificate, in order of Ends.
-func (tx *Tx) SoonestEnding(limit int) ([]Issuance, error) {
-	return tx.issuances(`ends > 0 ORDER BY ends LIMIT $1`, limit)
-}
-
-// IssuanceCounts returns the number of hosts in each state that has any. It reads a row for each state.
-func (tx *Tx) IssuanceCounts() (map[IssuanceState]int, error) {
-	var (
-		counts = map[IssuanceState]int{}
-		state  string
-		hosts  int
-	)
-	err := tx.rows(`SELECT state, hosts FROM issuance_counts WHERE hosts > 0 AND state <> 'retired'`, nil, []any{&state, &hosts}, func() error {
-		counts[IssuanceState(state)] = hosts
-		return nil
-	})
-	return counts, err
-}
-
 // SaveIssuance writes one that this transaction has read, and sees that its tenant has a turn by its Due.
 func (tx *Tx) SaveIssuance(i *Issuance) error {
 	progress, err := json.Marshal(i.Progress)
 	if err != nil {
 		return err
 	}
-	ends := milliseconds(i.Ends())
-	if i.State == IssuanceRetired {
-		ends = 0
-	}
-	err = tx.exec(`INSERT INTO issuance VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+	err = tx.exec(`INSERT INTO issuance VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
 		ON CONFLICT (host) DO UPDATE SET tenant = $2, state = $3, lane = $4, due = $5, holder = $6, imported = $7,
-			issuer = $8, expires = $9, ends = $10, renew_at = $11, attempts = $12, last_error = $13, progress = $14`,
+			issuer = $8, expires = $9, renew_at = $10, attempts = $11, last_error = $12, progress = $13`,
 		i.Host, i.Tenant, i.State, i.Lane, milliseconds(i.Due), i.Holder, milliseconds(i.Imported),
-		i.Issuer, milliseconds(i.Expires), ends, milliseconds(i.RenewAt), i.Attempts, i.LastError, string(progress))
+		i.Issuer, milliseconds(i.Expires), milliseconds(i.RenewAt), i.Attempts, i.LastError, string(progress))
 	if err != nil {
-		return err
-	}
-	if err := tx.recount(i, i.State); err != nil {
 		return err
 	}
 	return tx.AskTurn(i.Tenant, i.Lane, i.Due)
 }
 
-func (tx *Tx) recount(i *Issuance, state IssuanceState) error {
-	before := i.stored
-	if i.stored = state; before == state {
-		return nil
-	}
-	if before != "" {
-		if err := tx.exec(`UPDATE issuance_counts SET hosts = hosts - 1 WHERE state = $1`, before); err != nil {
-			return err
-		}
-	}
-	if state == "" {
-		return nil
-	}
-	return tx.exec(`INSERT INTO issuance_counts VALUES ($1, 1) ON CONFLICT (state) DO UPDATE SET hosts = issuance_counts.hosts + 1`, state)
-}
-
-// RemoveIssuance forgets a host that this transaction has read, with its certificate and its order's key.
+// RemoveIssuance forgets a host, with its certificate and its order's key.
 func (tx *Tx) RemoveIssuance(i *Issuance) error {
 	if err := tx.exec(`DELETE FROM issuance WHERE host = $1`, i.Host); err != nil {
 		return err
@@ -216,10 +171,7 @@ func (tx *Tx) RemoveIssuance(i *Issuance) error {
 	if err := tx.exec(`DELETE FROM certificates WHERE host = $1 AND renew_at = $2`, i.Host, NotLocal.UnixMilli()); err != nil {
 		return err
 	}
-	if err := tx.SetOrderKey(i.Host, nil); err != nil {
-		return err
-	}
-	return tx.recount(i, "")
+	return tx.SetOrderKey(i.Host, nil)
 }
 
 // NotLocal is the RenewAt of a Certificate that came by ACME, which the local CA never renews.

@@ -68,10 +68,14 @@ func (tx *Tx) DueIssuances(name string, lane Lane, now time.Time, limit int) ([]
 // HeldIssuances lists the hosts that have a holder.
 func (tx *Tx) HeldIssuances() ([]Issuance, error) { return tx.issuances(`holder <> ''`) }
 
+// Lease gives a host to a holder.
+func (tx *Tx) Lease(host, holder string, until time.Time) error {
+	return tx.exec(`UPDATE issuance SET holder = $2, due = $3 WHERE host = $1`, host, holder, until.UnixMilli())
+}
+
 // ExtendLease puts off the end of a lease, if holder still has it.
-func (tx *Tx) ExtendLease(host, holder string, until time.Time) (held bool, err error) {
-	count, err := tx.count(`UPDATE issuance SET due = $3 WHERE host = $1 AND holder = $2`, host, holder, until.UnixMilli())
-	return count > 0, err
+func (tx *Tx) ExtendLease(host, holder string, until time.Time) error {
+	return tx.exec(`UPDATE issuance SET due = $3 WHERE host = $1 AND holder = $2`, host, holder, until.UnixMilli())
 }
 
 // CountIssuances counts a tenant's hosts, up to limit.

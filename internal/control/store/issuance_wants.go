@@ -28,7 +28,7 @@ func (tx *Tx) WantCertificates(name string, now time.Time, wants ...Want) error 
 			}
 		}
 		i.Want, i.Tenant, i.Attempts, i.LastError = want, name, 0, ""
-		i.Progress.Since, i.Progress.Told = time.Time{}, ""
+		i.Progress.Since, i.Progress.Told = time.Time{}, nil
 		if i.State, i.Lane = IssuancePending, LaneNew; i.Issuer != "" {
 			i.State, i.Lane = IssuanceIssued, LaneRenewal
 		}

@@ -10,7 +10,6 @@ CREATE TABLE issuance (
     imported   BIGINT NOT NULL,
     issuer     TEXT NOT NULL,
     expires    BIGINT NOT NULL,
-    ends       BIGINT NOT NULL,
     renew_at   BIGINT NOT NULL,
     attempts   BIGINT NOT NULL,
     last_error TEXT NOT NULL,
@@ -19,13 +18,7 @@ CREATE TABLE issuance (
 CREATE INDEX issuance_by_state ON issuance (state, host);
 CREATE INDEX issuance_by_tenant ON issuance (tenant, host);
 CREATE INDEX issuance_by_due ON issuance (tenant, lane, due);
-CREATE INDEX issuance_by_end ON issuance (ends) WHERE ends > 0;
 CREATE INDEX issuance_by_holder ON issuance (holder) WHERE holder <> '';
-
-CREATE TABLE issuance_counts (
-    state TEXT PRIMARY KEY,
-    hosts BIGINT NOT NULL
-);
 
 -- When each tenant next has a turn in a lane. See store.Lane.
 CREATE TABLE issuance_turns (

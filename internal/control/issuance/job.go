@@ -1,0 +1,239 @@
+package issuance
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/control/acme"
+	"github.com/bulkhead/bulkhead/internal/control/store"
+)
+
+const (
+	// jobTimeout bounds one attempt. The next takes up its order.
+	jobTimeout = 10 * time.Minute
+	// A new host's addresses have firstPatience to answer, so that those that hang soon give up their places.
+	firstPatience = 2 * time.Second
+	laterPatience = 8 * time.Second
+	// adviceTimeout bounds a request for a renewal window, which can be done without.
+	adviceTimeout = 3 * time.Second
+)
+
+func chance() float64 { return rand.Float64() } //nolint:gosec // It is for jitter.
+
+// errOver ends a job that has nothing more to record: it has given up its lease, or lost it.
+var errOver = errors.New("the job is over")
+
+// job is one attempt at a host, under a lease.
+type job struct {
+	*Engine
+	host, tenant string
+	class        class
+	// queued is true while the job counts against the room that let it out of a queue.
+	queued atomic.Bool
+
+	// row is the host as it was last read or written.
+	row store.Issuance
+	// life ends when control stops.
+	life context.Context
+	// ca is nil until the job is admitted to one.
+	ca *issuer
+	// kind is the type of challenge that the host has been seen to pass, or is being proved by.
+	kind string
+}
+
+func (j *job) run(life context.Context) {
+	defer func() {
+		j.mutex.Lock()
+		delete(j.jobs, j.host)
+		j.mutex.Unlock()
+		j.wake()
+	}()
+	j.life = life
+	ctx, cancel := context.WithTimeout(life, jobTimeout)
+	defer cancel()
+	if err := j.attempt(ctx); err != nil && !errors.Is(err, errOver) && life.Err() == nil {
+		j.failed(err)
+	}
+}
+
+func (j *job) attempt(ctx context.Context) error {
+	if j.row.State == store.IssuanceRetired {
+		return j.finish(func(*batch, *store.Issuance) error { return nil })
+	}
+	if j.row.State == store.IssuanceIssued && j.row.Progress.OrderAt == "" {
+		if err := j.consider(ctx); err != nil {
+			return err
+		}
+	}
+	if reason := j.unsupported(); reason != "" {
+		return j.finish(func(b *batch, i *store.Issuance) error {
+			i.State, i.LastError, i.Lane, i.Due = store.IssuanceUnsupported, reason, store.LaneRetry, b.now.Add(unsupportedFor)
+			return nil
+		})
+	}
+	// An order that is under way may need no more of the host than it has had.
+	if j.row.Progress.Order == "" || j.row.State == store.IssuanceWaiting {
+		if err := j.check(ctx, j.types()); err != nil {
+			return err
+		}
+	}
+	order, key, err := j.order(ctx)
+	if err != nil {
+		return err
+	}
+	if err := j.prove(ctx, order); err != nil {
+		return err
+	}
+	certificate, err := order.Finish(ctx, key)
+	if err != nil {
+		return err
+	}
+	return j.issued(certificate, j.ca.advise(ctx, certificate.ID))
+}
+
+func (ca *issuer) advise(ctx context.Context, id string) acme.Advice {
+	if ca == nil {
+		return acme.Advice{}
+	}
+	ctx, cancel := context.WithTimeout(ctx, adviceTimeout)
+	defer cancel()
+	return ca.Advise(ctx, id)
+}
+
+// consider reads the renewal window of the host's certificate, and ends the job unless that is due.
+func (j *job) consider(ctx context.Context) error {
+	advice := j.issuer(j.row.Issuer).advise(ctx, j.row.Progress.ID)
+	return j.update(func(b *batch, i *store.Issuance) error {
+		if due := plan(i, advice, b.now); i.Issuer != "" && i.RenewAt.After(b.now) {
+			i.Holder, i.Lane, i.Due = "", store.LaneRenewal, due
+		}
+		return nil
+	})
+}
+
+func (j *job) unsupported() string {
+	if _, err := netip.ParseAddr(strings.Trim(j.host, "[]")); err == nil {
+		return "no certificate is ordered for an IP address; give the domain a cert and key"
+	}
+	if len(j.types()) == 0 {
+		return "a wildcard needs DNS-01; give control --acme-dns-server, or give the domain a cert and key"
+	}
+	return ""
+}
+
+// types returns those of challenge that could prove the host. The one that last failed comes last.
+func (j *job) types() []string {
+	types := j.ACME.ChallengesFor(strings.HasPrefix(j.host, "*."))
+	if n := slices.Index(types, j.row.Progress.Failed); n >= 0 {
+		types = slices.Concat(types[n+1:], types[:n+1])
+	}
+	return types
+}
+
+func (j *job) check(ctx context.Context, types []string) (err error) {
+	patience := laterPatience
+	if j.class == firsts {
+		patience = firstPatience
+	}
+	j.kind, err = j.prover.Check(ctx, j.host, types, patience)
+	return err
+}
+
+// order returns the host's order and its key. The key and the intent are stored before a CA is
+// asked, and the order's URL as soon as it has answered.
+func (j *job) order(ctx context.Context) (order *acme.Order, key []byte, err error) {
+	before := j.row.Progress
+	if key, err = j.enter(); err != nil {
+		return nil, nil, err
+	}
+	url := j.row.Progress.Order
+	if url == "" && before.OrderAt == j.ca.Directory {
+		if url, err = j.ca.FindOrder(j.host, before.Asked); err != nil {
+			return nil, nil, err
+		}
+	}
+	if url != "" {
+		order, err = j.ca.Resume(ctx, j.host, url)
+	} else {
+		order, err = j.place(ctx)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	j.ca.downSince.Store(0)
+	if j.row.Progress.Order == "" {
+		err = j.update(func(b *batch, i *store.Issuance) error {
+			i.Progress.Order = order.URL()
+			return b.accepted(j.ca)
+		})
+	}
+	return order, key, err
+}
+
+// place asks for a new order. If none has come of that for sure, it is not charged for.
+func (j *job) place(ctx context.Context) (*acme.Order, error) {
+	if j.kind == "" {
+		if err := j.check(ctx, j.types()); err != nil {
+			return nil, err
+		}
+	}
+	replaces := ""
+	if j.row.Issuer == j.ca.Directory {
+		replaces = j.row.Progress.ID
+	}
+	order, err := j.ca.NewOrder(ctx, j.host, replaces)
+	if err != nil && !acme.AsFailure(err).Unsure {
+		return nil, unplaced{acme.AsFailure(err)}
+	}
+	return order, err
+}
+
+// unplaced is the error of a request that has made no order.
+type unplaced struct{ error }
+
+func (u unplaced) Unwrap() error { return u.error }
+
+func (j *job) prove(ctx context.Context, order *acme.Order) error {
+	if stale := j.row.Progress.Record; stale != "" {
+		defer j.prover.Sweep(j.life, j.host, stale)
+	}
+	proof, err := order.Proof(ctx)
+	if proof == nil {
+		return err
+	}
+	offered := slices.DeleteFunc(j.types(), func(kind string) bool {
+		_, ok := proof.Challenge(kind)
+		return !ok
+	})
+	switch {
+	case len(offered) == 0:
+		return &acme.Failure{Cause: acme.Refused, Text: j.ca.Name + " offers none of the challenges that are enabled; see --acme-challenges"}
+	case slices.Contains(offered, proof.Started):
+		j.kind = proof.Started
+	case !slices.Contains(offered, j.kind):
+		if err := j.check(ctx, offered); err != nil {
+			return err
+		}
+	}
+	challenge, _ := proof.Challenge(j.kind)
+	if j.kind == acme.DNS01 {
+		if err := j.update(func(_ *batch, i *store.Issuance) error { i.Progress.Record = challenge.Answer; return nil }); err != nil {
+			return err
+		}
+	}
+	withdraw, err := j.prover.Present(ctx, j.host, challenge)
+	if err != nil {
+		return err
+	}
+	// The CA may still be validating. The answer stays for the control that takes the order up.
+	if err = order.Prove(ctx, proof, j.kind); j.life.Err() == nil {
+		withdraw()
+	}
+	return err
+}
