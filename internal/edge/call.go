@@ -29,6 +29,8 @@ type call struct {
 	plan   plan
 	// maintenance says that the answer is a deliberate 503, and so no error.
 	maintenance bool
+	// explained says that the request is only being explained: it is neither cached nor compressed.
+	explained bool
 	// out is where a response goes: client, behind the phases that change responses.
 	out message.Responder
 	ruling

@@ -60,7 +60,7 @@ func (c *call) act() *message.Failure {
 	if failure := c.checkSignature(); failure != nil {
 		return failure
 	}
-	if c.plan.compress != nil {
+	if c.plan.compress != nil && !c.explained {
 		c.compress()
 	}
 	// Response rules go in front of compression, which then sees their headers.
@@ -180,7 +180,7 @@ func (c *call) forward() *message.Failure {
 			return failure
 		}
 	}
-	if c.plan.cache != nil {
+	if c.plan.cache != nil && !c.explained {
 		return c.throughCache()
 	}
 	return c.tenant.groups[c.plan.group].Forward(t)

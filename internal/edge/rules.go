@@ -72,11 +72,15 @@ func (t *Tenant) ruleBook() (*rules.Book, error) {
 }
 
 // underRules runs work behind the breaker. Rules may guard something, so a request that
-// cannot meet them is refused.
+// cannot meet them is refused, as is one whose variables would come out empty for its cost.
 func (c *call) underRules(work func() error) *message.Failure {
 	if err := c.server.ruleBreaker.Run(&c.tenant.packed, work); err != nil {
 		c.editsResponse = false
 		return &message.Failure{Cause: message.SwitchedOff, Hint: "the rules of this site cannot be run at present", Err: err}
+	}
+	if c.subject().Err() != nil {
+		c.editsResponse = false
+		return errRulesTooCostly
 	}
 	return nil
 }
@@ -92,9 +96,6 @@ func (c *call) testRules() *message.Failure {
 		return err
 	}); failure != nil {
 		return failure
-	}
-	if subject.Err() != nil {
-		return errRulesTooCostly
 	}
 	for _, rule := range c.ruleRun.Matched {
 		c.editsResponse = c.editsResponse || rule.ResponseHeaders != nil

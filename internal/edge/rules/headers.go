@@ -56,6 +56,9 @@ func (l *loader) headerChanges(count int, at func(*fb.HeaderChange, int) bool, r
 	return changes
 }
 
+// UsesResponse reports whether the value depends on the response.
+func (c *HeaderChange) UsesResponse() bool { return c.text.UsesResponse() }
+
 // AppendValue appends the change's own value.
 func (c *HeaderChange) AppendValue(dst []byte, s *match.Subject) []byte {
 	if c.text == nil {

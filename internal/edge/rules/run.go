@@ -2,7 +2,6 @@ package rules
 
 import (
 	"iter"
-	"slices"
 
 	"github.com/bulkhead/bulkhead/internal/image/fb"
 	"github.com/bulkhead/bulkhead/internal/match"
@@ -65,11 +64,14 @@ type Verdict struct {
 // Verdicts yields those of all the route's rules, in order.
 func (r *Run) Verdicts(b *Book, route *fb.Route, s *match.Subject) iter.Seq[Verdict] {
 	return func(yield func(Verdict) bool) {
+		matched := r.Matched
 		for i := range route.RuleSetsLength() {
 			set := b.sets[route.RuleSets(i)]
 			for j := range set {
-				v := Verdict{Rule: &set[j], Tested: i < r.set || i == r.set && j < r.rule, Matched: slices.Contains(r.Matched, &set[j])}
-				if v.Tested && !v.Matched {
+				v := Verdict{Rule: &set[j], Tested: i < r.set || i == r.set && j < r.rule, Matched: len(matched) > 0 && matched[0] == &set[j]}
+				if v.Matched {
+					matched = matched[1:]
+				} else if v.Tested {
 					v.Why = b.program.Explain(v.Rule.test, s)
 				}
 				if !yield(v) {

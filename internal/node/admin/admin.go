@@ -52,6 +52,7 @@ func New(options Options) http.Handler {
 	s.route("/v1/tenants/{name}/errors", s.guard(s.recentErrors))
 	s.route("/v1/incidents", s.guard(s.incidents))
 	s.route("/v1/incidents/{id}", s.guard(s.incident))
+	s.mux.HandleFunc("POST /v1/explain", s.guard(s.explain))
 	s.mux.HandleFunc("/", s.guard(s.elsewhere))
 	return s
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/explain"
 	"github.com/bulkhead/bulkhead/internal/edge/recent"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/placement"
@@ -20,6 +21,7 @@ type Node struct {
 	board  *board.Board
 	store  *store.Store
 	places *placement.Map
+	stage  *explain.Stage
 }
 
 // New returns the view of the node that child is part of.
@@ -28,6 +30,9 @@ func New(child *node.Child) *Node {
 	return &Node{
 		config: &child.Config, board: child.Board, store: tenants,
 		places: placement.New(tenants, child.Board, child.Seed, child.ShardSize),
+		stage: &explain.Stage{
+			GeoIP: child.GeoIP, TrustedProxies: child.TrustedProxies, HTTPPort: child.HTTP.Bound.Port(), HTTPSPort: child.HTTPS.Bound.Port(),
+		},
 	}
 }
 

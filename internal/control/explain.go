@@ -1,0 +1,66 @@
+package control
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/tenant"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// Serving is the release of a tenant that every stage serves or, until it has one, its first.
+type Serving struct {
+	// Document has its template applied, and holds secrets.
+	Document *tenant.Document
+	Version  uint64
+	// InheritsRules says that the rule sets are the template's, and Rolling that another release is on its way.
+	InheritsRules, Rolling bool
+	Quarantined            bool
+}
+
+// HolderOf returns the tenant that has a canonical host, or the wildcard that covers it.
+func (s *Service) HolderOf(ctx context.Context, host string) (holder string, err error) {
+	err = s.store.Read(ctx, func(tx *store.Tx) error {
+		domain, err := findClaim(tx, host)
+		holder = domain.Tenant
+		return err
+	})
+	return holder, err
+}
+
+// Serving returns what the fleet serves of a tenant.
+func (s *Service) Serving(ctx context.Context, name string) (serving Serving, err error) {
+	var own, template store.Content
+	err = s.store.Read(ctx, func(tx *store.Tx) error {
+		standing, err := tx.Standing(name)
+		if err != nil {
+			return err
+		}
+		release := standing.Served.Release
+		serving.Rolling, serving.Quarantined = standing.Flight.Wave != 0, standing.Served.Quarantined != ""
+		if !standing.Served.Live {
+			if release = standing.Flight.Release; !standing.Flight.Live {
+				return notFound(wire.TenantRef(name))
+			}
+		}
+		if own, err = tx.Content(release.Version); err == nil && release.Template != 0 {
+			template, err = tx.Content(release.Template)
+		}
+		return err
+	})
+	if err != nil {
+		return Serving{}, err
+	}
+	var base *tenant.Document
+	document, err := wire.ReadDocument(own.Body)
+	if err == nil && template.Body != nil {
+		base, err = wire.ReadDocument(template.Body)
+	}
+	if err != nil {
+		return Serving{}, fmt.Errorf("reading the stored tenant %q: %w", name, err)
+	}
+	serving.Document, serving.Version = document.Inherit(base), own.Number
+	serving.InheritsRules = document.RuleSets == nil && serving.Document.RuleSets != nil
+	return serving, nil
+}
