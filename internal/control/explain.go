@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/tenant"
@@ -21,10 +22,14 @@ type Serving struct {
 
 // HolderOf returns the tenant that has a canonical host, or the wildcard that covers it.
 func (s *Service) HolderOf(ctx context.Context, host string) (holder string, err error) {
-	err = s.store.Read(ctx, func(tx *store.Tx) error {
-		domain, err := findClaim(tx, host)
-		holder = domain.Tenant
-		return err
+	_, parent, _ := strings.Cut(host, ".")
+	err = s.store.Read(ctx, func(tx *store.Tx) (err error) {
+		for _, claim := range []string{host, "*." + parent} {
+			if holder, err = tx.Holder(claim); holder != "" || err != nil {
+				return err
+			}
+		}
+		return refuse(NotFound, "", "no tenant serves %s, so the edge answers 404; add it to a tenant's domains", host)
 	})
 	return holder, err
 }
