@@ -84,7 +84,7 @@ func (c *call) editHeader() *message.Failure {
 		c.trip.Request.Header = c.header
 	}
 	if editor.Host != nil {
-		c.trip.Request.Host = editor.Host
+		c.trip.Request.Host, c.setsHost = editor.Host, true
 	}
 	return nil
 }

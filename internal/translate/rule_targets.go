@@ -118,10 +118,6 @@ func (t *translation) rewritten(path, target string, query *string) (string, *st
 	if before, after, ok := strings.Cut(target, "?"); ok && query == nil && before != "" {
 		target, query = before, &after
 	}
-	var parsed route.Path
-	if parsed.Parse([]byte(target)); parsed.HasDots() {
-		t.fail(path, "the path %s has a . or .. segment; write the path that it stands for", tenant.Quote(target))
-	}
 	t.urlPath(path, &target)
 	return target, query
 }
