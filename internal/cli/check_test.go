@@ -31,13 +31,9 @@ func TestCheck(t *testing.T) {
 			[]string{`b.yaml:2:10: shop.localhost already belongs to tenant "a", at a.yaml:1:11`},
 		},
 		"no certificate":  {files{"a.yaml": "domains: [example.com]\n" + anOrigin}, 0, []string{"warning: example.com will have no certificate"}},
-		"enforced limits": {files{"a.yaml": shopFile + "limits: {connections: 5, requests_per_second: 9, memory: 64MiB}\n"}, 0, nil},
-		"unenforced limit": {
-			files{"a.yaml": shopFile + "limits: {connections: 5}\n", "z.yaml": appFile + "limits: {cache: 1GiB}\n"}, 0,
-			[]string{"warning: limits.cache is stored, but"},
-		},
-		"no files":   {files{"a.txt": shopFile}, 1, []string{"found no tenant files"}},
-		"only empty": {files{"a.yaml": "# later\n"}, 1, []string{"are empty"}},
+		"enforced limits": {files{"a.yaml": shopFile + "limits: {connections: 5, requests_per_second: 9, memory: 64MiB, cache: 1GiB}\n"}, 0, nil},
+		"no files":        {files{"a.txt": shopFile}, 1, []string{"found no tenant files"}},
+		"only empty":      {files{"a.yaml": "# later\n"}, 1, []string{"are empty"}},
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {

@@ -2,12 +2,12 @@ package edge
 
 import "github.com/bulkhead/bulkhead/internal/edge/message"
 
-// WriteFile implements message.FileWriter.
+// WriteFile implements message.FileWriter. Neither a file nor a wait for room holds a buffer.
 func (r *recorder) WriteFile(span message.Span) (int64, error) {
-	if r.sent+span.Length > smallBody {
-		r.admission.stream(true)
-	}
+	r.admission.stream(false)
 	n, err := message.WriteFile(r.to, span)
-	r.sent += n
+	if span.Length > 0 {
+		r.sent += n
+	}
 	return n, err
 }

@@ -3,6 +3,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/accesslog"
+	"github.com/bulkhead/bulkhead/internal/edge/depot"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
 	"github.com/bulkhead/bulkhead/internal/node/roster"
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -253,6 +255,14 @@ func (c *Child) Network(counters *board.Counters) *origin.Network {
 		Resolver: resolver,
 		Probes:   &c.Board.Probes,
 		Counters: counters,
+	}
+}
+
+// DepotOptions describes the node's cache.
+func (c *Child) DepotOptions() depot.Options {
+	return depot.Options{
+		Dir: cmp.Or(c.Cache.Dir, filepath.Join(c.Data, "cache")), Board: &c.Board.Cache, Secret: c.Seed,
+		Size: c.Cache.Size, Share: c.Cache.Share, Memory: c.Cache.Memory, Logger: c.Logger,
 	}
 }
 

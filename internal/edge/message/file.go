@@ -14,8 +14,9 @@ var ErrNoFiles = errors.New("the response takes no files")
 // FileWriter is a Responder that may be able to send a file's bytes without copying
 // them. One that passes bodies on unchanged should pass files on too.
 type FileWriter interface {
-	// WriteFile is Write for a Span. It never waits, and returns how much the client took.
-	// For an empty Span, it waits until the client can take more.
+	// WriteFile is Write for as much of a Span as the client takes without a wait, and
+	// returns how much that was. For an empty Span, it waits until the client can take
+	// more, by this or by Write, and returns about how much.
 	WriteFile(Span) (int64, error)
 }
 

@@ -56,6 +56,14 @@ func Held() int64 {
 // by a MiB. It must not block.
 func OnRise(tell func(held int64)) { onRise.Store(&tell) }
 
+var files atomic.Int64
+
+// KeepFiles counts descriptors that stay open and are no connection's, or with a negative number undoes that.
+func KeepFiles(count int64) { files.Add(count) }
+
+// Files returns the count of KeepFiles.
+func Files() int64 { return files.Load() }
+
 // Buffer returns a new *T, which is held until the collector frees it. It is the New
 // of a sync.Pool, so that borrowing costs nothing more.
 func Buffer[T any]() any {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/meter"
 )
 
 type resource uint8
@@ -41,7 +42,7 @@ const (
 )
 
 func (l *Ledger) pressure(r resource) pressure {
-	used, all, step := l.descriptors.Load(), l.means.Descriptors, min(l.means.Descriptors/12, maxHeadroom)
+	used, all, step := l.descriptors.Load()+meter.Files(), l.means.Descriptors, min(l.means.Descriptors/12, maxHeadroom)
 	if r == memory {
 		used, all, step = l.total.bytes(), l.means.Memory, l.means.Memory/12
 	}

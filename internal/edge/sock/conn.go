@@ -203,15 +203,15 @@ func (c *Conn) Quiet(ask bool) bool {
 func (c *Conn) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	flags := uintptr(unix.MSG_NOSIGNAL)
-	if c.corked {
+	return c.write(p, 0)
+}
+
+func (c *Conn) write(p []byte, flags uintptr) (int, error) {
+	if flags |= unix.MSG_NOSIGNAL; c.corked {
 		flags |= unix.MSG_MORE
 	}
 	for written := 0; written < len(p); {
-		if !c.writable && c.writeStall > 0 {
-			c.writeBy = after(c.writeStall)
-		}
-		if err := c.await(&c.writable, &c.writeBy); err != nil {
+		if err := c.awaitWrite(); err != nil {
 			return written, err
 		}
 		n, errno := transfer(unix.SYS_SENDTO, c.fd, p[written:], flags)

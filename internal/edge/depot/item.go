@@ -1,0 +1,118 @@
+package depot
+
+import (
+	"container/list"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxVerified is the largest body of which Check reads all.
+const maxVerified = 32 << 20
+
+// Item is one version of what is stored under a key. Many goroutines may use it.
+type Item struct {
+	// Decoded is the user's, for what it makes of Meta. It lasts while the item is in this worker's memory.
+	Decoded atomic.Value
+
+	key   string
+	meta  []byte
+	stamp uint64
+	body  *body
+	// used says that it has been since it joined its partition's queue.
+	used atomic.Bool
+
+	// The depot's lock guards the rest, which is for an item in the memory tier.
+	generation     uint32
+	element        *list.Element
+	onHeap, copied int64
+}
+
+// Meta returns what Begin or Revise was given. It never changes, and must not be written to.
+func (it *Item) Meta() []byte { return it.meta }
+
+// Length returns the body's length and whether all of it is stored. While the item
+// grows, that is the length given to Begin, which may be -1.
+func (it *Item) Length() (n int64, whole bool) {
+	b := it.body
+	if !b.whole.Load() {
+		if _, whole := b.latest(); !whole {
+			return b.declared, false
+		}
+	}
+	return b.size, true
+}
+
+// Check reports, with an ErrLost, that a Send from offset would fail at once. From the start
+// of a body of up to 32 MiB, it finds damage anywhere. It does not wait for a fill.
+func (it *Item) Check(offset int64) error {
+	b := it.body
+	if b.whole.Load() && b.small {
+		return nil
+	}
+	if c := b.borrowCopy(); c != nil {
+		c.release()
+		return nil
+	}
+	s, whole := b.latest()
+	if s.lost != nil || s.bytes != nil || offset >= s.size {
+		return s.lost
+	}
+	b.pin()
+	defer b.unpin()
+	if whole && offset == 0 && s.size <= maxVerified {
+		if !b.verify() {
+			return it.lose()
+		}
+		return nil
+	}
+	into := borrow()
+	defer buffers.Put(into)
+	if len(b.read(into, offset, 1)) == 0 {
+		return it.lose()
+	}
+	return nil
+}
+
+// verify reads all of a pinned body, unless its file has not changed since that was last done.
+func (b *body) verify() bool {
+	var file unix.Stat_t
+	found := false
+	b.withFile(func(fd int) { found = unix.Fstat(fd, &file) == nil })
+	b.mu.Lock()
+	known := b.verified == file.Ctim
+	b.mu.Unlock()
+	if !found || !known && !b.scan(b.size, func([]byte, int64) bool { return true }) {
+		return false
+	}
+	b.change(func() { b.verified = file.Ctim })
+	return true
+}
+
+// lose drops an item that could not be read, for every worker, and returns why.
+func (it *Item) lose() error {
+	b, p := it.body, it.body.partition
+	var why error
+	b.change(func() {
+		if b.lost == nil {
+			b.lost = ErrDamaged
+		}
+		why = b.lost
+	})
+	if b.shared != nil {
+		if lease := p.depot.Board.Lease(b.id); !b.whole.Load() && lease.Token() == b.token {
+			p.void(b.id, lease)
+			b.shared.Move()
+		}
+		p.disown(b.id, b.serial)
+	}
+	p.depot.mu.Lock()
+	defer p.depot.mu.Unlock()
+	if kept := p.items[it.key]; kept != nil && kept.body == b {
+		p.drop(kept)
+	}
+	if f := p.fills[it.key]; f != nil && f.item == it {
+		f.withdraw()
+	}
+	return why
+}

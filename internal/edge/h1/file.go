@@ -1,0 +1,25 @@
+package h1
+
+import "github.com/bulkhead/bulkhead/internal/edge/message"
+
+// WriteFile implements message.FileWriter. TLS and chunks need the bytes themselves.
+func (x *exchange) WriteFile(span message.Span) (int64, error) {
+	stream := &x.conn.stream
+	switch {
+	case span.Length == 0:
+		if room := stream.Room() - len(x.out.pending); room > 0 {
+			return int64(room), nil
+		}
+		if err := x.out.flush(); err != nil {
+			return 0, err
+		}
+		room, err := stream.AwaitRoom()
+		return int64(room), err
+	case x.bodiless:
+		return span.Length, nil
+	case stream.TLS != nil || x.out.chunked:
+		return 0, message.ErrNoFiles
+	}
+	defer x.out.release()
+	return stream.SendFile(x.out.pending, span.FD, span.Offset, span.Length)
+}
