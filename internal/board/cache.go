@@ -29,8 +29,8 @@ type CacheTotals struct {
 	Used atomic.Int64
 	// Level, unless zero, is the most that any tenant may keep, since the node is full.
 	Level atomic.Int64
-	// Stored is when an item last was, in Unix milliseconds. It is the clock of hits.
-	Stored atomic.Int64
+	// Clock is when an item was last written or read, in Unix milliseconds. Hits in memory go by it.
+	Clock atomic.Int64
 	// Surveyed is the Time at which Used was last counted, and Rested the earliest for the next count.
 	Surveyed, Rested atomic.Int64
 	// epoch moves when all accounts are forgotten.

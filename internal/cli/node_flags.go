@@ -14,6 +14,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/bulkhead/bulkhead/internal/match/geo"
 	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -61,6 +62,11 @@ const (
 )
 
 func (r *nodeFlags) check() error {
+	if r.GeoIP != "" {
+		if err := geo.Check(r.GeoIP); err != nil {
+			return fmt.Errorf("--geoip %s %w", r.GeoIP, err)
+		}
+	}
 	workers, shardSize := r.layout()
 	_, resolverErr := r.resolver()
 	switch {

@@ -47,7 +47,7 @@ func (f *Fill) publish(it *Item, changed bool) bool {
 	if changed {
 		f.announce()
 		now := time.Now().UnixMilli()
-		d.Board.Stored.Store(now)
+		d.Board.Clock.Store(now)
 		f.shared.Use(f.id, now)
 	}
 	if f.giveLease(); !f.valid() {

@@ -220,6 +220,7 @@ func (f *Fill) leaveDisk(size int64) bool {
 		f.bytes = append(f.bytes, piece...)
 		return true
 	}) {
+		f.leaveMemory()
 		return false
 	}
 	b.change(func() { b.bytes, b.onDisk = f.bytes, false })

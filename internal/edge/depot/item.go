@@ -45,7 +45,19 @@ func (it *Item) Length() (n int64, whole bool) {
 
 // Check reports, with an ErrLost, that a Send from offset would fail at once. From the start
 // of a body of up to 32 MiB, it finds damage anywhere. It does not wait for a fill.
-func (it *Item) Check(offset int64) error {
+func (it *Item) Check(offset int64) error { return it.check(offset, maxVerified) }
+
+// Verify returns an ErrLost unless the item is whole, and all of it can be sent. It reads
+// the body once, and again only if its file has changed.
+func (it *Item) Verify() error {
+	if _, whole := it.Length(); !whole {
+		return ErrLost
+	}
+	return it.check(0, it.body.size)
+}
+
+// check reads all of a body that is no larger than most.
+func (it *Item) check(offset, most int64) error {
 	b := it.body
 	if b.whole.Load() && b.small {
 		return nil
@@ -60,7 +72,7 @@ func (it *Item) Check(offset int64) error {
 	}
 	b.pin()
 	defer b.unpin()
-	if whole && offset == 0 && s.size <= maxVerified {
+	if whole && offset == 0 && s.size <= most {
 		if !b.verify() {
 			return it.lose()
 		}

@@ -73,7 +73,8 @@ func (p *Partition) read(key []byte, at place, old *Item) (it *Item, damaged boo
 	if !ok || !h.sealed || unix.Fstat(fd, &file) != nil || file.Size != h.start()+framed(h.size) {
 		return nil, true
 	}
-	if now := time.Now(); now.Sub(time.Unix(file.Mtim.Unix())) > touchAfter {
+	now := time.Now()
+	if p.depot.Board.Clock.Store(now.UnixMilli()); now.Sub(time.Unix(file.Mtim.Unix())) > touchAfter {
 		touch(path, now)
 	}
 	it = p.newItem(string(key), at, &h, meta)

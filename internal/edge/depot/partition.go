@@ -71,7 +71,7 @@ func (p *Partition) Get(key []byte) *Item {
 		it.used.Store(true)
 	}
 	if b := it.body; b.shared != nil {
-		b.shared.Use(b.id, d.Board.Stored.Load()+1)
+		b.shared.Use(b.id, d.Board.Clock.Load()+1)
 	}
 	return it
 }

@@ -201,11 +201,9 @@ func (c *census) evict(g goal) bool {
 			return false
 		}
 		key := c.depot.Board.Key(item.id)
-		if key.Used(item.id) <= item.used+1 || c.total > g.over && i >= len(c.oldest)/2 { // else it is in use again
-			if c.remove(item.id) {
-				c.total -= item.cost
-				key.Move()
-			}
+		if usedSince := key.Used(item.id) > item.used; !usedSince && c.remove(item.id) {
+			c.total -= item.cost
+			key.Move()
 		}
 		if i%batch == batch-1 {
 			sock.Yield()
