@@ -86,6 +86,7 @@ func (f *findings) checkTenant(at *tenant.Parsed, templates map[string]*tenant.D
 
 // checkCertificates warns of what a valid document will not get: HTTPS at a domain.
 func (f *findings) checkCertificates(at *tenant.Parsed) {
+	f.checkRules(at)
 	for i, domain := range at.Document.Domains {
 		host, hostErr := tenant.CanonicalHost(domain.Host)
 		leaves, err := translate.Certificates(domain)
