@@ -73,7 +73,9 @@ func (c *call) takePulse(failure *message.Failure, took time.Duration) {
 	if c.routed {
 		sample.Route = uint8(min(c.match.Route, board.OtherRoute))
 	}
-	c.tenant.Pulse.Count(sample)
+	if c.weighCache(&sample) {
+		c.tenant.Pulse.Count(sample)
+	}
 }
 
 // Maintenance reports whether a route is a deliberate maintenance page: a `respond`
@@ -134,6 +136,9 @@ func (c *call) log(failure *message.Failure, took time.Duration) {
 	if c.routed {
 		text("route", c.route.Name())
 		text("rules", c.appendMatched(nil))
+	}
+	if c.cached.Result != 0 {
+		attrs = append(attrs, slog.String("cache", c.cached.Result.String()))
 	}
 	if text("origin", c.trip.Origin); c.trip.Attempts > 0 {
 		attrs = append(attrs, slog.Int("attempts", c.trip.Attempts), slog.Float64("connect_ms", milliseconds(c.trip.Connecting)))

@@ -67,7 +67,7 @@ func describePage(header message.Header, page *rules.Page) message.Header {
 // answerFailure tells the client of a failure, with the tenant's page if it has one.
 func (c *call) answerFailure(failure *message.Failure) {
 	response, body := failure.Response()
-	c.header, c.client.passedOn, c.client.identified, c.out = response.Header, false, false, &c.client
+	c.header, c.client.passedOn, c.client.identified, c.out = c.withCacheStatus(response.Header), false, false, &c.client
 	c.editResponse(nil)
 	forLoad := failure.Cause == message.Overloaded || response.Status == 429 || failure.Cause == message.Blocked
 	if page := c.pageFor(response.Status); page == nil || forLoad && page.Size > smallPage {
