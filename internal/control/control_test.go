@@ -32,6 +32,7 @@ func open(t *testing.T, options Options) *Service {
 		options.Data = t.TempDir()
 	}
 	options.Logger = slog.New(slog.DiscardHandler)
+	options.Domains.Unproved = !options.Domains.Resolver.IsValid() // no test asks public DNS
 	s, err := Open(t.Context(), options)
 	check(t, err)
 	t.Cleanup(func() { _ = s.Close() })

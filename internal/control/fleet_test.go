@@ -32,12 +32,17 @@ type fakeNode struct {
 	report            wire.Report
 	down              bool
 	serving, prepared map[string]held
+	// whole holds what it serves as it was sent in full, and ready likewise what it has prepared.
+	whole, ready map[string]wire.Entry
 	// onServe sees each release that it is told to serve.
 	onServe func(held)
 }
 
 func newFakeNode(name string, stage int) *fakeNode {
-	return &fakeNode{name: name, report: wire.Report{NodeInfo: wire.NodeInfo{Stage: stage}}, serving: map[string]held{}, prepared: map[string]held{}}
+	return &fakeNode{
+		name: name, report: wire.Report{NodeInfo: wire.NodeInfo{Stage: stage}}, serving: map[string]held{}, prepared: map[string]held{},
+		whole: map[string]wire.Entry{}, ready: map[string]wire.Entry{},
+	}
 }
 
 // step takes one page and reports. It returns whether there was any news.
@@ -60,7 +65,7 @@ func (n *fakeNode) step(s *Service) bool {
 }
 
 func (n *fakeNode) take(s *Service, page *wire.Feed, entry wire.Entry) {
-	h := held{Entry: entry}
+	h, whole := held{Entry: entry}, entry
 	switch {
 	case entry.Deletes():
 		if delete(n.prepared, entry.Name); !entry.Prepare {
@@ -72,9 +77,9 @@ func (n *fakeNode) take(s *Service, page *wire.Feed, entry wire.Entry) {
 			h.says = routes[0].Respond.Body
 		}
 	case n.prepared[entry.Name].Release == entry.Release:
-		h.says = n.prepared[entry.Name].says
+		h.says, whole = n.prepared[entry.Name].says, n.ready[entry.Name]
 	case n.serving[entry.Name].Release == entry.Release:
-		h.says = n.serving[entry.Name].says
+		h.says, whole = n.serving[entry.Name].says, n.whole[entry.Name]
 	default:
 		found := must(s.Lookup(context.Background(), wire.Lookup{Stage: n.report.Stage, Names: []string{entry.Name}}))
 		for _, whole := range found.Entries {
@@ -86,9 +91,9 @@ func (n *fakeNode) take(s *Service, page *wire.Feed, entry wire.Entry) {
 	case h.says == "poison":
 		n.fail(h, wire.FailedTasting)
 	case entry.Prepare:
-		n.prepared[entry.Name] = h
+		n.prepared[entry.Name], n.ready[entry.Name] = h, whole
 	default:
-		if n.serving[entry.Name] = h; n.onServe != nil {
+		if n.serving[entry.Name], n.whole[entry.Name] = h, whole; n.onServe != nil {
 			n.onServe(h)
 		}
 	}

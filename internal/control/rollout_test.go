@@ -185,7 +185,7 @@ func TestARollbackGivesUpAHostThatWasTaken(t *testing.T) {
 		f.fault(0, "a", wire.FailedGate)
 		f.says("a", "1")
 		f.stores(wire.TenantRef("a"), 3)
-		if domain := must(f.s.Domain(context.Background(), "moved.test")); domain.Tenant != "b" {
+		if domain := must(f.s.Domain(context.Background(), "moved.test", "")); domain.Tenant != "b" {
 			f.t.Errorf("got %+v", domain)
 		}
 	})

@@ -52,7 +52,7 @@ func TestAHostComesBackWhenBothSidesOfItsMoveFail(t *testing.T) {
 		f.put(saying("a", "2"), saying("b", "2", "moved.test"))
 		f.fault(0, "b", wire.FailedGate)
 		f.fault(0, "a", wire.FailedGate)
-		if domain := must(f.s.Domain(context.Background(), "moved.test")); domain.Tenant != "a" {
+		if domain := must(f.s.Domain(context.Background(), "moved.test", "")); domain.Tenant != "a" {
 			f.t.Errorf("got %+v", domain)
 		}
 	})

@@ -62,6 +62,7 @@ func startWith(t *testing.T, options control.Options) *fixture {
 		options.Data = t.TempDir()
 	}
 	options.Logger = slog.New(slog.DiscardHandler)
+	options.Domains.Unproved = !options.Domains.Resolver.IsValid() // no test asks public DNS
 	f.service = must(control.Open(t.Context(), options))
 	server := httptest.NewServer(New(f.service, Options{Node: &f.node, NodeToken: "node"}))
 	t.Cleanup(func() {

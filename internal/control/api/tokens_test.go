@@ -24,7 +24,7 @@ func (f *fixture) client(secret string) *wire.Client {
 func onBothDatabases(t *testing.T, test func(*fixture)) {
 	t.Parallel()
 	testkit.Databases(t, func(t *testing.T, url string) {
-		test(startWith(t, control.Options{Token: "operator", Database: url, Domains: control.DomainOptions{Unproved: true}}))
+		test(startWith(t, control.Options{Token: "operator", Database: url}))
 	})
 }
 

@@ -39,6 +39,12 @@ func TestNoCommonQueryScansATable(t *testing.T) {
 			errorOf(tx.BusyElsewhere(sweep)), errorOf(tx.AwaitsMember(sweep)), tx.Withdraw("app", 1),
 			errorOf(tx.Moves(1)), errorOf(tx.ServesTemplate("app", 1)), tx.ForgetVacated("a"),
 		))
+		check(t, errors.Join(
+			errorOf(tx.Proof("a", "a.test")), errorOf(tx.PendingProofs("a", 1)), tx.EachPendingProof(nil), tx.SetProofState("a", "a.test", ProofSettled),
+			errorOf(tx.Import("a", "a.test")), errorOf(tx.Domain("a", "a.test")), errorOf(tx.Listings("a.test", 1)), errorOf(tx.DueDomains(1)),
+			errorOf(tx.ExpiringDomains(1)), errorOf(tx.Domains(wire.DomainFilter{}, "", "", 1)), tx.Relog("a"),
+			errorOf(tx.Domains(wire.DomainFilter{State: "valid"}, "", "", 1)), errorOf(tx.Domains(wire.DomainFilter{Trouble: true}, "", "", 1)),
+		))
 		_, _, entriesErr := tx.Entries(0, 0, 1)
 		_, _, stageErr := tx.BakingStage(0)
 		check(t, errors.Join(entriesErr, stageErr, errorOf(tx.Land(w, now)), tx.Recall(w)))
