@@ -77,6 +77,9 @@ func (f *domainFleet) serves(node int, want testkit.Pair) {
 func (f *domainFleet) issue(pair testkit.Pair) {
 	check(f.t, f.s.store.Write(context.Background(), func(tx *store.Tx) error {
 		check(f.t, tx.RenewCertificate(store.Certificate{Host: "shop.example.com", Pair: tenant.KeyPair{Cert: pair.Cert, Key: pair.Key}, RenewAt: store.NotLocal}))
+		i := must(tx.Issuance("shop.example.com"))
+		i.State, i.Issuer, i.Expires, i.RenewAt = store.IssuanceIssued, "the test", pair.TLS.Leaf.NotAfter, time.Now().Add(day)
+		check(f.t, tx.SaveIssuance(&i))
 		return f.s.certificateChanged(tx, "shop.example.com")
 	}))
 }
