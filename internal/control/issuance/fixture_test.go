@@ -115,14 +115,16 @@ func (w *world) addCA(options acmetest.Options) *acmetest.CA {
 }
 
 // start runs an engine. kill makes it record nothing more, and wait returns once it has ended.
-func (w *world) start() (kill, wait func()) {
+func (w *world) start() (kill, wait func()) { return w.startOn(w.db) }
+
+func (w *world) startOn(db *store.Store) (kill, wait func()) {
 	ctx, kill := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	options := w.options
 	options.Issuers = slices.Clone(options.Issuers)
 	running.Go(func() {
 		Run(ctx, Options{
-			ACME: options, Resolver: acme.Resolver(netip.MustParseAddrPort(w.dns.Addr)), Store: w.db, Logger: slog.New(slog.DiscardHandler),
+			ACME: options, Resolver: acme.Resolver(netip.MustParseAddrPort(w.dns.Addr)), Store: db, Logger: slog.New(slog.DiscardHandler),
 			Publish: w.publish, Changed: func(*store.Tx, ...string) error { return nil },
 			Tell: func(_ *store.Tx, _ string, event wire.Event) error {
 				w.mutex.Lock()
