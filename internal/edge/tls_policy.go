@@ -153,8 +153,8 @@ var hstsName = []byte("Strict-Transport-Security")
 
 // setHSTS replaces what the origin or a rule said.
 func setHSTS(response *message.Response, value []byte) {
-	others := slices.DeleteFunc(response.Header, func(f message.Field) bool { return message.EqualFold(f.Name, "Strict-Transport-Security") })
-	response.Header = append(others, message.Field{Name: hstsName, Value: value})
+	response.Header = slices.DeleteFunc(response.Header, func(f message.Field) bool { return message.EqualFold(f.Name, "Strict-Transport-Security") })
+	response.Header = append(response.Header, message.Field{Name: hstsName, Value: value})
 }
 
 func (*Server) tasteTLSPolicies(t *Tenant, step func()) error {
