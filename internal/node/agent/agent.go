@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/depot"
 	"github.com/bulkhead/bulkhead/internal/edge/purge"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/incidents"
@@ -73,6 +74,8 @@ type agent struct {
 	tasters tasters
 	orders  runner
 	purges  *purge.Ledger
+	// cache is only for giving back the disk of what is purged.
+	cache *depot.Depot
 
 	// writing is held to change what the store serves. It comes before every other lock.
 	writing  sync.Mutex
@@ -107,7 +110,8 @@ func Run(ctx context.Context, child *node.Child, control Control) error {
 
 func newAgent(child *node.Child, control Control) *agent {
 	return &agent{
-		Child: child, control: control, store: store.Open(child.Data), purges: purge.Open(child.Data, &child.Board.Purges),
+		Child: child, control: control, store: store.Open(child.Data),
+		purges: purge.Open(child.Data, &child.Board.Purges), cache: depot.Open(child.DepotOptions()),
 		ledger: newLedger(), fitness: newFitness(), prepared: newShelf(), news: make(chan struct{}, 1),
 		casebook: casebook{reader: incidents.NewReader(child.Board, child.Name)},
 	}

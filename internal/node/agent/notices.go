@@ -83,9 +83,13 @@ func (h *heeder) applyPurges(page *wire.Notices) error {
 		if err := h.purges.RecordAll(); err != nil {
 			return err
 		}
+		h.cache.Discard("")
 		go h.purges.Sweep()
 	}
-	_, err := h.purges.Record(page.Purges)
+	whole, err := h.purges.Record(page.Purges)
+	for _, tenant := range whole {
+		h.cache.Discard(tenant)
+	}
 	return err
 }
 
@@ -106,6 +110,7 @@ func (a *agent) forgetDeleted(items []*item) {
 	for _, it := range items {
 		if it.Deletes() && !it.Prepare && it.failure == nil {
 			a.purges.Forget(it.Name)
+			a.cache.Discard(it.Name)
 		}
 	}
 }
