@@ -31,7 +31,7 @@ func (l *lab) generate(ctx context.Context, prefix []string, s *server, c cpuCas
 	if c.reconnect {
 		argv = append(argv, "-H", "Connection: close")
 	}
-	argv = append(argv, c.protocol.scheme+"://"+net.JoinHostPort(s.Tenants[0].Host, port)+"/")
+	argv = append(argv, c.protocol.scheme+"://"+net.JoinHostPort(s.Tenants[0].Host, port)+"/"+s.loadPath)
 	report, err := output(ctx, slices.Concat(prefix, argv)...)
 	if err != nil {
 		return 0, err

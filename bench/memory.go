@@ -84,6 +84,11 @@ func transferMemory(ctx context.Context, s *server, path string, up, down int64)
 		return "", err
 	}
 	defer conn.Close()
+	return s.peakMemory(ctx, func() error { return conn.exchange(ctx, path, up, down) })
+}
+
+// peakMemory reports on the worker that grows most during some work.
+func (s *server) peakMemory(ctx context.Context, work func() error) (string, error) {
 	if err := s.settle(ctx, idleSettle); err != nil {
 		return "", err
 	}
@@ -98,7 +103,7 @@ func transferMemory(ctx context.Context, s *server, path string, up, down int64)
 	}
 
 	done := make(chan error, 1)
-	go func() { done <- conn.exchange(ctx, path, up, down) }()
+	go func() { done <- work() }()
 	for running := true; running; {
 		select {
 		case err = <-done:

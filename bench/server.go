@@ -43,6 +43,7 @@ type server struct {
 	label    string   // its column, where that is not its name
 	binary   string   // Bulkhead's
 	flags    []string // Bulkhead's, beyond the defaults
+	loadPath string   // what generate asks for, after the slash
 	argv     []string
 	env      []string
 	token    string
