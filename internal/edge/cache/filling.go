@@ -24,18 +24,23 @@ type filling struct {
 	// fill is nil while a chunk is passed over.
 	fill     *depot.Fill
 	reserved map[int64]*depot.Fill
+	// latest is the last chunk that was begun. If it is given up, only this still leads to it.
+	latest atomic.Pointer[chunk]
 	// spare counts the chunks in a row that were begun for nobody.
 	spare int
 	// filled says that all went well.
 	filled bool
 }
 
+type chunk struct {
+	index int64
+	item  *depot.Item
+}
+
 func (f *fetch) expect(e *entry, span spec.Span) {
 	f.entry, f.end = e, span.End
 	f.at.Store(span.First)
-	if f.body.Store(f.store.useBody(e.body)); e.split {
-		f.reserved = map[int64]*depot.Fill{}
-	}
+	f.body.Store(f.store.useBody(e.body))
 }
 
 // reserve takes the lease on a chunk, unless that is not wanted or another has seen to it.
@@ -72,9 +77,11 @@ func (f *fetch) open() error {
 	case f.fill == nil:
 		return f.giveUp(depot.ErrLost)
 	}
-	if _, err := f.fill.Begin(nil, length); err != nil {
+	item, err := f.fill.Begin(nil, length)
+	if err != nil {
 		return f.giveUp(err)
 	}
+	f.latest.Store(&chunk{index, item})
 	return nil
 }
 

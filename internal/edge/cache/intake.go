@@ -238,7 +238,7 @@ func (f *fetch) takePart(response *message.Response, r *record, o outcome) error
 	case f.lease != nil && !terms.Forbidden && (response.Status == 206 || f.store.fits(f.partOf)):
 		f.expect(e, span)
 		f.from = f.sent.First / f.store.chunk
-		f.reserved[f.from], f.lease, o.kind = f.lease, nil, stored
+		f.reserved, f.lease, o.kind = map[int64]*depot.Fill{f.from: f.lease}, nil, stored
 		f.publish(o)
 		return f.open()
 	default:

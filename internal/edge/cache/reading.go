@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/cespare/xxhash/v2"
@@ -122,10 +123,20 @@ func (r *reading) chunk(index int64) *depot.Item {
 	return r.x.Store.partition.Get(chunkKey(r.entry.body, index))
 }
 
+// ownChunk returns a chunk if it is the last that the request's own fetch has begun.
+func (r *reading) ownChunk(index int64) *depot.Item {
+	if f := r.x.fetch; f != nil && f.outcome.kind == stored {
+		if latest := f.latest.Load(); latest != nil && latest.index == index {
+			return latest.item
+		}
+	}
+	return nil
+}
+
 // awaitChunk returns the chunk that holds the next byte, or nil if nobody is fetching it.
 func (r *reading) awaitChunk() (*depot.Item, error) {
 	x, index := r.x, r.at/r.x.Store.chunk
-	if item := r.chunk(index); item != nil {
+	if item := cmp.Or(r.chunk(index), r.ownChunk(index)); item != nil {
 		return item, nil
 	}
 	if x.response.Status != 0 {
@@ -133,7 +144,11 @@ func (r *reading) awaitChunk() (*depot.Item, error) {
 			return nil, err
 		}
 	}
-	return x.Store.partition.Await(x.watch().present, chunkKey(r.entry.body, index))
+	item, err := x.Store.partition.Await(x.watch().present, chunkKey(r.entry.body, index))
+	if err != nil {
+		return nil, err
+	}
+	return cmp.Or(item, r.ownChunk(index)), nil
 }
 
 // mayStore reports whether the chunk that holds the next byte can be fetched for the depot.
