@@ -47,6 +47,7 @@ func (c *call) cacheStore() *cache.Store {
 	s, t := c.server, c.tenant
 	if t.store.Load() == nil {
 		partition, book := s.Depot.Partition(t.name, t.image.Cache()), s.Purges.OfLife(t.name, t.image.Life())
+		partition.LimitMemory(t.image.Memory())
 		t.store.CompareAndSwap(nil, cache.NewStore(partition, book, &cacheKeeper{s, t}, &s.Self.Counters))
 	}
 	return t.store.Load()

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/bulkhead/bulkhead/internal/image/fb"
+	"github.com/bulkhead/bulkhead/internal/match"
 	"github.com/bulkhead/bulkhead/internal/tenant"
 )
 
@@ -65,8 +66,11 @@ func (t *translation) queryNames(path string, names []string) []string {
 		return nil
 	}
 	for i, name := range names {
+		at := tenant.IndexPath(path, i)
 		if name == "" || len(name) > maxQueryName || strings.ContainsAny(name, "&=") {
-			t.fail(tenant.IndexPath(path, i), "%s is not the name of a query parameter; write one name of up to %d bytes, with no & or =", tenant.Quote(name), maxQueryName)
+			t.fail(at, "%s is not the name of a query parameter; write one name of up to %d bytes, with no & or =", tenant.Quote(name), maxQueryName)
+		} else if text := t.text(at, name, match.InHeader); text != nil && text.UsesResponse() {
+			t.fail(at, "%s has a variable of the response, which comes after the key is needed; use one of the request", tenant.Quote(name))
 		}
 		t.grow(len(name))
 	}

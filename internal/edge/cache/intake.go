@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/edge/cache/spec"
+	"github.com/bulkhead/bulkhead/internal/edge/depot"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 )
 

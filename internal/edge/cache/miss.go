@@ -27,6 +27,7 @@ func (x *Exchange) useOrigin() (done bool, failure *message.Failure) {
 		return true, errNotCached
 	}
 	x.Status = Status{Result: Miss, forwarded: x.absence}
+	x.dropPurgedFill()
 	t := x.topicOf(x.key)
 	known := x.Store.obstacles(t)
 	hopeless := known&endless != 0 && !x.ask.Ranged || known&badRanges != 0 && x.ask.Ranged
@@ -50,6 +51,16 @@ func (x *Exchange) useOrigin() (done bool, failure *message.Failure) {
 	x.leave()
 	x.waits++
 	return x.follow(t, o)
+}
+
+// dropPurgedFill frees the key of a response that was purged while it was being stored.
+func (x *Exchange) dropPurgedFill() {
+	if x.seen == nil || x.spared(x.seen) {
+		return
+	}
+	if _, whole := x.item.Length(); !whole {
+		x.Store.drop(x.key, x.seen)
+	}
 }
 
 // lead acts on the outcome of the request's own fetch.

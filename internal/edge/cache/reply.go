@@ -30,7 +30,11 @@ func (x *Exchange) reply(item *depot.Item, e *entry) (done bool, failure *messag
 	if !single {
 		return x.replyInParts(item, e, status, span, length)
 	}
-	if item.Check(span.First) != nil {
+	checked := span.First
+	if !e.joinable() {
+		checked = 0 // which checks it all, as damage could not be made good half way
+	}
+	if item.Check(checked) != nil {
 		x.Store.drop(x.key, e)
 		return false, nil
 	}
