@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"bytes"
 	"strconv"
 
 	"github.com/bulkhead/bulkhead/internal/edge/message"
@@ -11,6 +12,8 @@ var (
 	errRulesHead   = message.Refusal(message.HeadTooLarge, "the rules add over 64 KiB to the header of this request")
 	errRulesTarget = message.Refusal(message.TargetTooLong, "the rules make a URL of over 32 KiB from this request")
 	errRulesClimb  = message.Refusal(message.BadRequest, "the rewritten path would climb out of its destination")
+
+	loopField = message.Field{Name: []byte("CDN-Loop"), Value: []byte("bulkhead")}
 )
 
 // answerByRule sends a rule's redirect or reply.
@@ -77,6 +80,18 @@ func (c *call) editHeader() *message.Failure {
 	for _, rule := range c.ruleRun.Matched {
 		if edited = edited || rule.RequestHeaders != nil; !editor.Apply(rule.RequestHeaders, subject) {
 			return errRulesHead
+		}
+	}
+	// Via is how loops are found. Without it, they are found by a field that no rule can change.
+	if editor.DroppedVia {
+		hops := 0
+		for _, field := range editor.Header {
+			if message.EqualFold(field.Name, string(loopField.Name)) {
+				hops += bytes.Count(field.Value, loopField.Value)
+			}
+		}
+		if editor.Header = append(editor.Header, loopField); hops >= maxHops {
+			return errLoop
 		}
 	}
 	if edited {

@@ -36,6 +36,8 @@ func (t *translation) headerChange(path string, change *tenant.HeaderChange, req
 		t.fail(at, "%s is not a header name; use up to %d letters, digits and hyphens", tenant.Quote(out.Name), maxHeaderName)
 	case endsAtThisHop(strings.ReplaceAll(lower, "_", "-")):
 		t.fail(at, "the header %s belongs to the connection, and the edge sets it; remove the action", tenant.Quote(out.Name))
+	case request && strings.ReplaceAll(lower, "_", "-") == "cdn-loop":
+		t.fail(at, "CDN-Loop keeps requests from going round for ever, so no rule may change it; remove the action")
 	case lower == "host" && (!request || out.Verb != fb.HeaderVerbSet):
 		t.fail(at, `Host can only be set, and only in a request; write "request_header: {set: Host, value: NAME}"`)
 	case lower == "host":

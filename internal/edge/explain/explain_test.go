@@ -153,6 +153,36 @@ func TestHeaderChanges(t *testing.T) {
 	}
 }
 
+func TestLoopsAreFoundWithoutVia(t *testing.T) {
+	data := site(t, "", "{then: {request_header: {delete: Via}}}")
+	var carried []string
+	for range 20 {
+		e := ask(t, data, "a.test", carried...)
+		if e.Forward == nil {
+			same(t, "the answer", outcome(e), "502")
+			return
+		}
+		carried = nil
+		for _, line := range e.Forward.Headers {
+			carried = append(carried, line.Name+": "+line.Value)
+		}
+	}
+	t.Error("the request goes round for ever")
+}
+
+func FuzzExplain(f *testing.F) {
+	data := site(f, "paths: /a/*", `[{when: {field: header, name: Away, exists: true}, then: {redirect: {protocol: http, path: "/{url_path:seg1}"}}},
+  {then: {rewrite: {source: /b/c, destination: /d/}}}]`)
+	f.Add("https://u@a.test:8443/a/b;x/%63d/../ce?f#g", "Away: 1")
+	f.Add(`a.test/A//b\c%2f.`, "Host: A.test.")
+	f.Fuzz(func(t *testing.T, url, header string) {
+		e, err := stage.Explain(data, wire.ExplainRequest{URL: url, Headers: []string{header}})
+		if err != nil && !wire.IsStatus(err, 422) || err == nil && e.Forward != nil && message.CheckTarget(nil, []byte(e.Forward.Target)) != nil {
+			t.Errorf("got %+v, %v", e, err)
+		}
+	})
+}
+
 func TestOrderAndOverrides(t *testing.T) {
 	data := site(t, "cache: true", `[
   {then: [{origin_group: usual}, {compress: true}, {rewrite: /first}]},

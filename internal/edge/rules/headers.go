@@ -96,6 +96,8 @@ type Editor struct {
 	Text []byte
 	// Host is what a change has set it to, or nil.
 	Host []byte
+	// DroppedVia says that a change has replaced or deleted Via.
+	DroppedVia bool
 
 	added int
 }
@@ -115,6 +117,7 @@ func (e *Editor) Apply(changes []HeaderChange, s *match.Subject) bool {
 		case c.Verb == fb.HeaderVerbAdd:
 			e.add(c, s)
 		default:
+			e.DroppedVia = e.DroppedVia || c.Field.Known == message.Via
 			if e.remove(c); c.Verb == fb.HeaderVerbSet {
 				e.add(c, s)
 			}
