@@ -11,7 +11,6 @@ import (
 	"github.com/bulkhead/bulkhead/internal/control/certs"
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/tenant"
-	"github.com/bulkhead/bulkhead/internal/translate"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -48,55 +47,87 @@ type hostPlan struct {
 // judgeProofs decides which hosts each change takes, and which it leaves pending.
 func (p *planner) judgeProofs() error {
 	for _, c := range p.tenantChanges {
-		if c.hosts = (hostPlan{}); !c.accepted() {
-			continue
-		}
-		d, plan := c.draft, &c.hosts
-		if !c.head.Restricted && !c.restricted && c.actor.Tenant == "" {
-			plan.claimed, plan.released = d.gained(), d.freed()
-			continue
-		}
-		waiting, err := pendingHosts(p.tx, c.ref, c.head)
-		if err != nil {
-			return err
-		}
-		for _, host := range d.freed() {
-			if waiting[host] {
-				plan.dropped = append(plan.dropped, host)
-			} else {
-				plan.released = append(plan.released, host)
-			}
-		}
-		gained, byHost, left := d.gained(), domainsByHost(d.next), 0
-		for _, host := range hostsOf(d.next) {
-			if _, isNew := slices.BinarySearch(gained, host); !isNew && !waiting[host] {
-				continue
-			}
-			switch state, err := p.verdict(c, byHost[host], waiting[host]); {
-			case err != nil:
+		switch c.hosts = (hostPlan{}); {
+		case !c.accepted():
+		case !c.mayHavePending():
+			c.hosts.claimed, c.hosts.released = c.draft.gained(), c.draft.freed()
+		default:
+			if err := p.planHosts(c); err != nil {
 				return err
-			case state == store.ProofShown:
-				plan.shown, plan.claimed = append(plan.shown, host), append(plan.claimed, host)
-			case state == store.ProofSettled:
-				plan.claimed = append(plan.claimed, host)
-			case waiting[host]:
-				left++
-			default:
-				plan.pending = append(plan.pending, host)
 			}
-		}
-		if count := left + len(plan.pending); count > maxPending && len(plan.pending) > 0 && c.actor.Tenant != "" {
-			c.refusal = refuse(Invalid, "domains", "%d domains would await proof of ownership, and a tenant may have %d that do; prove or remove some first", count, maxPending)
 		}
 	}
 	return nil
 }
 
-// verdict returns how a change leaves a host that is new to its tenant, or is waiting for proof.
-func (p *planner) verdict(c *change, listed []tenant.Domain, waiting bool) (store.ProofState, error) {
+// mayHavePending reports whether a tenant's token has written the tenant, or is doing so.
+func (c *change) mayHavePending() bool {
+	return c.head.Restricted || c.restricted || c.actor.Tenant != ""
+}
+
+func (p *planner) planHosts(c *change) error {
+	d, plan := c.draft, &c.hosts
+	waiting, err := pendingHosts(p.tx, c.ref, c.head)
+	if err != nil {
+		return err
+	}
+	for _, host := range d.freed() {
+		if waiting[host] {
+			plan.dropped = append(plan.dropped, host)
+		} else {
+			plan.released = append(plan.released, host)
+		}
+	}
+	gained, byHost, left, covered := d.gained(), domainsByHost(d.next), 0, map[string]bool{}
+	for _, host := range hostsOf(d.next) {
+		if _, isNew := slices.BinarySearch(gained, host); !isNew && !waiting[host] {
+			continue
+		}
+		switch state, err := p.verdict(c, byHost[host], waiting[host], covered); {
+		case err != nil:
+			return err
+		case state == store.ProofShown:
+			plan.shown, plan.claimed = append(plan.shown, host), append(plan.claimed, host)
+		case state == store.ProofSettled:
+			plan.claimed = append(plan.claimed, host)
+		case waiting[host]:
+			left++
+		default:
+			plan.pending = append(plan.pending, host)
+		}
+		if left+len(plan.pending) > maxPending && len(plan.pending) > 0 && c.actor.Tenant != "" {
+			c.refusal = refuse(Invalid, "domains", "a tenant may have %d domains that await proof of ownership, and this would make more; prove or remove some first", maxPending)
+			break
+		}
+	}
+	return nil
+}
+
+// verdict returns how a change leaves a host that is new to its tenant, or is waiting for
+// proof. covered remembers provedAbove, which is alike for siblings.
+func (p *planner) verdict(c *change, listed []tenant.Domain, waiting bool, covered map[string]bool) (state store.ProofState, err error) {
 	host, name := listed[0].Host, c.ref.Name
-	if c.actor.Tenant == "" {
+	switch {
+	case c.actor.Tenant == "":
 		return p.operatorsVerdict(c, host, waiting)
+	case !p.service.needsProof(host, outlineOf(listed).managed):
+		state = store.ProofSettled
+	case c.draft.vouchesFor(host, p.service.options.Domains.Roots):
+		state = store.ProofShown
+	case waiting || isAddress(host):
+		return store.ProofPending, nil
+	default:
+		kin := host
+		if label, parent, _ := strings.Cut(host, "."); label != "*" && !isApex(host) {
+			kin = "." + parent
+		}
+		if _, known := covered[kin]; !known {
+			covered[kin], err = provedAbove(p.tx, name, host)
+		}
+		if !covered[kin] {
+			return store.ProofPending, err
+		}
+		return store.ProofSettled, err
 	}
 	if waiting {
 		// A new host has passed this test already.
@@ -104,16 +135,7 @@ func (p *planner) verdict(c *change, listed []tenant.Domain, waiting bool) (stor
 			return store.ProofPending, err
 		}
 	}
-	if !p.service.needsProof(host, outlineOf(listed).managed) {
-		return store.ProofSettled, nil
-	}
-	if c.draft.vouchesFor(host, p.service.options.Domains.Roots) {
-		return store.ProofShown, nil
-	}
-	if covered, err := provedAbove(p.tx, name, host); covered || err != nil {
-		return store.ProofSettled, err
-	}
-	return store.ProofPending, nil
+	return state, nil
 }
 
 // operatorsVerdict takes a host only if the operator has chosen it. One that merely comes
@@ -209,43 +231,4 @@ func isAddress(host string) bool {
 func isApex(host string) bool {
 	apex, err := publicsuffix.EffectiveTLDPlusOne(host)
 	return err == nil && apex == host
-}
-
-// offeredPairs returns the pairs that a tenant's token sends with their keys. One that is
-// stored proves nothing, since the operator may have given it for another host.
-func (c *change) offeredPairs() map[string][]tenant.KeyPair {
-	if c.actor.Tenant == "" || c.note != "" {
-		return nil
-	}
-	offered := map[string][]tenant.KeyPair{}
-	for _, domain := range c.draft.next.Domains {
-		for _, pair := range pairsOf([]tenant.Domain{domain}) {
-			if (c.host == "" || c.host == domain.Host) && !tenant.IsRedacted(pair.Key) {
-				offered[domain.Host] = append(offered[domain.Host], pair)
-			}
-		}
-	}
-	return offered
-}
-
-// vouchesFor reports whether an offered pair of a host chains to one of roots. Validation
-// has seen that it covers the host, and that its key fits.
-func (d *draft) vouchesFor(host string, roots *x509.CertPool) bool {
-	if vouched, known := d.vouched[host]; known || d.offered[host] == nil {
-		return vouched
-	}
-	if d.vouched == nil {
-		d.vouched = map[string]bool{}
-	}
-	d.vouched[host] = slices.ContainsFunc(d.offered[host], func(pair tenant.KeyPair) bool {
-		leaves, err := translate.Certificates(tenant.Domain{Cert: pair.Cert, Key: pair.Key})
-		if err != nil {
-			return false
-		}
-		intermediates := x509.NewCertPool()
-		intermediates.AppendCertsFromPEM([]byte(pair.Cert))
-		_, err = leaves[0].Verify(x509.VerifyOptions{Roots: roots, Intermediates: intermediates})
-		return err == nil
-	})
-	return d.vouched[host]
 }

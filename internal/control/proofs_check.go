@@ -127,12 +127,16 @@ func (s *Service) checkProofs(ctx context.Context, proofs []store.Proof) error {
 func (s *Service) lookUpRecord(ctx context.Context, name string) sighting {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	resolver := net.DefaultResolver
-	if server := s.options.Domains.Resolver; server.IsValid() {
-		resolver = &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, network, server.String())
-		}}
-	}
+	resolver := &net.Resolver{PreferGo: true, Dial: func(attempt context.Context, network, server string) (net.Conn, error) {
+		if chosen := s.options.Domains.Resolver; chosen.IsValid() {
+			server = chosen.String()
+		}
+		conn, err := new(net.Dialer).DialContext(attempt, network, server)
+		if err == nil {
+			context.AfterFunc(ctx, func() { _ = conn.Close() }) // the resolver heeds only deadlines
+		}
+		return conn, err
+	}}
 	// An error's own text names the server, which is not a tenant's to know.
 	values, err := resolver.LookupTXT(ctx, name+".")
 	switch failed, _ := errors.AsType[*net.DNSError](err); {

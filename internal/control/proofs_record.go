@@ -76,6 +76,12 @@ func (r *review) recordProofs(c *change) error {
 			}
 		}
 	}
+	// Past these, the names below wait for their next look.
+	for _, host := range plan.shown[:min(len(plan.shown), roundProofs)] {
+		if err := r.tx.HastenProofsBelow(name, host, r.now); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -139,6 +145,9 @@ func (r *review) grant(proof *store.Proof, state store.ProofState, actor Actor, 
 	if err := r.tx.SaveProof(proof); err != nil {
 		return err
 	}
+	if err := r.tx.HastenProofsBelow(name, host, r.now); err != nil {
+		return err
+	}
 	if err := r.admit(name, host); err != nil {
 		return err
 	}
@@ -159,7 +168,7 @@ func (r *review) grant(proof *store.Proof, state store.ProofState, actor Actor, 
 // listPending gives each change that has gone through the domains that then await proof.
 func (s *Service) listPending(ctx context.Context, changes []*change, dryRun bool) error {
 	changes = slices.DeleteFunc(slices.Clone(changes), func(c *change) bool {
-		return c.refusal != nil || c.source.Path != "" || !c.head.Restricted && !c.restricted && c.actor.Tenant == ""
+		return c.refusal != nil || c.source.Path != "" || !c.mayHavePending()
 	})
 	if len(changes) == 0 {
 		return nil

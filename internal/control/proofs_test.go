@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/testkit"
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -132,15 +133,25 @@ func TestATokenLastsAWeekAndRetriesAreLimited(t *testing.T) {
 		if !refusedFor(err, TooOften) {
 			f.t.Errorf("got %v", err)
 		}
-		many := make([]string, maxPending)
-		for i := range many {
-			many[i] = fmt.Sprintf("%d.example.net", i)
-		}
-		put := listing("shop", "", append(many, "example.org")...)
-		if _, err := f.s.Put(own, &put.Document, nil); !refusedFor(err, Invalid) {
-			f.t.Errorf("past the limit: %v", err)
-		}
 	})
+}
+
+func TestPendingDomainsAreLimited(t *testing.T) {
+	t.Parallel()
+	many := make([]string, maxPending+1)
+	for i := range many {
+		many[i] = fmt.Sprintf("%d.example.net", i)
+	}
+	s, put := open(t, Options{}), listing("shop", "", many...)
+	p, c := s.newPlanner(), &change{ref: wire.TenantRef("shop"), actor: Actor{Tenant: "shop"}, draft: &draft{next: &put.Document}}
+	p.service = &Service{}
+	check(t, s.store.Read(t.Context(), func(tx *store.Tx) error {
+		p.tx = tx
+		return p.planHosts(c)
+	}))
+	if c.refusal == nil {
+		t.Error("a tenant may have any number")
+	}
 }
 
 func TestASilentNameServerHoldsUpOnlyItsOwnTenant(t *testing.T) {

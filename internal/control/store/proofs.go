@@ -1,6 +1,9 @@
 package store
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // ProofState is how a tenant's right to a host stands.
 type ProofState string
@@ -58,7 +61,7 @@ func (tx *Tx) PendingProofs(name string, limit int) ([]Proof, error) {
 	return tx.proofs(`tenant = $1 AND due > 0 ORDER BY due LIMIT $2`, name, limit)
 }
 
-// EachPendingProof visits the tenant and the due time of all pending proofs, in that order,
+// EachPendingProof visits the tenant and the due time of pending proofs, the earliest first,
 // until visit returns false. visit must not use the transaction.
 func (tx *Tx) EachPendingProof(visit func(name string, due time.Time) bool) error {
 	var (
@@ -86,6 +89,11 @@ func (tx *Tx) SaveProof(p *Proof) error {
 // SetProofState changes the state of a proof, if there is one, to any but pending.
 func (tx *Tx) SetProofState(name, host string, state ProofState) error {
 	return tx.exec(`UPDATE proofs SET state = $3, due = 0, last_error = '' WHERE tenant = $1 AND host = $2`, name, host, state)
+}
+
+// HastenProofsBelow makes due a tenant's pending proofs of the names under a host or a wildcard.
+func (tx *Tx) HastenProofsBelow(name, host string, now time.Time) error {
+	return tx.exec(`UPDATE proofs SET due = $3 WHERE tenant = $1 AND due > 0 AND due > $3 AND host LIKE $2`, name, "%."+strings.TrimPrefix(host, "*."), now.UnixMilli())
 }
 
 // NoteClaim records that a host has been claimed with no new version, which outdates plans.
