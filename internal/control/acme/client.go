@@ -20,6 +20,8 @@ import (
 const (
 	userAgent        = "bulkhead"
 	directoryTimeout = 5 * time.Second
+	// adviceRetry is the pause after a CA has failed to give a renewal window.
+	adviceRetry = 10 * time.Minute
 	// letsEncryptPace is in requests a second, and under the lowest that the CA allows for any that is used.
 	letsEncryptPace = 15
 )
@@ -34,6 +36,8 @@ type Client struct {
 	http    *http.Client
 	library *rfc.Client
 	pace    *rate.Limiter
+	// requests is for each call by the account, and validations for each challenge.
+	requests, validations gate
 
 	// life bounds the requests that callers share.
 	life      context.Context
@@ -47,6 +51,7 @@ type Client struct {
 // NewKey made. It must be the same each time, and on disk before it is returned.
 func NewClient(ctx context.Context, issuer Issuer, key func(context.Context) ([]byte, error)) *Client {
 	c := &Client{Issuer: issuer, Name: "the CA", key: key, life: ctx, pace: rate.NewLimiter(rate.Inf, 0)}
+	c.requests, c.validations = newGate(8, 250*time.Millisecond), newGate(12, 400*time.Millisecond)
 	if u, err := url.Parse(issuer.Directory); err == nil {
 		c.Name += " at " + u.Host
 		if strings.HasSuffix(u.Hostname(), ".api.letsencrypt.org") {
@@ -161,7 +166,10 @@ func (c *Client) signed(ctx context.Context, host string, do func(context.Contex
 		if account, err = c.signIn(); err != nil {
 			return a, err
 		}
-		a, err = c.call(ctx, host, func(ctx context.Context) error { return do(ctx, account) })
+		a, err = c.call(ctx, host, func(ctx context.Context) error {
+			defer c.requests.enter(ctx)()
+			return do(ctx, account)
+		})
 		if err == nil || AsFailure(err).kind != rfc.ProblemTypeAccountDoesNotExist {
 			break
 		}
@@ -173,7 +181,7 @@ func (c *Client) signed(ctx context.Context, host string, do func(context.Contex
 type Advice struct {
 	// Window is zero where the CA gave none.
 	Window [2]time.Time
-	// AskAgain is its Retry-After, or zero.
+	// AskAgain is zero where the CA has neither named a time nor failed.
 	AskAgain time.Time
 }
 
@@ -187,6 +195,8 @@ func (c *Client) Advise(ctx context.Context, id string) (advice Advice) {
 	if window := info.SuggestedWindow; err == nil && info.HasWindow() && !window.End.Before(window.Start) {
 		advice.Window = [2]time.Time{window.Start.UTC(), window.End.UTC()}
 	}
-	advice.AskAgain = retryAfter(a.header, time.Now())
+	if advice.AskAgain = retryAfter(a.header, time.Now()); advice.AskAgain.IsZero() && err != nil && AsFailure(err).Cause == Glitch {
+		advice.AskAgain = time.Now().Add(adviceRetry)
+	}
 	return advice
 }

@@ -16,8 +16,8 @@ import (
 const (
 	// A search reads up to maxOrderPages of the account's list, and then its last maxOrdersRead orders.
 	maxOrderPages = 4096
-	maxOrdersRead = 1024
-	searchTimeout = time.Minute
+	maxOrdersRead = 2048
+	searchTimeout = 2 * time.Minute
 	searchers     = 8
 )
 
@@ -25,6 +25,7 @@ const (
 type lostOrders struct {
 	mutex sync.Mutex
 	began time.Time
+	err   error
 	// open holds, by host, the URL of an order that has not been finalized.
 	open map[string]string
 	// closed holds the URLs of the others, which need not be read again.
@@ -45,25 +46,30 @@ func (c *Client) FindOrder(host string, before time.Time) (string, error) {
 	if lost.began.Before(before) {
 		ctx, cancel := context.WithTimeout(c.life, searchTimeout)
 		defer cancel()
-		// A list that is refused, or too slow, must not stop orders for good.
-		if err := c.search(ctx, account.Orders); err != nil && (AsFailure(err).Cause == Outage || c.life.Err() != nil) {
-			lost.began = time.Time{}
-			return "", err
+		// A CA that refuses its list is taken to have none.
+		if lost.err = c.search(ctx, account); lost.err != nil && AsFailure(lost.err).Cause == Refused {
+			lost.err = nil
 		}
 	}
 	url := lost.open[host]
-	delete(lost.open, host)
+	if delete(lost.open, host); url == "" {
+		return "", lost.err
+	}
 	return url, nil
 }
 
 var nextLink = regexp.MustCompile(`<([^>]+)>\s*;\s*rel="?next"?`)
 
-func (c *Client) search(ctx context.Context, page string) error {
+func (c *Client) search(ctx context.Context, account rfc.Account) error {
 	lost, known := &c.lost, c.lost.closed
 	lost.began, lost.open, lost.closed = time.Now(), map[string]string{}, map[string]bool{}
-	var urls []string
+	page, urls := account.Orders, []string(nil)
 	for pages := 0; page != "" && pages < maxOrderPages; pages++ {
-		a, err := (&Order{client: c, state: rfc.Order{Location: page}}).refresh(ctx)
+		// Pages come one after another, so they do not wait behind other requests.
+		a, err := c.call(ctx, "", func(ctx context.Context) error {
+			_, err := c.library.GetOrder(ctx, account, rfc.Order{Location: page})
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -84,7 +90,7 @@ func (c *Client) search(ctx context.Context, page string) error {
 		group.Go(func() (err error) {
 			o := &Order{client: c, state: rfc.Order{Location: url}}
 			if !known[url] {
-				if _, err = o.refresh(ctx); err != nil {
+				if _, err = o.refresh(ctx); err != nil && AsFailure(err).Cause != Refused {
 					return err
 				}
 			}

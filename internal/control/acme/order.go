@@ -135,6 +135,7 @@ func (o *Order) readProof(ctx context.Context, url string) (*Proof, answer, erro
 // Prove has the CA validate a challenge that is being answered, and waits for its verdict.
 func (o *Order) Prove(ctx context.Context, proof *Proof, kind string) error {
 	if proof.Started == "" {
+		defer o.client.validations.enter(ctx)()
 		i := slices.IndexFunc(proof.offered, func(offer rfc.Challenge) bool { return offer.Type == kind })
 		_, err := o.client.signed(ctx, o.host, func(ctx context.Context, account rfc.Account) error {
 			_, err := o.client.library.InitiateChallenge(ctx, account, proof.offered[i])

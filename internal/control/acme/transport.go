@@ -19,7 +19,7 @@ const (
 	requestTimeout = 15 * time.Second
 	// maxAnswerBytes leaves room for a long list of orders.
 	maxAnswerBytes = 4 << 20
-	idleConns      = 128
+	idleConns      = 64
 )
 
 // answer is a CA's response, read whole.

@@ -48,6 +48,8 @@ type world struct {
 	events     []wire.Event
 	// answering, if set, is asked before the edge answers by HTTP.
 	answering func(*http.Request) bool
+	// publishing, if set, is called before a challenge is published.
+	publishing func(ctx context.Context, host string)
 }
 
 func newWorld(t *testing.T) *world {
@@ -89,7 +91,10 @@ func (w *world) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (w *world) publish(_ context.Context, challenges ...wire.Challenge) (func(), error) {
+func (w *world) publish(ctx context.Context, challenges ...wire.Challenge) (func(), error) {
+	if w.publishing != nil {
+		w.publishing(ctx, challenges[0].Host)
+	}
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	w.challenges = append(w.challenges, &challenges[0])

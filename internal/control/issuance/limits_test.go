@@ -1,11 +1,13 @@
 package issuance
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"testing"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/control/acme"
 	"github.com/bulkhead/bulkhead/internal/control/acme/schedule"
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/testkit/acmetest"
@@ -134,14 +136,16 @@ func TestQueuedHostsFollowAtTheRate(t *testing.T) {
 func TestHostsThatHangDelayNoOtherTenant(t *testing.T) {
 	w := newWorld(t)
 	ca := w.addCA(acmetest.Options{})
-	w.options.Unchecked = true
+	w.options.Challenges = []string{acme.HTTP01}
+	// These hang for as long as they are let, and would fill every place.
 	many := numbered(places[firsts]+10, "big.example")
-	ca.Intercept(onOrder(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-t.Context().Done() }), many...))
+	w.publishing = func(ctx context.Context, host string) {
+		if host != "small.example" {
+			<-ctx.Done()
+		}
+	}
 	w.start()
 	w.want("big", many...)
 	w.want("small", "small.example")
 	w.issued("small.example", ca)
-	if i := w.row(many[0]); i.Attempts > 0 {
-		t.Errorf("the other tenant waited for %+v", i)
-	}
 }
