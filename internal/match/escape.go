@@ -89,23 +89,6 @@ func appendDecoded(dst, text []byte, plus byte) []byte {
 // DecodePath decodes text as a request's path is decoded.
 func DecodePath(text string) string { return string(appendDecoded(nil, []byte(text), '+')) }
 
-// decodesTo reports whether text, from a query or a form, spells name.
-func decodesTo(text []byte, name string) bool {
-	for i := range len(name) {
-		if len(text) == 0 {
-			return false
-		}
-		c, width := decodeByte(text)
-		if text[0] == '+' {
-			c = ' '
-		}
-		if text = text[width:]; c != name[i] {
-			return false
-		}
-	}
-	return len(text) == 0
-}
-
 // equalFold compares text, in any letter case, with ASCII in lower case.
 func equalFold(text []byte, lower string) bool {
 	if len(text) != len(lower) {

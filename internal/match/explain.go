@@ -28,7 +28,7 @@ var claims = [...]struct{ yes, no string }{
 // "" if the test holds.
 func (p *Program) Explain(test Test, s *Subject) string {
 	t := &p.tests[test]
-	c := p.firstToFail(p.conditions[t.from:t.to], s)
+	c := p.firstToFail(p.uses[t.from:t.to], s)
 	if c == nil {
 		return ""
 	}
@@ -37,17 +37,17 @@ func (p *Program) Explain(test Test, s *Subject) string {
 	}
 	what := c.part.String()
 	if c.part.Named() {
-		what += " " + tenant.Quote(c.more.name)
+		what += " " + tenant.Quote(c.name)
 	}
-	var seen []string
+	var seen []literal
 	for _, text := range p.values(c.slot, s) {
-		seen = append(seen, string(text))
+		seen = append(seen, literal{text: string(text)})
 	}
 	if len(seen) == 0 {
 		return "the request has no " + what
 	}
-	if len(c.more.transforms) > 0 {
-		what += ", after " + strings.Trim(strings.ReplaceAll(fmt.Sprint(c.more.transforms), " ", " and "), "[]") + ","
+	if len(c.transforms) > 0 {
+		what += ", after " + strings.Trim(strings.ReplaceAll(fmt.Sprint(c.transforms), " ", " and "), "[]") + ","
 	}
 	claim, operand := claims[c.operator].no, list(c.values, " or ")
 	if c.operator >= LengthLessThan {
@@ -62,11 +62,11 @@ func (p *Program) Explain(test Test, s *Subject) string {
 	return fmt.Sprintf("%s is %s, which %s%s", what, list(seen, " and "), claim, operand)
 }
 
-func list(values []string, conjunction string) string {
+func list(values []literal, conjunction string) string {
 	const shown = 4
 	var quoted []string
 	for _, value := range values[:min(len(values), shown)] {
-		quoted = append(quoted, tenant.Quote(value))
+		quoted = append(quoted, tenant.Quote(value.text))
 	}
 	if len(values) > shown {
 		quoted = append(quoted, fmt.Sprintf("%d more", len(values)-shown))

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"net/netip"
 	"strconv"
-	"strings"
 )
 
 // extract appends to s.texts the values that the request has for a part. One that needs
@@ -21,12 +20,8 @@ func (s *Subject) extract(part Part, name string) {
 		s.requestFields(name)
 	case Cookie:
 		s.cookies(name)
-	case QueryParam:
-		s.parameters(s.query(), name, true)
-	case PostArg:
-		if s.isForm() {
-			s.parameters(s.body, name, true)
-		}
+	case QueryParam, PostArg:
+		s.parameters(part, name, true)
 	default:
 		s.texts = append(s.texts, s.single(part))
 	}
@@ -106,61 +101,6 @@ func (s *Subject) firstField(lower string) string {
 	return ""
 }
 
-// splitCost is that of a byte in a list, whose items may be a byte long.
-const splitCost = 4
-
-func (s *Subject) cookies(name string) {
-	for i := range s.Header {
-		if f := &s.Header[i]; !equalFold(f.Name, "cookie") || !s.spend(splitCost*len(f.Value)) {
-			continue
-		}
-		for rest := s.Header[i].Value; len(rest) > 0; {
-			var pair []byte
-			pair, rest = cut(rest, ';')
-			if pair = trimBlanks(pair); !strings.HasPrefix(view(pair), name) {
-				continue
-			}
-			key, value := cut(pair, '=')
-			if value = trimBlanks(value); len(value) >= 2 && value[0] == '"' && value[len(value)-1] == '"' {
-				value = value[1 : len(value)-1]
-			}
-			if len(trimBlanks(key)) == len(name) && !s.found(value) {
-				return
-			}
-		}
-	}
-}
-
-// parameters finds a name in a query or a form, however it is encoded there.
-func (s *Subject) parameters(rest []byte, name string, decode bool) {
-	if !s.spend(splitCost * len(rest)) {
-		return
-	}
-	for len(rest) > 0 {
-		var pair []byte
-		if pair, rest = cut(rest, '&'); len(pair) < len(name) || pair[0] != name[0] && pair[0] != '%' && pair[0] != '+' {
-			continue
-		}
-		key, value := cut(pair, '=')
-		if !decodesTo(key, name) {
-			continue
-		}
-		if decode {
-			value = s.transform(value, URLDecode, 0)
-		}
-		if !s.found(value) {
-			return
-		}
-	}
-}
-
-func cut(text []byte, separator byte) (before, after []byte) {
-	if at := bytes.IndexByte(text, separator); at >= 0 {
-		return text[:at], text[at+1:]
-	}
-	return text, nil
-}
-
 func trimBlanks(text []byte) []byte {
 	for len(text) > 0 && (text[0] == ' ' || text[0] == '\t') {
 		text = text[1:]
@@ -214,21 +154,6 @@ func (s *Subject) locate() []byte {
 		}
 	}
 	return s.country[:]
-}
-
-var mobileMarks = [...]string{"Mobi", "Android", "iPhone", "iPad", "Opera Mini", "BlackBerry"}
-
-func (s *Subject) device() string {
-	if s.firstField("sec-ch-ua-mobile") == "?1" {
-		return "mobile"
-	}
-	agent := s.firstField("user-agent")
-	for _, mark := range &mobileMarks {
-		if strings.Contains(agent, mark) {
-			return "mobile"
-		}
-	}
-	return "desktop"
 }
 
 // appendHost appends the host as a URL has it.

@@ -1,6 +1,7 @@
 package match
 
 import (
+	"crypto/sha256"
 	"errors"
 	"slices"
 	"strings"
@@ -15,8 +16,10 @@ type Test int32
 // Program is the tests of many rules. The zero value is empty. Once all have been added,
 // it is safe for concurrent use. Tests share work only with those of their own Program.
 type Program struct {
-	tests      []span
-	conditions []condition
+	tests []span
+	// uses has the conditions of each test in turn. Those that are the same are one.
+	uses       []*condition
+	conditions map[[sha256.Size]byte]*condition
 	slots      []slot
 	slotIndex  map[slot]int32
 	patterns   map[string]*pattern
@@ -24,7 +27,7 @@ type Program struct {
 	size       int
 }
 
-// span is a test's place among the conditions. Those that look at the body come last.
+// span is a test's place in uses. Conditions that look at the body come last.
 type span struct{ from, body, to int32 }
 
 // slot is one distinct value that conditions look at: a part of the request, or what a
@@ -43,24 +46,24 @@ var errUnknown = errors.New("a condition has a field, operator or transform that
 // Add compiles a rule's conditions, as in Add(rule.WhenLength(), rule.When). It fails
 // only for what translation would have refused.
 func (p *Program) Add(count int, at func(*fb.Condition, int) bool) (Test, error) {
-	test := span{from: int32(len(p.conditions))}
-	var ofBody []condition
+	test := span{from: int32(len(p.uses))}
+	var ofBody []*condition
 	var source fb.Condition
 	for i := range count {
 		at(&source, i)
-		switch c, err := p.compile(&source); {
+		switch c, err := p.condition(&source); {
 		case err != nil:
 			return 0, err
 		case c.part.ofBody():
 			ofBody, p.usesBody = append(ofBody, c), true
 		default:
-			p.conditions = append(p.conditions, c)
+			p.uses = append(p.uses, c)
 		}
 	}
-	test.body = int32(len(p.conditions))
-	p.conditions = append(p.conditions, ofBody...)
-	test.to = int32(len(p.conditions))
-	p.tests = append(p.tests, test)
+	test.body = int32(len(p.uses))
+	p.uses = append(p.uses, ofBody...)
+	test.to = int32(len(p.uses))
+	p.tests, p.size = append(p.tests, test), p.size+useSize*(1+count)
 	return Test(len(p.tests) - 1), nil
 }
 
@@ -96,36 +99,53 @@ func (p *Program) intern(s slot) int32 {
 // Holds reports whether all of a test's conditions hold, as they do if it has none.
 func (p *Program) Holds(test Test, s *Subject) bool {
 	t := &p.tests[test]
-	return p.firstToFail(p.conditions[t.from:t.to], s) == nil
+	return p.firstToFail(p.uses[t.from:t.to], s) == nil
 }
 
 // firstToFail returns nil if all the conditions hold.
-func (p *Program) firstToFail(conditions []condition, s *Subject) *condition {
+func (p *Program) firstToFail(conditions []*condition, s *Subject) *condition {
 	if s.program != p {
 		s.begin(p)
 	}
-	for i := range conditions {
-		c := &conditions[i]
-		var matched bool
-		if c.operator == InCIDR {
-			matched = c.more.ranges.contain(s.address(c.part))
-		} else if v := &s.values[c.slot]; v.epoch == s.epoch && v.to-v.from == 1 {
-			matched = c.matches(view(s.texts[v.from]), s)
-		} else {
-			matched = c.matchesAny(p.values(c.slot, s), s)
+	for _, c := range conditions {
+		verdict := &s.verdicts[c.index]
+		if *verdict>>1 != s.epoch {
+			var matched bool
+			if v := &s.values[c.slot]; v.single == s.epoch {
+				matched = c.compare(c, &v.literal, s)
+			} else {
+				matched = p.extractAndCompare(c, s)
+			}
+			if *verdict = s.epoch << 1; matched != c.negate {
+				*verdict |= 1
+			}
+			s.spend(int(c.cost))
 		}
-		if matched == c.negate || s.err != nil {
+		if *verdict&1 == 0 || s.err != nil {
 			return c
 		}
 	}
 	return nil
 }
 
-// begin forgets the values of another program, or of an earlier body.
+func (p *Program) extractAndCompare(c *condition, s *Subject) bool {
+	if c.operator == InCIDR {
+		return c.ranges.contain(s.address(c.part))
+	}
+	if texts := p.values(c.slot, s); len(texts) != 1 {
+		return c.matchesAny(texts, s)
+	}
+	return c.compare(c, &s.values[c.slot].literal, s)
+}
+
+// begin forgets the values and verdicts of another program, or of an earlier body.
 func (s *Subject) begin(p *Program) {
 	s.program, s.texts = p, s.texts[:0]
 	if s.epoch++; len(s.values) < len(p.slots) {
 		s.values = make([]value, len(p.slots))
+	}
+	if len(s.verdicts) < len(p.conditions) {
+		s.verdicts = make([]uint64, len(p.conditions))
 	}
 }
 
@@ -151,7 +171,9 @@ func (p *Program) values(index int32, s *Subject) [][]byte {
 			}
 		}
 	}
-	*v = value{s.epoch, int32(from), int32(len(s.texts))}
+	if v.epoch, v.from, v.to = s.epoch, int32(from), int32(len(s.texts)); v.to-v.from == 1 {
+		v.single, v.literal = s.epoch, newLiteral(view(s.texts[from]))
+	}
 	return s.texts[from:]
 }
 
@@ -159,10 +181,10 @@ func (p *Program) values(index int32, s *Subject) [][]byte {
 // at the body, and its other conditions hold. The caller then calls SetBody before Holds.
 func (p *Program) NeedsBody(test Test, s *Subject) bool {
 	t := &p.tests[test]
-	if t.body == t.to || p.firstToFail(p.conditions[t.from:t.body], s) != nil {
+	if t.body == t.to || p.firstToFail(p.uses[t.from:t.body], s) != nil {
 		return false
 	}
-	return s.isForm() || slices.ContainsFunc(p.conditions[t.body:t.to], func(c condition) bool { return c.part == Body })
+	return s.isForm() || slices.ContainsFunc(p.uses[t.body:t.to], func(c *condition) bool { return c.part == Body })
 }
 
 // UsesBody reports whether any test looks at the body.
@@ -177,8 +199,8 @@ func (p *Program) Prepare(s *Subject, step func()) error {
 		}
 		step()
 	}
-	for i := range p.conditions {
-		p.firstToFail(p.conditions[i:i+1], s)
+	for i := range p.uses {
+		p.firstToFail(p.uses[i:i+1], s)
 		s.work, s.nextPause, s.err = 0, 0, nil // no request need meet them all
 		step()
 	}
@@ -188,8 +210,9 @@ func (p *Program) Prepare(s *Subject, step func()) error {
 // Estimates of memory, in bytes.
 const (
 	slotSize      = 128
+	useSize       = 16
 	conditionSize = 256
-	valueSize     = 64
+	valueSize     = 96
 	patternSize   = 4 << 10
 )
 

@@ -2,7 +2,8 @@
 //
 // A Program tests a Subject, and a Text is filled in from one. Both are made once and
 // shared by any number of requests. Neither allocates for an ordinary request, and each
-// value is extracted and transformed once, however many conditions look at it.
+// value is extracted and transformed once, however many conditions look at it. A
+// condition that several rules have is tested once.
 //
 // The work that one request can cause is bounded: see Subject.Err. What a client sends
 // can never change the structure of the header or URL that a Text writes it into.
@@ -64,12 +65,18 @@ type Subject struct {
 	path    normalPath
 	country [2]byte
 
-	// values has, by slot of program, where the slot's texts are. Only those of this
-	// epoch count, so forgetting them all costs the same however many there are.
-	program *Program
-	epoch   uint64
-	values  []value
-	texts   [][]byte
+	cookieList, queryList, formList itemList
+
+	// values has, by slot of program, where the slot's texts are. verdicts has, by
+	// condition, an epoch and then a bit for whether it holds. Only those of this epoch
+	// count, so forgetting them all costs the same however many there are.
+	program  *Program
+	epoch    uint64
+	values   []value
+	verdicts []uint64
+	texts    [][]byte
+	// current is the one being compared, of several texts.
+	current literal
 	// made holds the text that is no slice of the request. It is only appended to.
 	made []byte
 
@@ -78,28 +85,40 @@ type Subject struct {
 }
 
 type value struct {
-	epoch    uint64
+	// single is the epoch too if there is exactly one text, which is then literal.
+	epoch, single uint64
+	literal
 	from, to int32
 }
 
+// Reset keeps no more memory than this for the next request.
+const keptBytes, keptTexts = 16 << 10, 1 << 10
+
 // Reset forgets the request, and keeps the memory, that of Header and Response included.
 func (s *Subject) Reset() {
-	const keptBytes, keptTexts = 16 << 10, 1 << 10
 	if cap(s.made) > keptBytes || cap(s.texts) > keptTexts {
 		s.made, s.texts = nil, nil
 	}
 	s.Request, s.Response = Request{Header: s.Header[:0]}, s.Response[:0]
 	s.body, s.path, s.country, s.program = nil, normalPath{}, [2]byte{}, nil
 	s.texts, s.made = s.texts[:0], s.made[:0]
+	s.cookieList.reset()
+	s.queryList.reset()
+	s.formList.reset()
 	s.work, s.nextPause, s.err = 0, pauseEvery, nil
 }
 
 // SetBody supplies the body, of which the first MaxBody bytes count. It is not copied.
 // Until then the request has none.
-func (s *Subject) SetBody(body []byte) { s.body, s.program = body[:min(len(body), MaxBody)], nil }
+func (s *Subject) SetBody(body []byte) {
+	s.body, s.program = body[:min(len(body), MaxBody)], nil
+	s.formList.reset()
+}
 
 // Held returns the bytes that the Subject has taken for values of its own making.
-func (s *Subject) Held() int { return cap(s.made) + cap(s.texts)*sliceSize }
+func (s *Subject) Held() int {
+	return cap(s.made) + cap(s.texts)*sliceSize + (cap(s.cookieList.items)+cap(s.queryList.items)+cap(s.formList.items))*stringSize
+}
 
 // The errors of a Subject. Their text is fit for a client.
 var (
@@ -119,8 +138,8 @@ const (
 	// MaxWork is the most that one request may take.
 	MaxWork = 1 << 25
 	// keepCost is that of a byte which stays in memory.
-	keepCost  = 16
-	sliceSize = 24
+	keepCost              = 16
+	sliceSize, stringSize = 24, 16
 	// Other goroutines get a turn after pauseEvery steps.
 	pauseEvery = 1 << 16
 )

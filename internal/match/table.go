@@ -13,7 +13,7 @@ type table struct {
 	// column groups the bytes that the regexp does not tell apart.
 	column [256]uint8
 	// next has a row for each state, and in it the next state for each column. A state is
-	// the offset of its row, plus firstState.
+	// the offset of its row, and the first is at firstState.
 	next []uint16
 }
 
@@ -41,11 +41,11 @@ const (
 func (t *table) run(text string) (verdict uint16, read int) {
 	state, next := uint(firstState), t.next
 	for i := range len(text) {
-		if state = uint(next[state-firstState+uint(t.column[text[i]])]); state < firstState {
+		if state = uint(next[state+uint(t.column[text[i]])]); state < firstState {
 			return uint16(state), i
 		}
 	}
-	return next[state-firstState+endOfText], len(text)
+	return next[state+endOfText], len(text)
 }
 
 // tableState is the instructions that are to run next, and the kind of byte before them.
@@ -79,7 +79,7 @@ func newTable(program *syntax.Prog) *table {
 		program: program, anchored: program.StartCond()&syntax.EmptyBeginText != 0,
 		index: map[string]uint16{}, seen: make([]int, len(program.Inst)),
 	}
-	t := &table{column: b.columns()}
+	t := &table{column: b.columns(), next: make([]uint16, firstState)}
 	b.state(tableState{[]uint32{uint32(program.Start)}, -1})
 	for i := 0; i < len(b.states); i++ {
 		t.next = append(t.next, undecided)

@@ -174,7 +174,7 @@ func (v *variable) named(s *Subject) []byte {
 		case responseHeader:
 			s.fields(s.Response, name)
 		default:
-			s.parameters(s.query(), name, false)
+			s.parameters(QueryParam, name, false)
 		}
 		if len(s.texts) > from || v.part == QueryParam {
 			break
@@ -223,7 +223,7 @@ func (v *variable) someSegments(path []byte) []byte {
 		if i == from {
 			start = end + 1
 		}
-		segment, _ := cut(inner[end+1:], '/')
+		segment, _, _ := bytes.Cut(inner[end+1:], []byte("/"))
 		end += 1 + len(segment)
 	}
 	if v.length > count-from {
