@@ -40,7 +40,7 @@ func (c *call) checkSignature() *message.Failure {
 }
 
 func (c *call) unsign() signed.Verdict {
-	c.subject() // variables are of the request as it came
+	subject := c.subject()
 	var check signed.Check
 	mark := len(c.text)
 	c.text = check.Begin(c.plan.signing, c.text, c.request.Target)
@@ -53,6 +53,10 @@ func (c *call) unsign() signed.Verdict {
 	}
 	c.bare, c.bareHeader = *c.request, header
 	c.bare.Target, c.bare.Header, c.request = target, header, &c.bare
+	// A redirect may lead to the same signed URL, but a rewrite must not bring them back.
+	if c.ruleRun.Ending() == nil {
+		subject.SetTarget(target)
+	}
 	return check.End(c.host, c.start)
 }
 

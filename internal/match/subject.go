@@ -115,6 +115,13 @@ func (s *Subject) SetBody(body []byte) {
 	s.formList.reset()
 }
 
+// SetTarget gives variables another query from now on. The path must be the same, and
+// conditions that have been tested keep their verdicts.
+func (s *Subject) SetTarget(target []byte) {
+	s.Target = target
+	s.queryList.reset()
+}
+
 // Held returns the bytes that the Subject has taken for values of its own making.
 func (s *Subject) Held() int {
 	return cap(s.made) + cap(s.texts)*sliceSize + (cap(s.cookieList.items)+cap(s.queryList.items)+cap(s.formList.items))*stringSize

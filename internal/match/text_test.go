@@ -103,12 +103,13 @@ func TestBadTextsAreRefusedWithAFix(t *testing.T) {
 
 // checkStructure puts what a client sent into every part of a URL, and into a header.
 func checkStructure(t *testing.T, sent string) {
-	const all = "{http_req_header_x}{http_req_arg_x:1}{url_path:seg1:9}{url_path:-3}{query_string:-4}"
+	variables := []string{"{http_req_header_x}", "{http_req_arg_x:1}", "{url_path:seg1:9}", "{url_path:-3}", "{query_string:-4}"}
+	all := strings.Join(variables, "")
 	s := ask("/"+sent+"?x="+sent, "X: "+sent)
 	if value := fill(t, all, InHeader, s); strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r == 0x7f }) {
 		t.Fatalf("%q gives the header %q", sent, value)
 	}
-	for _, variable := range append(strings.SplitAfter(all, "}"), all) {
+	for _, variable := range append(variables, all) {
 		path := fill(t, "/"+variable+"/end", InPath, s)
 		text := "https://" + fill(t, variable+"a.cdn.example", InHost, s) + path + "?" + fill(t, "k="+variable+"&z=1", InQuery, s) + "#" + fill(t, variable, InFragment, s)
 		u, err := url.Parse(text)
@@ -116,7 +117,7 @@ func checkStructure(t *testing.T, sent string) {
 			t.Fatalf("%q in %s gives %q: %v", sent, variable, text, err)
 		}
 		query, err := url.ParseQuery(u.RawQuery)
-		if _, dots := s.resolve([]byte(path), reading{wide: true}); err != nil || len(query) != 2 || dots || variable != "" && strings.HasPrefix(path, "//") {
+		if _, dots := s.resolve([]byte(path), reading{wide: true}); err != nil || len(query) != 2 || dots || strings.HasPrefix(path, "//") {
 			t.Fatalf("%q in %s gives %q: %v", sent, variable, text, err)
 		}
 	}

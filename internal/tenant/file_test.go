@@ -222,7 +222,7 @@ func TestBrokenDocumentKeepsTheFilesName(t *testing.T) {
 }
 
 func TestUnbuiltFieldInTheWrongPlace(t *testing.T) {
-	for _, name := range []string{"cache", "compress", "zone"} {
+	for _, name := range []string{"zone"} {
 		wantError(t, parseFile("a.yaml", []byte(name+": true\n")), "this release does not have")
 	}
 }

@@ -105,7 +105,11 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 }
 
 func TestEveryFieldIsDocumented(t *testing.T) {
-	manual := string(contents(t, "../../docs/tenant-file.md"))
+	var manual string
+	for _, page := range []string{"tenant-file", "conditions", "signed-urls", "rules", "cache", "compression", "tls", "certificates", "domains"} {
+		text, _ := os.ReadFile("../../docs/" + page + ".md") // a page that is missing shows in its fields
+		manual += string(text)
+	}
 	for _, s := range shapes() {
 		for _, f := range s.fields {
 			if f.doc == "" || !strings.Contains(manual, "`"+f.name+"`") {

@@ -1,10 +1,6 @@
 name: a
-rule_sets: {}
 actions: {}
 waf: {mode: prevent}
 critical: true
 origins: [{url: "http://a", zone: eu-1}]
-routes:
-  - cache: true
-    compress: true
-    rule_sets: [site]
+rule_sets: {site: {then: {action: experiment}}}
