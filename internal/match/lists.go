@@ -52,11 +52,7 @@ func (s *Subject) split(l *itemList, text string, separator byte) {
 	}
 }
 
-func (l *itemList) reset() {
-	if l.split, l.items = false, l.items[:0]; cap(l.items) > keptTexts {
-		l.items = nil
-	}
-}
+func (l *itemList) reset() { l.split, l.items = false, l.items[:0] }
 
 func (s *Subject) cookies(name string) {
 	items := s.items(Cookie)

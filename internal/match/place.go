@@ -83,8 +83,11 @@ func withoutDotSegments(path []byte) []byte {
 	kept := path[:0]
 	for len(path) > 0 {
 		segment, rest, _ := cutSegment(path, true)
-		if countDots(withoutParameters(segment)) == 0 {
-			kept = append(kept, path[:len(path)-len(rest)]...)
+		switch whole := path[:len(path)-len(rest)]; {
+		case countDots(withoutParameters(segment)) == 0:
+			kept = append(kept, whole...)
+		case whole[len(whole)-1] == '/' && len(kept) > 0 && kept[len(kept)-1] != '/':
+			kept = append(kept, '/') // an encoded slash before it is no stand-in for this one
 		}
 		path = rest
 	}

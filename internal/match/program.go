@@ -96,6 +96,14 @@ func (p *Program) intern(s slot) int32 {
 	return index
 }
 
+type verdict uint8
+
+const (
+	untested verdict = iota
+	fails
+	holds
+)
+
 // Holds reports whether all of a test's conditions hold, as they do if it has none.
 func (p *Program) Holds(test Test, s *Subject) bool {
 	t := &p.tests[test]
@@ -109,19 +117,19 @@ func (p *Program) firstToFail(conditions []*condition, s *Subject) *condition {
 	}
 	for _, c := range conditions {
 		verdict := &s.verdicts[c.index]
-		if *verdict>>1 != s.epoch {
+		if *verdict == untested {
 			var matched bool
 			if v := &s.values[c.slot]; v.single == s.epoch {
 				matched = c.compare(c, &v.literal, s)
 			} else {
 				matched = p.extractAndCompare(c, s)
 			}
-			if *verdict = s.epoch << 1; matched != c.negate {
-				*verdict |= 1
+			if *verdict = fails; matched != c.negate {
+				*verdict = holds
 			}
 			s.spend(int(c.cost))
 		}
-		if *verdict&1 == 0 || s.err != nil {
+		if *verdict == fails || s.err != nil {
 			return c
 		}
 	}
@@ -144,9 +152,7 @@ func (s *Subject) begin(p *Program) {
 	if s.epoch++; len(s.values) < len(p.slots) {
 		s.values = make([]value, len(p.slots))
 	}
-	if len(s.verdicts) < len(p.conditions) {
-		s.verdicts = make([]uint64, len(p.conditions))
-	}
+	s.verdicts = append(s.verdicts[:0], make([]verdict, len(p.conditions))...)
 }
 
 // values returns a slot's values, and works them out if this is the first call.

@@ -67,13 +67,12 @@ type Subject struct {
 
 	cookieList, queryList, formList itemList
 
-	// values has, by slot of program, where the slot's texts are. verdicts has, by
-	// condition, an epoch and then a bit for whether it holds. Only those of this epoch
-	// count, so forgetting them all costs the same however many there are.
+	// values has, by slot of program, where the slot's texts are. Only those of this
+	// epoch count, so forgetting them all costs the same however many there are.
 	program  *Program
 	epoch    uint64
 	values   []value
-	verdicts []uint64
+	verdicts []verdict
 	texts    [][]byte
 	// current is the one being compared, of several texts.
 	current literal
@@ -91,13 +90,13 @@ type value struct {
 	from, to int32
 }
 
-// Reset keeps no more memory than this for the next request.
-const keptBytes, keptTexts = 16 << 10, 1 << 10
+// Usual is the most that Held returns for an ordinary request, and that Reset keeps.
+const Usual = 32 << 10
 
 // Reset forgets the request, and keeps the memory, that of Header and Response included.
 func (s *Subject) Reset() {
-	if cap(s.made) > keptBytes || cap(s.texts) > keptTexts {
-		s.made, s.texts = nil, nil
+	if s.Held() > Usual {
+		*s = Subject{}
 	}
 	s.Request, s.Response = Request{Header: s.Header[:0]}, s.Response[:0]
 	s.body, s.path, s.country, s.program = nil, normalPath{}, [2]byte{}, nil
@@ -124,7 +123,8 @@ func (s *Subject) SetTarget(target []byte) {
 
 // Held returns the bytes that the Subject has taken for values of its own making.
 func (s *Subject) Held() int {
-	return cap(s.made) + cap(s.texts)*sliceSize + (cap(s.cookieList.items)+cap(s.queryList.items)+cap(s.formList.items))*stringSize
+	items := cap(s.cookieList.items) + cap(s.queryList.items) + cap(s.formList.items)
+	return cap(s.made) + cap(s.texts)*sliceSize + items*stringSize + cap(s.verdicts) + cap(s.values)*int(unsafe.Sizeof(value{}))
 }
 
 // The errors of a Subject. Their text is fit for a client.

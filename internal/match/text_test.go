@@ -59,6 +59,7 @@ func TestVariablesAreDataInEachPlace(t *testing.T) {
 		{InPath, "/n/{url_path:seg1:9}", "//o/./x/../a%2Fb%20;v=1/", "/n/a%2Fb%20;v=1/"},
 		{InPath, "/n/{url_path:seg-1}", "/o/a/", "/n/a"},
 		{InPath, "/n/{url_path}", "/a/..%2f..%5C..;/b", "/n/a/b"},
+		{InPath, "/{url_path}/end", "/a%2F..", "/a%2F/end"},
 		{InPath, "/n/{url_path:1}", "/a../b", "/n/b"},
 		{InPath, "/n/{url_path:0:3}5", "/a%25", "/n/a%2525"},
 		{InPath, "/n/.{http_req_arg_x}/b", "/?x=.", "/n/b"},

@@ -172,7 +172,7 @@ func canonicalChoice(part match.Part, value string) (string, error) {
 		}
 	}
 	if !slices.Contains(choices(part), text) {
-		return "", fmt.Errorf("%s is never %s; %s", part, tenant.Quote(value), suggestName(value, choices(part), ""))
+		return "", fmt.Errorf("%s is never %s; use one of %s", part, tenant.Quote(value), strings.Join(choices(part), ", "))
 	}
 	return text, nil
 }

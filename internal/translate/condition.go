@@ -14,16 +14,25 @@ import (
 // Limits of conditions. docs/conditions.md lists them.
 const (
 	maxConditions       = 100 // in a rule
-	maxTenantConditions = 100_000
-	maxTransforms       = 8
-	maxConditionName    = 256
+	maxTenantConditions = 50_000
+	// maxTested bounds the values that a request keeps: fields, by name and transforms.
+	maxTested        = 2000
+	maxTransforms    = 8
+	maxConditionName = 256
 )
 
 type matchState struct {
 	conditionCount int
+	tested         map[tested]bool
 	// regexps has those that are known to be good, and regexpSize is their instructions.
 	regexps    map[string]bool
 	regexpSize int
+}
+
+// tested is a value that conditions look at, or a step on the way to one.
+type tested struct {
+	part             match.Part
+	name, transforms string
 }
 
 // conditions translates the list at path, such as rule_sets.site[0].when.
@@ -71,8 +80,23 @@ func (t *translation) condition(path string, c *tenant.Condition) *fb.ConditionT
 	for _, transform := range test.transforms {
 		out.Transforms = append(out.Transforms, byte(transform))
 	}
+	t.countTested(path, out)
 	t.grow(len(out.Name) + len(out.Transforms))
 	return out
+}
+
+func (t *translation) countTested(path string, c *fb.ConditionT) {
+	if t.tested == nil {
+		t.tested = map[tested]bool{}
+	} else if len(t.tested) > maxTested {
+		return // it has been reported
+	}
+	for steps := range len(c.Transforms) + 1 {
+		t.tested[tested{match.Part(c.Field), c.Name, string(c.Transforms[:steps])}] = true
+	}
+	if len(t.tested) > maxTested {
+		t.fail(path, "the tenant's conditions look at over %d different values, counting each name and each transform; use fewer, or split it into several tenants", maxTested)
+	}
 }
 
 // otherFieldNames has, by field, what Front Door and other servers call it.

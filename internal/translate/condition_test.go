@@ -66,6 +66,15 @@ func TestRegexpsAreCountedOnceAndBounded(t *testing.T) {
 	}
 }
 
+func TestTheValuesThatARequestKeepsAreBounded(t *testing.T) {
+	var tr translation
+	for i := range maxTested {
+		if tr.conditions("when", []tenant.Condition{{Field: "cookie", Name: fmt.Sprint(i), Transform: []string{"trim"}, Exists: new(true)}}); len(tr.problems) != i*2/maxTested {
+			t.Fatalf("after %d: %v", i, tr.problems)
+		}
+	}
+}
+
 func TestSignedRoutesNeedTheFeatureAndARealSecret(t *testing.T) {
 	d := &tenant.Document{
 		Name: "a", Domains: []tenant.Domain{{Host: "a.test"}}, SigningKeys: []tenant.SigningKey{{ID: "k", Secret: "0123456789abcdef"}},
