@@ -143,7 +143,8 @@ func (r *recorder) identify(response *message.Response) {
 			kept = append(kept, response.Header[i])
 		}
 	}
-	response.Header = append(kept, message.RequestIDField(r.id))
+	kept = append(kept, message.RequestIDField(r.id))
+	response.Header = kept
 }
 
 func (r *recorder) Head(response *message.Response) error {

@@ -125,7 +125,8 @@ func (c *call) rewrite() *message.Failure {
 		return nil
 	}
 	path, query := rules.CutQuery(c.trip.Request.Target)
-	mark, contained := len(c.text), true
+	var contained bool
+	mark := len(c.text)
 	if ofPath == nil {
 		c.text = append(c.text, path...)
 	} else if c.text, contained = ofPath.AppendPath(c.text, c.routedPath(), c.subject(), &c.rewritten); !contained {

@@ -62,7 +62,8 @@ func (e *responseEditor) Switch(response *message.Response) (message.Tunnel, err
 }
 
 func (e *responseEditor) copyHead(response *message.Response) {
-	header := append(e.head.Header[:0], response.Header...)
+	header := e.head.Header[:0]
+	header = append(header, response.Header...)
 	e.head = *response
 	e.head.Header = header
 }

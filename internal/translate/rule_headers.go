@@ -67,13 +67,10 @@ func endsAtThisHop(lower string) bool {
 	return isFraming(lower)
 }
 
-// ruleText checks an action's text, and returns nil if it has recorded a problem.
-func (t *translation) ruleText(path, source string, place match.Place, inResponse bool) *match.Text {
+// ruleText checks an action's text.
+func (t *translation) ruleText(path, source string, place match.Place, inResponse bool) {
 	t.size += len(source) + 8
-	text := t.text(path, source, place)
-	if text != nil && text.UsesResponse() && !inResponse {
+	if t.text(path, source, place).UsesResponse() && !inResponse {
 		t.fail(path, "there is no response yet, so its headers cannot be used here; use them only in a response_header")
-		return nil
 	}
-	return text
 }
