@@ -43,8 +43,8 @@ type job struct {
 	life context.Context
 	// ca is nil until the job is admitted to one.
 	ca *issuer
-	// kind is the type of challenge that the host has been seen to pass, or is being proved by.
-	kind string
+	// way is that in which the host has passed its check, or is being proved.
+	way acme.Way
 }
 
 func (j *job) run(life context.Context) {
@@ -141,7 +141,7 @@ func (j *job) check(ctx context.Context, types []string) (err error) {
 	if j.class == firsts {
 		patience = firstPatience
 	}
-	j.kind, err = j.prover.Check(ctx, j.host, types, patience)
+	j.way, err = j.prover.Check(ctx, j.host, types, patience)
 	return err
 }
 
@@ -178,7 +178,7 @@ func (j *job) order(ctx context.Context) (order *acme.Order, key []byte, err err
 
 // place asks for a new order. If none has come of that for sure, it is not charged for.
 func (j *job) place(ctx context.Context) (*acme.Order, error) {
-	if j.kind == "" {
+	if j.way.Type == "" {
 		if err := j.check(ctx, j.types()); err != nil {
 			return nil, err
 		}
@@ -215,14 +215,14 @@ func (j *job) prove(ctx context.Context, order *acme.Order) error {
 	case len(offered) == 0:
 		return &acme.Failure{Cause: acme.Refused, Text: j.ca.Name + " offers none of the challenges that are enabled; see --acme-challenges"}
 	case slices.Contains(offered, proof.Started):
-		j.kind = proof.Started
-	case !slices.Contains(offered, j.kind):
+		j.way = acme.Way{Type: proof.Started}
+	case !slices.Contains(offered, j.way.Type):
 		if err := j.check(ctx, offered); err != nil {
 			return err
 		}
 	}
-	challenge, _ := proof.Challenge(j.kind)
-	if j.kind == acme.DNS01 {
+	challenge, _ := proof.Challenge(j.way.Type)
+	if j.way.Type == acme.DNS01 {
 		if err := j.update(func(_ *batch, i *store.Issuance) error { i.Progress.Record = challenge.Answer; return nil }); err != nil {
 			return err
 		}
@@ -231,8 +231,11 @@ func (j *job) prove(ctx context.Context, order *acme.Order) error {
 	if err != nil {
 		return err
 	}
-	// The CA may still be validating. The answer stays for the control that takes the order up.
-	if err = order.Prove(ctx, proof, j.kind); j.life.Err() == nil {
+	if err = j.prover.Confirm(ctx, j.host, j.way, challenge); err == nil {
+		err = order.Prove(ctx, proof, j.way.Type)
+	}
+	// If control is stopping, the CA may still be validating, so the answer stays.
+	if j.life.Err() == nil {
 		withdraw()
 	}
 	return err

@@ -76,6 +76,18 @@ func TestTheOtherChallengeIsTried(t *testing.T) {
 	}
 }
 
+func TestTheCAIsNotAskedBeforeTheEdgeAnswers(t *testing.T) {
+	w := newWorld(t)
+	var asked atomic.Int32
+	// The edge answers the check, and then lags with the real challenge.
+	w.answering = func(*http.Request) bool { n := asked.Add(1); return n == 1 || n > 3 }
+	ca := w.addCA(acmetest.Options{})
+	w.start()
+	w.want("a", "a.example")
+	w.issued("a.example", ca)
+	w.ordered(ca, 1, "a.example")
+}
+
 func TestRecordsAreAddedBesideOthersAndRemoved(t *testing.T) {
 	w := newWorld(t)
 	ca := w.addCA(acmetest.Options{})

@@ -165,7 +165,7 @@ func (j *job) failedAtCA(b *batch, i *store.Issuance, f *acme.Failure, unplaced 
 	switch f.Cause {
 	case acme.Unproved:
 		// Another type of challenge is tried before another CA.
-		if p.Failed = j.kind; i.Attempts > 1 {
+		if p.Failed = j.way.Type; i.Attempts > 1 {
 			p.Shunned = j.ca.Directory
 		}
 		err = j.ca.failures(i.Host).spend(b.tx, b.now, 1)
