@@ -12,11 +12,13 @@ package purge
 
 import (
 	"path/filepath"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/meter"
 )
 
 const (
@@ -38,9 +40,6 @@ func Open(data string, purges *board.Purges) *Ledger {
 	purges.Opened.CompareAndSwap(0, int64(board.Now()))
 	return &Ledger{folder: filepath.Join(data, "purges"), board: purges}
 }
-
-// Of is OfLife for the first tenant to have a name.
-func (l *Ledger) Of(tenant string) *Book { return l.OfLife(tenant, 0) }
 
 // OfLife returns a new view of a tenant's purges, to be kept for as long as the tenant is
 // loaded. Tenants that have had one name differ in life, and spare none of each other's items.
@@ -115,14 +114,6 @@ func (b *Book) Keeps(stamp *Stamp, host, path []byte, tags Tags) bool {
 	return spared
 }
 
-// Size returns the bytes that the Book holds.
-func (b *Book) Size() int {
-	if b == nil || b.latest.Load() == nil {
-		return 0
-	}
-	return len(b.latest.Load().entries)
-}
-
 func (b *Book) count() uint32 { return b.changes.Load() + b.ledger.board.All.Load() }
 
 func (e *edition) stands(changes uint32) bool {
@@ -153,6 +144,10 @@ func (b *Book) read() *edition {
 		}
 	} else {
 		next.mark ^= b.life
+	}
+	if size := len(next.entries); size > 0 {
+		meter.Hold(size)
+		runtime.AddCleanup(next, meter.Free, size)
 	}
 	b.latest.Store(next)
 	return next

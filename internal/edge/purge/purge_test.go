@@ -111,7 +111,7 @@ func TestBooksAgreeWithAModel(t *testing.T) {
 		book := func(tenant string) *Book {
 			worker := tenant + pick("0", "1")
 			if books[worker] == nil {
-				books[worker] = l.Of(tenant)
+				books[worker] = l.OfLife(tenant, 0)
 			}
 			return books[worker]
 		}
@@ -155,7 +155,7 @@ func TestBooksAgreeWithAModel(t *testing.T) {
 func TestOldRecordsFold(t *testing.T) {
 	t.Parallel()
 	l := boot(t.TempDir())
-	b := l.Of("shop")
+	b := l.OfLife("shop", 0)
 	first := b.Mark()
 	var late Mark
 	for round := range 3 {
@@ -169,8 +169,8 @@ func TestOldRecordsFold(t *testing.T) {
 		_, err := l.Record(purges)
 		testkit.Check(t, err)
 	}
-	if spares(b, first, "/0/0") || spares(b, late, "/2/0") || !spares(b, late, "/other") || b.Size() > MaxRecords*entrySize {
-		t.Errorf("after folding, with %d bytes", b.Size())
+	if spares(b, first, "/0/0") || spares(b, late, "/2/0") || !spares(b, late, "/other") || len(b.current().entries) > MaxRecords*entrySize {
+		t.Errorf("after folding, with %d bytes", len(b.current().entries))
 	}
 }
 
@@ -189,11 +189,11 @@ func TestDoubtEndsInAMiss(t *testing.T) {
 	} {
 		data := t.TempDir()
 		l := boot(data)
-		before := l.Of("shop").Mark()
+		before := l.OfLife("shop", 0).Mark()
 		purge(t, l, "shop", target{Path: "/a"})
 		testkit.Check(t, harm(l.path("shop")))
 		l = boot(data)
-		b := l.Of("shop")
+		b := l.OfLife("shop", 0)
 		after := b.Mark()
 		if spares(b, before, "/a") || !spares(b, after, "/a") {
 			t.Errorf("%s: only what is cached after the damage is to be spared", name)
@@ -207,8 +207,8 @@ func TestDoubtEndsInAMiss(t *testing.T) {
 func TestOnlyATenantThatCachesHasAFile(t *testing.T) {
 	t.Parallel()
 	l := boot(t.TempDir())
-	l.Of("shop").Mark()
-	l.Of("loaded")
+	l.OfLife("shop", 0).Mark()
+	l.OfLife("loaded", 0)
 	purge(t, l, "blog", target{Path: "/a"})
 	purge(t, l, "../position")
 	entries, err := os.ReadDir(l.tenants())
@@ -229,29 +229,29 @@ func TestLivesShareNothing(t *testing.T) {
 func TestAStartingNodeWaitsToHearWhatItMissed(t *testing.T) {
 	t.Parallel()
 	data := t.TempDir()
-	before := boot(data).Of("shop").Mark()
+	before := boot(data).OfLife("shop", 0).Mark()
 	l, verdict := Open(data, new(board.Purges)), make(chan bool)
 	l.board.Opened.Store(int64(board.Now() + board.Time(testkit.Patience)))
-	go func() { verdict <- spares(l.Of("shop"), before, "/a") }()
+	go func() { verdict <- spares(l.OfLife("shop", 0), before, "/a") }()
 	purge(t, l, "shop", target{Path: "/a"})
 	if l.Vouch(); testkit.Receive(t, "the verdict", verdict) {
 		t.Error("it served what was purged while it was down")
 	}
 	l = Open(data, new(board.Purges))
-	if l.board.Opened.Store(int64(board.Now() - board.Time(StartHold))); !spares(l.Of("shop"), before, "/b") {
+	if l.board.Opened.Store(int64(board.Now() - board.Time(StartHold))); !spares(l.OfLife("shop", 0), before, "/b") {
 		t.Error("with no agent, it is to serve after the hold")
 	}
 }
 
 func TestAHitAllocatesNothing(t *testing.T) {
-	b, path := boot(t.TempDir()).Of("shop"), []byte("/a")
+	b, path := boot(t.TempDir()).OfLife("shop", 0), []byte("/a")
 	var stamp Stamp
 	stamp.Set(b.Mark())
 	purge(t, b.ledger, "shop", target{Path: "/b"})
 	if n := testing.AllocsPerRun(10, func() { b.Keeps(&stamp, nil, path, nil) }); n != 0 || stamp.Mark() != b.Mark() {
 		t.Errorf("%v allocations", n)
 	}
-	if none := (*Ledger)(nil).Of("shop"); !spares(none, none.Mark(), "/") || !none.Keeps(&stamp, nil, nil, nil) {
+	if none := (*Ledger)(nil).OfLife("shop", 0); !spares(none, none.Mark(), "/") || !none.Keeps(&stamp, nil, nil, nil) {
 		t.Error("a nil ledger is to spare all")
 	}
 }

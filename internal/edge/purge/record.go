@@ -19,8 +19,8 @@ const (
 	maxCount  = 1<<countBits - 1
 )
 
-// Series changes when the whole tenant is purged. No item of another series is spared.
-func (m Mark) Series() uint64 { return uint64(m >> countBits) }
+// series changes when the whole tenant is purged. No item of another series is spared.
+func (m Mark) series() uint64 { return uint64(m >> countBits) }
 
 func (m Mark) count() uint32 { return uint32(m & maxCount) }
 
@@ -86,7 +86,7 @@ func (r *record) purgedAt(wanted key) uint32 {
 }
 
 func (r *record) spares(since Mark, host, path []byte, tags Tags) bool {
-	if since.Series() != r.mark.Series() || since.count() < r.floor || since > r.mark {
+	if since.series() != r.mark.series() || since.count() < r.floor || since > r.mark {
 		return false
 	}
 	scopes := scopesOf(host)
