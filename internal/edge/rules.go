@@ -19,8 +19,6 @@ import (
 // This file finds the rules that a request matches. Its neighbours, rules_*.go, carry
 // out their actions.
 
-var errRulesTooCostly = message.Refusal(message.BadRequest, "the request takes too much work to test against the rules")
-
 type ruleService struct{ ruleBreaker *breaker.Breaker }
 
 // tenantRules is a Tenant's. Each part is loaded when a request first needs it.
@@ -74,15 +72,15 @@ func (t *Tenant) ruleBook() (*rules.Book, error) {
 }
 
 // underRules runs work behind the breaker. Rules may guard something, so a request that
-// cannot meet them is refused, as is one whose variables would come out empty for its cost.
+// cannot meet them is refused, as is one that they cannot judge.
 func (c *call) underRules(work func() error) *message.Failure {
 	if err := c.server.ruleBreaker.Run(&c.tenant.packed, work); err != nil {
 		c.editsResponse = false
 		return &message.Failure{Cause: message.SwitchedOff, Hint: "the rules of this site cannot be run at present", Err: err}
 	}
-	if c.subject().Err() != nil {
+	if err := c.subject().Err(); err != nil {
 		c.editsResponse = false
-		return errRulesTooCostly
+		return message.Refusal(message.BadRequest, err.Error())
 	}
 	return nil
 }
@@ -98,6 +96,9 @@ func (c *call) testRules() *message.Failure {
 		return err
 	}); failure != nil {
 		return failure
+	}
+	if held := subject.Held(); held > match.Usual && !c.needsBody {
+		c.charge.Hold(held)
 	}
 	for _, rule := range c.ruleRun.Matched {
 		c.editsResponse = c.editsResponse || rule.ResponseHeaders != nil
