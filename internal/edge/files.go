@@ -2,11 +2,11 @@ package edge
 
 import "github.com/bulkhead/bulkhead/internal/edge/message"
 
-// WriteFile implements message.FileWriter. Neither a file nor a wait for room holds a buffer.
+// WriteFile implements message.FileWriter. Neither a span nor a wait for room holds a buffer.
 func (r *recorder) WriteFile(span message.Span) (int64, error) {
 	r.admission.stream(false)
 	n, err := message.WriteFile(r.to, span)
-	if span.Length > 0 {
+	if len(span) > 0 {
 		r.sent += n
 	}
 	return n, err

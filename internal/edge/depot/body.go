@@ -31,7 +31,7 @@ type body struct {
 	state
 	// grown is closed at the next change. It is nil while nobody waits.
 	grown chan struct{}
-	copy  *memoryFile
+	copy  *mapping
 	// fd is the file, or -1. Once open, it stays so until it has no users.
 	fd, users int
 	// lent is the memory that is reserved for bytes until there are no users.
@@ -144,7 +144,7 @@ func (b *body) pin() {
 	b.users++
 	closed := b.fd < 0 && b.onDisk
 	b.mu.Unlock()
-	if !closed || !takeDescriptor(&p.depot.files, &p.files) {
+	if !closed || !p.takeDescriptor() {
 		return
 	}
 	p.enter()
@@ -157,7 +157,7 @@ func (b *body) pin() {
 		return
 	}
 	b.mu.Unlock()
-	giveDescriptor(&p.depot.files, &p.files, fd)
+	p.giveDescriptor(fd)
 }
 
 func (b *body) unpin() {
@@ -172,7 +172,7 @@ func (b *body) unpin() {
 	b.mu.Unlock()
 	if fd >= 0 {
 		p.enter() // closing a removed file frees its blocks
-		giveDescriptor(&p.depot.files, &p.files, fd)
+		p.giveDescriptor(fd)
 		p.leave()
 	}
 }
@@ -220,24 +220,22 @@ func (b *body) read(into *buffer, offset, n int64) (piece []byte) {
 	}
 	if c := b.borrowCopy(); c != nil {
 		defer c.release()
-		if piece = into[:min(n, runSize)]; readFull(c.fd, piece, offset) == nil {
-			return piece
-		}
+		return into[:copy(into[:min(n, runSize)], c.pages[offset:])]
 	}
-	if piece = nil; s.onDisk {
+	if s.onDisk {
 		b.withFile(func(fd int) { piece = s.read(fd, b.start, b.serial, into, offset, n) })
 	}
 	return piece
 }
 
 // footprint returns the memory that the body holds.
-func (b *body) footprint() (onHeap, copied int64) {
+func (b *body) footprint() int64 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.copy != nil {
-		copied = b.size
+		return int64(len(b.copy.pages))
 	}
-	return int64(cap(b.bytes)), copied
+	return int64(cap(b.bytes))
 }
 
 // shed gives up the body's memory, so that slow readers cannot hold on to it. They go on

@@ -114,7 +114,7 @@ func (f *Fill) Revise(old *Item, meta []byte) (*Item, error) {
 	// If the disk will not take the meta, it is this worker's alone.
 	if s, _ := b.view(); s.onDisk {
 		if f.file, _ = p.newDraft(f.id, &f.header, text, 0); f.file != nil {
-			defer giveDescriptor(&p.depot.files, &p.files, f.file.fd)
+			defer p.giveDescriptor(f.file.fd)
 			if path := p.path(f.id) + metaSuffix; f.stillValid() {
 				_, _ = p.unlink(path) // there may be none
 				changed = f.file.rename(path) == nil
@@ -132,10 +132,7 @@ func (f *Fill) Revise(old *Item, meta []byte) (*Item, error) {
 func (f *Fill) rewrite(old *Item, meta []byte) (*Item, error) {
 	var data []byte
 	old.body.pin()
-	ok := old.body.scan(old.body.size, func(piece []byte, _ int64) bool {
-		data = append(data, piece...)
-		return true
-	})
+	ok := old.body.scan(old.body.size, func(piece []byte, _ int64) { data = append(data, piece...) })
 	if old.body.unpin(); !ok {
 		return nil, f.fail(old.lose())
 	}

@@ -2,6 +2,7 @@ package depot
 
 import (
 	"sync/atomic"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -9,31 +10,57 @@ import (
 )
 
 const (
-	// maxCopy is the largest body that is copied to memory, and maxCopies their greatest number.
-	maxCopy   = 16 << 20
-	maxCopies = 2048
+	// maxCopy is the largest body that is copied to memory, so that the parts of a large
+	// response never are.
+	maxCopy = 4 << 20
 	// copyAfter is how many times over a body is sent from the disk before a copy is worth making.
 	copyAfter = 2
+	// maxMappings keeps a process well within the kernel's limit, which the runtime needs too.
+	maxMappings = 8192
+	// A huge page is sent for a fifth less CPU. While memory is ample, a copy gets one for
+	// the last hugeFrom bytes.
+	hugePage, hugeFrom = 2 << 20, 768 << 10
 )
 
-// memoryFile is a verified copy of a body, which sockets can take without copying it again.
+// mapping is a verified copy of a body, outside Go's heap, which sockets take by reference.
 // The file on the disk would not do: a socket goes on referring to its pages until the
 // client has them, so damage that came after any check would still be sent.
-type memoryFile struct {
-	partition *Partition
-	fd        int
-	// users counts the body, and the system calls under way.
+//
+// No slice of it may outlast a borrowing.
+type mapping struct {
+	partition     *Partition
+	pages, mapped []byte
+	// users counts the body, and those who have borrowed it.
 	users atomic.Int32
 }
 
-func (c *memoryFile) release() {
-	if p := c.partition; c.users.Add(-1) == 0 {
-		giveDescriptor(&p.depot.copies, &p.copies, c.fd)
+func (p *Partition) newMapping(size int64) *mapping {
+	if !p.depot.mappings.take(&p.mappings, 1) {
+		return nil
+	}
+	mapped, err := unix.Mmap(-1, 0, int(size+hugePage), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		p.depot.mappings.give(&p.mappings, 1)
+		return nil
+	}
+	start := int64(-uintptr(unsafe.Pointer(&mapped[0])) % hugePage)
+	m := &mapping{partition: p, pages: mapped[start : start+size], mapped: mapped}
+	// Both are only advice.
+	_ = unix.Madvise(mapped, unix.MADV_NOHUGEPAGE)
+	_ = unix.Madvise(m.pages[:size-size%hugePage], unix.MADV_HUGEPAGE)
+	m.users.Store(1)
+	return m
+}
+
+func (m *mapping) release() {
+	if p := m.partition; m.users.Add(-1) == 0 {
+		p.depot.mappings.give(&p.mappings, 1)
+		_ = unix.Munmap(m.mapped) // it was mapped
 	}
 }
 
 // borrowCopy returns the body's copy, to be released, or nil.
-func (b *body) borrowCopy() *memoryFile {
+func (b *body) borrowCopy() *mapping {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.copy != nil {
@@ -42,7 +69,7 @@ func (b *body) borrowCopy() *memoryFile {
 	return b.copy
 }
 
-// serve notes that n bytes were sent other than by a copy's descriptor, and makes a copy
+// serve notes that n bytes were sent through a buffer, and makes a copy
 // once that would have paid. The caller has pinned the body.
 func (it *Item) serve(n int64) {
 	b, p := it.body, it.body.partition
@@ -77,35 +104,37 @@ func (it *Item) serve(n int64) {
 	}
 }
 
-func (b *body) makeCopy() *memoryFile {
-	p := b.partition
-	if !p.reserve(b.size) {
+func (b *body) makeCopy() *mapping {
+	p, size := b.partition, b.size
+	p.depot.mu.RLock()
+	ample := p.depot.held < p.depot.Memory/2 && p.held+maxCopy < p.memoryRoom()/2
+	p.depot.mu.RUnlock()
+	if last := size % hugePage; ample && last >= hugeFrom {
+		size += hugePage - last
+	}
+	if !p.reserve(size) {
 		return nil
 	}
-	defer p.unreserve(b.size)
-	if !takeDescriptor(&p.depot.copies, &p.copies) {
-		return nil
-	}
-	fd, err := unix.MemfdCreate("bulkhead-cache", unix.MFD_CLOEXEC)
-	c := &memoryFile{partition: p, fd: fd}
-	c.users.Store(1)
-	if err != nil || !b.scan(b.size, func(piece []byte, offset int64) bool { return writeFull(fd, piece, offset) == nil }) {
+	defer p.unreserve(size)
+	c := p.newMapping(size)
+	if c != nil && !b.scan(b.size, func(piece []byte, offset int64) { copy(c.pages[offset:], piece) }) {
 		c.release()
 		return nil
 	}
 	return c
 }
 
-// scan passes the body's first bytes to take, and reports whether it had and took them all.
+// scan passes the body's first bytes to take, and reports whether it had them all.
 // The caller has pinned the body.
-func (b *body) scan(size int64, take func(piece []byte, offset int64) bool) bool {
+func (b *body) scan(size int64, take func(piece []byte, offset int64)) bool {
 	into := borrow()
 	defer buffers.Put(into)
 	for offset := int64(0); offset < size; {
 		piece := b.read(into, offset, size-offset)
-		if len(piece) == 0 || !take(piece, offset) {
+		if len(piece) == 0 {
 			return false
 		}
+		take(piece, offset)
 		if offset += int64(len(piece)); offset%turnSize == 0 && offset < size {
 			sock.Yield()
 		}

@@ -79,9 +79,8 @@ type Depot struct {
 	partitions map[string]weak.Pointer[Partition]
 	tier
 
-	// filling is the memory of bodies that are being stored. files are the open files
-	// of items, and copies the descriptors of their copies in memory.
-	filling, files, copies allowance
+	// filling is the memory of bodies outside the tier, and files the descriptors that stay open.
+	filling, files, mappings allowance
 	// calls bounds the threads that wait for the disk, and sweeps the folders being read.
 	calls, sweeps chan struct{}
 
@@ -103,7 +102,7 @@ func Open(options Options) *Depot {
 		d.Board = new(board.Cache)
 	}
 	d.calls, d.sweeps = make(chan struct{}, maxCalls), make(chan struct{}, maxSweeps)
-	d.files.all, d.copies.all = descriptorLimit()/4, min(descriptorLimit()/8, maxCopies)
+	d.files.all, d.mappings.all = descriptorLimit()/4, maxMappings
 	return d
 }
 

@@ -99,7 +99,7 @@ func TestAHitInMemoryAllocatesNothing(t *testing.T) {
 	}
 }
 
-func TestOnlyAHotBodyIsSentAsAFile(t *testing.T) {
+func TestOnlyAHotBodyIsSentByReference(t *testing.T) {
 	t.Parallel()
 	p, _ := newNode(t, Options{}).pair()
 	data := noise(1, 1<<20)
@@ -107,8 +107,8 @@ func TestOnlyAHotBodyIsSentAsAFile(t *testing.T) {
 	for i := range copyAfter + 1 {
 		var c client
 		_, err := p.Get([]byte("k")).Send(t.Context(), &c, 0, -1)
-		if err != nil || !bytes.Equal(c.Bytes(), data) || c.files > 0 != (i == copyAfter) {
-			t.Fatalf("send %d: %d bytes, %d of them files, error %v", i, c.Len(), c.files, err)
+		if err != nil || !bytes.Equal(c.Bytes(), data) || c.spans > 0 != (i == copyAfter) {
+			t.Fatalf("send %d: %d bytes, %d of them spans, error %v", i, c.Len(), c.spans, err)
 		}
 	}
 	// A reader goes on with the bytes that it began with.
@@ -121,7 +121,7 @@ func TestOnlyAHotBodyIsSentAsAFile(t *testing.T) {
 	if _, err := p.Get([]byte("k")).Send(t.Context(), c, 0, -1); err != nil || !bytes.Equal(c.Bytes(), data) {
 		t.Fatalf("a reader of a deleted item got %d bytes, and error %v", c.Len(), err)
 	}
-	if held := p.copies.Load() + p.files.Load() + p.depot.held; held != 0 {
+	if held := p.files.Load() + p.mappings.Load() + p.depot.held; held != 0 {
 		t.Errorf("%d descriptors and bytes are still held", held)
 	}
 }

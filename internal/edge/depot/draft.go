@@ -27,7 +27,7 @@ type draft struct {
 // newDraft starts a file with text, for a body of this length or of -1.
 func (p *Partition) newDraft(id board.CacheID, h *header, text []byte, length int64) (*draft, error) {
 	d := p.depot
-	if d.Dir == "" || !takeDescriptor(&d.files, &p.files) {
+	if d.Dir == "" || !p.takeDescriptor() {
 		return nil, ErrNoRoom
 	}
 	f := &draft{partition: p, path: p.fillPath(id, h.token), fd: -1, serial: h.serial, start: h.start()}
@@ -43,7 +43,7 @@ func (p *Partition) newDraft(id board.CacheID, h *header, text []byte, length in
 	})
 	if err != nil {
 		f.discard()
-		giveDescriptor(&d.files, &p.files, f.fd)
+		p.giveDescriptor(f.fd)
 		return nil, err
 	}
 	return f, nil

@@ -215,11 +215,8 @@ func (f *Fill) leaveDisk(size int64) bool {
 	p, b, file := f.partition, f.item.body, f.file
 	f.file = nil
 	defer file.discard()
-	had := f.bytes != nil
-	if !f.makeRoom(max(size, b.declared)) || !had && !b.scan(f.size, func(piece []byte, _ int64) bool {
-		f.bytes = append(f.bytes, piece...)
-		return true
-	}) {
+	had, readBack := f.bytes != nil, func(piece []byte, _ int64) { f.bytes = append(f.bytes, piece...) }
+	if !f.makeRoom(max(size, b.declared)) || !had && !b.scan(f.size, readBack) {
 		f.leaveMemory()
 		return false
 	}

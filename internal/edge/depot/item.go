@@ -23,9 +23,9 @@ type Item struct {
 	used atomic.Bool
 
 	// The depot's lock guards the rest, which is for an item in the memory tier.
-	generation     uint32
-	element        *list.Element
-	onHeap, copied int64
+	generation uint32
+	element    *list.Element
+	charged    int64
 }
 
 // Meta returns what Begin or Revise was given. It never changes, and must not be written to.
@@ -94,7 +94,7 @@ func (b *body) verify() bool {
 	b.mu.Lock()
 	known := b.verified == file.Ctim
 	b.mu.Unlock()
-	if !found || !known && !b.scan(b.size, func([]byte, int64) bool { return true }) {
+	if !found || !known && !b.scan(b.size, func([]byte, int64) {}) {
 		return false
 	}
 	b.change(func() { b.verified = file.Ctim })

@@ -9,8 +9,6 @@ import (
 	"syscall"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/testkit"
@@ -80,11 +78,11 @@ func noise(seed uint64, size int) []byte {
 	return data
 }
 
-// client is a Responder that takes files, as plain HTTP/1 does.
+// client is a Responder that takes spans, as plain HTTP/1 does.
 type client struct {
 	message.Responder
 	bytes.Buffer
-	files int
+	spans int
 	// flushed, if set, is told how much there is at each Flush. written is called at each Write.
 	flushed chan int
 	written func()
@@ -105,14 +103,11 @@ func (c *client) Flush() error {
 }
 
 func (c *client) WriteFile(span message.Span) (int64, error) {
-	if span.Length == 0 {
+	if len(span) == 0 {
 		return 100_000, nil
 	}
-	piece := make([]byte, min(span.Length, 300_000))
-	if _, err := unix.Pread(span.FD, piece, span.Offset); err != nil {
-		return 0, err
-	}
-	c.files++
+	piece := span[:min(len(span), 300_000)]
+	c.spans++
 	return int64(len(piece)), c.Write(piece)
 }
 

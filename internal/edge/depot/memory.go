@@ -68,15 +68,14 @@ func (p *Partition) keep(it *Item, generation uint32) {
 		if p.items == nil {
 			p.items = map[string]*Item{}
 			heap.Push(&p.depot.holders, p)
-			p.hold(partitionMemory, 0)
+			p.hold(partitionMemory)
 		}
 		p.items[it.key], it.element = it, p.queue.PushBack(it)
 		p.most = max(p.most, len(p.items))
 	}
-	onHeap, copied := it.body.footprint()
-	onHeap += int64(itemMemory + len(it.key) + metaFactor*len(it.meta))
-	p.hold(onHeap-it.onHeap, copied-it.copied)
-	it.generation, it.onHeap, it.copied = generation, onHeap, copied
+	charge := it.body.footprint() + int64(itemMemory+len(it.key)+metaFactor*len(it.meta))
+	p.hold(charge - it.charged)
+	it.generation, it.charged = generation, charge
 
 	for p.held > p.memoryRoom() {
 		p.evict()
@@ -86,11 +85,10 @@ func (p *Partition) keep(it *Item, generation uint32) {
 	}
 }
 
-// hold charges for memory. A copy's is not part of the process's, so the meter is not told of it.
-func (p *Partition) hold(onHeap, copied int64) {
-	meter.Hold(int(onHeap))
-	p.held += onHeap + copied
-	p.depot.held += onHeap + copied
+func (p *Partition) hold(bytes int64) {
+	meter.Hold(int(bytes))
+	p.held += bytes
+	p.depot.held += bytes
 	heap.Fix(&p.depot.holders, p.rank)
 }
 
@@ -118,11 +116,11 @@ func (p *Partition) drop(it *Item) {
 func (p *Partition) unlist(it *Item) {
 	delete(p.items, it.key)
 	p.queue.Remove(it.element)
-	p.hold(-it.onHeap, -it.copied)
-	it.element, it.onHeap, it.copied = nil, 0, 0
+	p.hold(-it.charged)
+	it.element, it.charged = nil, 0
 	switch left := len(p.items); {
 	case left == 0:
-		p.hold(-partitionMemory, 0)
+		p.hold(-partitionMemory)
 		heap.Remove(&p.depot.holders, p.rank)
 		p.items, p.most = nil, 0
 	case left < p.most/4: // a map never shrinks by itself

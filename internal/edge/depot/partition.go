@@ -13,8 +13,8 @@ type Partition struct {
 	shelf
 	limit, memoryLimit atomic.Int64
 	// These are its parts of the depot's allowances, and of the board's leases.
-	filling, files, copies, leases atomic.Int64
-	sweeping                       chore
+	filling, files, mappings, leases atomic.Int64
+	sweeping                         chore
 
 	// The depot's lock guards the rest.
 	fills map[string]*Fill

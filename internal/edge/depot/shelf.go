@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -198,8 +197,8 @@ func descriptorLimit() int64 {
 }
 
 // takeDescriptor reports whether a tenant may keep one more open.
-func takeDescriptor(of *allowance, own *atomic.Int64) bool {
-	ok := of.take(own, 1)
+func (p *Partition) takeDescriptor() bool {
+	ok := p.depot.files.take(&p.files, 1)
 	if ok {
 		meter.KeepFiles(1)
 	}
@@ -207,10 +206,10 @@ func takeDescriptor(of *allowance, own *atomic.Int64) bool {
 }
 
 // giveDescriptor undoes takeDescriptor, and closes fd unless it is -1.
-func giveDescriptor(of *allowance, own *atomic.Int64, fd int) {
+func (p *Partition) giveDescriptor(fd int) {
 	if fd >= 0 {
 		closeFile(fd)
 	}
-	of.give(own, 1)
+	p.depot.files.give(&p.files, 1)
 	meter.KeepFiles(-1)
 }

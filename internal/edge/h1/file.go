@@ -6,7 +6,7 @@ import "github.com/bulkhead/bulkhead/internal/edge/message"
 func (x *exchange) WriteFile(span message.Span) (int64, error) {
 	stream := &x.conn.stream
 	switch {
-	case span.Length == 0:
+	case len(span) == 0:
 		if room := stream.Room() - len(x.out.pending); room > 0 {
 			return int64(room), nil
 		}
@@ -16,10 +16,11 @@ func (x *exchange) WriteFile(span message.Span) (int64, error) {
 		room, err := stream.AwaitRoom()
 		return int64(room), err
 	case x.bodiless:
-		return span.Length, nil
+		return int64(len(span)), nil
 	case stream.TLS != nil || x.out.chunked:
 		return 0, message.ErrNoFiles
 	}
 	defer x.out.release()
-	return stream.SendFile(x.out.pending, span.FD, span.Offset, span.Length)
+	sent, err := stream.SendPages(x.out.pending, span)
+	return int64(sent), err
 }

@@ -2,10 +2,10 @@ package h2
 
 import "github.com/bulkhead/bulkhead/internal/edge/message"
 
-// WriteFile implements message.FileWriter. It takes no file, but tells of room: in the
+// WriteFile implements message.FileWriter. It takes no span, but tells of room: in the
 // windows, and in the socket, so that nothing need queue here for a slow client.
 func (x *exchange) WriteFile(span message.Span) (int64, error) {
-	if span.Length > 0 || x.bodiless {
+	if len(span) > 0 || x.bodiless {
 		return 0, message.ErrNoFiles
 	}
 	c := x.conn

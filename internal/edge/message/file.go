@@ -2,17 +2,15 @@ package message
 
 import "errors"
 
-// Span is a run of an open file's bytes.
-type Span struct {
-	FD             int
-	Offset, Length int64
-}
+// Span is memory that a socket may go on referring to until its client has it all. It
+// must never be written again, so it cannot be Go's, but it may be unmapped after the call.
+type Span []byte
 
 // ErrNoFiles means that a response cannot take a Span. Nothing was sent.
-var ErrNoFiles = errors.New("the response takes no files")
+var ErrNoFiles = errors.New("the response takes no spans")
 
-// FileWriter is a Responder that may be able to send a file's bytes without copying
-// them. One that passes bodies on unchanged should pass files on too.
+// FileWriter is a Responder that may be able to send a stored body without copying it.
+// One that passes bodies on unchanged should pass spans on too.
 type FileWriter interface {
 	// WriteFile is Write for as much of a Span as the client takes without a wait, and
 	// returns how much that was. For an empty Span, it waits until the client can take
