@@ -76,7 +76,7 @@ func (o compressionOwner) Work(piece func() error) error {
 func (o compressionOwner) Hold(bytes int) { o.c.charge.Hold(bytes) }
 
 func (o compressionOwner) Variants() *depot.Partition {
-	return o.c.server.Depot.Partition(o.c.tenant.name, o.c.tenant.image.Cache())
+	return o.c.partition()
 }
 
 func (*Server) tasteCompression(t *Tenant, step func()) error {

@@ -18,7 +18,7 @@ func wholeVariant(variants *depot.Partition, key []byte) *depot.Item {
 	if item == nil {
 		return nil
 	}
-	if _, whole := item.Length(); !whole || item.Check(0) != nil {
+	if _, whole := item.Length(); !whole || item.Verify() != nil {
 		return nil
 	}
 	return item
