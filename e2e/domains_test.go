@@ -96,3 +96,23 @@ routes: [{respond: {body: shop}}, {domains: www.example.org, paths: /own, respon
 		float64(conn.ConnectionState().PeerCertificates[0].NotAfter.Unix())))
 	operator.want(1, "ACME is off", "certs", "renew", "--all")
 }
+
+func TestDomainsKeepTheirCertificatesWhenTheShieldGoesBackAlone(t *testing.T) {
+	t.Parallel()
+	f, ca := startFleet(t, ""), testkit.NewAuthority(t)
+	node := f.addNode("n0", 0, "--allow-faults")
+	version := func(text string, lasting time.Duration) string {
+		pair := ca.Sign(t, &x509.Certificate{DNSNames: []string{"shop.test"}, NotAfter: time.Now().Add(lasting)})
+		return fmt.Sprintf("name: shop\ndomains: {host: shop.test, cert: %q, key: %q}\nroutes: [{respond: {body: %s}}", pair.Cert, pair.Key, text)
+	}
+	f.apply(version("first", -time.Minute) + "]\n")
+	f.apply(version("second", time.Hour) + ", {paths: /crash, fault: crash, respond: {}}]\n")
+	f.killGroup()
+	testkit.Eventually(t, "the first version serves with the second's certificate", func() bool {
+		client := node.client(false, ca)
+		defer client.CloseIdleConnections()
+		_, _ = fetchText(client, "http://shop.test/crash")
+		text, _ := fetchText(client, "https://shop.test/")
+		return strings.Contains(text, "first")
+	})
+}

@@ -16,7 +16,8 @@ import (
 )
 
 type certsCommand struct {
-	List    certsListCommand    `cmd:"" default:"withargs" aliases:"show" help:"List domains and their certificates, or show one with its DNS records."`
+	List    certsListCommand    `cmd:"" default:"withargs" help:"List domains and their certificates, or show one with its DNS records."`
+	Show    certsListCommand    `cmd:"" hidden:""`
 	Retry   certsRetryCommand   `cmd:"" help:"Look for domains' proofs, or order their certificates, now."`
 	Approve certsApproveCommand `cmd:"" help:"Let a pending domain serve with no proof."`
 	Renew   certsRenewCommand   `cmd:"" help:"Renew ACME certificates early."`

@@ -35,9 +35,12 @@ type choice struct {
 
 	managed store.Term
 	byACME  bool
-	// outranked says that the kept import was given after the managed certificate had come.
-	outranked bool
+	// digest is that of the managed certificate.
+	digest string
 }
+
+// outranked reports whether the kept import was given after the managed certificate had come.
+func (c *choice) outranked() bool { return c.kept.Outranks == c.digest }
 
 func (s *Service) newChoice(host string, managed *bool, now time.Time) *choice {
 	return &choice{now: now, refused: isFalse(managed), eager: isTrue(managed), ordered: !isFalse(managed) && s.usesACME(host, managed)}
@@ -66,7 +69,7 @@ func (c *choice) load(tx *store.Tx, name, host string, imported bool) (err error
 	if chain == "" {
 		return err
 	}
-	c.byACME, c.outranked = byACME, c.kept.Outranks != "" && c.kept.Outranks == digestOf(chain)
+	c.byACME, c.digest = byACME, digestOf(chain)
 	c.managed, err = termOfChain(host, chain)
 	return err
 }
@@ -104,7 +107,7 @@ func (c *choice) winner() serving {
 		return servesManaged
 	case !c.valid(term) && c.managed.Expires.After(term.Expires):
 		return servesManaged // both have expired
-	case issued && !c.refused && (!present(c.own) || c.ending(term) || c.eager && !c.outranked):
+	case issued && !c.refused && (!present(c.own) || c.ending(term) || c.eager && !c.outranked()):
 		return servesManaged
 	}
 	return which

@@ -35,7 +35,7 @@ func TestAChoiceIsValidIfItCanBeAndHoldsUntilItsNextLook(t *testing.T) {
 		mode := rapid.IntRange(0, 2).Draw(r, "managed")
 		c := choice{now: now, eager: mode == 1, refused: mode == 2, ordered: mode != 2 && rapid.Bool().Draw(r, "acme")}
 		c.own, c.kept.Term, c.managed = term.Draw(r, "own"), term.Draw(r, "kept"), term.Draw(r, "issued")
-		c.byACME, c.outranked = rapid.Bool().Draw(r, "byACME"), rapid.Bool().Draw(r, "outranked")
+		c.byACME, c.digest = rapid.Bool().Draw(r, "byACME"), rapid.SampledFrom([]string{"", "later"}).Draw(r, "digest")
 		if could := c.valid(c.own) || c.valid(c.managed) || c.valid(c.kept.Term) && (present(c.own) || c.ordered); could != c.valid(c.term()) {
 			r.Fatalf("%s serves", c.winner())
 		}

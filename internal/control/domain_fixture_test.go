@@ -100,17 +100,19 @@ func (f *domainFleet) withholds(name, want string) {
 	if got := strings.Join(f.nodes[0].whole[name].Withheld, " "); got != want {
 		f.t.Fatalf("%s withholds %q, want %q", name, got, want)
 	}
-	status := must(f.s.Status(context.Background()))
-	listed := 0
-	for _, state := range wire.CertificateStates() {
-		page := must(f.s.ListDomains(context.Background(), wire.DomainFilter{State: state}, "", wire.MaxPageItems))
-		if listed += len(page.Items); len(page.Items) != status.Certificates.States[state] {
-			f.t.Fatalf("%d are listed as %s, and the counts are %v", len(page.Items), state, status.Certificates.States)
+	check(f.t, f.s.store.Read(context.Background(), func(tx *store.Tx) error {
+		counts, listed := must(f.s.domainStatus(tx)).States, 0
+		for _, state := range wire.CertificateStates() {
+			page := must(tx.Domains(wire.DomainFilter{State: state}, "", "", wire.MaxPageItems))
+			if listed += len(page); len(page) != counts[state] {
+				f.t.Errorf("%d are listed as %s, and the counts are %v", len(page), state, counts)
+			}
 		}
-	}
-	if pending := status.Certificates.States[wire.CertificatePending]; status.Domains != listed-pending {
-		f.t.Fatalf("%d hosts are claimed, of %d with %d pending", status.Domains, listed, pending)
-	}
+		if claimed := tx.Counters().Domains; claimed != listed-counts[wire.CertificatePending] {
+			f.t.Errorf("%d hosts are claimed, and the counts are %v", claimed, counts)
+		}
+		return nil
+	}))
 }
 
 func tokenOf(name string) context.Context {

@@ -102,13 +102,17 @@ func (r *review) revisit(was store.Domain) error {
 			return r.tx.SaveDomain(&was, &next, r.tally)
 		}
 		if err == nil {
-			err = r.keep(was.Tenant, g, version, false)
+			_, err = r.adopt(was.Tenant, g, version, false)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if err := r.settle(&was, next); err != nil || was.State == wire.CertificatePending {
+	c, err := r.choose(&next)
+	if err != nil {
+		return err
+	}
+	if err := r.settle(&was, next, c); err != nil || was.State == wire.CertificatePending {
 		return err
 	}
 	now, err := r.tx.Domain(was.Tenant, was.Host)

@@ -97,9 +97,10 @@ func (r *review) commit(c *change) error {
 		if _, isNew := slices.BinarySearch(gained, g.host); !isNew {
 			was, err = r.read(c, g.host)
 		}
-		if err == nil {
-			err = r.keep(name, g, c.written.VersionID, c.note != "")
+		if err != nil {
+			return err
 		}
+		chosen, err := r.adopt(name, g, c.written.VersionID, c.note != "")
 		if err != nil {
 			return err
 		}
@@ -108,7 +109,7 @@ func (r *review) commit(c *change) error {
 			next.State = wire.CertificatePending
 		}
 		delete(unseen, g.host)
-		if err := r.settle(&was, next); err != nil {
+		if err := r.settle(&was, next, chosen); err != nil {
 			return err
 		}
 	}
@@ -128,28 +129,23 @@ func (r *review) read(c *change, host string) (store.Domain, error) {
 		return was, err
 	}
 	g, err := readGiven(r.listing(c.head.VersionID, c.draft.stored)[host])
-	if err != nil {
-		return was, err
+	if err == nil {
+		_, err = r.adopt(c.ref.Name, g, c.head.VersionID, false)
 	}
-	return was, r.keep(c.ref.Name, g, c.head.VersionID, false)
+	return was, err
 }
 
-// keep records a good import. On a way back, it does not replace one that outlasts it.
-func (r *review) keep(name string, g givenDomain, version uint64, wayBack bool) error {
-	if !g.own.Expires.After(r.now) {
-		return nil
+// adopt returns the choice for what a version gives, and keeps its import if that is good.
+// On a way back, it does not replace one that outlasts it.
+func (r *review) adopt(name string, g givenDomain, version uint64, wayBack bool) (*choice, error) {
+	c, err := r.choose(&store.Domain{Host: g.host, Tenant: name, Managed: g.managed, Own: g.own})
+	if err != nil || !c.valid(g.own) || c.kept.Digest == g.digest || wayBack && c.kept.Expires.After(g.own.Expires) {
+		return c, err
 	}
-	kept, err := r.tx.Import(name, g.host)
-	if err != nil || kept.Digest == g.digest || wayBack && kept.Expires.After(g.own.Expires) {
-		return err
+	if c.kept = (store.Import{Term: g.own, Version: version, Digest: g.digest}); !wayBack {
+		c.kept.Outranks = c.digest
 	}
-	var chain string
-	if !wayBack {
-		if chain, _, err = r.tx.Chain(g.host); err != nil {
-			return err
-		}
-	}
-	return r.tx.SaveImport(name, g.host, store.Import{Term: g.own, Version: version, Digest: g.digest, Outranks: digestOf(chain)})
+	return c, r.tx.SaveImport(name, g.host, c.kept)
 }
 
 // admit reviews a pending domain that its tenant has just claimed.
@@ -158,21 +154,21 @@ func (r *review) admit(name, host string) error {
 	if err != nil {
 		return err
 	}
+	c, err := r.choose(&was)
+	if err != nil {
+		return err
+	}
 	next := was
 	next.State = ""
-	return r.settle(&was, next)
+	return r.settle(&was, next, c)
 }
 
 // settle gets a domain the certificate that it is due, and saves it. Of next's State it
 // matters only whether it is pending.
-func (r *review) settle(was *store.Domain, next store.Domain) error {
+func (r *review) settle(was *store.Domain, next store.Domain, c *choice) (err error) {
 	if next.State == wire.CertificatePending {
 		next.Trouble, next.Due = true, time.Time{}
 		return r.tx.SaveDomain(was, &next, r.tally)
-	}
-	c, err := r.choose(&next)
-	if err != nil {
-		return err
 	}
 	if r.signsLocally(next.Host, next.Managed, present(next.Own)) && !c.valid(c.managed) {
 		if c, err = r.signLocally(&next); err != nil {
