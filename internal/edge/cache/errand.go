@@ -68,7 +68,7 @@ func (x *Exchange) newFetch(t topic) *fetch {
 		Method: getMethod, Target: bytes.Clone(request.Target), Host: bytes.Clone(request.Host),
 		Version: request.Version, AcceptsTrailers: request.AcceptsTrailers,
 	}
-	f.trip.Client, f.trip.Secure, f.trip.Account = f, x.Trip.Secure, x.Trip.Account
+	f.trip.Client, f.trip.Secure, f.trip.KeepHost, f.trip.Account = f, x.Trip.Secure, x.Trip.KeepHost, x.Trip.Account
 	f.ctx, f.stop = context.WithCancel(context.Background())
 	return f
 }

@@ -65,6 +65,9 @@ func (x *Exchange) identify() {
 		path = nil
 	}
 	scope := appendText(appendText(appendText(append(x.scope[:0], x.Policy.print[:]...), x.Origin.Name()), path), request.Host)
+	if x.Trip.KeepHost {
+		scope = append(scope, 1) // which starts no text
+	}
 	for _, name := range x.names[len(x.Policy.names):] {
 		scope = appendText(scope, name)
 	}

@@ -20,6 +20,8 @@ type Trip struct {
 	MaxBody int64
 	// Secure says that the client came by HTTPS.
 	Secure bool
+	// KeepHost says that a rule has set Request.Host, which then beats an origin's host_header.
+	KeepHost bool
 	// Account answers for the descriptors that the trip opens. It may be nil.
 	Account *share.Account
 
@@ -69,7 +71,7 @@ func (g *Group) Forward(t *Trip) (failure *message.Failure) {
 		if m == nil {
 			break
 		}
-		if t.Request.Host = host; len(m.hostHeader) > 0 {
+		if t.Request.Host = host; len(m.hostHeader) > 0 && !t.KeepHost {
 			t.Request.Host = m.hostHeader
 		}
 		t.Origin = m.url
