@@ -29,7 +29,7 @@ import (
 // ruleCase is a way for a request to meet the rules. Each has a route, which its path selects.
 type ruleCase struct {
 	name, title string
-	// failAt is the place in each rule of the one condition that fails.
+	// failAt is the place in each rule of the one condition that fails, or allHold.
 	failAt int
 	// distinct makes every condition differ from every other, so that no verdict is shared.
 	distinct bool
@@ -37,11 +37,15 @@ type ruleCase struct {
 
 var ruleCases = []ruleCase{
 	{"lead", "Each rule fails at its first condition", 0, false},
-	{"full", "Each fails at its last; some conditions recur", conditionsPerRule - 1, false},
-	{"each", "The same, and all 125 conditions differ", conditionsPerRule - 1, true},
+	{"last", "Each fails at its last", conditionsPerRule - 1, false},
+	{"full", "All 125 hold, and some recur", allHold, false},
+	{"each", "All 125 hold, and no two are the same", allHold, true},
 }
 
-const noRules = "none"
+const (
+	noRules = "none"
+	allHold = -1
+)
 
 // rules measures the rules engine by itself, and then what it adds to a request's CPU.
 func (l *lab) rules(ctx context.Context) error {
@@ -113,7 +117,10 @@ func (l *lab) ruleRounds(ctx context.Context, loadCore []string, s *server) (map
 	for _, line := range browserHeader {
 		wrk = append(wrk, "-H", line)
 	}
-	names, costs := []string{noRules, ruleCases[0].name, ruleCases[1].name, ruleCases[2].name}, map[string][]float64{}
+	names, costs := []string{noRules}, map[string][]float64{}
+	for _, c := range ruleCases {
+		names = append(names, c.name)
+	}
 	for round := range l.Rounds + 1 { // the first warms up
 		for turn := range names {
 			name, requests := names[(round+turn)%len(names)], 0
@@ -162,7 +169,7 @@ func threadTime() time.Duration {
 	return time.Duration(now.Nano())
 }
 
-// ruleTester returns the work of one request, having checked that each rule fails where it should.
+// ruleTester returns the work of one request, having checked that each rule has its intended result.
 func ruleTester(path, host string, c ruleCase) (func(), error) {
 	file := tenantfile.ReadFile(path)
 	if len(file.Errors) > 0 {
@@ -200,8 +207,8 @@ func ruleTester(path, host string, c ruleCase) (func(), error) {
 	}
 	test()
 	for verdict := range run.Verdicts(book, &route, subject) {
-		if !strings.Contains(verdict.Why, neverSent) {
-			err = errors.Join(err, fmt.Errorf("rule %s does not fail at its chosen condition: %s", verdict.Rule.Name, verdict.Why))
+		if verdict.Matched != (c.failAt == allHold) || !verdict.Matched && !strings.Contains(verdict.Why, neverSent) {
+			err = errors.Join(err, fmt.Errorf("rule %s does not meet the request as it should: %s", verdict.Rule.Name, verdict.Why))
 		}
 	}
 	return test, err

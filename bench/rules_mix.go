@@ -5,7 +5,6 @@ package main
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -80,16 +79,19 @@ func ruledTenant(host string) string {
 		sets += fmt.Sprintf("  %s:\n", c.name)
 		for rule := range ruleCount {
 			var when []string
-			for i := range conditionsPerRule - 1 {
-				when = append(when, holding[(rule*(conditionsPerRule-1)+i)%len(holding)])
+			for i := range conditionsPerRule {
+				when = append(when, holding[(rule*conditionsPerRule+i)%len(holding)])
 			}
-			when = slices.Insert(when, c.failAt, failing[rule%len(failing)])
+			if c.failAt != allHold {
+				when[c.failAt] = failing[rule%len(failing)]
+			}
 			text := strings.Join(when, "}, {")
 			if !c.distinct {
 				text = regexp.MustCompile("<.*?>").ReplaceAllString(text, "")
 			}
 			text = strings.NewReplacer("#", strconv.Itoa(rule), "ROUTE", c.name, "<", "", ">", "").Replace(text)
-			sets += fmt.Sprintf("    - {when: [{%s}], then: [{response_header: {set: X-Rule, value: r%d}}]}\n", text, rule)
+			// The action is the cheapest, since it is conditions that are measured.
+			sets += fmt.Sprintf("    - {when: [{%s}], then: {compress: false}}\n", text)
 		}
 	}
 	return fmt.Sprintf("domains: [%s]\n%s  - {paths: [/%s/*], %s}\n%s", host, routes, noRules, respond, sets)

@@ -18,7 +18,7 @@ func ruleWork(t testing.TB, c ruleCase) func() {
 	return work
 }
 
-func TestTheRulesFailWhereTheyShouldAndAllocateNothing(t *testing.T) {
+func TestTheRulesHaveTheirIntendedResultsAndAllocateNothing(t *testing.T) {
 	for _, c := range ruleCases {
 		if count := testing.AllocsPerRun(100, ruleWork(t, c)); count != 0 {
 			t.Errorf("%s: %v allocations", c.title, count)

@@ -114,3 +114,8 @@ func (p *Program) pattern(source string) *pattern {
 	}
 	return p.patterns[source]
 }
+
+// cheap reports whether the condition searches no text, and has few values.
+func (c *condition) cheap() bool {
+	return !c.part.ofBody() && c.operator != Contains && c.operator != Wildcard && c.operator != Regex && c.cost <= 8*fewValues
+}

@@ -28,13 +28,14 @@ var claims = [...]struct{ yes, no string }{
 // "" if the test holds.
 func (p *Program) Explain(test Test, s *Subject) string {
 	t := &p.tests[test]
-	c := p.firstToFail(p.uses[t.from:t.to], s)
-	if c == nil {
+	failed := p.firstToFail(p.uses[t.from:t.to], s)
+	if failed < 0 {
 		return ""
 	}
 	if s.err != nil {
 		return s.err.Error()
 	}
+	c := p.uses[t.from:][failed]
 	what := c.part.String()
 	if c.part.Named() {
 		what += " " + tenant.Quote(c.name)

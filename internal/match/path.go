@@ -33,14 +33,17 @@ func (s *Subject) query() []byte {
 }
 
 func (s *Subject) normalPath() *normalPath {
-	p := &s.path
-	if p.wide != nil {
-		return p
+	if s.path.wide == nil {
+		s.normalise()
 	}
-	raw := s.rawPath()
+	return &s.path
+}
+
+func (s *Subject) normalise() {
+	p, raw := &s.path, s.rawPath()
 	if isNormal(raw) {
 		p.wide, p.spelt = raw, raw
-		return p
+		return
 	}
 	var dots bool
 	p.wide, dots = s.resolve(raw, reading{wide: true, decode: true})
@@ -50,7 +53,6 @@ func (s *Subject) normalPath() *normalPath {
 			p.strict = strict
 		}
 	}
-	return p
 }
 
 func isNormal(raw []byte) bool {

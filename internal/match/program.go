@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/bulkhead/bulkhead/internal/image/fb"
 )
@@ -28,7 +29,12 @@ type Program struct {
 }
 
 // span is a test's place in uses. Conditions that look at the body come last.
-type span struct{ from, body, to int32 }
+type span struct {
+	from, body, to int32
+	// likely, unless zero, is the offset of a cheap condition that failed lately, and so
+	// is tried first. It is atomic, and changes no result.
+	likely int32
+}
 
 // slot is one distinct value that conditions look at: a part of the request, or what a
 // transform makes of the slot source.
@@ -107,15 +113,24 @@ const (
 // Holds reports whether all of a test's conditions hold, as they do if it has none.
 func (p *Program) Holds(test Test, s *Subject) bool {
 	t := &p.tests[test]
-	return p.firstToFail(p.uses[t.from:t.to], s) == nil
+	conditions, likely := p.uses[t.from:t.to], int(atomic.LoadInt32(&t.likely))
+	// Whether an ambiguous path is an error depends on which conditions are reached.
+	if likely > 0 && s.normalPath().strict == nil && p.firstToFail(conditions[likely:likely+1], s) >= 0 {
+		return false
+	}
+	failed := p.firstToFail(conditions, s)
+	if failed >= 0 && failed != likely && (failed == 0 || conditions[failed].cheap()) {
+		atomic.StoreInt32(&t.likely, int32(failed))
+	}
+	return failed < 0
 }
 
-// firstToFail returns nil if all the conditions hold.
-func (p *Program) firstToFail(conditions []*condition, s *Subject) *condition {
+// firstToFail returns an index, or -1 if all the conditions hold.
+func (p *Program) firstToFail(conditions []*condition, s *Subject) int {
 	if s.program != p {
 		s.begin(p)
 	}
-	for _, c := range conditions {
+	for i, c := range conditions {
 		verdict := &s.verdicts[c.index]
 		if *verdict == untested {
 			var matched bool
@@ -130,10 +145,10 @@ func (p *Program) firstToFail(conditions []*condition, s *Subject) *condition {
 			s.spend(int(c.cost))
 		}
 		if *verdict == fails || s.err != nil {
-			return c
+			return i
 		}
 	}
-	return nil
+	return -1
 }
 
 func (p *Program) extractAndCompare(c *condition, s *Subject) bool {
@@ -187,7 +202,7 @@ func (p *Program) values(index int32, s *Subject) [][]byte {
 // at the body, and its other conditions hold. The caller then calls SetBody before Holds.
 func (p *Program) NeedsBody(test Test, s *Subject) bool {
 	t := &p.tests[test]
-	if t.body == t.to || p.firstToFail(p.uses[t.from:t.body], s) != nil {
+	if t.body == t.to || p.firstToFail(p.uses[t.from:t.body], s) >= 0 {
 		return false
 	}
 	return s.isForm() || slices.ContainsFunc(p.uses[t.body:t.to], func(c *condition) bool { return c.part == Body })

@@ -120,6 +120,21 @@ func TestAPathThatOriginsReadInTwoWaysIsAnErrorOnlyWhereThatMatters(t *testing.T
 	}
 }
 
+func TestEarlierRequestsChangeNoResult(t *testing.T) {
+	random := rand.New(rand.NewPCG(9, 10))
+	build := func() *Program {
+		return programOf(t, when(Path, "", BeginsWith, "/a/"), when(Query, "", Contains, "b"), when(QueryParam, "c", Exists), not(when(Query, "", EndsWith, "d")))
+	}
+	used := build()
+	for range 300 {
+		target := []string{"/a/?", "/a/?", "/z?", "/a/..%2Fz?"}[random.IntN(4)] + randomText(random, "bcd&&", 6)
+		first, later := ask(target), ask(target)
+		if build().Holds(0, first) != used.Holds(0, later) || !errors.Is(later.Err(), first.Err()) {
+			t.Fatalf("%s has another result after other requests", target)
+		}
+	}
+}
+
 func TestASubjectCarriesNothingOver(t *testing.T) {
 	byPath, byHeader, s := programOf(t, when(Path, "", Equals, "/a")), programOf(t, when(Header, "x", Equals, "/a")), new(Subject)
 	for _, target := range []string{"/a", "/b", "/%61"} {
