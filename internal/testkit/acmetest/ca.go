@@ -113,10 +113,10 @@ func Start(options Options) (*CA, error) {
 	return c, nil
 }
 
-// Close stops the authority.
+// Close stops the authority. It waits for no request, since Pebble can deadlock.
 func (c *CA) Close() {
-	c.server.CloseClientConnections()
-	c.server.Close()
+	_ = c.server.Config.Close()
+	c.Client.CloseIdleConnections()
 	if c.ownsDNS {
 		c.DNS.Close()
 	}
