@@ -75,7 +75,8 @@ func (f *acmeFlags) adoptACME() error {
 
 func (f *acmeFlags) acmeOptions(secret func(variable string) string) (options acme.Options, err error) {
 	if f.ACMEEmail == "" && f.Issuer.Directory == "" {
-		if f.Issuer != (issuerFlags{}) || f.Fallback != (issuerFlags{}) || f.DNSServer != "" {
+		// A secret alone may be in the environment for another day.
+		if f.Issuer != (issuerFlags{EABKey: f.Issuer.EABKey}) || f.Fallback != (issuerFlags{EABKey: f.Fallback.EABKey}) || f.DNSServer != "" {
 			err = errors.New("ACME is off, so its other flags do nothing; give --acme-email or --acme-directory too")
 		}
 		return options, err
