@@ -27,9 +27,9 @@ const (
 
 // acmeFlags have no defaults of kong's, since a supervisor of an earlier release leaves them all zero.
 type acmeFlags struct {
-	ACMEEmail  string      `name:"acme-email" group:"Certificates" placeholder:"ADDRESS" help:"The contact for CAs. It or --acme-directory turns ACME on, and accepts the CA's terms."`
-	Issuer     issuerFlags `embed:"" group:"Certificates" prefix:"acme-" set:"which=the CA" set:"otherwise=Let's Encrypt"`
-	Fallback   issuerFlags `embed:"" group:"Certificates" prefix:"acme-fallback-" set:"which=the fallback CA" set:"otherwise=none"`
+	ACMEEmail  string      `name:"acme-email" group:"Certificates" placeholder:"ADDRESS" help:"The contact for CAs. It or --acme-directory turns ACME on, and accepts the terms of the CA, which is Let's Encrypt by default."`
+	Issuer     issuerFlags `embed:"" group:"Certificates" prefix:"acme-" set:"which=the CA"`
+	Fallback   issuerFlags `embed:"" group:"Certificates" prefix:"acme-fallback-" set:"which=the fallback CA"`
 	Challenges []string    `name:"acme-challenges" group:"Certificates" placeholder:"TYPE" help:"Which of http-01, tls-alpn-01 and dns-01 to use, in order (default: all that can be)."`
 	HTTPPort   uint16      `name:"acme-http-port" group:"Certificates" placeholder:"PORT" help:"Where the CA reaches the edge for HTTP-01 (default 80)."`
 	TLSPort    uint16      `name:"acme-tls-port" aliases:"acme-https-port" group:"Certificates" placeholder:"PORT" help:"Where the CA reaches the edge for TLS-ALPN-01 (default 443)."`
@@ -47,7 +47,7 @@ type acmeFlags struct {
 }
 
 type issuerFlags struct {
-	Directory  string `placeholder:"URL" help:"The ACME directory of ${which} (default: ${otherwise})."`
+	Directory  string `placeholder:"URL" help:"The ACME directory of ${which}."`
 	CA         string `name:"ca" placeholder:"FILE" help:"Further roots to trust for the directory of ${which}."`
 	EABKeyID   string `name:"eab-kid" placeholder:"ID" help:"The key ID for external account binding at ${which}."`
 	EABKey     string `name:"eab-key" json:"-" placeholder:"BASE64" help:"The MAC key for that ID. Best given in the environment, or in a file."`
@@ -156,7 +156,7 @@ func (f *issuerFlags) issuer(prefix, email, macKey string) (issuer acme.Issuer, 
 	if (issuer.KeyID == "") != (issuer.MACKey == nil) {
 		return issuer, fmt.Errorf("%[1]seab-kid and %[1]seab-key go together; give both, or neither", prefix)
 	}
-	if strings.HasPrefix(acme.LetsEncrypt, "https://"+strings.ToLower(u.Hostname())+"/") {
+	if known, _ := url.Parse(acme.LetsEncrypt); strings.EqualFold(u.Hostname(), known.Host) {
 		issuer.Limits = schedule.LetsEncrypt()
 	}
 	return issuer, cmp.Or(readRate(prefix+"rate", f.Rate, &issuer.Limits.Orders), readRate(prefix+"domain-rate", f.DomainRate, &issuer.Limits.Domain))

@@ -38,6 +38,7 @@ type Client struct {
 	pace    *rate.Limiter
 	// requests is for each call by the account, and validations for each challenge.
 	requests, validations gate
+	sides                 sides
 
 	// life bounds the requests that callers share.
 	life      context.Context

@@ -67,6 +67,7 @@ func (c *Client) search(ctx context.Context, account rfc.Account) error {
 	for pages := 0; page != "" && pages < maxOrderPages; pages++ {
 		// Pages come one after another, so they do not wait behind other requests.
 		a, err := c.call(ctx, "", func(ctx context.Context) error {
+			defer c.sides.enter(aboutOrders)()
 			_, err := c.library.GetOrder(ctx, account, rfc.Order{Location: page})
 			return err
 		})

@@ -37,6 +37,7 @@ func (c *Client) NewOrder(ctx context.Context, host, replaces string) (*Order, e
 			replaces = ""
 		}
 		wanted := rfc.Order{Identifiers: []rfc.Identifier{{Type: "dns", Value: host}}, Replaces: replaces, Profile: c.Profile}
+		defer c.sides.enter(aboutOrders)()
 		o.state, err = c.library.NewOrder(ctx, account, wanted)
 		return err
 	})
@@ -62,6 +63,7 @@ func (c *Client) Resume(ctx context.Context, host, url string) (*Order, error) {
 
 func (o *Order) refresh(ctx context.Context) (answer, error) {
 	return o.client.signed(ctx, "", func(ctx context.Context, account rfc.Account) (err error) {
+		defer o.client.sides.enter(aboutOrders)()
 		o.state, err = o.client.library.GetOrder(ctx, account, o.state)
 		return err
 	})
@@ -109,6 +111,7 @@ func (o *Order) Proof(ctx context.Context) (*Proof, error) {
 func (o *Order) readProof(ctx context.Context, url string) (*Proof, answer, error) {
 	var authorization rfc.Authorization
 	a, err := o.client.signed(ctx, "", func(ctx context.Context, account rfc.Account) (err error) {
+		defer o.client.sides.enter(aboutProofs)()
 		authorization, err = o.client.library.GetAuthorization(ctx, account, url)
 		return err
 	})

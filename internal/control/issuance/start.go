@@ -40,7 +40,7 @@ func (e *Engine) start(ctx context.Context) error {
 		return err
 	}
 	for _, state := range []store.IssuanceState{store.IssuanceUnsupported, store.IssuanceFailed, store.IssuanceLimited, store.IssuanceWaiting} {
-		err := eachPage(ctx, e.Store, store.IssuanceFilter{State: state}, func(tx *store.Tx, i *store.Issuance) error { return retry(tx, i) })
+		err := eachPage(ctx, e.Store, store.IssuanceFilter{State: state}, retry)
 		if err != nil {
 			return err
 		}
