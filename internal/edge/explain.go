@@ -84,7 +84,7 @@ func (c *call) explainTrip() *wire.ExplainedForward {
 		var origin fb.Origin
 		group.Origins(&origin, i)
 		host := c.request.Host
-		if c.setsHost {
+		if c.trip.KeepHost {
 			host = c.trip.Request.Host
 		} else if len(origin.HostHeader()) > 0 {
 			host = origin.HostHeader()

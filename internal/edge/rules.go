@@ -35,8 +35,6 @@ type ruling struct {
 	needsBody, previewed bool
 	// editsResponse says that a rule which matched changes the response's header.
 	editsResponse bool
-	// setsHost says that one has set the Host for the origin.
-	setsHost bool
 	// spoilt, unless nil, is why the response could not be changed, and so was not sent.
 	spoilt *message.Failure
 }

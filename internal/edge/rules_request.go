@@ -99,7 +99,7 @@ func (c *call) editHeader() *message.Failure {
 		c.trip.Request.Header = c.header
 	}
 	if editor.Host != nil {
-		c.trip.Request.Host, c.setsHost = editor.Host, true
+		c.trip.Request.Host, c.trip.KeepHost = editor.Host, true
 	}
 	return nil
 }
