@@ -35,7 +35,7 @@ func (s *Service) Apply(ctx context.Context, request wire.ApplyRequest) (wire.Ap
 			s.warnOfLostEdits(c)
 		}
 	}
-	return wire.ApplyResponse{Results: results}, nil
+	return wire.ApplyResponse{Results: results, ACME: s.options.ACME.On()}, nil
 }
 
 func putChange(put *wire.Put) (*change, error) {

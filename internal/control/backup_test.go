@@ -5,14 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/testkit"
+	"github.com/bulkhead/bulkhead/internal/testkit/acmetest"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -42,7 +45,10 @@ func TestBackupsOfEarlierReleasesRestore(t *testing.T) {
 	for _, path := range must(filepath.Glob("testdata/*.backup")) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			testkit.Databases(t, func(t *testing.T, url string) {
-				s, file := open(t, Options{Database: url, Token: "the-running-token"}), must(os.ReadFile(path))
+				dns := must(acmetest.StartDNS())
+				defer dns.Close()
+				domains := DomainOptions{Resolver: netip.MustParseAddrPort(dns.Addr)}
+				s, file := open(t, Options{Database: url, Token: "the-running-token", Domains: domains}), must(os.ReadFile(path))
 				if _, err := restoreFile(t, s, file, nil, ""); !errors.Is(err, store.ErrWrongKey) {
 					t.Fatalf("with the store's own key: %v", err)
 				}
@@ -52,8 +58,19 @@ func TestBackupsOfEarlierReleasesRestore(t *testing.T) {
 				if head, body := restoredHead(t, s, "shop"); head.Version != 2 || !bytes.Contains(body, []byte(`"two"`)) {
 					t.Errorf("shop is %+v: %s", head, body)
 				}
+				testkit.Eventually(t, "every domain is counted", func() bool {
+					status := must(s.Status(t.Context()))
+					states := status.Certificates.States
+					return states[wire.CertificateValid]+states[wire.CertificateNone]+states[wire.CertificateExpired] == status.Domains
+				})
 				if !s.isOperator("the-running-token") || s.isOperator("token-of-the-golden-backup") {
 					t.Error("the operator's token is not the running control's")
+				}
+				if strings.HasSuffix(path, "10.backup") {
+					pending, issued := must(s.Domain(t.Context(), "pending.example.org", "")), must(s.Domain(t.Context(), "shop.example.com", ""))
+					if pending.Certificate.State != wire.CertificatePending || issued.Certificate.Source != wire.SourceACME {
+						t.Errorf("got %+v and %+v", pending, issued)
+					}
 				}
 				if r := must(restoreFile(t, s, file, key, "")); r.Mode != wire.Applied || r.Outcomes[wire.Unchanged] != 3 {
 					t.Errorf("a second time: %+v", r)

@@ -68,9 +68,7 @@ func (s *Service) localHosts(d *tenant.Document) []string {
 func (s *Service) certify(changes []*change) error {
 	return inParallel(len(changes), func(i int) (err error) {
 		if d := changes[i].draft; changes[i].accepted() && d.certificates == nil {
-			if d.altered, err = alteredDomains(d.stored, d.next); err != nil {
-				return err
-			}
+			d.altered = alteredDomains(d.stored, d.next)
 			d.certificates, err = s.issue(without(s.localHosts(d.next), s.localHosts(d.stored)))
 		}
 		return err

@@ -51,9 +51,8 @@ func (s *Service) loadChoice(tx *store.Tx, name string, listed []tenant.Domain, 
 	g := outlineOf(listed)
 	c := s.newChoice(g.host, g.managed, now)
 	err := c.load(tx, name, g.host, g.digest != "")
-	if c.own = c.kept.Term; g.digest != c.kept.Digest && err == nil {
-		g, err = readGiven(listed)
-		c.own = g.own
+	if c.own = c.kept.Term; g.digest != c.kept.Digest {
+		c.own = readGiven(listed).own
 	}
 	return c, err
 }

@@ -51,10 +51,10 @@ func (d *describer) complete(domain *store.Domain) (g givenDomain, version uint6
 		return g, 0, err
 	}
 	if listed := d.listing(head.VersionID, document)[domain.Host]; listed != nil {
-		g, err = readGiven(listed)
+		g = readGiven(listed)
 	}
 	domain.Managed, domain.Own = g.managed, g.own
-	return g, head.VersionID, err
+	return g, head.VersionID, nil
 }
 
 func (d *describer) choose(domain *store.Domain) (*choice, error) {

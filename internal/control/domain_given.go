@@ -8,6 +8,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/tenant"
@@ -58,17 +59,20 @@ func digestOf(text string) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-func readGiven(listed []tenant.Domain) (givenDomain, error) {
+// readGiven counts a certificate that this release cannot read as long expired, so that it
+// costs only its own domain.
+func readGiven(listed []tenant.Domain) givenDomain {
 	g := outlineOf(listed)
 	if g.digest == "" {
-		return g, nil
+		return g
 	}
 	leaves, err := translate.Certificates(tenant.Domain{Certificates: pairsOf(listed)})
 	if err != nil {
-		return g, fmt.Errorf("reading the stored certificate of %s: %w", g.host, err)
+		g.own.Begins, g.own.Expires = time.Unix(1, 0), time.Unix(1, 0)
+		return g
 	}
 	g.own = termOf(slices.MinFunc(leaves, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }))
-	return g, nil
+	return g
 }
 
 func termOf(leaf *x509.Certificate) store.Term {
@@ -86,22 +90,17 @@ func termOfChain(host, chain string) (store.Term, error) {
 }
 
 // alteredDomains returns those of next that stored lacks, or certifies otherwise. Either may be nil.
-func alteredDomains(stored, next *tenant.Document) (altered []givenDomain, err error) {
+func alteredDomains(stored, next *tenant.Document) (altered []givenDomain) {
 	before, after := domainsByHost(stored), domainsByHost(next)
 	for _, host := range hostsOf(next) {
 		same := slices.EqualFunc(before[host], after[host], func(a, b tenant.Domain) bool {
 			return a.Cert == b.Cert && slices.Equal(a.Certificates, b.Certificates) && isTrue(a.Managed) == isTrue(b.Managed) && isFalse(a.Managed) == isFalse(b.Managed)
 		})
-		if same {
-			continue
+		if !same {
+			altered = append(altered, readGiven(after[host]))
 		}
-		g, err := readGiven(after[host])
-		if err != nil {
-			return nil, err
-		}
-		altered = append(altered, g)
 	}
-	return altered, nil
+	return altered
 }
 
 func isTrue(b *bool) bool  { return b != nil && *b }

@@ -128,10 +128,8 @@ func (r *review) read(c *change, host string) (store.Domain, error) {
 	if was.Host == "" || was.State != "" {
 		return was, err
 	}
-	g, err := readGiven(r.listing(c.head.VersionID, c.draft.stored)[host])
-	if err == nil {
-		_, err = r.adopt(c.ref.Name, g, c.head.VersionID, false)
-	}
+	g := readGiven(r.listing(c.head.VersionID, c.draft.stored)[host])
+	_, err = r.adopt(c.ref.Name, g, c.head.VersionID, false)
 	return was, err
 }
 

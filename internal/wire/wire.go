@@ -71,6 +71,8 @@ const (
 // ApplyResponse has one result for each put, then one for each delete.
 type ApplyResponse struct {
 	Results []Result `json:"results"`
+	// ACME says that control orders certificates for the domains that have none.
+	ACME bool `json:"acme,omitempty"`
 }
 
 // Result is the answer to one change.
