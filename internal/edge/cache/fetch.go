@@ -167,6 +167,7 @@ func (f *fetch) finish(failure *message.Failure) {
 	byOrigin := f.failure != nil && f.failure.Cause.Culprit() != message.Client
 	f.endFilling(byOrigin)
 	f.endOrphanage()
+	f.store.weigh()
 	if f.stop(); f.background && f.trip.Attempts > 0 && (f.failure == nil || byOrigin) {
 		f.store.keeper.Refreshed(byOrigin || spec.IsError(f.outcome.status))
 	}

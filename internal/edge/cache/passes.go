@@ -25,7 +25,8 @@ const (
 )
 
 const (
-	maxPasses = 1024
+	// A pass takes passMemory of its map.
+	maxPasses, passMemory = 512, 48
 	// How long a pass lasts: one that is a guess from another worker's failure, most
 	// others, and one that cost much of the share to learn.
 	briefPass, usualPass, longPass = 2 * time.Second, 30 * time.Second, 10 * time.Minute
@@ -52,7 +53,7 @@ func (s *Store) notePass(t topic, why obstacle, lasts time.Duration) {
 		s.passes = map[topic]pass{}
 	}
 	for other := range s.passes { // any one gives way
-		if !known && len(s.passes) >= maxPasses {
+		if !known && (len(s.passes) >= maxPasses || s.passes[other].until <= now) {
 			delete(s.passes, other)
 		}
 		break

@@ -2,12 +2,14 @@ package cache
 
 import (
 	"hash/maphash"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/depot"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/meter"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
 	"github.com/bulkhead/bulkhead/internal/edge/purge"
 )
@@ -46,6 +48,7 @@ type Store struct {
 	chunk int64
 	// orphans counts the fetches whose requests have ended.
 	orphans atomic.Int32
+	metered *atomic.Int64
 
 	mu sync.Mutex
 	// flights has the fetches that requests may wait for, until their heads have come.
@@ -63,7 +66,19 @@ type topic uint64
 
 // NewStore returns the cache of the tenant that partition and book are for.
 func NewStore(partition *depot.Partition, book *purge.Book, keeper Keeper, counters *board.Counters) *Store {
-	return &Store{partition: partition, book: book, keeper: keeper, counters: counters, seed: maphash.MakeSeed(), chunk: chunkSize}
+	s := &Store{partition: partition, book: book, keeper: keeper, counters: counters, seed: maphash.MakeSeed(), chunk: chunkSize, metered: new(atomic.Int64)}
+	runtime.AddCleanup(s, func(metered *atomic.Int64) { meter.Free(int(metered.Load())) }, s.metered)
+	return s
+}
+
+// weigh meters what the Store holds by itself. The depot meters its items.
+func (s *Store) weigh() {
+	s.mu.Lock()
+	size := int64(len(s.passes) * passMemory)
+	s.mu.Unlock()
+	if change := size - s.metered.Swap(size); change != 0 {
+		meter.Hold(int(change))
+	}
 }
 
 // Partition returns the tenant's part of the depot.

@@ -119,6 +119,10 @@ func appendCodings(dst []byte, request message.Header) []byte {
 			continue
 		}
 		for item := range items(request[i].Value) {
+			if coding, usual := usualCoding(item); usual {
+				accepted |= coding
+				continue
+			}
 			name, weight, _ := bytes.Cut(item, []byte(";"))
 			weight = message.TrimSpace(weight)
 			zero := message.HasPrefixFold(weight, "q=0") && len(bytes.Trim(weight[2:], "0.")) == 0
@@ -142,17 +146,24 @@ func appendCodings(dst []byte, request message.Header) []byte {
 }
 
 func codingOf(name []byte) byte {
-	switch {
-	case message.EqualFold(name, "gzip"):
-		return gzip
-	case message.EqualFold(name, "br"):
-		return brotli
-	case message.EqualFold(name, "zstd"):
-		return zstd
-	case message.EqualFold(name, "deflate"):
-		return deflate
+	var lower [len("deflate") + 1]byte
+	coding, _ := usualCoding(appendLower(lower[:0], name[:min(len(name), len(lower))]))
+	return coding
+}
+
+// usualCoding knows only the spelling that browsers use.
+func usualCoding(name []byte) (byte, bool) {
+	switch string(name) {
+	case "gzip":
+		return gzip, true
+	case "br":
+		return brotli, true
+	case "zstd":
+		return zstd, true
+	case "deflate":
+		return deflate, true
 	}
-	return 0
+	return 0, false
 }
 
 // Selectable reports whether every request that Append takes for this one can decode the response.
