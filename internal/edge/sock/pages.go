@@ -90,6 +90,15 @@ func sendPages(fd int, pages []byte) (int, unix.Errno) {
 	return int(sent), errno
 }
 
+// fullPacketsFrom is the size from which sendFullPackets saves more than it costs.
+const fullPacketsFrom = 256 << 10
+
+// sendFullPackets, while on, keeps acknowledgements that come during a long write from
+// sending what there is so far. Sockets other than TCP's refuse it.
+func (c *Conn) sendFullPackets(on int32) {
+	_, _, _ = unix.RawSyscall6(unix.SYS_SETSOCKOPT, uintptr(c.fd), unix.IPPROTO_TCP, unix.TCP_CORK, uintptr(unsafe.Pointer(&on)), unsafe.Sizeof(on), 0)
+}
+
 // SendPages writes all of head, and then as much of pages as it can without a wait, which
 // it returns. The kernel goes on referring to pages, so they must never be written again.
 func (c *Conn) SendPages(head, pages []byte) (sent int, err error) {
@@ -100,6 +109,10 @@ func (c *Conn) SendPages(head, pages []byte) (sent int, err error) {
 	}
 	if c.fd < 0 {
 		return 0, net.ErrClosed
+	}
+	if len(pages) >= fullPacketsFrom {
+		c.sendFullPackets(1)
+		defer c.sendFullPackets(0)
 	}
 	for sent < len(pages) && c.writable {
 		switch n, errno := sendPages(c.fd, pages[sent:]); errno {
