@@ -145,7 +145,9 @@ func TestCacheOnAFullDisk(t *testing.T) {
 	e.write("tenants.yaml", origin.tenants)
 	e.onSmallDisk(size, 0)
 	e.start()
-	client, data := e.client(false), fmt.Sprintf("/proc/%d/root%s", e.Cmd.Process.Pid, e.Data)
+	data := fmt.Sprintf("/proc/%d/root%s", e.Cmd.Process.Pid, e.Data)
+	e.Data = data
+	client := e.client(false)
 	for i := range 30 {
 		origin.fetch(t, client, site, 400_000, fmt.Sprint(i))
 	}
