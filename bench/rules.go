@@ -201,8 +201,9 @@ func ruleTester(path, host string, c ruleCase) (func(), error) {
 	test := func() {
 		run.Reset()
 		subject.Reset()
-		header := append(subject.Header, request.Header...)
-		subject.Request, subject.Header = request, header
+		kept := subject.Header
+		subject.Request, subject.Header = request, kept
+		subject.Header = append(subject.Header, request.Header...)
 		run.Test(book, &route, subject, true)
 	}
 	test()

@@ -47,8 +47,12 @@ func (p *Program) Explain(test Test, s *Subject) string {
 	if len(seen) == 0 {
 		return "the request has no " + what
 	}
-	if len(c.transforms) > 0 {
-		what += ", after " + strings.Trim(strings.ReplaceAll(fmt.Sprint(c.transforms), " ", " and "), "[]") + ","
+	var transforms []string
+	for _, t := range c.transforms {
+		transforms = append(transforms, t.String())
+	}
+	if transforms != nil {
+		what += ", after " + strings.Join(transforms, " and ") + ","
 	}
 	claim, operand := claims[c.operator].no, list(c.values, " or ")
 	if c.operator >= LengthLessThan {
