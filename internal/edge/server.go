@@ -158,7 +158,9 @@ func (s *Server) serveTLS(session *session) {
 		if session.entry.Close(); errors.Is(err, errMoved) {
 			s.Directory.HandBack(session.conn, session.name, session.peer, nil)
 		} else {
-			s.Self.Counters.Events[board.FailedHandshakes].Add(1)
+			if !errors.Is(err, errProved) {
+				s.Self.Counters.Events[board.FailedHandshakes].Add(1)
+			}
 			_ = session.conn.Close()
 		}
 		s.closed()

@@ -60,7 +60,7 @@ func newGzip(level int) func() (algorithm, error) {
 // encoder compresses into a buffer, so that it never waits for a client.
 type encoder struct {
 	algorithm
-	out  bytes.Buffer
+	out bytes.Buffer
 	// pool is nil once the encoder has failed.
 	pool *sync.Pool
 }
