@@ -103,7 +103,7 @@ func (o *object) check(v *visit, asked string) error {
 		}
 	}
 	if !bytes.HasPrefix(want, got) || v.ended && len(got) != len(want) || v.ended != (v.failure == nil) {
-		return fmt.Errorf("%s: status %d, %d bytes of %d, ended %v, failure %v", asked, v.status, len(got), len(want), v.ended, v.failure)
+		return fmt.Errorf("%s: status %d, %d bytes of %d, ended %v, failed %v", asked, v.status, len(got), len(want), v.ended, v.failure != nil)
 	}
 	return nil
 }

@@ -85,7 +85,8 @@ func (x *Exchange) identify() {
 			scope = appendText(appendText(scope, field.Name), field.Value)
 		}
 	}
-	x.scope = append(scope, 0)
+	scope = append(scope, 0)
+	x.scope = scope
 }
 
 // appendForwarded leaves out the parameters that name the client and the proxies.
