@@ -38,6 +38,8 @@ type submission struct {
 	To uint64 `json:"to,omitempty"`
 
 	parsed *tenant.Parsed
+	// acme says that the control which took it orders certificates.
+	acme bool
 }
 
 func (c *applyCommand) Run(con *console) error {
@@ -61,7 +63,7 @@ func (c *applyCommand) Run(con *console) error {
 	}
 	each := make([]findings, len(all))
 	inParallel(con, "Checking certificates", len(all), func(i int) {
-		if all[i].Outcome != wire.Refused {
+		if each[i].acme = all[i].acme; all[i].Outcome != wire.Refused {
 			each[i].checkCertificates(all[i].parsed)
 		}
 	})
@@ -133,7 +135,7 @@ func (c *applyCommand) send(client *wire.Client, batch []*submission, templates 
 		return err
 	}
 	for i, one := range batch {
-		if one.Result = response.Results[i]; c.DryRun && one.Kind == wire.KindTemplate {
+		if one.Result, one.acme = response.Results[i], response.ACME; c.DryRun && one.Kind == wire.KindTemplate {
 			templates[one.Name] = &one.parsed.Document
 		}
 	}

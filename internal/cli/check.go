@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"time"
 
@@ -87,6 +88,7 @@ func (f *findings) checkTenant(at *tenant.Parsed, templates map[string]*tenant.D
 // checkCertificates warns of what a valid document will not get: HTTPS at a domain.
 func (f *findings) checkCertificates(at *tenant.Parsed) {
 	f.checkRules(at)
+	told := f.acme
 	for i, domain := range at.Document.Domains {
 		host, hostErr := tenant.CanonicalHost(domain.Host)
 		leaves, err := translate.Certificates(domain)
@@ -94,8 +96,14 @@ func (f *findings) checkCertificates(at *tenant.Parsed) {
 			continue // translate.Check reports these.
 		}
 		path := fmt.Sprintf("domains[%d]", i)
-		if len(leaves) == 0 && !certs.Local(host) {
+		switch {
+		case len(leaves) > 0 || certs.Local(host):
+		case net.ParseIP(host) != nil || domain.Managed != nil && !*domain.Managed:
 			f.warn(at, path, host+" will have no certificate, so it will answer over plain HTTP only; give it `cert` and `key`")
+		case !told && domain.Managed == nil:
+			told = true
+			f.warn(at, path, host+" will have no certificate while ACME is off, and nor will any other domain without one of its own; "+
+				"give it `cert` and `key`, or start control with --acme-email")
 		}
 		for _, leaf := range leaves {
 			if time.Now().After(leaf.NotAfter) {

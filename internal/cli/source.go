@@ -27,6 +27,8 @@ type source struct {
 type findings struct {
 	Errors   []finding `json:"errors"`
 	Warnings []finding `json:"warnings"`
+	// acme says that control is known to order certificates.
+	acme bool
 }
 
 // finding is a tenant.Error, with the names that --json gives its fields.
@@ -59,7 +61,7 @@ func (f *findings) warn(at *tenant.Parsed, path, message string) {
 
 // sorted returns the findings in order of place, in lists that are never nil.
 func (f *findings) sorted() findings {
-	sorted := findings{append([]finding{}, f.Errors...), append([]finding{}, f.Warnings...)}
+	sorted := findings{Errors: append([]finding{}, f.Errors...), Warnings: append([]finding{}, f.Warnings...)}
 	for _, list := range [][]finding{sorted.Errors, sorted.Warnings} {
 		slices.SortStableFunc(list, func(a, b finding) int {
 			return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line, a.Column-b.Column)
