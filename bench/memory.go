@@ -3,9 +3,11 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -96,7 +98,10 @@ func (s *server) peakMemory(ctx context.Context, work func() error) (string, err
 	if err != nil {
 		return "", err
 	}
-	workers := slices.DeleteFunc(s.tree(), func(pid int) bool { return len(roles) > 0 && roles[pid] != "worker" })
+	workers := slices.DeleteFunc(s.tree(), func(pid int) bool {
+		title, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)) // nginx's cache loader ends by itself
+		return len(roles) > 0 && roles[pid] != "worker" || bytes.Contains(title, []byte("cache loader"))
+	})
 	before, peak := map[int]float64{}, map[int]float64{}
 	if err := raiseToRSS(before, workers); err != nil {
 		return "", err

@@ -36,8 +36,11 @@ type body struct {
 	fd, users int
 	// lent is the memory that is reserved for bytes until there are no users.
 	lent int64
-	// verified is the file's time of change when all of it was last known to be sound.
-	verified unix.Timespec
+
+	// verifying makes a crowd wait for one reading of the file. It guards verified, the
+	// file's time of change when all of it was last found sound.
+	verifying sync.Mutex
+	verified  unix.Timespec
 }
 
 type state struct {
@@ -213,17 +216,17 @@ func (b *body) withFile(use func(fd int)) {
 
 // read returns from 1 to n of the bytes that the body has from offset, or none if they are
 // lost. The caller has pinned it.
-func (b *body) read(into *buffer, offset, n int64) (piece []byte) {
+func (b *body) read(into *loan, offset, n int64) (piece []byte) {
 	s, _ := b.view()
 	if s.bytes != nil {
 		return s.bytes[offset : offset+min(n, runSize)]
 	}
 	if c := b.borrowCopy(); c != nil {
 		defer c.release()
-		return into[:copy(into[:min(n, runSize)], c.pages[offset:])]
+		return into.buffer()[:copy(into.buffer()[:min(n, runSize)], c.pages[offset:])]
 	}
 	if s.onDisk {
-		b.withFile(func(fd int) { piece = s.read(fd, b.start, b.serial, into, offset, n) })
+		b.withFile(func(fd int) { piece = s.read(fd, b.start, b.serial, into.buffer(), offset, n) })
 	}
 	return piece
 }

@@ -127,14 +127,15 @@ func (b *body) makeCopy() *mapping {
 // scan passes the body's first bytes to take, and reports whether it had them all.
 // The caller has pinned the body.
 func (b *body) scan(size int64, take func(piece []byte, offset int64)) bool {
-	into := borrow()
-	defer buffers.Put(into)
+	var into loan
+	defer into.end()
 	for offset := int64(0); offset < size; {
-		piece := b.read(into, offset, size-offset)
+		piece := b.read(&into, offset, size-offset)
 		if len(piece) == 0 {
 			return false
 		}
 		take(piece, offset)
+		into.end()
 		if offset += int64(len(piece)); offset%turnSize == 0 && offset < size {
 			sock.Yield()
 		}

@@ -81,11 +81,11 @@ func (f *draft) grow(size int64, write func() error) error {
 // write adds to the body. After an error the draft can only be discarded.
 func (f *draft) write(data []byte) error {
 	return f.grow(f.start+framed(f.size+int64(len(data))), func() error {
-		out := borrow()
-		defer buffers.Put(out)
+		var out loan
+		defer out.end()
 		for len(data) > 0 {
 			run, at := data[:min(len(data), runSize)], f.start+framed(f.size)
-			if err := writeFull(f.fd, f.frame(out[:0], run, f.serial), at); err != nil {
+			if err := writeFull(f.fd, f.frame(out.buffer()[:0], run, f.serial), at); err != nil {
 				return err
 			}
 			data = data[len(run):]

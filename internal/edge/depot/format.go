@@ -33,7 +33,22 @@ var (
 	order      = binary.LittleEndian
 )
 
-func borrow() *buffer { return buffers.Get().(*buffer) }
+// loan is a buffer that is not borrowed until it is needed, so not while its user waits for the disk.
+type loan struct{ borrowed *buffer }
+
+func (l *loan) buffer() *buffer {
+	if l.borrowed == nil {
+		l.borrowed = buffers.Get().(*buffer)
+	}
+	return l.borrowed
+}
+
+func (l *loan) end() {
+	if l.borrowed != nil {
+		buffers.Put(l.borrowed)
+		l.borrowed = nil
+	}
+}
 
 func checksum(sum uint32, data []byte) uint32 { return crc32.Update(sum, castagnoli(), data) }
 

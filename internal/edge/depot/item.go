@@ -78,9 +78,9 @@ func (it *Item) check(offset, most int64) error {
 		}
 		return nil
 	}
-	into := borrow()
-	defer buffers.Put(into)
-	if len(b.read(into, offset, 1)) == 0 {
+	var into loan
+	defer into.end()
+	if len(b.read(&into, offset, 1)) == 0 {
 		return it.lose()
 	}
 	return nil
@@ -88,16 +88,16 @@ func (it *Item) check(offset, most int64) error {
 
 // verify reads all of a pinned body, unless its file has not changed since that was last done.
 func (b *body) verify() bool {
+	b.verifying.Lock()
+	defer b.verifying.Unlock()
 	var file unix.Stat_t
 	found := false
 	b.withFile(func(fd int) { found = unix.Fstat(fd, &file) == nil })
-	b.mu.Lock()
-	known := b.verified == file.Ctim
-	b.mu.Unlock()
-	if !found || !known && !b.scan(b.size, func([]byte, int64) {}) {
+	if !found || !b.sound() || b.verified != file.Ctim && !b.scan(b.size, func([]byte, int64) {}) {
+		b.change(func() { b.lost = ErrDamaged })
 		return false
 	}
-	b.change(func() { b.verified = file.Ctim })
+	b.verified = file.Ctim
 	return true
 }
 

@@ -87,9 +87,9 @@ func (p *Partition) read(key []byte, at place, old *Item) (it *Item, damaged boo
 	}
 	b := it.body
 	if b.extent, b.onDisk, b.small = h.extent, true, h.size <= smallBody; b.small && h.size > 0 {
-		into := borrow()
-		defer buffers.Put(into)
-		if b.bytes = bytes.Clone(h.read(fd, b.start, b.serial, into, 0, h.size)); int64(len(b.bytes)) != h.size {
+		var into loan
+		defer into.end()
+		if b.bytes = bytes.Clone(h.read(fd, b.start, b.serial, into.buffer(), 0, h.size)); int64(len(b.bytes)) != h.size {
 			return nil, true
 		}
 	}

@@ -109,14 +109,14 @@ func (s *sender) send(offset, n int64) (int64, error) {
 	if end := offset + s.room; s.room < n && end-end%blockSize > offset {
 		s.room -= end % blockSize // so that no block is read twice
 	}
-	into := borrow()
-	piece := b.read(into, offset, min(n, s.room))
+	var into loan
+	piece := b.read(&into, offset, min(n, s.room))
 	if len(piece) == 0 {
-		buffers.Put(into)
+		into.end()
 		return 0, s.item.lose()
 	}
 	err := s.to.Write(piece)
-	if buffers.Put(into); err != nil {
+	if into.end(); err != nil {
 		return 0, err
 	}
 	took := int64(len(piece))
