@@ -2,6 +2,7 @@ package image
 
 import (
 	"bytes"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"reflect"
@@ -17,16 +18,38 @@ import (
 func sample() *fb.TenantT {
 	pair := &fb.KeyPairT{Chain: []byte("chain"), Key: []byte("key")}
 	patterns := []*fb.PatternT{{Path: "/", Wildcard: true, Http: true, Https: true, Route: 1}}
+	cache := &fb.CachePolicyT{
+		IncludeNames: true, Names: []string{"v"}, Ttl: 1, DefaultTtl: 2, StaleWhileRevalidate: 3, StaleIfError: 4,
+		ShareAuthorized: true, StripCookies: true, IgnoreClientDirectives: true,
+	}
+	compression := &fb.CompressionT{Codings: []string{"br"}, Types: []string{"text/*"}, MinSize: 1, MaxSize: 2}
+	signing := &fb.SigningT{Keys: []uint32{0}, ExpiresName: "e", KeyIdName: "k", SignatureName: "s", InQuery: true, InHeader: true, InCookie: true}
+	changes := []*fb.HeaderChangeT{{Verb: fb.HeaderVerbAdd, Name: "A", Value: "b"}}
 	return &fb.TenantT{
+		Cache: 1, Life: 2,
+		SigningKeys: []*fb.SigningKeyT{{Id: "one", Secret: []byte("secret")}},
+		ErrorPages:  []*fb.ErrorPageT{{Statuses: []uint16{502}, ContentType: "text/html", Body: []byte("oh"), Origin: true}},
+		TlsPolicies: []*fb.TLSPolicyT{{
+			Hsts: "max-age=1", Terms: "terms", MinVersion: tls.VersionTLS13, CipherSuites: CipherSuites[:1],
+			Clients: &fb.ClientCheckT{Needed: true, Enforced: true, Ca: []byte("ca"), Names: []string{"n"}, Revoked: make([]byte, len(Revocation{}))},
+		}},
+		RuleSets: []*fb.RuleSetT{{Name: "site", Rules: []*fb.RuleT{{
+			When: []*fb.ConditionT{{Field: 1, Name: "n", Operator: 1, Values: []string{"v"}, Length: 1, Transforms: []byte{1}, Negate: true}},
+			Name: "all", Stop: true, RequestHeaders: changes, ResponseHeaders: changes,
+			Redirect:  &fb.RedirectT{Status: 301, Scheme: "https", Host: "h", Path: "/p", SetsQuery: true, Query: "q", Fragment: "f"},
+			Reply:     &fb.ReplyT{Status: 200, Headers: []string{"A", "b"}, Body: []byte("ok")},
+			Rewrite:   &fb.RewriteT{Source: "/a", Destination: "/b", Preserve: true, SetsQuery: true, Query: "q"},
+			SetsCache: true, Cache: cache, SetsCompression: true, Compression: compression, SetsSigning: true, Signing: signing,
+		}}}},
 		Name: "shop", Version: 7, KeyPairs: []*fb.KeyPairT{pair}, Patterns: patterns,
 		Release: "7.2", Restricted: true, Egress: []string{"10.0.0.0/8"}, Fault: "crash_later", Needs: []string{NeedsEgress},
 		Domains: []*fb.DomainT{
 			{Host: "*.a.test", KeyPairs: []uint32{0}, Patterns: patterns},
-			{Host: "b.a.test", KeyPairs: []uint32{0}, Patterns: patterns},
+			{Host: "b.a.test", KeyPairs: []uint32{0}, Patterns: patterns, TlsPolicy: 1},
 		},
 		Routes: []*fb.RouteT{
-			{Name: "ping", Group: -1, Respond: &fb.RespondT{Status: 200, Headers: []*fb.HeaderT{{Name: "A", Value: "b"}}, Body: []byte("pong")}},
-			{Name: "rest", OriginPath: "/v1", MaxBody: 9, HttpsRedirect: true},
+			{Name: "ping", Group: -1, Respond: &fb.RespondT{Status: 200, Headers: []*fb.HeaderT{{Name: "A", Value: "b"}}, Body: []byte("pong")}, RuleSets: []uint32{0}},
+			{Name: "rest", OriginPath: "/v1", MaxBody: 9, HttpsRedirect: true, RuleSets: []uint32{0}, Cache: cache, Compression: compression, Signing: signing},
 		},
 		Groups: []*fb.GroupT{{
 			Name: "web", LatencyBand: 1, Affinity: true, Timeout: 2, ConnectTimeout: 3, IdleTimeout: 4, Retries: 5,
@@ -96,7 +119,10 @@ func TestSenselessImagesAreRefused(t *testing.T) {
 		"egress range":          func(s *fb.TenantT) { s.Egress[0] = "10.0.0.0" },
 		"no such key pair":      func(s *fb.TenantT) { s.KeyPairs = nil },
 		"no such route":         func(s *fb.TenantT) { s.Routes = s.Routes[:1] },
-		"no such origin group":  func(s *fb.TenantT) { s.Routes[0].Respond = nil },
+		"no such origin group":  func(s *fb.TenantT) { s.Routes[0].Respond, s.Routes[0].RuleSets = nil, nil },
+		"no such rule set":      func(s *fb.TenantT) { s.RuleSets = nil },
+		"no such TLS policy":    func(s *fb.TenantT) { s.TlsPolicies = nil },
+		"with no key":           func(s *fb.TenantT) { s.SigningKeys = nil },
 		"status out of range":   func(s *fb.TenantT) { s.Routes[0].Respond.Status = 101 },
 		"no origin":             func(s *fb.TenantT) { s.Groups[0].Origins = nil },
 		"no timeout":            func(s *fb.TenantT) { s.Groups[0].Timeout = 0 },
@@ -131,10 +157,14 @@ func readAll(body []byte) (accepted bool) {
 		}
 	}
 	for _, pattern := range patterns {
-		if route := tenant.Routes[pattern.Route]; route.Group < 0 {
-			_ = *route.Respond
-		} else {
+		route := tenant.Routes[pattern.Route]
+		for _, index := range route.RuleSets {
+			_ = tenant.RuleSets[index]
+		}
+		if route.Group >= 0 {
 			_ = tenant.Groups[route.Group].Origins[0]
+		} else if len(route.RuleSets) == 0 {
+			_ = *route.Respond
 		}
 	}
 	return true

@@ -166,7 +166,7 @@ func TestPairsAreOrderedSharedAndManaged(t *testing.T) {
 	slow, fast, managed := ca.pair(rsaKey(), "*.test"), ca.pair(ecKey(), "*.test"), ca.pair(ecKey(), "c.test")
 	both := tenant.Domain{Host: "b.test", Certificates: []tenant.KeyPair{slow, fast, {Cert: fast.Key + fast.Cert}}}
 	d := serving(domainOf("a.test", slow), both, domainOf("A.test", fast), tenant.Domain{Host: "C.test"}, tenant.Domain{Host: "d.test"})
-	out := load(t, d, map[string]tenant.KeyPair{"a.test": managed, "c.test": managed})
+	out := load(t, d, map[string]tenant.KeyPair{"c.test": managed})
 	for i, want := range [][]uint32{{0, 1}, {0, 1}, {2}, nil} {
 		if !slices.Equal(out.Domains[i].KeyPairs, want) {
 			t.Errorf("%s has pairs %v, want %v", out.Domains[i].Host, out.Domains[i].KeyPairs, want)

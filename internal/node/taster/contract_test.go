@@ -3,6 +3,7 @@ package taster
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -49,6 +50,8 @@ func TestGoldenImagesAreReadAndServed(t *testing.T) {
 		var golden struct {
 			Image   []byte
 			Content any
+			// Answers has the statuses of further URLs.
+			Answers map[string]int
 		}
 		text, err := os.ReadFile(path)
 		testkit.Check(t, err)
@@ -64,10 +67,12 @@ func TestGoldenImagesAreReadAndServed(t *testing.T) {
 		tasting := inProcess(t)
 		testkit.Check(t, tasting.taste(golden.Image, true))
 		testkit.Check(t, tasting.replace(img, false, loading))
-		for url, want := range map[string]int{
+		answers := map[string]int{
 			"https://golden.test/api/x": 200, "http://a.golden.test/ping": 201, "http://golden.test/account": 307,
 			"https://golden.test/account": 200, "http://plain.test/ping": 410, "http://golden.test/other": 404,
-		} {
+		}
+		maps.Copy(answers, golden.Answers)
+		for url, want := range answers {
 			scheme, rest, _ := strings.Cut(url, "://")
 			host, target, _ := strings.Cut(rest, "/")
 			if err := tasting.customer.get([]byte(host), []byte("/"+target), scheme == "https"); err != nil || tasting.customer.answer.status != want {
