@@ -73,6 +73,10 @@ func (l *lab) largeSteps(ctx context.Context, s *server, origin *sizedOrigin, re
 		{"A hit", download},
 		{comma(l.Readers) + " slow readers", func() error { return s.readSlowly(ctx, path, size, l.Readers) }},
 	} {
+		// nginx puts no bound on what the kernel queues for each, and so many of them stall.
+		if i == 2 && s.name == "nginx" {
+			continue
+		}
 		before := origin.requests.Load()
 		cell, err := s.peakMemory(ctx, step.work)
 		if err != nil {
