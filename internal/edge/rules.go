@@ -1,14 +1,12 @@
 package edge
 
 import (
-	"runtime"
 	"sync"
 	"sync/atomic"
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/breaker"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
-	"github.com/bulkhead/bulkhead/internal/edge/meter"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
 	"github.com/bulkhead/bulkhead/internal/edge/route"
 	"github.com/bulkhead/bulkhead/internal/edge/rules"
@@ -60,8 +58,7 @@ func (t *Tenant) ruleBook() (*rules.Book, error) {
 		t.loadBook.CompareAndSwap(nil, new(sync.OnceValues(func() (*rules.Book, error) {
 			book, err := rules.Load(&t.image.Tenant)
 			if err == nil {
-				meter.Hold(book.Size())
-				runtime.AddCleanup(book, meter.Free, book.Size())
+				book.Weigh(t.grow)
 			}
 			return book, err
 		})))

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/egress"
@@ -25,6 +26,9 @@ type Tenant struct {
 	network *origin.Network
 	// Pulse, if the owner sets it before the tenant serves, counts its requests.
 	Pulse *board.Pulse
+	// Grew, if the owner sets it before the tenant serves, is called when Built has risen.
+	Grew  func()
+	built atomic.Int64
 	// onRelease, if not nil, ends what Start began.
 	onRelease func()
 	faults
@@ -83,6 +87,15 @@ func (t *Tenant) Start(allowFaults bool) {
 func (t *Tenant) Release() {
 	if t.onRelease != nil {
 		t.onRelease()
+	}
+}
+
+// Built returns the bytes that requests have had built from the image, such as compiled rules.
+func (t *Tenant) Built() int { return int(t.built.Load()) }
+
+func (t *Tenant) grow(bytes int) {
+	if t.built.Add(int64(bytes)); t.Grew != nil {
+		t.Grew()
 	}
 }
 

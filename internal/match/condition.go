@@ -109,8 +109,8 @@ func (p *Program) pattern(source string) *pattern {
 		if p.patterns == nil {
 			p.patterns = map[string]*pattern{}
 		}
-		p.patterns[source] = &pattern{source: source}
-		p.size += patternSize + valueSize*len(source)
+		p.patterns[source] = &pattern{source: source, owner: p}
+		p.size += patternSize
 	}
 	return p.patterns[source]
 }

@@ -15,28 +15,37 @@ import (
 // need only its table.
 type pattern struct {
 	source string
+	owner  *Program
 
 	measure sync.Once
 	// table is nil where it would be too large.
 	table *table
-	size  int
-	err   error
+	// size is the steps that a byte may take, and whole is its wholeSize.
+	size, whole int
+	err         error
 
 	compile sync.Once
 	general *regexp.Regexp
 }
 
-// CheckRegexp returns the size of a regexp once compiled, in instructions. Its error
-// reads "what is wrong; the fix".
+// CheckRegexp returns the size of a regexp in instructions, which also says what the
+// check has cost. Its error reads "what is wrong; the fix".
 func CheckRegexp(source string) (size int, err error) {
-	program, err := compileRegexp(source)
+	if size = parsingSize(source); size > maxRegexpSize {
+		return 0, fmt.Errorf(`the regex %s has too many classes such as \pL, or ranges beyond ASCII under (?i); use fewer, or the transform "lowercase"`, tenant.Quote(source))
+	}
+	tree, err := syntax.Parse(source, syntax.Perl)
 	if bad, ok := errors.AsType[*syntax.Error](err); ok {
-		return 0, fmt.Errorf("the regex %s is not valid: %s in %s; %s", tenant.Quote(source), bad.Code, tenant.Quote(bad.Expr), regexpFix(bad))
+		err = fmt.Errorf("the regex %s is not valid: %s in %s; %s", tenant.Quote(source), bad.Code, tenant.Quote(bad.Expr), regexpFix(bad))
 	}
 	if err != nil {
-		return 0, err
+		return size, err
 	}
-	return sizeOf(program), nil
+	whole := wholeSize(source, tree)
+	if whole > maxRegexpSize {
+		return size, fmt.Errorf("the regex %s compiles to %d instructions, and may have %d; lower its repeat counts, or split it", tenant.Quote(source), whole, maxRegexpSize)
+	}
+	return whole, nil
 }
 
 func regexpFix(bad *syntax.Error) string {
@@ -53,31 +62,28 @@ func regexpFix(bad *syntax.Error) string {
 	return "use RE2's syntax, with a backslash before punctuation that stands for itself"
 }
 
-func compileRegexp(source string) (*syntax.Prog, error) {
-	tree, err := syntax.Parse(source, syntax.Perl)
-	if err != nil {
-		return nil, err
-	}
-	return syntax.Compile(tree.Simplify())
-}
-
-// sizeOf counts a large class of characters as several instructions.
-func sizeOf(program *syntax.Prog) (size int) {
-	for i := range program.Inst {
-		size += 1 + len(program.Inst[i].Rune)/256
-	}
-	return size
-}
-
 func (p *pattern) tabulate() {
+	tree, err := syntax.Parse(p.source, syntax.Perl)
 	var program *syntax.Prog
-	if program, p.err = compileRegexp(p.source); p.err == nil {
-		p.table, p.size = newTable(program), sizeOf(program)
+	if err == nil {
+		program, err = syntax.Compile(tree.Simplify())
+	}
+	if p.err = err; err != nil {
+		return
+	}
+	if p.table, p.size, p.whole = newTable(program), treeSize(tree)+1, wholeSize(p.source, tree); p.table != nil {
+		p.owner.grow(p.table.memory())
 	}
 }
 
-// compileGeneral cannot fail where tabulate has not.
-func (p *pattern) compileGeneral() { p.general = regexp.MustCompile(p.source) }
+// compileGeneral follows a tabulate that has not failed.
+func (p *pattern) compileGeneral() {
+	var err error
+	if p.general, err = compileLean(p.source); err != nil { // it is nested to the parser's limit
+		p.general = regexp.MustCompile(p.source)
+	}
+	p.owner.grow(generalSize + instructionMemory*p.whole)
+}
 
 func (p *pattern) prepare() error {
 	if p.measure.Do(p.tabulate); p.err == nil {

@@ -17,6 +17,9 @@ type Test int32
 // Program is the tests of many rules. The zero value is empty. Once all have been added,
 // it is safe for concurrent use. Tests share work only with those of their own Program.
 type Program struct {
+	// Grew, unless nil, is told the bytes that a regexp has taken on its first use.
+	Grew func(bytes int)
+
 	tests []span
 	// uses has the conditions of each test in turn. Those that are the same are one.
 	uses       []*condition
@@ -234,8 +237,17 @@ const (
 	useSize       = 16
 	conditionSize = 256
 	valueSize     = 96
-	patternSize   = 4 << 10
+	patternSize   = 256
+	textSize      = 64
+	variableSize  = 160
+	generalSize   = 1 << 10
 )
 
-// Size estimates the bytes that the Program holds once all of it is compiled.
+// Size estimates the bytes that the Program holds, less those that Grew is told of.
 func (p *Program) Size() int { return p.size }
+
+func (p *Program) grow(bytes int) {
+	if p.Grew != nil {
+		p.Grew(bytes)
+	}
+}

@@ -37,6 +37,8 @@ const (
 	maxTableSteps = 200_000
 )
 
+func (t *table) memory() int { return len(t.column) + sliceSize + 2*cap(t.next) }
+
 // run returns one of the states that end a run, and how many bytes it took.
 func (t *table) run(text string) (verdict uint16, read int) {
 	state, next := uint(firstState), t.next

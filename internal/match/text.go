@@ -178,6 +178,18 @@ func (t *Text) Constant() ([]byte, bool) {
 	return t.tail, true
 }
 
+// Variables returns how many the Text has.
+func (t *Text) Variables() int { return len(t.pieces) }
+
+// Size estimates the bytes that the Text holds.
+func (t *Text) Size() int {
+	size := textSize + cap(t.tail)
+	for i := range t.pieces {
+		size += variableSize + cap(t.pieces[i].literal) + 2*len(t.pieces[i].name)
+	}
+	return size
+}
+
 // UsesResponse reports whether the Text has a variable of the response's header.
 func (t *Text) UsesResponse() bool {
 	return t != nil && slices.ContainsFunc(t.pieces, func(p piece) bool { return p.part == responseHeader })

@@ -17,8 +17,9 @@ const (
 	maxComparands = 100_000 // in a condition
 	maxComparand  = 4 << 10
 	maxRegexps    = 2000
-	// These two count instructions.
-	maxRegexpSize       = 5000
+	// maxTenantComparands counts each star of a wildcard too.
+	maxTenantComparands = 500_000
+	// maxTenantRegexpSize counts instructions.
 	maxTenantRegexpSize = 200_000
 )
 
@@ -69,7 +70,7 @@ func (t *translation) comparands(c *comparison, values []string) []string {
 		t.fail(c.path, "the condition has %d values; give it from 1 to %d", len(values), maxComparands)
 		return nil
 	}
-	out := make([]string, len(values))
+	out, count := make([]string, len(values)), len(values)
 	for i := 0; i < len(values) && !t.exhausted(); i++ {
 		var err error
 		if len(values[i]) > maxComparand {
@@ -80,8 +81,11 @@ func (t *translation) comparands(c *comparison, values []string) []string {
 		if err != nil {
 			t.fail(tenant.IndexPath(c.path, i), "%v", err)
 		}
-		t.size += len(out[i]) + 16
+		if t.size += len(out[i]) + 16; c.operator == match.Wildcard {
+			count += strings.Count(out[i], "*")
+		}
 	}
+	t.count(c.path, &t.comparandCount, count, maxTenantComparands, "values in its conditions, counting each star of a wildcard")
 	return out
 }
 
@@ -204,9 +208,6 @@ func (t *translation) regexp(source string) error {
 	size, err := match.CheckRegexp(source)
 	if t.regexpSize += size; err != nil {
 		return err
-	}
-	if size > maxRegexpSize {
-		return fmt.Errorf("the regex %s compiles to %d instructions, and may have %d; lower its repeat counts, or split it", tenant.Quote(source), size, maxRegexpSize)
 	}
 	if t.regexps == nil {
 		t.regexps = map[string]bool{}

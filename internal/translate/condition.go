@@ -16,14 +16,16 @@ const (
 	maxConditions       = 100 // in a rule
 	maxTenantConditions = 50_000
 	// maxTested bounds the values that a request keeps: fields, by name and transforms.
-	maxTested        = 2000
-	maxTransforms    = 8
-	maxConditionName = 256
+	maxTested          = 2000
+	maxTransforms      = 8
+	maxConditionName   = 256
+	maxTenantVariables = 50_000
 )
 
 type matchState struct {
-	conditionCount int
-	tested         map[tested]bool
+	conditionCount, comparandCount, variableCount int
+
+	tested map[tested]bool
 	// regexps has those that are known to be good, and regexpSize is their instructions.
 	regexps    map[string]bool
 	regexpSize int
@@ -41,11 +43,7 @@ func (t *translation) conditions(path string, when []tenant.Condition) []*fb.Con
 		t.fail(path, "there are %d conditions, and a rule may have %d; give one condition a list of values", len(when), maxConditions)
 		return nil
 	}
-	before := t.conditionCount
-	if t.conditionCount += len(when); t.conditionCount > maxTenantConditions {
-		if before <= maxTenantConditions {
-			t.fail(path, "the tenant has over %d conditions; give conditions lists of values, or split it into several tenants", maxTenantConditions)
-		}
+	if !t.count(path, &t.conditionCount, len(when), maxTenantConditions, "conditions") {
 		return nil
 	}
 	var out []*fb.ConditionT
@@ -55,6 +53,16 @@ func (t *translation) conditions(path string, when []tenant.Condition) []*fb.Con
 		}
 	}
 	return out
+}
+
+// count adds to one of the tenant's totals, and reports whether that is within its limit.
+// The problem is recorded once, where the limit is passed.
+func (t *translation) count(path string, total *int, more, limit int, what string) bool {
+	if *total <= limit && *total+more > limit {
+		t.fail(path, "the tenant has over %d %s; use fewer, or split it into several tenants", limit, what)
+	}
+	*total += more
+	return *total <= limit
 }
 
 func (t *translation) condition(path string, c *tenant.Condition) *fb.ConditionT {
@@ -209,5 +217,6 @@ func (t *translation) text(path, source string, place match.Place) *match.Text {
 		t.fail(path, "%v", err)
 		return nil
 	}
+	t.count(path, &t.variableCount, text.Variables(), maxTenantVariables, "variables")
 	return text
 }

@@ -91,3 +91,17 @@ func TestSignedRoutesNeedTheFeatureAndARealSecret(t *testing.T) {
 		t.Error("a redacted secret must pass a check, and never sign")
 	}
 }
+
+func TestWhatRulesBuildIsBounded(t *testing.T) {
+	header := tenant.Action{RequestHeader: &tenant.HeaderChange{Set: "A", Value: new(strings.Repeat("{hostname}", 64))}}
+	for want, rule := range map[string]tenant.Rule{
+		"values":    {Stop: true, When: []tenant.Condition{{Field: "query", Wildcard: []string{strings.Repeat("*", 1000)}}}},
+		"variables": {Then: []tenant.Action{header}},
+		"actions":   {Then: slices.Repeat([]tenant.Action{{Compress: &tenant.Compression{Enabled: new(false)}}}, maxActions)},
+	} {
+		var tr translation
+		if tr.ruleSets(&tenant.Document{RuleSets: map[string][]tenant.Rule{"s": slices.Repeat([]tenant.Rule{rule}, 800)}}); len(tr.problems) != 1 || !strings.Contains(tr.problems[0].Message, want) {
+			t.Errorf("too many %s: %.300s", want, fmt.Sprint(tr.problems))
+		}
+	}
+}

@@ -14,16 +14,18 @@ import (
 
 // Limits of rule sets. docs/rules.md lists them.
 const (
-	maxRuleSets   = 1000
-	maxRules      = 10_000
-	maxRouteSets  = 100
-	maxRouteRules = 5000
-	maxActions    = 100
-	maxRuleName   = 128
+	maxRuleSets      = 1000
+	maxRules         = 10_000
+	maxRouteSets     = 100
+	maxRouteRules    = 5000
+	maxActions       = 100
+	maxTenantActions = 50_000
+	maxRuleName      = 128
 )
 
 type ruleState struct {
-	setIndex map[string]uint32
+	setIndex    map[string]uint32
+	actionCount int
 	// derivedGroups are those that protocol overrides make. They follow the tenant's own.
 	derivedGroups []*fb.GroupT
 	derivedIndex  map[derivation]int32
@@ -75,7 +77,7 @@ func (t *translation) rule(path string, number int, rule *tenant.Rule, d *tenant
 		t.fail(path, `the rule does nothing; add actions under "then", or "stop: true"`)
 	case len(rule.Then) > maxActions:
 		t.fail(path+".then", "there are %d actions, and a rule may have %d; split it into several rules", len(rule.Then), maxActions)
-	default:
+	case t.count(path+".then", &t.actionCount, len(rule.Then), maxTenantActions, "actions"):
 		for i := range rule.Then {
 			t.action(tenant.IndexPath(path+".then", i), &rule.Then[i], out, d)
 		}

@@ -84,8 +84,12 @@ func Load(tenant *fb.Tenant) (*Book, error) {
 	return b, nil
 }
 
-// Size estimates the bytes that the Book holds beyond its image.
-func (b *Book) Size() int { return b.size + b.program.Size() }
+// Weigh tells grew the bytes that the Book holds beyond its image: at once, and again as
+// requests come to need its regexps. It precedes the first request.
+func (b *Book) Weigh(grew func(bytes int)) {
+	b.program.Grew = grew
+	grew(b.size + b.program.Size())
+}
 
 // loader builds one rule's actions, and keeps the first error.
 type loader struct {
@@ -109,7 +113,9 @@ func (l *loader) text(source []byte, place match.Place) *match.Text {
 		return nil
 	}
 	text, err := match.ParseText(string(source), place)
-	l.err, l.size = cmp.Or(l.err, err), l.size+partSize+4*len(source)
+	if l.err = cmp.Or(l.err, err); err == nil {
+		l.size += text.Size()
+	}
 	return text
 }
 

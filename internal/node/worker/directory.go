@@ -13,7 +13,6 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge"
 	"github.com/bulkhead/bulkhead/internal/edge/examine"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
-	"github.com/bulkhead/bulkhead/internal/edge/meter"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/placement"
@@ -23,10 +22,6 @@ import (
 )
 
 const (
-	// A worker forgets the tenants it has used least lately once those it holds
-	// weigh loadedLimit. A tenant weighs its image and tenantOverhead.
-	loadedLimit    = 128 << 20
-	tenantOverhead = 8 << 10
 	// A worker looks for tenants that have changed every refreshEvery while the agent
 	// commits changes, and otherwise every idleRefreshes of those.
 	refreshEvery  = 250 * time.Millisecond
@@ -58,7 +53,7 @@ type directory struct {
 	loading map[string]chan struct{}
 }
 
-// entry is the outcome of one load. Only unseated ever changes.
+// entry is the outcome of one load. Only unseated and built ever change.
 type entry struct {
 	name string
 	// tenant has been started, unless there is a failure.
@@ -74,16 +69,13 @@ type entry struct {
 	missing bool
 	// unseated is when the tenant was first seen to be served elsewhere. The lock guards it.
 	unseated board.Time
+	// built is the tenant's Built, as far as it is counted. The lock guards it.
+	built int
 }
 
 func (e *entry) current() bool {
 	return e != nil && e.generation.Load() == e.seen && (e.retryAt == 0 || board.Now() < e.retryAt)
 }
-
-func (e *entry) weight() int { return len(e.data) + tenantOverhead }
-
-// memory is the most that a tenant takes, with what is parsed from its image.
-func (e *entry) memory() int { return 2*len(e.data) + tenantOverhead }
 
 func newDirectory(child *node.Child, trail *board.Trail, errorLog *board.ErrorLog) *directory {
 	self := child.Board.Seats[child.Index]
@@ -95,8 +87,7 @@ func newDirectory(child *node.Child, trail *board.Trail, errorLog *board.ErrorLo
 	}
 	d.places = placement.New(d.store, d.board, child.Seed, child.ShardSize)
 	d.loaded, _ = simplelru.NewLRU(math.MaxInt, func(_ string, e *entry) {
-		d.weight -= e.weight()
-		meter.Free(e.memory())
+		d.unweigh(e)
 		delete(d.all, e)
 	})
 	self.Tenants.Store(0)
@@ -168,29 +159,13 @@ func (d *directory) replace(name string, old, next *entry) {
 	if next != nil {
 		d.loaded.Add(name, next)
 		d.all[next] = struct{}{}
-		d.weight += next.weight()
-		meter.Hold(next.memory())
+		d.weigh(next)
 	}
-	for d.weight > loadedLimit && d.loaded.Len() > len(d.loading) {
-		if oldest, e, _ := d.loaded.GetOldest(); d.loading[oldest] != nil {
-			d.loaded.Get(oldest)
-		} else {
-			d.loaded.Remove(oldest)
-			gone = append(gone, e)
-		}
-	}
+	gone = d.trim(gone)
 	close(d.loading[name])
 	delete(d.loading, name)
-	if !d.self.Succeeded() {
-		d.self.Tenants.Store(int64(d.loaded.Len()))
-	}
 	d.mu.Unlock()
-	for _, e := range gone {
-		if e.failure == nil {
-			e.tenant.Release()
-			e.tenant.Pulse.End()
-		}
-	}
+	release(gone)
 }
 
 // keepFresh replaces or forgets the tenants that have changed or gone to other seats,

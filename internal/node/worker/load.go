@@ -71,7 +71,8 @@ func (d *directory) start(e *entry, data []byte) error {
 		pulse.Fail()
 		return err
 	}
-	tenant.Pulse = pulse
+	name := e.name
+	tenant.Pulse, tenant.Grew = pulse, func() { d.reweigh(name) }
 	tenant.Start(d.allowFaults)
 	tenant.ArmRoutes(d.allowFaults)
 	e.tenant, e.data = tenant, data
