@@ -186,12 +186,18 @@ func (e *Explanation) HideRules() {
 			}
 		}
 	}
+	if e.Cache.Rule != "" && e.Cache.Enabled {
+		e.Cache.Detail = hidden
+	}
 	if f := e.Forward; f != nil {
 		if rewrites {
 			f.Target = hidden
 		}
 		for i := 0; headers && i < len(f.Headers); i++ {
 			f.Headers[i].Value = hidden
+		}
+		for i := 0; headers && i < len(f.Origins); i++ {
+			f.Origins[i].Host = hidden
 		}
 	}
 	e.Notes = append(e.Notes, "The values in a template's rules are hidden from a tenant's token.")
