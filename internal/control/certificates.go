@@ -63,12 +63,10 @@ func (s *Service) localHosts(d *tenant.Document) []string {
 	return hosts
 }
 
-// certify reads the certificates that accepted changes give, and issues those that they
-// need of the local CA.
+// certify issues the certificates that accepted changes need of the local CA.
 func (s *Service) certify(changes []*change) error {
 	return inParallel(len(changes), func(i int) (err error) {
 		if d := changes[i].draft; changes[i].accepted() && d.certificates == nil {
-			d.altered = alteredDomains(d.stored, d.next)
 			d.certificates, err = s.issue(without(s.localHosts(d.next), s.localHosts(d.stored)))
 		}
 		return err

@@ -46,24 +46,31 @@ func (s *Service) newChoice(host string, managed *bool, now time.Time) *choice {
 	return &choice{now: now, refused: isFalse(managed), eager: isTrue(managed), ordered: !isFalse(managed) && s.usesACME(host, managed)}
 }
 
-// loadChoice returns the choice for a host as some version of a tenant lists it.
+// loadChoice returns enough of the choice to tell its winner, for a host as some version of a tenant lists it.
 func (s *Service) loadChoice(tx *store.Tx, name string, listed []tenant.Domain, now time.Time) (*choice, error) {
 	g := outlineOf(listed)
 	c := s.newChoice(g.host, g.managed, now)
-	err := c.load(tx, name, g.host, g.digest != "")
+	err := c.loadKept(tx, name, g.host, g.digest != "")
 	if c.own = c.kept.Term; g.digest != c.kept.Digest {
 		c.own = readGiven(listed).own
 	}
-	return c, err
+	if err != nil || c.unrivalled() {
+		return c, err
+	}
+	return c, c.loadManaged(tx, g.host)
 }
 
-// load reads the certificates that the store has for a host.
-func (c *choice) load(tx *store.Tx, name, host string, imported bool) (err error) {
+// unrivalled reports whether the document's own certificate wins, whatever others the store has.
+func (c *choice) unrivalled() bool { return present(c.own) && !c.ending(c.own) && !c.eager }
+
+func (c *choice) loadKept(tx *store.Tx, name, host string, imported bool) (err error) {
 	if imported || c.ordered {
-		if c.kept, err = tx.Import(name, host); err != nil {
-			return err
-		}
+		c.kept, err = tx.Import(name, host)
 	}
+	return err
+}
+
+func (c *choice) loadManaged(tx *store.Tx, host string) error {
 	chain, byACME, err := tx.Chain(host)
 	if chain == "" {
 		return err

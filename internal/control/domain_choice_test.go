@@ -39,6 +39,9 @@ func TestAChoiceIsValidIfItCanBeAndHoldsUntilItsNextLook(t *testing.T) {
 		if could := c.valid(c.own) || c.valid(c.managed) || c.valid(c.kept.Term) && (present(c.own) || c.ordered); could != c.valid(c.term()) {
 			r.Fatalf("%s serves", c.winner())
 		}
+		if c.unrivalled() && (c.winner() != servesOwn || c.wanted()) {
+			r.Fatalf("%s serves in place of an import that has no rival", c.winner())
+		}
 		later := c
 		if later.now = c.next().Add(-time.Second); c.next().IsZero() {
 			later.now = now.Add(1000 * day)

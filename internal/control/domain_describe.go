@@ -60,7 +60,10 @@ func (d *describer) complete(domain *store.Domain) (g givenDomain, version uint6
 func (d *describer) choose(domain *store.Domain) (*choice, error) {
 	c := d.newChoice(domain.Host, domain.Managed, d.now)
 	c.own = domain.Own
-	return c, c.load(d.tx, domain.Tenant, domain.Host, present(c.own))
+	if err := c.loadKept(d.tx, domain.Tenant, domain.Host, present(c.own)); err != nil {
+		return c, err
+	}
+	return c, c.loadManaged(d.tx, domain.Host)
 }
 
 func (d *describer) describe(domain store.Domain) (wire.Domain, error) {

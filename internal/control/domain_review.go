@@ -100,7 +100,7 @@ func (r *review) commit(c *change) error {
 		if err != nil {
 			return err
 		}
-		chosen, err := r.adopt(name, g, c.written.VersionID, c.note != "")
+		chosen, err := r.adoptFrom(c, g)
 		if err != nil {
 			return err
 		}
@@ -131,6 +131,17 @@ func (r *review) read(c *change, host string) (store.Domain, error) {
 	g := readGiven(r.listing(c.head.VersionID, c.draft.stored)[host])
 	_, err = r.adopt(c.ref.Name, g, c.head.VersionID, false)
 	return was, err
+}
+
+// adoptFrom is adopt for a change that has just been written. A new tenant has no earlier
+// import, so one with a sound certificate is spared the reads: a first start brings many.
+func (r *review) adoptFrom(c *change, g givenDomain) (*choice, error) {
+	first := r.newChoice(g.host, g.managed, r.now)
+	if first.own = g.own; c.head.VersionID != 0 || !first.unrivalled() {
+		return r.adopt(c.ref.Name, g, c.written.VersionID, c.note != "")
+	}
+	first.kept = store.Import{Term: g.own, Version: c.written.VersionID, Digest: g.digest}
+	return first, r.tx.SaveImport(c.ref.Name, g.host, first.kept)
 }
 
 // adopt returns the choice for what a version gives, and keeps its import if that is good.

@@ -107,8 +107,11 @@ func (p *planner) judgeTenants() error {
 		puts = append(puts, c)
 	}
 	return inParallel(len(puts), func(i int) error {
-		c := puts[i]
-		c.refusal = invalid(c.draft.check(templates[c.draft.next.From]))
+		c, d := puts[i], puts[i].draft
+		if c.refusal = invalid(d.check(templates[d.next.From])); c.refusal == nil && d.altered == nil {
+			// The check has just parsed the pairs. By the end of a batch they would have left its cache.
+			d.altered = alteredDomains(d.stored, d.next)
+		}
 		return nil
 	})
 }
