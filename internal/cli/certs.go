@@ -64,7 +64,7 @@ func (c *certsListCommand) Run(con *console) error {
 	case len(all.Items) == 0:
 		con.printf("No domains%s.", when(filter != wire.DomainFilter{}, " match"))
 	default:
-		con.table(domainRows(all.Items))
+		printDomains(con, all.Items)
 	}
 	return nil
 }
@@ -180,6 +180,13 @@ func domainRows(domains []wire.Domain) [][]string {
 	return rows
 }
 
+func printDomains(con *console, domains []wire.Domain) {
+	con.table(domainRows(domains))
+	if slices.ContainsFunc(domains, func(d wire.Domain) bool { return d.Certificate.Note == wire.CheckNote }) {
+		con.printf("Note: %s.", wire.CheckNote)
+	}
+}
+
 // describeStates returns such as "3 valid, 1 pending".
 func describeStates(counts map[wire.CertificateState]int) string {
 	var parts []string
@@ -197,7 +204,7 @@ func printDomainTrouble(con *console, status *wire.DomainStatus) {
 		return
 	}
 	con.printf("")
-	con.table(domainRows(status.Troubled))
+	printDomains(con, status.Troubled)
 	if more := status.InTrouble - len(status.Troubled); more > 0 {
 		con.printf("and %s more; `bulkhead certs --trouble` lists them", humanize.Comma(int64(more)))
 	}

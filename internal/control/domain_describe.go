@@ -123,6 +123,8 @@ func (d *describer) assess(host string, c *choice) (_ wire.Certificate, trouble 
 	case winner == servesNone && !c.ordered:
 		described.LastError = "with ACME off, only names under .localhost and .test get a certificate automatically, " +
 			"so this domain serves plain HTTP only; give it a cert and key, or start control with --acme-email"
+	case described.Source == wire.SourceLocalCA && !c.ordered && !c.refused && d.usesACME(host, new(true)):
+		described.Note = "a name under .test gets its certificate by ACME only with managed: true"
 	case winner == servesKept && !present(c.own):
 		described.Note = "the tenant's last certificate serves until ACME has replaced it"
 	case winner != servesOwn && present(c.own) && c.ending(c.own) && described.Source != wire.SourceACME:
@@ -139,6 +141,9 @@ func addIssuance(described *wire.Certificate, i *store.Issuance) {
 		described.NextAttempt = i.RenewAt
 	} else if i.Holder == "" && i.State != store.IssuanceUnsupported {
 		described.NextAttempt = i.Due
+	}
+	if i.State == store.IssuanceWaiting {
+		described.Note = wire.CheckNote
 	}
 	if described.State == wire.CertificateNone {
 		described.State = cmp.Or(map[store.IssuanceState]wire.CertificateState{

@@ -78,9 +78,13 @@ func (p *planner) planHosts(c *change) error {
 			plan.released = append(plan.released, host)
 		}
 	}
-	gained, byHost, left, covered := d.gained(), domainsByHost(d.next), 0, map[string]bool{}
+	gained, before, byHost := d.gained(), domainsByHost(d.stored), domainsByHost(d.next)
+	left, covered := 0, map[string]bool{}
 	for _, host := range hostsOf(d.next) {
 		if _, isNew := slices.BinarySearch(gained, host); !isNew && !waiting[host] {
+			if err := p.keepFromACME(c, before[host], byHost[host]); err != nil {
+				return err
+			}
 			continue
 		}
 		switch state, err := p.verdict(c, byHost[host], waiting[host], covered); {
@@ -101,6 +105,24 @@ func (p *planner) planHosts(c *change) error {
 		}
 	}
 	return nil
+}
+
+// keepFromACME refuses a tenant's token that takes a name which needed no proof to ACME.
+// To leave the name pending would stop it serving.
+func (p *planner) keepFromACME(c *change, before, after []tenant.Domain) error {
+	host, s := after[0].Host, p.service
+	if c.actor.Tenant == "" || !certs.Local(host) || s.needsProof(host, outlineOf(before).managed) || !s.needsProof(host, outlineOf(after).managed) {
+		return nil
+	}
+	proof, err := p.tx.Proof(c.ref.Name, host)
+	if err != nil || proof.State == store.ProofShown {
+		return err
+	}
+	covered, err := provedAbove(p.tx, c.ref.Name, host)
+	if !covered {
+		c.refusal = refuse(Invalid, "domains", "%s has never been proved, as managed: true requires; remove it and add it again with that, or ask the operator to set it", host)
+	}
+	return err
 }
 
 // verdict returns how a change leaves a host that is new to its tenant, or is waiting for
@@ -194,32 +216,6 @@ func withheldHosts(tx *store.Tx, name string, d *tenant.Document, stored bool) (
 		}
 	}
 	return hosts, nil
-}
-
-// provedAbove reports whether a tenant holds the wildcard that covers a host, or has shown
-// that it owns a name above it. No name reaches past a public suffix.
-func provedAbove(tx *store.Tx, name, host string) (bool, error) {
-	if isAddress(host) {
-		return false, nil
-	}
-	for below := host; !isApex(below); {
-		label, parent, found := strings.Cut(below, ".")
-		if !found {
-			break
-		}
-		if below == host && label != "*" {
-			if holder, err := tx.Holder("*." + parent); holder == name || err != nil {
-				return true, err
-			}
-		}
-		for _, above := range []string{parent, "*." + parent} {
-			if proof, err := tx.Proof(name, above); proof.State == store.ProofShown || err != nil {
-				return true, err
-			}
-		}
-		below = parent
-	}
-	return false, nil
 }
 
 func isAddress(host string) bool {

@@ -93,6 +93,29 @@ func TestEveryPathOfATokenLeavesADomainPending(t *testing.T) {
 	})
 }
 
+func TestANameOfTheLocalCAGoesToACMEOnlyWithProof(t *testing.T) {
+	withDomainFleet(t, []int{0}, withACMEDown, func(f *domainFleet) {
+		own := tokenOf("shop")
+		manage := func(ctx context.Context, host string, on bool) error {
+			_, err := f.s.PutDomain(ctx, "shop", tenant.Domain{Host: host, Managed: &on}, nil)
+			return err
+		}
+		f.ask(listing("shop", "", "*.all.test"))
+		if c := f.domain("shop.test", "").Certificate; c.Source != wire.SourceLocalCA || !strings.Contains(c.Note, "managed: true") {
+			f.t.Errorf("nothing says how to get ACME's certificate: %+v", c)
+		}
+		if err := manage(own, "shop.test", true); !refusedFor(err, Invalid) || f.wanted("shop.test") {
+			f.t.Fatalf("got %v", err)
+		}
+		check(f.t, manage(own, "one.all.test", true))
+		f.withholds("shop", "one.all.test")
+		f.prove("shop", "one.all.test")
+		check(f.t, errors.Join(manage(own, "one.all.test", false), manage(own, "one.all.test", true)))
+		check(f.t, errors.Join(manage(context.Background(), "*.all.test", true), manage(own, "two.all.test", true)))
+		f.withholds("shop", "")
+	})
+}
+
 func TestOnlyAPublicCertificateWithItsKeyIsAProof(t *testing.T) {
 	withDomainFleet(t, []int{0}, nil, func(f *domainFleet) {
 		add := func(ctx context.Context, host string, pair testkit.Pair) {

@@ -132,9 +132,13 @@ type Certificate struct {
 	LastError string `json:"last_error,omitempty"`
 	// NextAttempt is when control next looks for the proof, or sets about the next certificate.
 	NextAttempt time.Time `json:"next_attempt,omitzero"`
-	// Note says why the certificate is not the one that the tenant gives.
+	// Note says why the certificate is not the one that might be expected, or why none is ordered.
 	Note string `json:"note,omitempty"`
 }
+
+// CheckNote is the Note of a domain that control has not seen to point at the edge.
+const CheckNote = "control orders only for a domain that it sees pointing at the edge; where the CA sees otherwise, " +
+	"start control with --resolver, --acme-http-port and --acme-tls-port to match, or with --acme-precheck off"
 
 // DomainStatus is how the domains of all tenants stand.
 type DomainStatus struct {

@@ -124,12 +124,14 @@ func (p *Prover) checkAddresses(ctx context.Context, host string, types []string
 	}
 	var unreached, tried []string
 	for _, kind := range types {
-		ports := p.ports(kind)
 		best, seen, err := p.try(ctx, host, kind, addresses, patience)
 		if err != nil || best == edgeAnswers {
 			return Way{Type: kind, seen: seen}, err
 		}
-		if tried = append(tried, fmt.Sprint(ports[len(ports)-1])); best == nothingAnswers {
+		for _, port := range p.ports(kind) {
+			tried = append(tried, fmt.Sprint(port))
+		}
+		if best == nothingAnswers {
 			unreached = append(unreached, kind)
 		}
 	}

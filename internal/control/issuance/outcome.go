@@ -137,7 +137,7 @@ func (j *job) failed(cause error) {
 		if f.Cause == acme.Elsewhere {
 			i.State, i.Due = store.IssuanceWaiting, b.now.Add(schedule.Recheck(b.now.Sub(p.Since), chance()))
 			if i.Attempts >= quietChecks {
-				b.tellOnce(i, wire.EventWaiting, wire.EventWaiting, fmt.Sprintf("No certificate is ordered for %s: %s.", i.Host, f.Text))
+				b.tellOnce(i, wire.EventWaiting, wire.EventWaiting, fmt.Sprintf("No certificate is ordered for %s: %s. (--acme-precheck off orders without this check.)", i.Host, f.Text))
 			}
 			return nil
 		}
