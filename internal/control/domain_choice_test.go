@@ -2,8 +2,10 @@ package control
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/control/acme"
 	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/testkit"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -144,6 +147,33 @@ func TestACertificateReachesATenantInFlight(t *testing.T) {
 			f.t.Errorf("got %+v", entry)
 		}
 	})
+}
+
+func TestATenantHasRoomForEachCertificateThatItOrders(t *testing.T) {
+	t.Parallel()
+	var options Options
+	withACMEDown(t, &options)
+	s, hosts := open(t, options), make([]string, maxOrdered+1)
+	for i := range hosts {
+		hosts[i] = fmt.Sprintf("h%d.example", i)
+	}
+	put := site("shop", hosts...)
+	apply(t, s, puts(put), "refused")
+	if refusal := s.boundOrdered(&draft{stored: &put.Document, next: &put.Document}); refusal != nil {
+		t.Errorf("a tenant from before ACME cannot be edited: %v", refusal)
+	}
+	put.Document.Domains[0].Managed = new(false)
+	if refusal := s.boundOrdered(&draft{next: &put.Document}); refusal != nil || maxOrdered*(4096+256) > image.MaxSize {
+		t.Errorf("the limit does not fit: %v", refusal)
+	}
+}
+
+func TestAWaitingDomainNamesTheWayRoundTheCheck(t *testing.T) {
+	t.Parallel()
+	var described wire.Certificate
+	if addIssuance(&described, &store.Issuance{State: store.IssuanceWaiting}); !strings.Contains(described.Note, "--acme-precheck off") {
+		t.Errorf("got %+v", described)
+	}
 }
 
 func TestStoredDomainsAreReviewedWhenACMEIsTurnedOn(t *testing.T) {

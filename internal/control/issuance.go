@@ -9,6 +9,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/control/certs"
 	"github.com/bulkhead/bulkhead/internal/control/issuance"
 	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -18,8 +19,29 @@ func (s *Service) usesACME(host string, managed *bool) bool {
 	return s.options.ACME.On() && (!certs.Local(host) || strings.HasSuffix(host, ".test") && managed != nil && *managed)
 }
 
+// maxOrdered leaves over 4 KiB of a tenant's image for each certificate that comes by ACME. A CA
+// chooses their size, and an image that outgrew its limit would get no more renewals.
+const maxOrdered = 15_000
+
+// boundOrdered refuses a draft that takes its tenant past maxOrdered, or further past it.
+func (s *Service) boundOrdered(d *draft) *Refusal {
+	ordered := func(document *tenant.Document) (count int) {
+		for _, domain := range document.Domains {
+			if !isFalse(domain.Managed) && s.usesACME(domain.Host, domain.Managed) {
+				count++
+			}
+		}
+		return count
+	}
+	if count := ordered(d.next); count > maxOrdered && (d.stored == nil || count > ordered(d.stored)) {
+		return refuse(Invalid, "domains", "there are %d domains that may use ACME, and a tenant may have %d; split it into several tenants, or give some managed: false", count, maxOrdered)
+	}
+	return nil
+}
+
 func (s *Service) keepIssuing(ctx context.Context) {
 	if s.options.ACME.On() {
+		s.logger.Info("ACME is on; a name under .test uses it only with managed: true", "directory", s.options.ACME.Issuers[0].Directory)
 		issuance.Run(ctx, issuance.Options{
 			ACME: s.options.ACME, Resolver: acme.Resolver(s.options.Domains.Resolver), Store: s.store, Logger: s.logger,
 			Publish: s.publishChallenges, Changed: s.certificateChanged, Tell: s.tellOfIssuance,

@@ -112,6 +112,9 @@ func (p *planner) judgeTenants() error {
 			// The check has just parsed the pairs. By the end of a batch they would have left its cache.
 			d.altered = alteredDomains(d.stored, d.next)
 		}
+		if c.refusal == nil && c.note == "" {
+			c.refusal = p.service.boundOrdered(d)
+		}
 		return nil
 	})
 }
