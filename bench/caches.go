@@ -35,6 +35,8 @@ func (l *lab) startCache(ctx context.Context, name, origin string, prefix ...str
 	case "varnish":
 		s.argv = slices.Concat(prefix, []string{
 			"varnishd", "-F", "-j", "none", "-n", s.path("state"), "-a", s.HTTP, "-T", s.Admin,
+			// As in http-cache-tests' own set-up: it invents no lifetime, and keeps what it can validate.
+			"-p", "default_ttl=0", "-p", "default_grace=0", "-p", "default_keep=3600",
 			"-b", origin, "-s", fmt.Sprint("malloc,", s.Cache),
 		})
 	default:

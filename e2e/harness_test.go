@@ -19,6 +19,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -94,8 +95,24 @@ type edge struct {
 
 // newEdge returns an edge that has not been started.
 func newEdge(t *testing.T, flags ...string) *edge {
-	const anyPort = "127.0.0.1:0"
-	return &edge{t: t, Data: t.TempDir(), Tenants: t.TempDir(), HTTP: anyPort, HTTPS: anyPort, Admin: anyPort, Flags: flags}
+	return &edge{t: t, Data: t.TempDir(), Tenants: t.TempDir(), HTTP: ownAddress(), HTTPS: ownAddress(), Admin: ownAddress(), Flags: flags}
+}
+
+var portsGiven atomic.Int64
+
+// ownAddress returns a free port below those that the kernel hands out, so that nothing
+// takes it while an edge restarts.
+func ownAddress() string {
+	const first, count, apart = 10_000, 22_000, 2_000
+	for {
+		address := fmt.Sprint("127.0.0.1:", first+(int64(os.Getpid())*apart+portsGiven.Add(1))%count)
+		// A listener would stay open for a moment in any child that is being started.
+		conn, err := net.Dial("tcp", address)
+		if err != nil {
+			return address
+		}
+		_ = conn.Close()
+	}
 }
 
 // startEdge runs an edge with four workers whose one file holds tenants.

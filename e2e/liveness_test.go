@@ -89,7 +89,6 @@ func TestLinkGivesItsAddressToTheNextSupervisor(t *testing.T) {
 		}
 	}
 	killProcess(t, e.Cmd.Process.Pid)
-	e.HTTP, e.HTTPS = "127.0.0.1:0", "127.0.0.1:0" // as they were given
 	e.start()
 	e.successor(old)
 	testkit.Receive(t, "the end of every old process", oldSilent)

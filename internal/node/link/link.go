@@ -90,6 +90,8 @@ func (l *link) serve(listener net.Listener, offers int) error {
 	if err != nil {
 		return err
 	}
+	var saving sync.WaitGroup
+	defer saving.Wait()
 	life, end := context.WithCancel(context.Background())
 	defer end()
 	l.life, l.port = life, listener.Addr().(*net.TCPAddr).AddrPort().Port()
@@ -99,7 +101,7 @@ func (l *link) serve(listener net.Listener, offers int) error {
 	l.recall()
 	l.publish()
 	go l.keepTime()
-	go l.keepLayers()
+	saving.Go(l.keepLayers)
 	go l.followTestimony(testified)
 	go l.accept(listener)
 	l.self.SetState(board.Running)
