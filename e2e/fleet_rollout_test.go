@@ -126,7 +126,8 @@ func TestFleetOutlivesOneOfTwoControls(t *testing.T) {
 func TestFleetServesThroughTheLossOfControlAgentAndSupervisor(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, "")
-	node := f.addNode("a", 0)
+	anyPorts := []string{"--http", "127.0.0.1:0", "--https", "127.0.0.1:0", "--admin", "127.0.0.1:0"}
+	node := f.addNode("a", 0, anyPorts...)
 	f.apply(saying("a", "0") + saying("cold", "cold"))
 	flow, version := node.startTraffic("a.test", "0", "1", "2", "3"), 0
 	takesChanges := func() {
@@ -152,7 +153,7 @@ func TestFleetServesThroughTheLossOfControlAgentAndSupervisor(t *testing.T) {
 	flow.flows()
 
 	// The same flags again: the ports stay only if the listeners themselves are passed on.
-	next := f.newNode("a", 0)
+	next := f.newNode("a", 0, anyPorts...)
 	next.Data = node.Data
 	next.start()
 	same(t, "the HTTP address", next.HTTP, node.HTTP)
