@@ -40,13 +40,10 @@ func (s *session) takeCredentials(g *gate, secure *tls.Conn, tenant *Tenant, pol
 		g.resume()
 	}
 	for _, certificate := range s.presented {
-		s.entry.Hold(certificateMemory + 4*len(certificate.Raw))
+		s.entry.Hold(mutual.Memory(certificate))
 	}
 	_, _ = s.judge(tenant, policy, time.Now())
 }
-
-// certificateMemory is what a parsed certificate takes, beyond copies of its text.
-const certificateMemory = 2 << 10
 
 // judge sets and returns the connection's standing under a policy.
 func (s *session) judge(tenant *Tenant, policy *tlsPolicy, now time.Time) (*standing, *message.Failure) {

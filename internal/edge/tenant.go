@@ -90,7 +90,7 @@ func (t *Tenant) Release() {
 	}
 }
 
-// Built returns the bytes that requests have had built from the image, such as compiled rules.
+// Built returns the bytes that requests have had built from the image, such as compiled rules and parsed CAs.
 func (t *Tenant) Built() int { return int(t.built.Load()) }
 
 func (t *Tenant) grow(bytes int) {

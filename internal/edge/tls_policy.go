@@ -51,7 +51,13 @@ func (t *Tenant) tlsPolicy(number uint32) *tlsPolicy {
 		policy.suites = append(policy.suites, config.CipherSuites(i))
 	}
 	if policy.clients != nil {
-		policy.check = sync.OnceValues(func() (*mutual.Check, error) { return mutual.NewCheck(policy.clients) })
+		policy.check = sync.OnceValues(func() (*mutual.Check, error) {
+			check, err := mutual.NewCheck(policy.clients)
+			if err == nil {
+				t.grow(check.Size)
+			}
+			return check, err
+		})
 	}
 	return t.tlsPolicies.keep(index, t.image.TlsPoliciesLength(), policy)
 }

@@ -25,6 +25,8 @@ const (
 	maxPresented, maxPresentedSize = 10, 32 << 10
 	// maxHint bounds the names of CAs that a handshake sends.
 	maxHint = 16 << 10
+	// nameMemory is what an allowed name takes, besides its text.
+	nameMemory = 96
 )
 
 // Flaw is why a client has no verified certificate. The numbers travel between workers.
@@ -78,6 +80,8 @@ type Check struct {
 	// Hint has the CAs to name in a handshake. It is nil where any certificate will do,
 	// or the names are too long.
 	Hint *x509.CertPool
+	// Size estimates the bytes that the Check holds beyond its image.
+	Size int
 }
 
 // NewCheck parses a policy's CAs. It keeps config.
@@ -90,6 +94,7 @@ func NewCheck(config *fb.ClientCheck) (*Check, error) {
 	for _, authority := range authorities {
 		c.roots.AddCert(authority)
 		hint += len(authority.RawSubject)
+		c.Size += Memory(authority)
 	}
 	if config.Enforced() && hint <= maxHint {
 		c.Hint = c.roots
@@ -97,9 +102,13 @@ func NewCheck(config *fb.ClientCheck) (*Check, error) {
 	for i := range config.NamesLength() {
 		name := string(config.Names(i))
 		c.names[name], c.hosts[strings.ToLower(name)] = true, true
+		c.Size += nameMemory + 2*len(name)
 	}
 	return c, nil
 }
+
+// Memory estimates the bytes that a parsed certificate takes.
+func Memory(certificate *x509.Certificate) int { return 2<<10 + 4*len(certificate.Raw) }
 
 // Admits reports whether a policy serves a client with this flaw.
 func Admits(config *fb.ClientCheck, flaw Flaw) bool {

@@ -3,6 +3,7 @@ package mutual
 import (
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"math/big"
 	"net/url"
 	"slices"
 	"strings"
@@ -112,4 +113,12 @@ func FuzzEscapedTextIsAHeaderValueAndReadsBack(f *testing.F) {
 			t.Errorf("%q became %q", text, escaped)
 		}
 	})
+}
+
+func TestSerialsHaveWholeBytes(t *testing.T) {
+	for serial, want := range map[int64]string{1: "01", 0xabc: "0abc", 0x8000: "8000"} {
+		if got := string(serialText(big.NewInt(serial))); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"iter"
+	"math/big"
 	"strconv"
 	"strings"
 
@@ -61,7 +62,7 @@ func describe(chain []*x509.Certificate, verified bool) (identity message.Header
 	add(family+"-Subject", appendEscaped(nil, distinguishedName(leaf.RawSubject, leaf.Subject), ""))
 	add(family+"-Issuer", appendEscaped(nil, distinguishedName(leaf.RawIssuer, leaf.Issuer), ""))
 	add(family+"-SAN", names)
-	add(family+"-Serial", leaf.SerialNumber.Append(nil, 16))
+	add(family+"-Serial", serialText(leaf.SerialNumber))
 	add(family+"-Fingerprint", fmt.Appendf(nil, "%x", sha256.Sum256(leaf.Raw)))
 	return identity
 }
@@ -116,4 +117,9 @@ func each[T any](yield func(kind, name string) bool, kind string, names []T) boo
 		}
 	}
 	return true
+}
+
+// serialText writes whole bytes, as OpenSSL and nginx do.
+func serialText(serial *big.Int) []byte {
+	return fmt.Appendf(nil, "%0*x", 2*len(serial.Bytes()), serial)
 }
