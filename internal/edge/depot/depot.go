@@ -107,6 +107,7 @@ func Open(options Options) *Depot {
 }
 
 // Partition returns a tenant's part, with a share of limit bytes, or the node's default for 0.
+// No share is larger than the node's cache.
 func (d *Depot) Partition(tenant string, limit int64) *Partition {
 	d.mu.Lock()
 	p := d.partitions[tenant].Value()
@@ -120,7 +121,14 @@ func (d *Depot) Partition(tenant string, limit int64) *Partition {
 	}
 	d.mu.Unlock()
 	limit = cmp.Or(limit, d.Share)
-	if limit = min(limit, cmp.Or(d.Size, limit)); p.limit.Swap(limit) > limit && d.Dir != "" {
+	size := cmp.Or(d.Size, limit)
+	if d.Size == 0 && d.Dir != "" {
+		p.enter()
+		disk, _ := d.space() // one that cannot be measured is boundless
+		p.leave()
+		size = disk.size
+	}
+	if limit = min(limit, size); p.limit.Swap(limit) > limit && d.Dir != "" {
 		p.tend()
 	}
 	return p

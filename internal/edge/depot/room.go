@@ -3,6 +3,7 @@ package depot
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"sync"
 	"time"
@@ -21,7 +22,7 @@ const (
 	retryAfter = 50 * time.Millisecond
 )
 
-var errReserve = errors.New("the free space is down to what is kept for the node's own data")
+var errReserve = fmt.Errorf("%w, but for what is kept for the node's own data", unix.ENOSPC)
 
 // space is the state of the disk.
 type space struct {
@@ -74,7 +75,7 @@ func (p *Partition) charge(more, total int64) error {
 		err = ErrNoRoom
 		p.tend()
 	case more > disk.spare || disk.inodes < 1:
-		err = d.failure(errors.Join(unix.ENOSPC, errReserve))
+		err = d.failure(errReserve)
 	default:
 		account.Used.Add(more)
 		account.Credit.Add(-more)

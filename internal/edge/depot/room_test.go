@@ -123,3 +123,13 @@ func TestTheWaterLevel(t *testing.T) {
 		}
 	}
 }
+
+func TestNoShareIsLargerThanTheNodesCache(t *testing.T) {
+	t.Parallel()
+	d := Open(Options{Dir: t.TempDir()})
+	disk, err := d.space()
+	must(t, err)
+	if got := d.Partition("shop", 1<<60).Limit(); got != disk.size {
+		t.Errorf("the share is %d bytes of a cache of %d", got, disk.size)
+	}
+}
