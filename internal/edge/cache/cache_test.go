@@ -198,7 +198,7 @@ func TestUnsharedResponsesMeetConditionsAndRanges(t *testing.T) {
 			t.Errorf("status %d, want 304", v.status)
 		}
 	}
-	s.expectAsked(5) // only the first range is asked for twice
+	s.expectAsked(4)
 }
 
 func TestStale(t *testing.T) {

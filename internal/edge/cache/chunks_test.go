@@ -148,6 +148,24 @@ func TestRangesFetchOnlyTheirChunks(t *testing.T) {
 	o.expectRanges(t, "bytes=3000-3999", "")
 }
 
+func TestARangeThatIsNotStoredIsCutFromItsChunk(t *testing.T) {
+	t.Parallel()
+	for asked, trips := range map[string]int64{
+		"bytes=0-1": 1, "bytes=1400-1700": 1, "bytes=0-332": 1, "bytes=1000-1999": 1, "bytes=2100-": 1, "bytes=-7": 1,
+		"bytes=0-": 2, "bytes=990-1010": 2,
+	} {
+		o := &object{length: 2500}
+		s := newSite(t, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Set-Cookie", "a=1")
+			o.serve(w, r)
+		})
+		v := s.ask("GET /", "Range: "+asked)
+		if err := o.check(v, asked); err != nil || !v.ended || v.status != 206 || v.length != int64(len(v.text())) || s.asked.Load() != trips {
+			t.Errorf("%s: status %d of length %d after %d trips, want %d: %v", asked, v.status, v.length, s.asked.Load(), trips, err)
+		}
+	}
+}
+
 func TestAWholeBodyIsFetchedOnce(t *testing.T) {
 	t.Parallel()
 	for _, length := range []int{0, 999, 1000, 1001, 2000, 4321} {

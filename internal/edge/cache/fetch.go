@@ -76,6 +76,8 @@ type fetch struct {
 	loans chan *loan
 	left  chan struct{}
 	loan  *loan
+	// window, unless nil, is the part of a passing response that its request asked for.
+	window *spec.Span
 	// failure is the origin's, and is set before done is closed.
 	failure *message.Failure
 	done    chan struct{}

@@ -61,7 +61,7 @@ func (f *fetch) Head(response *message.Response) error {
 			return f.open()
 		}
 	}
-	if o.kind = passing; f.sent != nil && (response.Status == 206 || response.Status == 416) {
+	if o.kind = passing; f.sent != nil && (response.Status == 206 || response.Status == 416) && !f.narrow(response, &terms) {
 		o.kind = declined
 		f.publish(o)
 		return errEnough
@@ -114,6 +114,21 @@ func (f *fetch) measure(response *message.Response, r *record, terms *spec.Terms
 	return span, ok
 }
 
+// narrow makes the answer to a widened range that of the request's own, if it holds all of that.
+func (f *fetch) narrow(response *message.Response, terms *spec.Terms) bool {
+	got, length, sound := f.sent.Answers(response)
+	wanted, within := f.ask.Range.Within(length)
+	held := response.Status == 206 && sound && within && wanted.First >= got.First && wanted.End <= got.End
+	if !held || f.ask.Conditional() || !f.ask.RangeApplies(&terms.Validators) {
+		return false
+	}
+	header := slices.DeleteFunc(slices.Clone(response.Header), func(field message.Field) bool { return misleads(field, 206) })
+	response.Header = append(header, message.NewField(contentRangeName, spec.AppendContentRange(nil, wanted, length)))
+	response.Length, f.window, f.end = wanted.Length(), &wanted, got.End
+	f.at.Store(got.First)
+	return true
+}
+
 // passOn gives the response to the request that began the fetch, if that takes it.
 func (f *fetch) passOn(response *message.Response, o outcome) error {
 	o.response = response
@@ -121,6 +136,7 @@ func (f *fetch) passOn(response *message.Response, o outcome) error {
 	if err := f.borrow(); err != nil {
 		return err
 	}
+	f.loan.window = f.window
 	f.loan.err = f.loan.to.Head(response)
 	return f.loan.err
 }

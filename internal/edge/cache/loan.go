@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/cespare/xxhash/v2"
@@ -24,6 +25,8 @@ type loan struct {
 	// of the body, which shrinks as that is sent.
 	whole bool
 	span  spec.Span
+	// window, unless nil, is all of the body that a whole response is to have.
+	window *spec.Span
 	// last says that the body must end with span. Its final byte is held back until it has.
 	last bool
 	held []byte
@@ -58,10 +61,17 @@ func (l *loan) flush() error {
 
 // write takes the piece of the body that starts at an offset.
 func (l *loan) write(piece []byte, at int64) error {
+	end := at + int64(len(piece))
+	if l.window != nil {
+		if wanted := cut(piece, at, *l.window); len(wanted) > 0 && l.send(wanted) != nil || end <= l.window.End {
+			return l.err
+		}
+		l.err = l.to.End(nil)
+		return cmp.Or(l.err, errEnough)
+	}
 	if l.whole {
 		return l.send(piece)
 	}
-	end := at + int64(len(piece))
 	if p := l.proof; p != nil {
 		if _, _ = p.got.Write(cut(piece, at, spec.Span{First: p.first, End: l.span.First})); end < l.span.First {
 			return nil
