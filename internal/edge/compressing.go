@@ -73,6 +73,13 @@ func (o compressionOwner) Work(piece func() error) error {
 	return err
 }
 
+func (o compressionOwner) Wait(wait func()) {
+	phase := o.c.crumb.Phase()
+	o.c.crumb.Enter(board.Forwarding)
+	wait()
+	o.c.crumb.Enter(phase)
+}
+
 func (o compressionOwner) Hold(bytes int) { o.c.charge.Hold(bytes) }
 
 func (o compressionOwner) Variants() *depot.Partition {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	flatbuffers "github.com/google/flatbuffers/go"
 	"pgregory.net/rapid"
@@ -197,6 +199,42 @@ func TestVariants(t *testing.T) {
 	ask(Brotli, "two", false)
 }
 
+func TestACrowdWithNoEncodersSharesOneVariant(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		owner, quota := alone{depot.Open(depot.Options{}).Partition("shop", 0)}, new(Quota)
+		for quota.take("", false) {
+		}
+		head := func(name string, length int64) *Responder {
+			r, _ := responderFor("GET", "Accept-Encoding: br", owner)
+			response := html("")
+			r.Quota, response.Stored, response.Length = quota, []byte(name), length
+			if err := r.Head(response); err != nil {
+				t.Error(err)
+			}
+			return r
+		}
+		expect := func(name string, length int64, coding Coding, wait time.Duration) {
+			began := time.Now()
+			if r := head(name, length); r.Coding != coding || time.Since(began) != wait {
+				t.Errorf("%s came in %s after %v, want %s after %v", name, r.Coding, time.Since(began), coding, wait)
+			}
+		}
+		length := int64(len(page))
+		maker := head("prompt", length)
+		go expect("prompt", length, Brotli, 0)
+		synctest.Wait()
+		if err := errors.Join(maker.Write(page), maker.End(nil)); err != nil {
+			t.Error(err)
+		}
+
+		maker = head("stalled", length)
+		defer maker.Release()
+		expect("stalled", message.UnknownLength, Identity, 0)
+		expect("stalled", length, Identity, patience)
+		expect("stalled", length, Identity, 0)
+	})
+}
+
 type switchedOff struct{ alone }
 
 func (switchedOff) Attempt(func() error) error { return errors.New("off") }
@@ -204,7 +242,7 @@ func (switchedOff) Attempt(func() error) error { return errors.New("off") }
 func TestWithNoEncoderAResponseGoesAsItIs(t *testing.T) {
 	off, offTo := responderFor("GET", "Accept-Encoding: gzip", switchedOff{})
 	busy, busyTo := responderFor("GET", "Accept-Encoding: gzip", alone{})
-	for busy.Quota.take("") {
+	for busy.Quota.take("", false) {
 	}
 	for r, to := range map[*Responder]*sink{off: offTo, busy: busyTo} {
 		send(t, r, html(`ETag: "a"`), page)
@@ -219,7 +257,7 @@ func TestTenantsCannotTakeAllEncoders(t *testing.T) {
 	var got []int
 	for _, tenant := range []string{"a", "b", "c"} {
 		n := 0
-		for ; quota.take(tenant); n++ {
+		for ; quota.take(tenant, false); n++ {
 		}
 		got = append(got, n)
 	}

@@ -4,8 +4,9 @@ import "sync"
 
 // How many responses a worker compresses at once. The rest go as they are.
 const (
-	// maxForTenant is for one tenant.
-	maxForTenant = 32
+	// maxForTenant is for one tenant, which has forKeeping more for bodies that are to be
+	// kept, since each of those spares all later requests an encoder.
+	maxForTenant, forKeeping = 32, 8
 	// Past crowded, only a tenant with fewer than assured gets another, up to maxForWorker.
 	crowded, assured, maxForWorker = 48, 2, 96
 )
@@ -17,10 +18,14 @@ type Quota struct {
 	held  map[string]int
 }
 
-func (q *Quota) take(tenant string) bool {
+func (q *Quota) take(tenant string, keeping bool) bool {
+	most := maxForTenant
+	if keeping {
+		most += forKeeping
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if own := q.held[tenant]; own >= maxForTenant || q.total >= maxForWorker || q.total >= crowded && own >= assured {
+	if own := q.held[tenant]; own >= most || q.total >= maxForWorker || q.total >= crowded && own >= assured {
 		return false
 	}
 	if q.held == nil {

@@ -17,6 +17,8 @@ type Owner interface {
 	Attempt(start func() error) error
 	// Work runs a piece of it, in the tenant's turn.
 	Work(piece func() error) error
+	// Wait runs what only waits for other requests.
+	Wait(wait func())
 	// Hold charges the tenant for more memory, or for less.
 	Hold(bytes int)
 	// Variants returns where the tenant's compressed bodies are kept, or nil.
@@ -67,27 +69,27 @@ func (r *Responder) Head(response *message.Response) error {
 		r.head = message.Response{Status: 304, Length: message.UnknownLength}
 		return r.skip(response, tag)
 	}
-	var variant *depot.Item
+	var kept *depot.Item
 	if r.Owner.Attempt(func() (err error) {
-		variant, err = r.start(coding, response.Stored)
+		kept, err = r.start(coding, response)
 		return err
 	}) != nil {
 		r.Release()
 		return r.Responder.Head(response)
 	}
-	if variant == nil && r.encoder == nil && !r.Request.Is("HEAD") {
+	if kept == nil && r.encoder == nil && !r.Request.Is("HEAD") {
 		return r.Responder.Head(response)
 	}
 	r.Coding, r.head = coding, message.Response{Status: response.Status, Reason: response.Reason, Length: message.UnknownLength}
 	response.Header = append(response.Header, message.Field{Name: encodingName, Value: codingNames[coding]})
-	if variant == nil {
+	if kept == nil {
 		return r.sendHead(response, tag)
 	}
-	r.head.Length, _ = variant.Length()
+	r.head.Length, _ = kept.Length()
 	if err := r.skip(response, tag); err != nil || r.Request.Is("HEAD") {
 		return err
 	}
-	_, err := variant.Send(context.Background(), r.Responder, 0, -1)
+	_, err := kept.Send(context.Background(), r.Responder, 0, -1)
 	return err
 }
 
@@ -116,20 +118,23 @@ func (r *Responder) skip(response *message.Response, tag []byte) error {
 }
 
 // start finds the stored variant, or else takes an encoder if one is needed and free.
-func (r *Responder) start(coding Coding, stored []byte) (*depot.Item, error) {
-	var variants *depot.Partition
-	var key []byte
-	if len(stored) > 0 {
-		variants, key = r.Owner.Variants(), variantKey(r.key[:0], coding, stored)
+func (r *Responder) start(coding Coding, response *message.Response) (*depot.Item, error) {
+	var v variant
+	if len(response.Stored) > 0 {
+		v = variant{r.Owner.Variants(), variantKey(r.key[:0], coding, response.Stored)}
 	}
-	if variant := wholeVariant(variants, key); variant != nil {
-		return variant, nil
+	if item := v.whole(); item != nil || r.Request.Is("HEAD") {
+		return item, nil
 	}
-	if r.Request.Is("HEAD") || !r.Quota.take(r.Tenant) {
-		return nil, nil //nolint:nilnil // neither
+	if r.fill = v.claim(); !r.Quota.take(r.Tenant, r.fill != nil) {
+		// Most of a crowd finds no encoder. A stream, which has no length, waits for nothing.
+		if r.Release(); v.partition != nil && response.Length != message.UnknownLength {
+			r.Owner.Wait(v.await)
+		}
+		return v.whole(), nil
 	}
 	effort := quick
-	if r.fill = beginVariant(variants, key); r.fill != nil {
+	if r.fill = begin(r.fill); r.fill != nil {
 		effort = thorough
 	}
 	r.held = kinds[coding][effort].size

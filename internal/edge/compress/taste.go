@@ -53,5 +53,6 @@ type alone struct{ variants *depot.Partition }
 
 func (alone) Attempt(start func() error) error { return start() }
 func (alone) Work(piece func() error) error    { return piece() }
+func (alone) Wait(wait func())                 { wait() }
 func (alone) Hold(int)                         {}
 func (a alone) Variants() *depot.Partition     { return a.variants }

@@ -2,6 +2,7 @@ package depot
 
 import (
 	"container/list"
+	"context"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -41,6 +42,19 @@ func (it *Item) Length() (n int64, whole bool) {
 		}
 	}
 	return b.size, true
+}
+
+// Wait returns once the item is whole, or else with an ErrLost or the context's error.
+func (it *Item) Wait(ctx context.Context) error {
+	for {
+		s, whole := it.body.latest()
+		if whole || s.lost != nil {
+			return s.lost
+		}
+		if err := it.body.await(ctx, s.size); err != nil {
+			return err
+		}
+	}
 }
 
 // Check reports, with an ErrLost, that a Send from offset would fail at once. From the start
