@@ -46,7 +46,8 @@ func (s *Service) newChoice(host string, managed *bool, now time.Time) *choice {
 	return &choice{now: now, refused: isFalse(managed), eager: isTrue(managed), ordered: !isFalse(managed) && s.usesACME(host, managed)}
 }
 
-// loadChoice returns enough of the choice to tell its winner, for a host as some version of a tenant lists it.
+// loadChoice returns the choice for a host as some version of a tenant lists it. It reads the
+// managed certificate only where that is to be weighed against an import.
 func (s *Service) loadChoice(tx *store.Tx, name string, listed []tenant.Domain, now time.Time) (*choice, error) {
 	g := outlineOf(listed)
 	c := s.newChoice(g.host, g.managed, now)
@@ -54,7 +55,7 @@ func (s *Service) loadChoice(tx *store.Tx, name string, listed []tenant.Domain, 
 	if c.own = c.kept.Term; g.digest != c.kept.Digest {
 		c.own = readGiven(listed).own
 	}
-	if err != nil || c.unrivalled() {
+	if err != nil || c.unrivalled() || c.unimported() {
 		return c, err
 	}
 	return c, c.loadManaged(tx, g.host)
@@ -62,6 +63,9 @@ func (s *Service) loadChoice(tx *store.Tx, name string, listed []tenant.Domain, 
 
 // unrivalled reports whether the document's own certificate wins, whatever others the store has.
 func (c *choice) unrivalled() bool { return present(c.own) && !c.ending(c.own) && !c.eager }
+
+// unimported reports whether any managed certificate wins, for want of another.
+func (c *choice) unimported() bool { return !present(c.own) && !present(c.kept.Term) }
 
 func (c *choice) loadKept(tx *store.Tx, name, host string, imported bool) (err error) {
 	if imported || c.ordered {

@@ -45,6 +45,9 @@ func TestAChoiceIsValidIfItCanBeAndHoldsUntilItsNextLook(t *testing.T) {
 		if c.unrivalled() && (c.winner() != servesOwn || c.wanted()) {
 			r.Fatalf("%s serves in place of an import that has no rival", c.winner())
 		}
+		if c.unimported() && (c.winner() == servesManaged) != present(c.managed) {
+			r.Fatalf("%s serves where there is no import", c.winner())
+		}
 		later := c
 		if later.now = c.next().Add(-time.Second); c.next().IsZero() {
 			later.now = now.Add(1000 * day)

@@ -140,19 +140,18 @@ func (p *feedPage) certify(entry *wire.Entry, document *tenant.Document) error {
 			return err
 		}
 		var pair tenant.KeyPair
-		switch c.winner() {
-		case servesManaged:
+		winner := c.winner()
+		switch {
+		case winner == servesManaged, c.unimported():
 			pair, _, err = p.tx.Certificate(host)
-		case servesKept:
+		case winner == servesKept:
 			pair, err = kept.of(p.tx, host, c.kept.Version)
-		case servesNone:
-			if c.ordered {
-				entry.Awaiting = append(entry.Awaiting, host)
-			}
-		case servesOwn:
 		}
 		if err != nil {
 			return err
+		}
+		if winner == servesNone && pair.Cert == "" && c.ordered {
+			entry.Awaiting = append(entry.Awaiting, host)
 		}
 		if pair.Cert != "" {
 			if entry.Managed == nil {

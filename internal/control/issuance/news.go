@@ -18,7 +18,7 @@ const (
 	// announceMark, and a tenant, hold the earliest time at which nodes are told of its certificates again.
 	announceMark = "announce "
 	// Nodes build a tenant's whole image each time, so the pause is announcePause for each of its hosts, up to announceHosts.
-	announcePause = 500 * time.Microsecond
+	announcePause = time.Millisecond
 	announceHosts = 20_000
 	summaryEvery  = 10 * time.Second
 )
