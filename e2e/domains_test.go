@@ -86,13 +86,14 @@ routes: [{respond: {body: shop}}, {domains: www.example.org, paths: /own, respon
 	give(-time.Minute, `"managed": false, "tls": {"min_version": 1.3}, `)
 	heard("certificate.expired")
 	operator.want(0, "has expired", "status")
+	domainsCall(operator, "GET /metrics", "", 200, `expiry_timestamp_seconds{host="www.example.org",tenant="shop"}`)
 	give(24*time.Hour, "")
 	domainsCall(owner, "GET /v1/tenants/shop", "", 200, `"managed":false,"tls":{"min_version":"1.3"}`)
 	owner.want(0, "back to version 2", "rollback", "shop")
 	conn, err := tls.Dial("tcp", e.HTTPS, e.tlsConfig("www.example.org", ca))
 	testkit.Check(t, err)
 	defer conn.Close()
-	domainsCall(operator, "GET /metrics", "", 200, fmt.Sprintf(`expiry_timestamp_seconds{host="www.example.org",tenant="shop"} %g`,
+	domainsCall(operator, "GET /metrics", "", 200, fmt.Sprintf(`soonest_expiry_timestamp_seconds %g`,
 		float64(conn.ConnectionState().PeerCertificates[0].NotAfter.Unix())))
 	operator.want(1, "ACME is off", "certs", "renew", "--all")
 }

@@ -106,6 +106,9 @@ func TestAnImportServesUntilACMEReplacesIt(t *testing.T) {
 		step(certified("", ending, new(false)), false, own)
 		step(certified("", ending, nil), true, own)
 		step(certified("", fresh, nil), false, own)
+		if c := f.domain(host, "").Certificate; !strings.Contains(c.Note, "managed: true") {
+			f.t.Errorf("nothing says when ACME takes over: %+v", c)
+		}
 		step(certified("", own, nil), true, fresh)
 		step(certified("", fresh, new(true)), true, own)
 		f.issue(issued)

@@ -112,7 +112,7 @@ func (d *describer) assess(host string, c *choice) (_ wire.Certificate, trouble 
 		}
 		addIssuance(&described, &i)
 	} else if c.ordered {
-		described.NextAttempt = endBegins(term)
+		described.NextAttempt, described.Note = endBegins(term), "ACME replaces it near its end, or at once with managed: true"
 	}
 	trouble = described.LastError != "" || present(term) && !c.now.Before(c.warnFrom())
 	switch {

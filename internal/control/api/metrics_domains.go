@@ -9,7 +9,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-// expirySeries is how many hosts have a series of their own.
+// expirySeries is how many hosts can have a series of their own. A sound one has none.
 const expirySeries = 100
 
 // domainSeries are those of certificates. What they cost does not grow with the number of domains.
@@ -21,7 +21,7 @@ func newDomainSeries() domainSeries {
 		trouble: prometheus.NewDesc("bulkhead_control_domains_in_trouble", "Domains that someone has to act on.", nil, nil),
 		soonest: prometheus.NewDesc("bulkhead_control_certificate_soonest_expiry_timestamp_seconds", "When the first certificate in service expires.", nil, nil),
 		expiry: prometheus.NewDesc("bulkhead_control_certificate_expiry_timestamp_seconds",
-			"When a domain's certificate expires, for the 100 that do so first.", []string{"host", "tenant"}, nil),
+			"When a domain's certificate expires, for those in trouble among the 100 that do so first.", []string{"host", "tenant"}, nil),
 	}
 }
 
@@ -45,6 +45,8 @@ func (d domainSeries) collect(out chan<- prometheus.Metric, service *control.Ser
 		if i == 0 {
 			out <- prometheus.MustNewConstMetric(d.soonest, prometheus.GaugeValue, at)
 		}
-		out <- prometheus.MustNewConstMetric(d.expiry, prometheus.GaugeValue, at, domain.Host, domain.Tenant)
+		if domain.Trouble {
+			out <- prometheus.MustNewConstMetric(d.expiry, prometheus.GaugeValue, at, domain.Host, domain.Tenant)
+		}
 	}
 }
