@@ -118,6 +118,10 @@ func TestAnImportServesUntilACMEReplacesIt(t *testing.T) {
 		step(certified("", f.lasting(host, -day, 60*day), new(true)), true, own)
 		step(certified("", fresh, nil), false, own)
 		step(certified("", ending, nil), true, issued)
+		step(certified("", own, new(false)), false, issued)
+		if c := f.domain(host, "").Certificate; !strings.Contains(c.Note, "not be renewed") {
+			f.t.Errorf("nothing says that it will run out: %+v", c)
+		}
 		step(certified("", ending, new(false)), false, own)
 
 		// Time alone brings the end of an import near.

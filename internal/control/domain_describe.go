@@ -125,6 +125,8 @@ func (d *describer) assess(host string, c *choice) (_ wire.Certificate, trouble 
 			"so this domain serves plain HTTP only; give it a cert and key, or start control with --acme-email"
 	case described.Source == wire.SourceLocalCA && !c.ordered && !c.refused && d.usesACME(host, new(true)):
 		described.Note = "a name under .test gets its certificate by ACME only with managed: true"
+	case described.Source == wire.SourceACME && !c.ordered:
+		described.Note = "it will not be renewed, since ACME is off for this domain; " + fix
 	case winner == servesKept && !present(c.own):
 		described.Note = "the tenant's last certificate serves until ACME has replaced it"
 	case winner != servesOwn && present(c.own) && c.ending(c.own) && described.Source != wire.SourceACME:
