@@ -189,6 +189,31 @@ func TestValidationWithACookie(t *testing.T) {
 	})
 }
 
+type recovering struct{ *site }
+
+func (r recovering) Go(job func()) {
+	r.site.Go(func() {
+		defer func() { _ = recover() }()
+		job()
+	})
+}
+
+func TestAFetchThatPanicsCostsOnlyATrip(t *testing.T) {
+	t.Parallel()
+	s, v := newSite(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Surrogate-Capability") != "" {
+			panic("a fault in the fetch")
+		}
+		headers(minute)(w, r)
+	}), new(visit)
+	x := Exchange{Order: s.order(0, v, "GET /")}
+	x.Owner = recovering{s}
+	defer x.Reset()
+	if failure := x.Serve(); failure != nil || v.says() != "fwd=bypass; detail=switched-off" || v.text() != "response 1" {
+		t.Errorf("got %q with %s: %v", v.text(), v.says(), failure)
+	}
+}
+
 func TestUnsharedResponsesMeetConditionsAndRanges(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, headers("Cache-Control: private", `ETag: "a"`))

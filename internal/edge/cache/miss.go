@@ -80,6 +80,9 @@ func (x *Exchange) lead(o *outcome) (done bool, failure *message.Failure) {
 		if done, failure = x.rescue(o); done {
 			return true, failure
 		}
+		if o.failure == errBroken {
+			return true, x.Skip()
+		}
 		if o.kind == failed {
 			return true, o.failure
 		}

@@ -121,14 +121,20 @@ func (g *Group) attempt(t *Trip, m *member, now time.Time, newSession bool) *mes
 			g.startSession(response, m, t.Secure)
 		}
 		t.SessionFields = len(response.Header) - own
-		failure = x.deliver(response)
+		return m.deliver(x, c, response)
+	}
+}
+
+// deliver frees the connection even if the client panics, which a breaker outlives.
+func (m *member) deliver(x *exchange, c *conn, response *message.Response) *message.Failure {
+	defer func() {
 		if x.end() {
 			m.pool.put(c)
 		} else {
 			c.drop()
 		}
-		return failure
-	}
+	}()
+	return x.deliver(response)
 }
 
 // Relay carries out the trip over an HTTP/1 connection to another worker, and
