@@ -114,21 +114,6 @@ func (f *fetch) measure(response *message.Response, r *record, terms *spec.Terms
 	return span, ok
 }
 
-// narrow makes the answer to a widened range that of the request's own, if it holds all of that.
-func (f *fetch) narrow(response *message.Response, terms *spec.Terms) bool {
-	got, length, sound := f.sent.Answers(response)
-	wanted, within := f.ask.Range.Within(length)
-	held := response.Status == 206 && sound && within && wanted.First >= got.First && wanted.End <= got.End
-	if !held || f.ask.Conditional() || !f.ask.RangeApplies(&terms.Validators) {
-		return false
-	}
-	header := slices.DeleteFunc(slices.Clone(response.Header), func(field message.Field) bool { return misleads(field, 206) })
-	response.Header = append(header, message.NewField(contentRangeName, spec.AppendContentRange(nil, wanted, length)))
-	response.Length, f.window, f.end = wanted.Length(), &wanted, got.End
-	f.at.Store(got.First)
-	return true
-}
-
 // passOn gives the response to the request that began the fetch, if that takes it.
 func (f *fetch) passOn(response *message.Response, o outcome) error {
 	o.response = response

@@ -3,6 +3,7 @@ package cache
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -111,4 +112,19 @@ func (l *loan) end(at int64, trailer message.Header) error {
 		return l.send(l.held)
 	}
 	return nil
+}
+
+// narrow makes the answer to a widened range that of the request's own, if it holds all of that.
+func (f *fetch) narrow(response *message.Response, terms *spec.Terms) bool {
+	got, length, sound := f.sent.Answers(response)
+	wanted, within := f.ask.Range.Within(length)
+	held := response.Status == 206 && sound && within && wanted.First >= got.First && wanted.End <= got.End
+	if !held || f.ask.Conditional() || !f.ask.RangeApplies(&terms.Validators) {
+		return false
+	}
+	response.Header = slices.DeleteFunc(slices.Clone(response.Header), func(field message.Field) bool { return misleads(field, 206) })
+	response.Header = append(response.Header, message.NewField(contentRangeName, spec.AppendContentRange(nil, wanted, length)))
+	response.Length, f.window, f.end = wanted.Length(), &wanted, got.End
+	f.at.Store(got.First)
+	return true
 }

@@ -257,7 +257,8 @@ func TestTenantsCannotTakeAllEncoders(t *testing.T) {
 	var got []int
 	for _, tenant := range []string{"a", "b", "c"} {
 		n := 0
-		for ; quota.take(tenant, false); n++ {
+		for quota.take(tenant, false) {
+			n++
 		}
 		got = append(got, n)
 	}
