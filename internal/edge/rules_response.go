@@ -101,12 +101,12 @@ func (e *responseEditor) Write(piece []byte) error {
 	return e.Responder.Write(piece)
 }
 
-// WriteFile implements message.FileWriter.
-func (e *responseEditor) WriteFile(span message.Span) (int64, error) {
+// WriteSpan implements message.SpanWriter.
+func (e *responseEditor) WriteSpan(span message.Span) (int64, error) {
 	if e.replaced {
-		return 0, message.ErrNoFiles
+		return 0, message.ErrNoSpans
 	}
-	return message.WriteFile(e.Responder, span)
+	return message.WriteSpan(e.Responder, span)
 }
 
 func (e *responseEditor) End(trailer message.Header) error {

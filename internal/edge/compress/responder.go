@@ -163,12 +163,12 @@ func (r *Responder) Write(text []byte) error {
 	return nil
 }
 
-// WriteFile implements message.FileWriter.
-func (r *Responder) WriteFile(span message.Span) (int64, error) {
+// WriteSpan implements message.SpanWriter.
+func (r *Responder) WriteSpan(span message.Span) (int64, error) {
 	if r.skipping || r.encoder != nil {
-		return 0, message.ErrNoFiles
+		return 0, message.ErrNoSpans
 	}
-	return message.WriteFile(r.Responder, span)
+	return message.WriteSpan(r.Responder, span)
 }
 
 // step has the encoder work, and passes on what it makes.

@@ -102,7 +102,7 @@ func (c *client) Flush() error {
 	return nil
 }
 
-func (c *client) WriteFile(span message.Span) (int64, error) {
+func (c *client) WriteSpan(span message.Span) (int64, error) {
 	if len(span) == 0 {
 		return 100_000, nil
 	}

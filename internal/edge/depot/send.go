@@ -91,9 +91,9 @@ func (s *sender) send(offset, n int64) (int64, error) {
 	b := s.item.body
 	if !s.noFiles {
 		if c := b.borrowCopy(); c != nil {
-			took, err := message.WriteFile(s.to, c.pages[offset:offset+n])
+			took, err := message.WriteSpan(s.to, c.pages[offset:offset+n])
 			c.release()
-			if s.noFiles = errors.Is(err, message.ErrNoFiles); !s.noFiles {
+			if s.noFiles = errors.Is(err, message.ErrNoSpans); !s.noFiles {
 				if s.room = 0; err == nil && took < n {
 					err = s.awaitRoom()
 				}
@@ -127,7 +127,7 @@ func (s *sender) send(offset, n int64) (int64, error) {
 
 func (s *sender) awaitRoom() (err error) {
 	s.pin() // the item may be replaced during the wait
-	if s.room, err = message.WriteFile(s.to, nil); errors.Is(err, message.ErrNoFiles) {
+	if s.room, err = message.WriteSpan(s.to, nil); errors.Is(err, message.ErrNoSpans) {
 		s.room, err = blindRoom, nil
 	}
 	s.room = max(s.room, 1)

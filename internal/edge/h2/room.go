@@ -2,11 +2,11 @@ package h2
 
 import "github.com/bulkhead/bulkhead/internal/edge/message"
 
-// WriteFile implements message.FileWriter. It takes no span, but tells of room: in the
+// WriteSpan implements message.SpanWriter. It takes no span, but tells of room: in the
 // windows, and in the socket, so that nothing need queue here for a slow client.
-func (x *exchange) WriteFile(span message.Span) (int64, error) {
+func (x *exchange) WriteSpan(span message.Span) (int64, error) {
 	if len(span) > 0 || x.bodiless {
-		return 0, message.ErrNoFiles
+		return 0, message.ErrNoSpans
 	}
 	c := x.conn
 	c.mu.Lock()

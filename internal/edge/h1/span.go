@@ -2,8 +2,8 @@ package h1
 
 import "github.com/bulkhead/bulkhead/internal/edge/message"
 
-// WriteFile implements message.FileWriter. TLS and chunks need the bytes themselves.
-func (x *exchange) WriteFile(span message.Span) (int64, error) {
+// WriteSpan implements message.SpanWriter. TLS and chunks need the bytes themselves.
+func (x *exchange) WriteSpan(span message.Span) (int64, error) {
 	stream := &x.conn.stream
 	switch {
 	case len(span) == 0:
@@ -18,7 +18,7 @@ func (x *exchange) WriteFile(span message.Span) (int64, error) {
 	case x.bodiless:
 		return int64(len(span)), nil
 	case stream.TLS != nil || x.out.chunked:
-		return 0, message.ErrNoFiles
+		return 0, message.ErrNoSpans
 	}
 	defer x.out.release()
 	sent, err := stream.SendPages(x.out.pending, span)
