@@ -62,7 +62,7 @@ type options struct {
 var (
 	// comparisons are the sections that measure each of --proxies.
 	comparisons = []string{"cpu", "allocs", "memory", "scale", "flood", "workers"}
-	// fleetSections measure Bulkhead alone.
+	// fleetSections take no notice of --proxies.
 	fleetSections = []string{
 		"outages", "quarantine", "wildcard", "verdicts", "culprits", "growth", "idle", "quiet",
 		"poison", "stages", "shield", "kills", "crashes", "template", "empty", "million",
@@ -110,7 +110,7 @@ func (s *byteSize) UnmarshalText(text []byte) error {
 
 func main() {
 	var o options
-	kong.Parse(&o, kong.Name("go run ./bench"), kong.Description("Measure Bulkhead beside nginx, HAProxy and Caddy, and its containment, rollouts and recovery."))
+	kong.Parse(&o, kong.Name("go run ./bench"), kong.Description("Measure Bulkhead beside nginx, HAProxy, Caddy and Varnish, and its containment, rollouts and recovery."))
 
 	// Neither a signal nor a closed output may end the run before its clean-up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
