@@ -25,7 +25,7 @@ func domainsCall(h accessHolder, line, body string, status int, part string) str
 	request, err := http.NewRequest(method, "http://"+h.edge.Admin+path, strings.NewReader(body))
 	testkit.Check(t, err)
 	request.Header.Set("Authorization", "Bearer "+h.token)
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // readReply does.
+	response, err := http.DefaultClient.Do(request)
 	got := readReply(t, response, err)
 	if got.StatusCode != status || !strings.Contains(got.Text, part) {
 		t.Errorf("%s: got %d, want %d with %q:\n%s", line, got.StatusCode, status, part, got.Text)
