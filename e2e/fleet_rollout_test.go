@@ -126,7 +126,6 @@ func TestFleetOutlivesOneOfTwoControls(t *testing.T) {
 func TestFleetServesThroughTheLossOfControlAgentAndSupervisor(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, "")
-	anyPorts := []string{"--http", "127.0.0.1:0", "--https", "127.0.0.1:0", "--admin", "127.0.0.1:0"}
 	node := f.addNode("a", 0, anyPorts...)
 	f.apply(saying("a", "0") + saying("cold", "cold"))
 	flow, version := node.startTraffic("a.test", "0", "1", "2", "3"), 0

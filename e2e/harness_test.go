@@ -98,6 +98,9 @@ func newEdge(t *testing.T, flags ...string) *edge {
 	return &edge{t: t, Data: t.TempDir(), Tenants: t.TempDir(), HTTP: ownAddress(), HTTPS: ownAddress(), Admin: ownAddress(), Flags: flags}
 }
 
+// anyPorts are the flags that leave an edge's ports to the kernel.
+var anyPorts = []string{"--http", "127.0.0.1:0", "--https", "127.0.0.1:0", "--admin", "127.0.0.1:0"}
+
 var portsGiven atomic.Int64
 
 // ownAddress returns a free port below those that the kernel hands out, so that nothing

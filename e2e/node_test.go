@@ -198,7 +198,7 @@ func TestNodeServesThroughTheLossOfAnyService(t *testing.T) {
 func TestNodeServesOnAloneAndIsTakenOver(t *testing.T) {
 	t.Parallel()
 	origin := newRawOrigin(t)
-	e := startEdge(t, crowd()+proxying("slow", origin.URL))
+	e := startEdge(t, crowd()+proxying("slow", origin.URL), anyPorts...)
 	flow, held := e.startTraffic("t0.test", "t0"), e.holdRequest("slow.test", origin)
 	for _, p := range e.wholeTree() {
 		if p.Role == "supervisor" || p.Role == "control" || p.Role == "agent" {
@@ -211,7 +211,7 @@ func TestNodeServesOnAloneAndIsTakenOver(t *testing.T) {
 
 	// The same flags again: the ports stay only if the listeners themselves are passed on.
 	takeOver := func() (oldSet chan struct{}) {
-		next := newEdge(t)
+		next := newEdge(t, anyPorts...)
 		next.Data, next.Tenants = e.Data, e.Tenants
 		next.start()
 		if next.HTTP != e.HTTP || next.HTTPS != e.HTTPS {

@@ -375,7 +375,8 @@ func TestRestartedWorkersPreload(t *testing.T) {
 			return e.scrape()["bulkhead_tenant_loads_total{result=loaded}"] == want
 		})
 	}
-	for _, name := range shieldCrowd()[:3] {
+	// Twice each, since a request is counted only after its answer has left.
+	for _, name := range slices.Repeat(shieldCrowd()[:3], 2) {
 		e.comesToSay(name+".test", name)
 	}
 	killProcess(t, e.processes("worker")[0].PID)
