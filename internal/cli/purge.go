@@ -2,32 +2,17 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 type purgeCommand struct {
-	Tenant  string        `arg:"" help:"The tenant's name."`
-	Paths   []string      `arg:"" name:"path" optional:"" help:"A path, a prefix such as '/img/*', or a URL. With no path and no tag, everything is purged."`
-	Tag     []string      `placeholder:"TAG" sep:"none" help:"Purge what the origin tagged so, in Cache-Tag or Surrogate-Key. Can be repeated."`
-	Domain  []string      `placeholder:"HOST" sep:"none" help:"Purge only on this domain. Can be repeated."`
-	Timeout time.Duration `default:"30s" placeholder:"DURATION" help:"How long to wait for the running nodes (default ${default})."`
-	Yes     bool          `short:"y" hidden:"" help:"Has no effect: there is no question."`
-	apiFlags
-}
-
-func (c *purgeCommand) Validate() error {
-	switch {
-	case c.Tenant == "":
-		return errors.New("the tenant's name is empty; `bulkhead get` lists them")
-	case c.Timeout < 0:
-		return errors.New("--timeout is negative; write one such as 30s")
-	}
-	return nil
+	tenantOrderFlags
+	Paths  []string `arg:"" name:"path" optional:"" help:"A path, a prefix such as '/img/*', or a URL. With no path and no tag, everything is purged."`
+	Tag    []string `placeholder:"TAG" sep:"none" help:"Purge what the origin tagged so, in Cache-Tag or Surrogate-Key. Can be repeated."`
+	Domain []string `placeholder:"HOST" sep:"none" help:"Purge only on this domain. Can be repeated."`
 }
 
 // splitCommas keeps empty items, for control to refuse: dropped, `--tag "$UNSET"` would purge the tenant.

@@ -10,15 +10,15 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-// overrideFlags are those of `quarantine` and `release`.
-type overrideFlags struct {
+// tenantOrderFlags are those of `quarantine`, `release` and `purge`, which wait for every node.
+type tenantOrderFlags struct {
 	Tenant  string        `arg:"" help:"The tenant's name."`
 	Timeout time.Duration `default:"30s" placeholder:"DURATION" help:"How long to wait for the running nodes (default ${default})."`
 	Yes     bool          `short:"y" hidden:"" help:"Has no effect: there is no question."`
 	apiFlags
 }
 
-func (f *overrideFlags) Validate() error {
+func (f *tenantOrderFlags) Validate() error {
 	switch {
 	case f.Tenant == "":
 		return errors.New("the tenant's name is empty; `bulkhead get` lists them")
@@ -30,7 +30,7 @@ func (f *overrideFlags) Validate() error {
 
 type quarantineCommand struct {
 	Reason string `placeholder:"TEXT" help:"Why, for the incident and the audit log. The tenant's tokens can read it."`
-	overrideFlags
+	tenantOrderFlags
 }
 
 func (c *quarantineCommand) Run(con *console) error {
@@ -39,7 +39,7 @@ func (c *quarantineCommand) Run(con *console) error {
 	})
 }
 
-type releaseCommand struct{ overrideFlags }
+type releaseCommand struct{ tenantOrderFlags }
 
 func (c *releaseCommand) Run(con *console) error {
 	return c.run(con, "released", func(client *wire.Client) (*wire.Override, error) {
@@ -47,7 +47,7 @@ func (c *releaseCommand) Run(con *console) error {
 	})
 }
 
-func (f *overrideFlags) run(con *console, outcome string, send func(*wire.Client) (*wire.Override, error)) error {
+func (f *tenantOrderFlags) run(con *console, outcome string, send func(*wire.Client) (*wire.Override, error)) error {
 	client, err := f.connect()
 	if err != nil {
 		return err

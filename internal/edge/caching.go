@@ -149,7 +149,7 @@ func (k *cacheKeeper) Refreshed(failed bool) {
 // tasteCache tries the settings of each route and each rule, but those that repeat the last.
 func (*Server) tasteCache(t *Tenant, step func()) error {
 	var last *cache.Policy
-	for _, settings := range cachePolicies(&t.image.Tenant) {
+	for _, settings := range settingsOf(t.image, (*fb.Route).Cache, (*fb.Rule).Cache) {
 		step()
 		policy, err := cache.NewPolicy(settings)
 		if err == nil && !policy.Equal(last) {
@@ -160,27 +160,4 @@ func (*Server) tasteCache(t *Tenant, step func()) error {
 		}
 	}
 	return nil
-}
-
-func cachePolicies(img *fb.Tenant) (all []*fb.CachePolicy) {
-	add := func(policy *fb.CachePolicy) {
-		if policy != nil {
-			all = append(all, policy)
-		}
-	}
-	var route fb.Route
-	for i := range img.RoutesLength() {
-		img.Routes(&route, i)
-		add(route.Cache(nil))
-	}
-	var set fb.RuleSet
-	var rule fb.Rule
-	for i := range img.RuleSetsLength() {
-		img.RuleSets(&set, i)
-		for j := range set.RulesLength() {
-			set.Rules(&rule, j)
-			add(rule.Cache(nil))
-		}
-	}
-	return all
 }

@@ -1,6 +1,12 @@
 package edge
 
-import "github.com/bulkhead/bulkhead/internal/edge/message"
+import (
+	"slices"
+
+	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/image"
+	"github.com/bulkhead/bulkhead/internal/image/fb"
+)
 
 // Handler returns the pipeline as a connection from peer meets it once its requests
 // have been parsed. It is how the taster serves requests with no socket.
@@ -24,4 +30,23 @@ func (s *Server) Taste(tenant *Tenant, step func()) error {
 		}
 	}
 	return nil
+}
+
+// settingsOf returns a feature's settings in each route and each rule that has them.
+func settingsOf[T any](img *image.Image, ofRoute func(*fb.Route, *T) *T, ofRule func(*fb.Rule, *T) *T) (all []*T) {
+	var route fb.Route
+	for i := range img.RoutesLength() {
+		img.Routes(&route, i)
+		all = append(all, ofRoute(&route, nil))
+	}
+	var set fb.RuleSet
+	var rule fb.Rule
+	for i := range img.RuleSetsLength() {
+		img.RuleSets(&set, i)
+		for j := range set.RulesLength() {
+			set.Rules(&rule, j)
+			all = append(all, ofRule(&rule, nil))
+		}
+	}
+	return slices.DeleteFunc(all, func(settings *T) bool { return settings == nil })
 }

@@ -99,31 +99,21 @@ func plain(route *fb.Route) bool {
 }
 
 func (t *Tenant) planRoute(route *fb.Route) *routePlan {
-	p, err := t.newPlan(route.Cache(nil), route.Compression(nil), route.Signing(nil))
-	if p.group, p.ruled = route.Group(), route.RuleSetsLength() > 0; err != nil {
-		return &routePlan{failure: unloadable(fmt.Errorf("route %s: %w", route.Name(), err))}
+	refuse := func(field string, err error) *routePlan {
+		return &routePlan{failure: unloadable(fmt.Errorf("route %s: %s: %w", route.Name(), field, err))}
+	}
+	p := plan{group: route.Group(), ruled: route.RuleSetsLength() > 0}
+	var err error
+	if p.cache, err = cache.NewPolicy(route.Cache(nil)); err != nil {
+		return refuse("cache", err)
+	}
+	if p.compress, err = compress.NewPolicy(route.Compression(nil)); err != nil {
+		return refuse("compress", err)
+	}
+	if p.signing, err = signed.NewPolicy(&t.image.Tenant, route.Signing(nil)); err != nil {
+		return refuse("signed_urls", err)
 	}
 	return &routePlan{plan: p}
-}
-
-// newPlan builds the policies that are not nil.
-func (t *Tenant) newPlan(caching *fb.CachePolicy, compression *fb.Compression, signing *fb.Signing) (p plan, err error) {
-	if caching != nil {
-		if p.cache, err = cache.NewPolicy(caching); err != nil {
-			return plan{}, fmt.Errorf("cache: %w", err)
-		}
-	}
-	if compression != nil {
-		if p.compress, err = compress.NewPolicy(compression); err != nil {
-			return plan{}, fmt.Errorf("compress: %w", err)
-		}
-	}
-	if signing != nil {
-		if p.signing, err = signed.NewPolicy(&t.image.Tenant, signing); err != nil {
-			return plan{}, fmt.Errorf("signed_urls: %w", err)
-		}
-	}
-	return p, nil
 }
 
 func unloadable(err error) *message.Failure {

@@ -2,7 +2,6 @@ package edge
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/signed"
@@ -66,7 +65,7 @@ func (s *Server) tasteSigning(t *Tenant, step func()) error {
 	if img.SigningKeysLength() == 0 {
 		return nil
 	}
-	for _, settings := range signings(img) {
+	for _, settings := range settingsOf(t.image, (*fb.Route).Signing, (*fb.Rule).Signing) {
 		policy, err := signed.NewPolicy(img, settings)
 		if err == nil {
 			err = policy.Taste()
@@ -77,22 +76,4 @@ func (s *Server) tasteSigning(t *Tenant, step func()) error {
 		step()
 	}
 	return nil
-}
-
-func signings(img *fb.Tenant) (all []*fb.Signing) {
-	var route fb.Route
-	for i := range img.RoutesLength() {
-		img.Routes(&route, i)
-		all = append(all, route.Signing(nil))
-	}
-	var set fb.RuleSet
-	var rule fb.Rule
-	for i := range img.RuleSetsLength() {
-		img.RuleSets(&set, i)
-		for j := range set.RulesLength() {
-			set.Rules(&rule, j)
-			all = append(all, rule.Signing(nil))
-		}
-	}
-	return slices.DeleteFunc(all, func(s *fb.Signing) bool { return s == nil })
 }

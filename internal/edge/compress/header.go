@@ -17,7 +17,7 @@ var (
 
 // vary tells other caches that the response depends on Accept-Encoding.
 func vary(response *message.Response) {
-	for item := range items(response.Header, "Vary") {
+	for item := range response.Header.FindItems("Vary") {
 		if string(item) == "*" || message.EqualFold(item, "Accept-Encoding") {
 			return
 		}
@@ -57,7 +57,7 @@ func setTag(response *message.Response, tag []byte) {
 
 // holds reports whether the client says that it has the body with just this tag.
 func holds(request *message.Request, tag []byte) bool {
-	for item := range items(request.Header, "If-None-Match") {
+	for item := range request.Header.FindItems("If-None-Match") {
 		if len(tag) > 0 && bytes.Equal(item, tag) {
 			return true
 		}

@@ -2,7 +2,6 @@ package compress
 
 import (
 	"bytes"
-	"iter"
 	"strconv"
 
 	"github.com/bulkhead/bulkhead/internal/edge/message"
@@ -35,7 +34,7 @@ func (p *Policy) Choose(request *message.Request) Coding {
 	var weights [codings]float64
 	var named [codings]bool
 	var others float64
-	for item := range items(request.Header, "Accept-Encoding") {
+	for item := range request.Header.FindItems("Accept-Encoding") {
 		name, weight := weigh(item)
 		if string(name) == "*" {
 			others = weight
@@ -70,20 +69,4 @@ func weigh(item []byte) (name []byte, weight float64) {
 		weight, _ = strconv.ParseFloat(string(parameter[2:]), 64)
 	}
 	return name, min(weight, 1)
-}
-
-// items yields those of a comma-separated field, over all its lines.
-func items(header message.Header, name string) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		for i := range header {
-			if !message.EqualFold(header[i].Name, name) {
-				continue
-			}
-			for item := range bytes.SplitSeq(header[i].Value, []byte(",")) {
-				if !yield(message.TrimSpace(item)) {
-					return
-				}
-			}
-		}
-	}
 }

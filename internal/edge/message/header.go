@@ -154,18 +154,33 @@ func (h Header) Find(name string) []byte {
 func (h Header) Items(name Name) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for i := range h {
-			if h[i].Known != name {
-				continue
-			}
-			for rest := h[i].Value; len(rest) > 0; {
-				var item []byte
-				item, rest, _ = bytes.Cut(rest, []byte(","))
-				if item = TrimSpace(item); len(item) > 0 && !yield(item) {
-					return
-				}
+			if h[i].Known == name && !yieldItems(h[i].Value, yield) {
+				return
 			}
 		}
 	}
+}
+
+// FindItems is Items for the field with this name.
+func (h Header) FindItems(name string) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for i := range h {
+			if EqualFold(h[i].Name, name) && !yieldItems(h[i].Value, yield) {
+				return
+			}
+		}
+	}
+}
+
+func yieldItems(list []byte, yield func([]byte) bool) bool {
+	for len(list) > 0 {
+		var item []byte
+		item, list, _ = bytes.Cut(list, []byte(","))
+		if item = TrimSpace(item); len(item) > 0 && !yield(item) {
+			return false
+		}
+	}
+	return true
 }
 
 // Has reports whether a comma-separated field lists token, in any letter case.

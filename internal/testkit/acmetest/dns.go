@@ -28,7 +28,6 @@ type DNS struct {
 	mu      sync.Mutex
 	records map[string][]dns.RR
 	failing map[string]int
-	updates int
 }
 
 // StartDNS starts a name server that takes RFC 2136 updates for these zones. A name in
@@ -117,13 +116,6 @@ func (d *DNS) TXT(name string) (texts []string) {
 	return texts
 }
 
-// Updates counts the RFC 2136 updates that were accepted.
-func (d *DNS) Updates() int {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.updates
-}
-
 func (d *DNS) serve(w dns.ResponseWriter, request *dns.Msg) {
 	reply := new(dns.Msg).SetReply(request)
 	reply.Authoritative, reply.RecursionAvailable = true, true
@@ -194,7 +186,6 @@ func (d *DNS) update(zone string, changes []dns.RR) int {
 			d.add(change)
 		}
 	}
-	d.updates++
 	return dns.RcodeSuccess
 }
 

@@ -20,20 +20,14 @@ type Vary []string
 // varies by Accept-Encoding, whether it says so or not.
 func ReadVary(header message.Header) (Vary, bool) {
 	var names Vary
-	for _, field := range header {
-		if message.EqualFold(field.Name, "Content-Encoding") {
-			names = append(names, acceptEncoding)
+	if slices.ContainsFunc(header, func(f message.Field) bool { return message.EqualFold(f.Name, "Content-Encoding") }) {
+		names = append(names, acceptEncoding)
+	}
+	for item := range header.FindItems("Vary") {
+		if bytes.ContainsAny(item, "* \t\";") {
+			return nil, false
 		}
-		if !message.EqualFold(field.Name, "Vary") {
-			continue
-		}
-		for item := range bytes.SplitSeq(field.Value, []byte(",")) {
-			if item = message.TrimSpace(item); bytes.ContainsAny(item, "* \t\";") {
-				return nil, false
-			} else if len(item) > 0 {
-				names = append(names, string(appendLower(nil, item)))
-			}
-		}
+		names = append(names, string(appendLower(nil, item)))
 	}
 	slices.Sort(names)
 	names = slices.Compact(names)
