@@ -96,6 +96,8 @@ type CacheAccount struct {
 	Used   atomic.Int64
 	// Credit is how many more bytes may be stored before the files are counted again.
 	Credit atomic.Int64
+	// Counts rises as each count of the files begins and ends, and is odd during one.
+	Counts atomic.Uint64
 }
 
 func (c *Cache) accountsOf(id CacheID) (ways *[cacheWays]CacheAccount, owner uint64) {

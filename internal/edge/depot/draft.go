@@ -64,11 +64,13 @@ func allocate(fd int, size int64) error {
 func (f *draft) grow(size int64, write func() error) error {
 	p := f.partition
 	if more := cost(size) - f.charged; more > 0 {
+		mark := p.counts()
 		if err := p.charge(more, cost(size)); err != nil {
 			return err
 		}
 		f.charged += more
 		defer p.tend() // once a count would find it
+		defer p.chargeAgain(mark, more)
 	}
 	p.enter()
 	defer p.leave()
@@ -104,8 +106,10 @@ func (f *draft) seal(h *header) error {
 func (f *draft) rename(to string) error {
 	f.partition.enter()
 	defer f.partition.leave()
+	mark := f.partition.counts()
 	err := unix.Rename(f.path, to)
 	if f.renamed = err == nil; f.renamed {
+		f.partition.chargeAgain(mark, f.charged)
 		return nil
 	}
 	if missing(err) {
@@ -121,10 +125,12 @@ func (f *draft) discard() {
 	}
 	p := f.partition
 	p.enter()
+	mark := p.counts()
 	err := unix.Unlink(f.path)
 	// Whoever else removed it has made the refund.
 	if p.leave(); err == nil || f.fd < 0 {
 		p.refund(f.charged)
+		p.chargeAgain(mark, f.charged)
 	}
 	f.charged = 0
 }

@@ -77,9 +77,7 @@ func (p *Partition) charge(more, total int64) error {
 	case more > disk.spare || disk.inodes < 1:
 		err = d.failure(errReserve)
 	default:
-		account.Used.Add(more)
-		account.Credit.Add(-more)
-		d.Board.Used.Add(more)
+		p.debit(account, more)
 		disk.spare -= more
 	}
 	if d.surveyDue(disk) {
@@ -88,11 +86,34 @@ func (p *Partition) charge(more, total int64) error {
 	return err
 }
 
+func (s *shelf) debit(account *board.CacheAccount, bytes int64) {
+	account.Used.Add(bytes)
+	account.Credit.Add(-bytes)
+	s.depot.Board.Used.Add(bytes)
+}
+
 func (s *shelf) refund(bytes int64) {
 	if account := s.depot.Board.Account(s.id); account != nil {
 		account.Used.Add(-bytes)
 	}
 	s.depot.Board.Used.Add(-bytes)
+}
+
+// counts returns the mark that chargeAgain needs. It is read before a file or its charge changes.
+func (s *shelf) counts() uint64 {
+	if account := s.depot.Board.Account(s.id); account != nil {
+		return account.Counts.Load()
+	}
+	return 0
+}
+
+// chargeAgain follows a file's growth, renaming or removal. A count that ran since the mark
+// may have missed those bytes, and taken them off the account, so they are put back. An
+// account thus errs upwards, and since the excess spends credit, a large one brings the next count.
+func (s *shelf) chargeAgain(mark uint64, bytes int64) {
+	if account := s.depot.Board.Account(s.id); account != nil && (mark%2 == 1 || account.Counts.Load() != mark) {
+		s.debit(account, bytes)
+	}
 }
 
 // account returns the tenant's. A new one starts from the last count, which it soon repeats.

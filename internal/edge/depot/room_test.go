@@ -3,10 +3,14 @@ package depot
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/bulkhead/bulkhead/internal/testkit"
 )
@@ -69,6 +73,41 @@ func TestUsageOutlastsARestartAndHeals(t *testing.T) {
 	}
 }
 
+func TestACountLosesNothingThatChangesBesideIt(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, Options{})
+	p, _ := n.pair()
+	count := func() { p.sweep(goal{over: math.MaxInt64}) }
+	expectCharged := func(after string) {
+		t.Helper()
+		settle(t, p.depot)
+		if used, has := p.account().Used.Load(), diskUse(p.dir); used < has {
+			t.Fatalf("after %s the account has %d bytes, and the disk %d", after, used, has)
+		}
+	}
+	data := noise(1, 100_000)
+	store(t, p, "kept", data)
+
+	f, _ := begin(t, p, "growing", -1)
+	settle(t, p.depot)
+	must(t, f.file.grow(100_000, func() error {
+		count()
+		return unix.Ftruncate(f.file.fd, 100_000)
+	}))
+	if used := p.account().Used.Load(); used < 200_000 {
+		t.Fatalf("a count between a charge and its write left %d bytes in the account", used)
+	}
+	f.Abort()
+
+	for round := range 200 {
+		var counter sync.WaitGroup
+		counter.Go(count)
+		store(t, p, fmt.Sprint(round%8), data)
+		counter.Wait()
+		expectCharged(fmt.Sprint("round ", round))
+	}
+}
+
 func TestAFullNodeTakesFromThoseAboveAnEqualPart(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, Options{Size: 3 << 20})
@@ -77,7 +116,9 @@ func TestAFullNodeTakesFromThoseAboveAnEqualPart(t *testing.T) {
 	flood(t, small, "", 6, nil)
 	flood(t, early, "", 22, nil)
 	flood(t, late, "", 30, nil)
-	if all, least := diskUse(n.Dir), min(diskUse(early.dir), diskUse(late.dir)); all > n.Size || least < n.Size/3*9/10 {
+	// A sweep ends with the item that takes a tenant below nine tenths of its part.
+	floor := n.Size/3*9/10 - cost(100_000)
+	if all, least := diskUse(n.Dir), min(diskUse(early.dir), diskUse(late.dir)); all > n.Size || least < floor {
 		t.Errorf("the node has %d bytes, and one of its large tenants %d", all, least)
 	}
 	for i := range 6 {

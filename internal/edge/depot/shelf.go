@@ -107,6 +107,7 @@ func costOf(file *unix.Stat_t) int64 { return cost(max(file.Size, file.Blocks*51
 func (s *shelf) unlink(path string) (int64, error) {
 	var file unix.Stat_t
 	s.enter()
+	mark := s.counts()
 	err := unix.Lstat(path, &file)
 	if err == nil {
 		err = os.Remove(path)
@@ -115,6 +116,7 @@ func (s *shelf) unlink(path string) (int64, error) {
 		return 0, err
 	}
 	s.refund(costOf(&file))
+	s.chargeAgain(mark, costOf(&file))
 	return costOf(&file), nil
 }
 

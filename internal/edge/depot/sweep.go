@@ -76,14 +76,17 @@ func (s *shelf) sweep(g goal) bool {
 		s.enter()
 		account := s.account()
 		s.leave()
+		counting := (account.Counts.Load() + 1) | 1 // a killed worker may have left it odd
+		account.Counts.Store(counting)
 		before := account.Used.Load()
 		account.Credit.Store(max(before/4, minCredit))
 		c := census{shelf: s, most: int(max(before/diskBlock/8, 1024))}
 		c.take()
-		// What is stored meanwhile may count twice, until the next sweep.
+		// What changed meanwhile may count more than once, until the next sweep.
 		change := max(c.total-before, -account.Used.Load())
 		account.Used.Add(change)
 		d.Board.Used.Add(change)
+		account.Counts.Store(counting + 1)
 		if c.total <= g.over {
 			g.target = max(g.target, c.total)
 		}
