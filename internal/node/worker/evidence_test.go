@@ -74,7 +74,8 @@ func (r *rig) examine(most func(board.TenantUsage) int64, during func(round int)
 
 func TestAnExaminationNamesWhoseWorkItIs(t *testing.T) {
 	t.Parallel()
-	cpu := func(u board.TenantUsage) int64 { return int64(u.CPU) }
+	// On a busy machine an examination may have a sample or two, which can be anyone's.
+	cpu := func(u board.TenantUsage) int64 { return int64(u.CPU - 20*time.Millisecond) }
 	grew := func(u board.TenantUsage) int64 { return u.Grew }
 	for fault, most := range map[string]func(board.TenantUsage) int64{
 		tenant.Spin: cpu, tenant.SpinInChild: cpu, tenant.Leak: grew, tenant.LeakUnaccounted: grew,

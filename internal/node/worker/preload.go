@@ -42,7 +42,7 @@ func (d *directory) preload(seed []byte, shardSize int) {
 			}
 		}
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return !d.seated(name) })
+	names = slices.DeleteFunc(names, func(name string) bool { return !d.seated(name) || d.leftToSuccessor(name) })
 	d.inBackground(names[:min(len(names), maxPreloaded)])
 }
 

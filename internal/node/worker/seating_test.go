@@ -201,8 +201,9 @@ func TestARetiredCellDoesNotServeTheNextTenantOfItsSeat(t *testing.T) {
 		r.start(firstCell)
 		v := r.visitor(w, someone, "a")
 		r.served(v, "a", "/")
-		r.rule("b", inCell(firstCell))
+		// As under the supervisor, the process loses its seat before the ruling changes.
 		r.start(firstCell)
+		r.rule("b", inCell(firstCell))
 		r.served(v, "b", "/")
 		if r.returned.Load() == 0 {
 			t.Error("the last tenant's process served the request")
