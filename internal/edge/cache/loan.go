@@ -84,6 +84,10 @@ func (l *loan) write(piece []byte, at int64) error {
 	if l.last && end > l.span.End {
 		return errMismatch
 	}
+	// The fetch may have gone past the client's next byte before it took the loan.
+	if at > l.span.First && len(piece) > 0 {
+		return errEnough
+	}
 	wanted := cut(piece, at, l.span)
 	if l.last && end == l.span.End && len(wanted) > 0 {
 		wanted, l.held = wanted[:len(wanted)-1], []byte{wanted[len(wanted)-1]}
@@ -103,8 +107,7 @@ func (l *loan) end(at int64, trailer message.Header) error {
 	case l.whole:
 		l.err = l.to.End(trailer)
 		return l.err
-	case at < l.span.First:
-		return errMismatch
+	case at < l.span.First: // the client is ahead of this response, and needs another
 	case l.span.End == spec.Open:
 		l.span.End = at
 	case l.held != nil:
