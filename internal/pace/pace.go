@@ -2,7 +2,10 @@
 // CPU on waking, not on the work, so loops that share their moments share that cost.
 package pace
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // Until returns the time to the clock's next multiple of period: more than zero, and
 // period at most. Periods should divide, or be multiples of, a second.
@@ -12,3 +15,12 @@ func Until(period time.Duration) time.Duration {
 
 // After is time.After for that moment.
 func After(period time.Duration) <-chan time.Time { return time.After(Until(period)) }
+
+// Sleep reports whether ctx has outlasted a pause.
+func Sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(pause):
+	}
+	return ctx.Err() == nil
+}

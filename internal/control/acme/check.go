@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -65,7 +66,7 @@ type Way struct {
 func (*Prover) Confirm(ctx context.Context, host string, way Way, challenge Challenge) error {
 	deadline := time.Now().Add(confirmWithin)
 	for pause := firstPoll; way.seen.IsValid() && visit(ctx, way.seen, host, challenge, lookupTimeout) != edgeAnswers; pause = min(2*pause, time.Second) {
-		if time.Now().After(deadline) || sleep(ctx, pause) != nil {
+		if time.Now().After(deadline) || !pace.Sleep(ctx, pause) {
 			return fail(Elsewhere, "%s resolves to %s, where this edge has stopped answering; check the nodes there", host, way.seen.Addr())
 		}
 	}

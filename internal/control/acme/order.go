@@ -10,6 +10,8 @@ import (
 	"time"
 
 	rfc "github.com/mholt/acmez/v3/acme"
+
+	"github.com/bulkhead/bulkhead/internal/pace"
 )
 
 // Polls double from firstPoll to lastPoll. Past eagerFor, they keep to the CA's Retry-After.
@@ -166,7 +168,7 @@ func (o *Order) Prove(ctx context.Context, proof *Proof, kind string) error {
 func (o *Order) poll(ctx context.Context, look func() (done bool, _ answer, _ error)) error {
 	start := time.Now()
 	for pause, wait := firstPoll, firstPoll; ; {
-		if sleep(ctx, wait) != nil {
+		if !pace.Sleep(ctx, wait) {
 			return fail(Glitch, "%s is taking too long over the order", o.client.Name)
 		}
 		done, a, err := look()

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
+
+	"github.com/bulkhead/bulkhead/internal/pace"
 )
 
 // DNSProvider keeps the TXT records of DNS-01. Names are in lower case, and end in a dot.
@@ -62,13 +64,14 @@ func (p *RFC2136) Add(ctx context.Context, resolver Resolver, name, value string
 			})
 		})
 		if len(waiting) == 0 {
-			return sleep(ctx, p.Delay)
+			pace.Sleep(ctx, p.Delay)
+			return ctx.Err()
 		}
 		if time.Now().After(deadline) {
 			return fmt.Errorf("the TXT record at %s has not reached the DNS server %s in %v; check the zone's transfers", name, waiting[0], visibleWithin)
 		}
-		if err := sleep(ctx, pause); err != nil {
-			return err
+		if !pace.Sleep(ctx, pause) {
+			return ctx.Err()
 		}
 	}
 }
@@ -150,12 +153,4 @@ func (*RFC2136) secondaries(ctx context.Context, resolver Resolver, zone string)
 		}
 	}
 	return servers
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }

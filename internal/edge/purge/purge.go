@@ -79,16 +79,6 @@ func (b *Book) Mark() Mark {
 	return b.current().mark
 }
 
-// Spares reports whether an item that was fetched at since has not been purged. host is
-// canonical, with no port. path is the client's, as it was sent, and any query is ignored.
-func (b *Book) Spares(since Mark, host, path []byte, tags Tags) bool {
-	if b == nil {
-		return true
-	}
-	e := b.current()
-	return since == e.mark || e.spares(since, host, path, tags)
-}
-
 // Stamp is the Mark of an item in memory, which Keeps moves forward.
 type Stamp struct{ mark atomic.Uint64 }
 
@@ -98,7 +88,9 @@ func (s *Stamp) Set(m Mark) { s.mark.Store(uint64(m)) }
 // Mark returns the Mark up to which the item is known to be spared.
 func (s *Stamp) Mark() Mark { return Mark(s.mark.Load()) }
 
-// Keeps is Spares for an item in memory, which it checks only once after each purge.
+// Keeps reports whether an item has not been purged, which it checks only once after each
+// purge. host is canonical, with no port. path is the client's, as it was sent, and any
+// query is ignored.
 func (b *Book) Keeps(stamp *Stamp, host, path []byte, tags Tags) bool {
 	if b == nil {
 		return true

@@ -34,8 +34,14 @@ func tagged(name, value string) Tags {
 	return AppendTags(nil, message.Header{message.NewField([]byte(name), []byte(value))})
 }
 
+func stampAt(mark Mark) *Stamp {
+	stamp := new(Stamp)
+	stamp.Set(mark)
+	return stamp
+}
+
 func spares(b *Book, since Mark, path string) bool {
-	return b.Spares(since, []byte("a.shop.test"), []byte(path), nil)
+	return b.Keeps(stampAt(since), []byte("a.shop.test"), []byte(path), nil)
 }
 
 func TestWhatATargetNames(t *testing.T) {
@@ -144,7 +150,7 @@ func TestBooksAgreeWithAModel(t *testing.T) {
 			for _, it := range items {
 				it.purged = it.purged || it.tenant == tenant && gone(it)
 				b, path, tags := book(it.tenant), []byte(it.path), tagged("Cache-Tag", it.tag)
-				if b.Spares(it.mark, nil, path, tags) == it.purged || b.Keeps(it.stamp, nil, path, tags) == it.purged {
+				if b.Keeps(stampAt(it.mark), nil, path, tags) == it.purged || b.Keeps(it.stamp, nil, path, tags) == it.purged {
 					t.Fatalf("seed %d, step %d: wrong about %+v", seed, step, it)
 				}
 			}

@@ -154,12 +154,3 @@ func (a *agent) announce() {
 	default:
 	}
 }
-
-// sleep reports whether ctx has outlasted a pause.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(pause):
-	}
-	return ctx.Err() == nil
-}

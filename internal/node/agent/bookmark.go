@@ -105,7 +105,7 @@ func (a *agent) saveBookmark() error {
 
 // keepHouse does what no change has to wait for.
 func (a *agent) keepHouse(ctx context.Context) {
-	for failing := false; sleep(ctx, pace.Until(saveEvery)); {
+	for failing := false; pace.Sleep(ctx, pace.Until(saveEvery)); {
 		a.prepared.dropBefore(time.Now().Add(-shelfLife))
 		a.ledger.tidy()
 		err := a.saveBookmark()

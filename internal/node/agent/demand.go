@@ -10,6 +10,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node/store"
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -64,9 +65,9 @@ func (a *agent) answerDemand(ctx context.Context) {
 			held()
 		})
 		if a.Board.Demand.Filling() {
-			sleep(ctx, fillingSpacing)
+			pace.Sleep(ctx, fillingSpacing)
 		} else {
-			sleep(ctx, checkingSpacing)
+			pace.Sleep(ctx, checkingSpacing)
 		}
 	}
 }

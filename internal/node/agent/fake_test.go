@@ -12,6 +12,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/node/taster"
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -112,7 +113,7 @@ func (w *world) page(request wire.FeedRequest) *wire.Feed {
 
 func (w *world) Feed(ctx context.Context, request wire.FeedRequest) (feed *wire.Feed, err error) {
 	w.with(func() { w.requests = append(w.requests, request) })
-	for deadline := time.Now().Add(min(request.Wait, 50*time.Millisecond)); sleep(ctx, time.Millisecond); {
+	for deadline := time.Now().Add(min(request.Wait, 50*time.Millisecond)); pace.Sleep(ctx, time.Millisecond); {
 		w.with(func() { feed, err = w.page(request), w.feedErr })
 		if err != nil || feed.Replay || feed.Next != request.After || time.Now().After(deadline) {
 			return feed, err

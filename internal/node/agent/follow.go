@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/node/store"
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -46,7 +47,7 @@ func (a *agent) follow(ctx context.Context) {
 		if err != nil && ctx.Err() == nil {
 			f.complain(err)
 		}
-		if !sleep(ctx, f.pause) {
+		if !pace.Sleep(ctx, f.pause) {
 			return
 		}
 		f.pause = min(2*f.pause, lastPause)
@@ -138,7 +139,7 @@ func (f *follower) fetch(ctx context.Context, pages chan<- *page) error {
 		if idle++; p.end != position || time.Since(asked) > lastPause {
 			idle = 0
 		} else if idle > 2 {
-			sleep(ctx, 2*firstPause)
+			pace.Sleep(ctx, 2*firstPause)
 		}
 		if position = p.end; ctx.Err() != nil {
 			return ctx.Err()
@@ -156,7 +157,7 @@ func (a *agent) readLog(ctx context.Context, after store.Cursor, wait time.Durat
 
 func (f *follower) settlePage(ctx context.Context, p *page) error {
 	for held, _ := f.ledger.countHolds(); held >= maxHolds; held, _ = f.ledger.countHolds() {
-		if !sleep(ctx, firstPause) {
+		if !pace.Sleep(ctx, firstPause) {
 			return ctx.Err()
 		}
 	}

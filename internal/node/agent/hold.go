@@ -6,6 +6,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/node/store"
 	"github.com/bulkhead/bulkhead/internal/node/taster"
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -65,7 +66,7 @@ func (a *agent) holdBack(ctx context.Context, it *item) {
 				return
 			}
 			a.ledger.setTrouble(held.hold, describeTrouble(err))
-			sleep(ctx, lastPause)
+			pace.Sleep(ctx, lastPause)
 		}
 		// One from the log must stay in the last report, and before the saved cursor.
 		if held.page == nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node/incidents"
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -61,7 +62,7 @@ func watch(ctx context.Context, bulletin *board.Bulletin, changed func()) {
 		} else {
 			seen = version
 			changed()
-			sleep(ctx, newsGap)
+			pace.Sleep(ctx, newsGap)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/node/store"
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -42,7 +43,7 @@ func (a *agent) keepMending(ctx context.Context) {
 		if len(names) > 0 || len(m.standIns) > 0 {
 			m.mend(ctx, names)
 		}
-		sleep(ctx, mendSpacing)
+		pace.Sleep(ctx, mendSpacing)
 	}
 }
 
@@ -74,7 +75,7 @@ func (m *mender) mend(ctx context.Context, damaged []string) {
 	}
 	if err := m.standIn(ctx, helpless); err != nil && ctx.Err() == nil {
 		m.Logger.Error("cannot replace damaged images", "count", len(helpless), "first", helpless[0], "error", err)
-		sleep(ctx, mendRetry)
+		pace.Sleep(ctx, mendRetry)
 	}
 }
 

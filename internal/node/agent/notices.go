@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -41,7 +42,7 @@ func (a *agent) heedNotices(ctx context.Context) {
 		if wire.IsStatus(err, http.StatusForbidden) {
 			pause = olderControlPause
 		}
-		sleep(ctx, pause)
+		pace.Sleep(ctx, pause)
 		wait, pause = 0, min(2*pause, lastPause)
 	}
 }
@@ -73,7 +74,7 @@ func (h *heeder) heed(ctx context.Context, wait time.Duration) error {
 	h.request.Log, h.request.After = page.Log, page.Next
 	// A control that is closing answers at once, and must not make the node spin.
 	if !moved && wait > 0 && time.Since(asked) < firstPause {
-		sleep(ctx, firstPause)
+		pace.Sleep(ctx, firstPause)
 	}
 	return nil
 }

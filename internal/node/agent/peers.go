@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/node/link/site"
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -115,7 +116,7 @@ func (a *agent) keepPeers(ctx context.Context) {
 				}
 			}
 		}
-		if !sleep(ctx, gap) {
+		if !pace.Sleep(ctx, gap) {
 			return
 		}
 		select {

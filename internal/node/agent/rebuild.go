@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/node/store"
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/translate"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -49,7 +50,7 @@ func (a *agent) rebuild(ctx context.Context) error {
 // up with control. It tastes only those that change.
 func (a *agent) renew(ctx context.Context) {
 	for !a.bookmark.complete.Load() {
-		if !sleep(ctx, lastPause) {
+		if !pace.Sleep(ctx, lastPause) {
 			return
 		}
 	}
@@ -63,7 +64,7 @@ func (a *agent) renew(ctx context.Context) {
 			return
 		}
 		a.Logger.Warn("cannot yet renew the images of an earlier release, so tenants' limits may not hold", "error", err)
-		sleep(ctx, rebuildPatience)
+		pace.Sleep(ctx, rebuildPatience)
 	}
 }
 
@@ -133,7 +134,7 @@ func (r *rebuilding) page(ctx context.Context, feed *wire.Feed) error {
 // persist tries until it succeeds, or for rebuildPatience.
 func persist(ctx context.Context, try func() error) error {
 	for began, pause := time.Now(), firstPause; ; pause = min(2*pause, lastPause) {
-		if err := try(); err == nil || time.Since(began) > rebuildPatience || !sleep(ctx, pause) {
+		if err := try(); err == nil || time.Since(began) > rebuildPatience || !pace.Sleep(ctx, pause) {
 			return err
 		}
 	}
