@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/pace"
 )
 
 const (
@@ -55,12 +56,7 @@ func (s *Service) keepBackingUp(ctx context.Context) {
 	if blank, _ := s.blank(ctx); blank {
 		wait = schedule.Every
 	}
-	for {
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return
-		}
+	for pace.Sleep(ctx, wait) {
 		var err error
 		if wait, err = s.backUpIfDue(ctx, folder, time.Now()); err != nil && ctx.Err() == nil {
 			wait = min(schedule.Every, backupRetry)

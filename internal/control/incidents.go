@@ -11,6 +11,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/control/webhook"
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -152,13 +153,8 @@ func clipAll(list []string, size int) (clipped []string) {
 
 // keepTidying applies the limits that time alone brings, until ctx ends.
 func (s *Service) keepTidying(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(tidyEvery):
-			_ = s.store.Write(ctx, s.tidy) // reports fail too, and say why
-		}
+	for pace.Sleep(ctx, tidyEvery) {
+		_ = s.store.Write(ctx, s.tidy) // reports fail too, and say why
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -137,12 +138,7 @@ func (s *Service) tend(tx *store.Tx, o *store.Order, event func(*march)) error {
 
 // keepOrdering moves orders from stage to stage, until ctx ends.
 func (s *Service) keepOrdering(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(orderTick):
-		}
+	for pace.Sleep(ctx, orderTick) {
 		// A store that fails here fails the nodes' reports too, which say so.
 		due, idle, moved := false, false, s.store.Moved()
 		_ = s.store.Read(ctx, func(tx *store.Tx) error {

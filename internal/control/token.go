@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -98,12 +99,7 @@ func TokenEnded(err error) bool {
 
 // AwaitTokenEnd returns once a token is revoked or has expired, or ctx ends.
 func (s *Service) AwaitTokenEnd(ctx context.Context, secret string) {
-	for {
-		select {
-		case <-time.After(recheckInterval):
-		case <-ctx.Done():
-			return
-		}
+	for pace.Sleep(ctx, recheckInterval) {
 		moved := s.store.Moved()
 		token, err := s.Authenticate(ctx, secret)
 		if TokenEnded(err) {

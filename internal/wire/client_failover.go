@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/pace"
 )
 
 // A slow server still answers /healthz, and a frozen or vanished one does not. So
@@ -112,10 +114,8 @@ var errSilent = errors.New("it has stopped answering; check that it is running, 
 // awaitSilence returns when the server fails a check, or ctx ends.
 func (c *Client) awaitSilence(ctx context.Context, s *server) error {
 	for s.untilQuiet() > 0 || c.pulse(ctx, s) == nil {
-		select {
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, s.untilQuiet()) {
 			return ctx.Err()
-		case <-time.After(s.untilQuiet()):
 		}
 	}
 	return errSilent

@@ -25,6 +25,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -216,10 +217,8 @@ func (f *follower) persist(ctx context.Context, call func() error) bool {
 			logged = err.Error()
 			f.Logger.Error("cannot apply the tenant files; trying again until it works", "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, pause) {
 			return false
-		case <-time.After(pause):
 		}
 	}
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/control/acme"
 	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -125,11 +126,7 @@ func (e *Engine) outwait(ctx context.Context, err error) bool {
 	if ctx.Err() == nil {
 		e.Logger.Error("cannot order certificates", "error", err)
 	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(3 * storePause):
-	}
-	return ctx.Err() == nil
+	return pace.Sleep(ctx, 3*storePause)
 }
 
 func (e *Engine) wake() {

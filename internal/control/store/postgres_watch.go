@@ -9,6 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/bulkhead/bulkhead/internal/pace"
 )
 
 const (
@@ -76,10 +78,7 @@ func (w *watcher) run(ctx context.Context) {
 		} else if ctx.Err() == nil && timedOut(err) {
 			w.abandonTransactions()
 		}
-		select {
-		case <-time.After(redialAfter):
-		case <-ctx.Done():
-		}
+		pace.Sleep(ctx, redialAfter)
 	}
 }
 

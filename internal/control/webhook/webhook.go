@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -98,10 +99,7 @@ func (o *Outbox) Run(ctx context.Context) {
 			paced = earliest
 		}
 		paced = paced.Add(spacing)
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Until(paced)):
-		}
+		pace.Sleep(ctx, time.Until(paced))
 	}
 }
 

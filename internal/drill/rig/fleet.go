@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/pace"
 )
 
 // The layout of every node, unless Plan.Flags say otherwise.
@@ -209,10 +211,7 @@ func (f *Fleet) Command(ctx context.Context, args ...string) error {
 
 // Pause waits for a time, unless ctx ends first.
 func Pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
+	pace.Sleep(ctx, d)
 	return ctx.Err()
 }
 

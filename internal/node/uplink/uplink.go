@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -168,10 +169,8 @@ func (l *Link) explain(err error) error {
 // gives it nothing. It returns once the node has been filled, or ctx ends.
 func (l *Link) WarnWhileEmpty(ctx context.Context) {
 	for pause := firstWarning; ; {
-		select {
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, pause) {
 			return
-		case <-time.After(pause):
 		}
 		if l.child.Board.Filled.Load() {
 			return
