@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -78,6 +79,13 @@ func (d *desk) tell(host string, answer board.Answer, lasts time.Duration) {
 	d.Board.Demand.Tell(host, answer, lasts)
 }
 
+// postpone keeps the clients of hosts waiting, and has them ask again shortly.
+func (d *desk) postpone(hosts ...string) {
+	for _, host := range hosts {
+		d.tell(host, board.Awaited, comingFor)
+	}
+}
+
 // giveUp answers for hosts that could not be had. A wildcard keeps those that it has been serving.
 func (d *desk) giveUp(hosts []string) {
 	d.mu.Lock()
@@ -107,7 +115,11 @@ func (d *desk) lookUp(ctx context.Context, hosts []string) (rest func()) {
 		it.thrifty = true
 		return !filling && d.servesAnother(it)
 	})
-	if err := d.take(ctx, slices.DeleteFunc(slices.Clone(items), d.wasRefused)); err != nil {
+	switch err := d.take(ctx, slices.DeleteFunc(slices.Clone(items), d.wasRefused)); {
+	case errors.Is(err, errOutdated):
+		d.postpone(hosts...)
+		return func() {}
+	case err != nil:
 		d.giveUp(hosts)
 		return func() {}
 	}
@@ -116,7 +128,7 @@ func (d *desk) lookUp(ctx context.Context, hosts []string) (rest func()) {
 	for _, host := range hosts {
 		switch it := claims.of(host); {
 		case slices.Contains(result.Coming, host):
-			d.tell(host, board.Awaited, comingFor)
+			d.postpone(host)
 		case it != nil && it.hold != nil:
 			slow = append(slow, host)
 		default:
@@ -167,9 +179,11 @@ func (d *desk) answer(host string, claims claims, settled bool) {
 	if claims[host] == nil {
 		d.dropDeadLink(host)
 	}
-	switch {
-	case it != nil && !d.store.Holds(it.Name):
+	switch lacking := it != nil && !d.store.Holds(it.Name); {
+	case lacking && (it.outcome() != nil || d.wasRefused(it)):
 		d.tell(host, board.Unavailable, checkedFor)
+	case lacking: // a replay or a later word has overtaken the lookup
+		d.postpone(host)
 	case !settled: // its tenant may be in a file that control has yet to read
 		d.tell(host, board.Unavailable, comingFor)
 	default:

@@ -72,6 +72,35 @@ func TestAComingHostIsWaitedFor(t *testing.T) {
 	r.finds("b.test", "b")
 }
 
+// A node that restarts while it fills reads the log anew, just as its first clients come.
+func TestAHostIsFetchedAgainAfterAReplay(t *testing.T) {
+	replay := func(r *rig) {
+		if err := r.agent.replay(); err != nil {
+			r.t.Error(err)
+		}
+	}
+	t.Run("during the lookup", func(t *testing.T) {
+		r := startFilling(t, 0, version("a", 1))
+		r.with(func() { r.answering = sync.OnceFunc(func() { replay(r) }) })
+		r.finds("a.test", "a")
+	})
+	t.Run("during a slow verdict", func(t *testing.T) {
+		r := startFilling(t, 0, version("a", 1))
+		r.slow("a/1")
+		found := make(chan any)
+		go func() { found <- r.find("a.test") }()
+		testkit.Eventually(t, "the tenant is held", func() bool {
+			held, _ := r.agent.ledger.countHolds()
+			return held > 0
+		})
+		r.with(func() { clear(r.verdicts) })
+		replay(r)
+		if got := testkit.Receive(t, "the client's answer", found); got != "a" {
+			t.Errorf("a.test leads to %v", got)
+		}
+	})
+}
+
 func TestAFloodOfUnknownHostsSharesLookups(t *testing.T) {
 	r := startFilling(t, 0, version("a", 1))
 	const flood = 2000
