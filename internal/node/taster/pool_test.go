@@ -136,7 +136,9 @@ func TestAStrainedTasterIsKeptForSmallOrders(t *testing.T) {
 }
 
 func TestTheLargestTenantPasses(t *testing.T) {
-	t.Parallel()
+	if t.Parallel(); testkit.Race {
+		t.Skip("the race detector slows the taster, whose time is limited")
+	}
 	d := document("big", "")
 	pair := testkit.NewAuthority(t).Issue(t, "*.big.test")
 	for i := range 24_999 {
