@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/drill/rig"
 	"github.com/bulkhead/bulkhead/internal/testkit/acmetest"
 )
 
@@ -121,7 +122,7 @@ func (s *server) awaitHandshake(ctx context.Context, t tenant) error {
 		if err == nil {
 			return conn.Close()
 		}
-		if time.Now().After(deadline) || pause(ctx, 100*time.Millisecond) != nil {
+		if time.Now().After(deadline) || rig.Pause(ctx, 100*time.Millisecond) != nil {
 			return err
 		}
 	}

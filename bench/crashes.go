@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bulkhead/bulkhead/internal/drill/rig"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -185,14 +186,14 @@ func (r *crashRun) killWhileApplying(ctx context.Context, victim string, after t
 	if victim == wholeTree {
 		// Finding the tree takes time, in which the changes in flight could end.
 		tree := r.s.tree()
-		err = pause(ctx, after)
+		err = rig.Pause(ctx, after)
 		killed.Store(true)
 		signalAll(tree, unix.SIGSTOP)
 		r.s.kill()
 		err = errors.Join(err, r.s.start())
 	} else {
 		processes = slices.DeleteFunc(processes, func(p wire.Process) bool { return p.Role != victim })
-		err = pause(ctx, after)
+		err = rig.Pause(ctx, after)
 		killed.Store(true)
 		err = errors.Join(err, killRole(processes, victim))
 	}

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/drill/rig"
 )
 
 // visitEvery is the pause between requests to a node that is filling.
@@ -63,7 +65,7 @@ func (l *lab) fill(ctx context.Context, c *crowd, node *server) error {
 					progress("%v", err)
 				}
 			}
-			if times = append(times, time.Since(asked).Seconds()); pause(filling, visitEvery) != nil {
+			if times = append(times, time.Since(asked).Seconds()); rig.Pause(filling, visitEvery) != nil {
 				break
 			}
 		}

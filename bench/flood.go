@@ -115,15 +115,15 @@ func (l *lab) floodOne(ctx context.Context, s *server, results *table) (err erro
 		return err
 	}
 	defer load.Abandon()
-	if err := pause(ctx, onset); err != nil {
+	if err := rig.Pause(ctx, onset); err != nil {
 		return err
 	}
 	began, err := attacker.Begin()
-	if err := errors.Join(err, pause(ctx, onset)); err != nil {
+	if err := errors.Join(err, rig.Pause(ctx, onset)); err != nil {
 		return err
 	}
 	settled := time.Now()
-	used, err := s.cpuDuring(func() error { return pause(ctx, l.Steady) })
+	used, err := s.cpuDuring(func() error { return rig.Pause(ctx, l.Steady) })
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bulkhead/bulkhead/internal/drill/rig"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -60,8 +61,8 @@ func (l *lab) grow(ctx context.Context, s *server, results *table) error {
 		return err
 	})
 	group.Go(func() (err error) {
-		if err = pause(ctx, half); err == nil {
-			used, err = s.cpuDuring(func() error { return pause(ctx, half) })
+		if err = rig.Pause(ctx, half); err == nil {
+			used, err = s.cpuDuring(func() error { return rig.Pause(ctx, half) })
 		}
 		return err
 	})
@@ -72,7 +73,7 @@ func (l *lab) grow(ctx context.Context, s *server, results *table) error {
 				expanded = duration(time.Since(began).Seconds())
 			}
 			cells, quarantined = max(cells, place.Cells), quarantined || place.Quarantined
-			if err := errors.Join(err, pause(ctx, 100*time.Millisecond)); err != nil {
+			if err := errors.Join(err, rig.Pause(ctx, 100*time.Millisecond)); err != nil {
 				return err
 			}
 		}

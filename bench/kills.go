@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bulkhead/bulkhead/internal/drill/rig"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -42,7 +43,7 @@ func (l *lab) kills(ctx context.Context) error {
 				}
 				// Only a node that has really recovered can take a change.
 				edition++
-				if err := errors.Join(s.applyEdition(ctx, edition, tenants[0]), s.serves(ctx, edition, tenants[0]), pause(ctx, margin)); err != nil {
+				if err := errors.Join(s.applyEdition(ctx, edition, tenants[0]), s.serves(ctx, edition, tenants[0]), rig.Pause(ctx, margin)); err != nil {
 					return err
 				}
 			}
@@ -74,7 +75,7 @@ func (l *lab) disrupt(ctx context.Context, s *server, event string) error {
 			return err
 		}
 		<-s.exited
-		err = errors.Join(pause(ctx, margin), s.start())
+		err = errors.Join(rig.Pause(ctx, margin), s.start())
 	default:
 		old = slices.DeleteFunc(old, func(p wire.Process) bool { return p.Role != event })
 		err = killRole(old, event)

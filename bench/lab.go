@@ -138,12 +138,3 @@ func output(ctx context.Context, argv ...string) (string, error) {
 	}
 	return string(text), nil
 }
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
-}

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/bulkhead/bulkhead/internal/drill/rig"
 )
 
 // Each slow reader takes slowPiece every slowPause, slowRounds times.
@@ -118,7 +120,7 @@ func (s *server) readSlowly(ctx context.Context, path string, size int64, reader
 				return err
 			}
 		}
-		if err := pause(ctx, slowPause); err != nil {
+		if err := rig.Pause(ctx, slowPause); err != nil {
 			return err
 		}
 	}

@@ -87,7 +87,7 @@ func (l *lab) culprits(ctx context.Context) error {
 			held[i] = slices.MaxFunc(times, time.Time.Compare)
 			return err
 		})
-		if err := errors.Join(err, pause(ctx, l.Steady)); err != nil {
+		if err := errors.Join(err, rig.Pause(ctx, l.Steady)); err != nil {
 			return err
 		}
 		seen, last := a.load.Stop().Since(began), slices.MaxFunc(held, time.Time.Compare)

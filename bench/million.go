@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/drill/rig"
 )
 
 // ratioColumn divides the larger crowd's figure by the smaller's.
@@ -102,7 +104,7 @@ func (r *millionRun) restart(ctx context.Context, t tenant) (float64, error) {
 // changing times a change that gives a tenant, which is in use, routes of its own.
 func (r *millionRun) changing(send func(ctx context.Context, t tenant, document string) error) func(context.Context, tenant) (float64, error) {
 	return func(ctx context.Context, t tenant) (float64, error) {
-		if err := errors.Join(r.c.fetch(ctx, overHTTP, t), pause(ctx, margin/4)); err != nil {
+		if err := errors.Join(r.c.fetch(ctx, overHTTP, t), rig.Pause(ctx, margin/4)); err != nil {
 			return 0, err
 		}
 		r.edition++

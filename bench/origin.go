@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/drill/rig"
 )
 
 const slowAnswer = 25 * time.Millisecond
@@ -49,7 +51,7 @@ func startGoOrigin(transfer int64) *httptest.Server {
 		}
 	})
 	mux.HandleFunc("/slow", func(w http.ResponseWriter, r *http.Request) {
-		if _, err := io.Copy(io.Discard, r.Body); err != nil || pause(r.Context(), slowAnswer) != nil {
+		if _, err := io.Copy(io.Discard, r.Body); err != nil || rig.Pause(r.Context(), slowAnswer) != nil {
 			w.WriteHeader(http.StatusBadRequest)
 			return
 		}

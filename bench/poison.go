@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/drill/rig"
 )
 
 func (l *lab) poison(ctx context.Context) error {
@@ -35,7 +37,7 @@ func (l *lab) poison(ctx context.Context) error {
 			for i := 0; i < len(times) && err == nil; i++ {
 				edition++
 				times[i], err = s.refuses(ctx, tenants[0].at(s.Origin, edition).with("fault", fault))
-				err = errors.Join(err, s.serves(ctx, 1, tenants[0]), pause(ctx, margin/4))
+				err = errors.Join(err, s.serves(ctx, 1, tenants[0]), rig.Pause(ctx, margin/4))
 			}
 			return err
 		})

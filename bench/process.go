@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bulkhead/bulkhead/internal/drill/rig"
 )
 
 // process is a started program, with all that descends from it.
@@ -204,7 +206,7 @@ func (p *process) cpuDuring(work func() error) (time.Duration, error) {
 func (p *process) settle(ctx context.Context, limit time.Duration) error {
 	const window = time.Second
 	for start := time.Now(); time.Since(start) < limit; {
-		used, err := p.cpuDuring(func() error { return pause(ctx, window) })
+		used, err := p.cpuDuring(func() error { return rig.Pause(ctx, window) })
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()

@@ -62,7 +62,7 @@ func (a *arena) open(ctx context.Context, tenants []rig.Document, clients []rig.
 	if a.load, err = rig.StartLoad(ctx, clients); err != nil {
 		return err
 	}
-	return pause(ctx, margin)
+	return rig.Pause(ctx, margin)
 }
 
 // withFaults returns the bystanders, and culprits that take the faults in turn.
@@ -152,7 +152,7 @@ func (a *arena) convict(ctx context.Context, results *table, column, target stri
 			return err
 		}
 		held, err := a.Nodes[0].AwaitQuarantine(ctx, culprit)
-		if err := errors.Join(err, pause(ctx, aftermath)); err != nil {
+		if err := errors.Join(err, rig.Pause(ctx, aftermath)); err != nil {
 			return err
 		}
 		attacker.Stop()

@@ -25,7 +25,7 @@ func (l *lab) idle(ctx context.Context) error {
 			if err := node.settle(ctx, idleSettle); err != nil {
 				return err
 			}
-			used, err := node.cpuDuring(func() error { return pause(ctx, window) })
+			used, err := node.cpuDuring(func() error { return rig.Pause(ctx, window) })
 			if err == nil {
 				results.record(row{"CPU of all its processes, in parts of a core", "1%"}, column, fmt.Sprintf("%.2f%%", 100*used.Seconds()/window.Seconds()))
 				results.set(row{title: "Processes"}, column, comma(len(node.tree())))

@@ -16,6 +16,8 @@ import (
 	"slices"
 	"text/template"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/drill/rig"
 )
 
 var (
@@ -143,7 +145,7 @@ func (s *server) await(ctx context.Context, limit time.Duration, try func(contex
 			return nil
 		case !s.alive():
 			return errExited
-		case pause(limited, max(time.Millisecond, time.Since(start)/100)) == nil:
+		case rig.Pause(limited, max(time.Millisecond, time.Since(start)/100)) == nil:
 		case ctx.Err() != nil:
 			return ctx.Err()
 		default:

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/drill/rig"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -125,7 +126,7 @@ func (r *shieldRun) crashAndRecover(ctx context.Context) (time.Duration, error) 
 		return 0, err
 	}
 	for start := time.Now(); !slices.ContainsFunc(workers, hasEnded); {
-		if err := pause(ctx, 2*time.Millisecond); err != nil || time.Since(start) > r.Cap {
+		if err := rig.Pause(ctx, 2*time.Millisecond); err != nil || time.Since(start) > r.Cap {
 			return 0, errors.Join(err, errors.New("no worker crashed"))
 		}
 	}
@@ -170,7 +171,7 @@ func (r *shieldRun) shardIsBack(ctx context.Context) error {
 // staysBack fails if the crashes go on, or the node does not say what it did.
 func (r *shieldRun) staysBack(ctx context.Context) error {
 	before, err := r.node.workerRestarts(ctx)
-	if err = errors.Join(err, pause(ctx, relapseWatch), r.shardIsBack(ctx)); err != nil {
+	if err = errors.Join(err, rig.Pause(ctx, relapseWatch), r.shardIsBack(ctx)); err != nil {
 		return err
 	}
 	if after, err := r.node.workerRestarts(ctx); err != nil || after != before {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/bulkhead/bulkhead/internal/drill/rig"
 )
 
 // template has a crowd of its own: the earlier images that it leaves would count in million's disk.
@@ -70,7 +72,7 @@ func (r *templateRun) change(ctx context.Context, layout string) error {
 		return r.allServe(ctx, r.edition, r.c.sample()...)
 	})
 	group.Go(func() error {
-		for pause(rolling, margin/4) == nil {
+		for rig.Pause(rolling, margin/4) == nil {
 			r.otherEdition++
 			start := time.Now()
 			if err := r.c.applyEdition(ctx, r.otherEdition, r.other); err != nil {

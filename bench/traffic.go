@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/drill/rig"
 )
 
 const (
@@ -130,7 +132,7 @@ func (s *server) underLoad(ctx context.Context, tenants []tenant, event func() e
 	sending, stop := context.WithCancel(ctx)
 	for _, c := range all {
 		running.Go(func() {
-			for rest := c.rest; pause(sending, rest) == nil; c.all++ {
+			for rest := c.rest; rig.Pause(sending, rest) == nil; c.all++ {
 				rest = c.rest
 				if err := c.request(ctx, s); err != nil {
 					c.failed, rest = c.failed+1, max(rest, slowAnswer)
@@ -141,12 +143,12 @@ func (s *server) underLoad(ctx context.Context, tenants []tenant, event func() e
 			}
 		})
 	}
-	err := pause(ctx, margin)
+	err := rig.Pause(ctx, margin)
 	if err == nil {
 		err = event()
 	}
 	if err == nil {
-		err = pause(ctx, margin)
+		err = rig.Pause(ctx, margin)
 	}
 	stop()
 	running.Wait()

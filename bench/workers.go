@@ -70,14 +70,14 @@ func (s *server) hitWorkers(ctx context.Context, signal unix.Signal, hold time.D
 	defer load.Abandon()
 	for i := range times {
 		// The odd part keeps the blows out of step with the clients.
-		if err := pause(ctx, margin/2+time.Duration(i)*37*time.Millisecond); err != nil {
+		if err := rig.Pause(ctx, margin/2+time.Duration(i)*37*time.Millisecond); err != nil {
 			return nil, err
 		}
 		pid, err := s.worker(ctx, i)
 		if err != nil {
 			return nil, err
 		}
-		if err := errors.Join(unix.Kill(pid, signal), pause(ctx, hold)); err != nil {
+		if err := errors.Join(unix.Kill(pid, signal), rig.Pause(ctx, hold)); err != nil {
 			return nil, err
 		}
 		if slices.Contains(s.tree(), pid) {
