@@ -55,8 +55,12 @@ type shared struct {
 	_        [12*mib - unsafe.Sizeof(Cache{})]byte
 	Purges   Purges
 	_        [2*mib - unsafe.Sizeof(Purges{})]byte
+	Rates    Rates
+	_        [14*mib - unsafe.Sizeof(Rates{})]byte
+	Platform Platform
+	_        [mib - unsafe.Sizeof(Platform{})]byte
 	// Parts that are yet to come take their room from here.
-	_ [22 * mib]byte
+	_ [7 * mib]byte
 }
 
 // The room of a cell's Worker, and of a shared one's at the end of the board.

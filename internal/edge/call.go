@@ -33,6 +33,10 @@ type call struct {
 	explained bool
 	// out is where a response goes: client, behind the phases that change responses.
 	out message.Responder
+	readAhead
+	consulting
+	guarding
+	inspecting
 	ruling
 	questioning
 	vetting
@@ -57,6 +61,9 @@ type scratch struct {
 // reused is the scratch space of optional phases. Each resets its own when it runs.
 type reused struct {
 	subjectScratch
+	bodyScratch
+	guardScratch
+	inspectionScratch
 	ruleScratch
 	cacheScratch
 }
@@ -76,6 +83,9 @@ func newCall(s *session, request *message.Request, client message.Responder) *ca
 const keptText = 128 << 10
 
 func (c *call) release() {
+	c.forgetFirewall()
+	c.forgetInspection()
+	c.forgetBody()
 	if c.forgetRules(); cap(c.text) > keptText {
 		c.text = nil
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/breaker"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
-	"github.com/bulkhead/bulkhead/internal/edge/origin"
 	"github.com/bulkhead/bulkhead/internal/edge/route"
 	"github.com/bulkhead/bulkhead/internal/edge/rules"
 	"github.com/bulkhead/bulkhead/internal/edge/share"
@@ -29,8 +28,8 @@ type tenantRules struct {
 type ruling struct {
 	// book is nil unless rules have run.
 	book *rules.Book
-	// needsBody says that they have halted for the body, and previewed that it has been read ahead.
-	needsBody, previewed bool
+	// needsBody says that they have halted for the body.
+	needsBody bool
 	// editsResponse says that a rule which matched changes the response's header.
 	editsResponse bool
 	// spoilt, unless nil, is why the response could not be changed, and so was not sent.
@@ -39,7 +38,6 @@ type ruling struct {
 
 type ruleScratch struct {
 	ruleRun rules.Run
-	preview rules.Preview
 	editor  responseEditor
 	// rewritten is for checking what a rewrite has made, and pieces for an error page.
 	rewritten route.Path
@@ -106,25 +104,9 @@ func (c *call) testRules() *message.Failure {
 
 // testBody reads ahead in the body, outside the tenant's turn, and runs the rest of the rules.
 func (c *call) testBody() *message.Failure {
-	c.previewed = true
-	body, whole := c.preview.TakeWhole(c.request.Body)
-	if !whole {
-		c.crumb.Enter(board.Waiting)
-		if c.request.ExpectsContinue {
-			if err := c.out.Interim(&message.Response{Status: 100}); err != nil {
-				return &message.Failure{Cause: message.ClientGone, Err: err}
-			}
-		}
-		c.charge.Hold(match.MaxBody)
-		var failure *message.Failure
-		if body, failure = c.preview.Read(c.request); failure != nil {
-			return failure
-		}
+	if _, failure := c.readBody(match.MaxBody); failure != nil {
+		return failure
 	}
-	if limit := c.route.MaxBody(); limit > 0 && int64(len(body)) > limit {
-		return origin.ErrBodyTooLarge
-	}
-	c.subject().SetBody(body)
 	if account := c.charge.Account(); account != nil {
 		turn, _ := account.Take(share.Sequel) // which is never shed
 		defer turn.End()
@@ -137,7 +119,6 @@ func (c *call) testBody() *message.Failure {
 func (c *call) forgetRules() {
 	if c.book != nil {
 		c.ruleRun.Reset()
-		c.preview.Release()
 	}
 }
 

@@ -86,7 +86,8 @@ type Server struct {
 	witnesses
 	shares
 	ruleService
-	subjectService
+	platformService
+	firewallService
 	cacheService
 	compressionService
 	certificateService
@@ -109,7 +110,8 @@ func NewServer(options Options) *Server {
 	}
 	s.openLedger()
 	s.openRules()
-	s.openSubjects()
+	s.openPlatform()
+	s.openFirewall()
 	s.openCache()
 	s.openCompression()
 	s.openCertificates()

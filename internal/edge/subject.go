@@ -4,10 +4,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 	"github.com/bulkhead/bulkhead/internal/match"
-	"github.com/bulkhead/bulkhead/internal/match/geo"
 )
-
-type subjectService struct{ geography match.Geography }
 
 type subjectScratch struct {
 	asked match.Subject
@@ -16,12 +13,6 @@ type subjectScratch struct {
 
 // questioning is a call's.
 type questioning struct{ described bool }
-
-func (s *Server) openSubjects() {
-	if s.GeoIP != "" {
-		s.geography = geo.New(s.GeoIP)
-	}
-}
 
 // subject returns the request as conditions and variables see it. It is built at the
 // first call, which must come before any phase changes the request.
@@ -36,7 +27,8 @@ func (c *call) subject() *match.Subject {
 	s.Header = appendMatchFields(s.Header, c.request.Header)
 	s.Length, s.SaysLength, s.Upgrade = c.request.Length, c.request.SaysLength, c.request.Upgrade
 	s.Secure, s.Version, s.TLS = c.secure, c.version().String(), c.peer.TLS
-	s.Socket, s.Client, s.Geography = c.peer.Addr, c.clientAddress(), c.server.geography
+	s.Socket, s.Client = c.peer.Addr, c.clientAddress()
+	c.consult(s)
 	s.Yield = sock.Yield
 	if s.ServerPort = c.server.HTTPPort; c.peer.TLS != 0 {
 		s.ServerPort = c.server.HTTPSPort

@@ -19,10 +19,15 @@ const (
 	NeedsRules     = "rules"
 	NeedsSigning   = "signing"
 	NeedsTLSPolicy = "tls_policy"
+	// NeedsWAF marks one with a firewall, NeedsEgressLists one with allow or deny lists, and
+	// NeedsClientFacts one whose conditions ask about address sets, bots, reputation or sizes.
+	NeedsWAF         = "waf"
+	NeedsEgressLists = "egress_lists"
+	NeedsClientFacts = "client_facts"
 )
 
 // features lists those that this release has.
-var features = []string{NeedsEgress, NeedsRules, NeedsSigning, NeedsTLSPolicy}
+var features = []string{NeedsEgress, NeedsRules, NeedsSigning, NeedsTLSPolicy, NeedsWAF, NeedsEgressLists, NeedsClientFacts}
 
 // ErrNewer is wrapped by the error for an image that only a later release can serve.
 var ErrNewer = errors.New("the image is newer than this release")

@@ -25,8 +25,23 @@ func sample() *fb.TenantT {
 	compression := &fb.CompressionT{Codings: []string{"br"}, Types: []string{"text/*"}, MinSize: 1, MaxSize: 2}
 	signing := &fb.SigningT{Keys: []uint32{0}, ExpiresName: "e", KeyIdName: "k", SignatureName: "s", InQuery: true, InHeader: true, InCookie: true}
 	changes := []*fb.HeaderChangeT{{Verb: fb.HeaderVerbAdd, Name: "A", Value: "b"}}
+	when := []*fb.ConditionT{{Field: 1, Name: "n", Operator: 1, Values: []string{"v"}, Length: 1, Transforms: []byte{1}, Negate: true}}
 	return &fb.TenantT{
-		Cache: 1, Life: 2,
+		Cache: 1, Life: 2, EdgeId: "id", Secret: []byte("secret"),
+		Firewalls: []*fb.FirewallT{{
+			Detect: true, FailOpen: true, Lists: []uint32{0}, Tuning: 1, ManagedAction: 2, BlockStatus: 406, BlockType: "text/html", BlockBody: []byte("no"),
+			Redirect: "/no", ChallengeLifetime: 1, ChallengeDifficulty: 8,
+		}},
+		FirewallLists: []*fb.FirewallListT{{Rules: []*fb.FirewallRuleT{{Name: "all", When: when, Action: 3, Redirect: "/away",
+			Rate: &fb.RateT{Limit: 1, Per: 1e9},
+		}}}},
+
+		Tunings: []*fb.ManagedT{{BodyLimit: 1, BlocksOversize: true, Responses: true}},
+
+		AddressSets: []*fb.AddressSetT{{Name: "office", Compiled: []byte("set")}},
+
+		EgressLists: &fb.EgressListsT{Allow: []string{"10.0.0.0/8"}, Deny: []string{"a.test"}},
+
 		SigningKeys: []*fb.SigningKeyT{{Id: "one", Secret: []byte("secret")}},
 		ErrorPages:  []*fb.ErrorPageT{{Statuses: []uint16{502}, ContentType: "text/html", Body: []byte("oh"), Origin: true}},
 		TlsPolicies: []*fb.TLSPolicyT{{
@@ -34,7 +49,7 @@ func sample() *fb.TenantT {
 			Clients: &fb.ClientCheckT{Needed: true, Enforced: true, Ca: []byte("ca"), Names: []string{"n"}, Revoked: make([]byte, len(Revocation{}))},
 		}},
 		RuleSets: []*fb.RuleSetT{{Name: "site", Rules: []*fb.RuleT{{
-			When: []*fb.ConditionT{{Field: 1, Name: "n", Operator: 1, Values: []string{"v"}, Length: 1, Transforms: []byte{1}, Negate: true}},
+			When: when,
 			Name: "all", Stop: true, RequestHeaders: changes, ResponseHeaders: changes,
 			Redirect:  &fb.RedirectT{Status: 301, Scheme: "https", Host: "h", Path: "/p", SetsQuery: true, Query: "q", Fragment: "f"},
 			Reply:     &fb.ReplyT{Status: 200, Headers: []string{"A", "b"}, Body: []byte("ok")},
@@ -49,7 +64,7 @@ func sample() *fb.TenantT {
 		},
 		Routes: []*fb.RouteT{
 			{Name: "ping", Group: -1, Respond: &fb.RespondT{Status: 200, Headers: []*fb.HeaderT{{Name: "A", Value: "b"}}, Body: []byte("pong")}, RuleSets: []uint32{0}},
-			{Name: "rest", OriginPath: "/v1", MaxBody: 9, HttpsRedirect: true, RuleSets: []uint32{0}, Cache: cache, Compression: compression, Signing: signing},
+			{Name: "rest", OriginPath: "/v1", MaxBody: 9, Firewall: 1, HttpsRedirect: true, RuleSets: []uint32{0}, Cache: cache, Compression: compression, Signing: signing},
 		},
 		Groups: []*fb.GroupT{{
 			Name: "web", LatencyBand: 1, Affinity: true, Timeout: 2, ConnectTimeout: 3, IdleTimeout: 4, Retries: 5,

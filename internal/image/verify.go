@@ -45,6 +45,9 @@ func (v *verifier) verify() {
 	v.rules()
 	v.signingKeys()
 	v.tlsPolicies()
+	v.firewalls()
+	v.addressSets()
+	v.egressLists()
 	v.each(t.EgressLength(), func(i int) {
 		_, err := netip.ParsePrefix(string(t.Egress(i)))
 		require(err == nil, "an egress range that is none")
@@ -96,6 +99,7 @@ func (v *verifier) route(index int) {
 	route.HttpsRedirect()
 	route.Fault()
 	v.routeRules(&route)
+	require(int(route.Firewall()) <= v.tenant.FirewallsLength(), "a route with no such firewall")
 	v.cachePolicy(route.Cache(nil))
 	v.compression(route.Compression(nil))
 	v.signing(route.Signing(nil))

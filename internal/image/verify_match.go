@@ -12,3 +12,12 @@ func (v *verifier) condition(c *fb.Condition) {
 	c.Negate()
 	v.each(c.ValuesLength(), func(i int) { c.Values(i) })
 }
+
+func (v *verifier) addressSets() {
+	v.each(v.tenant.AddressSetsLength(), func(i int) {
+		var set fb.AddressSet
+		v.tenant.AddressSets(&set, i)
+		set.Name()
+		set.CompiledBytes()
+	})
+}

@@ -19,6 +19,8 @@ type Test int32
 type Program struct {
 	// Grew, unless nil, is told the bytes that a regexp has taken on its first use.
 	Grew func(bytes int)
+	// Tenant has the address sets that conditions name. It is set before the first Add.
+	Tenant *fb.Tenant
 
 	tests []span
 	// uses has the conditions of each test in turn. Those that are the same are one.

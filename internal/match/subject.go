@@ -13,6 +13,8 @@ import (
 	"errors"
 	"net/netip"
 	"unsafe"
+
+	"github.com/bulkhead/bulkhead/internal/match/bots"
 )
 
 // MaxBody is how much of a request's body conditions see.
@@ -25,6 +27,16 @@ type Field struct{ Name, Value []byte }
 type Geography interface {
 	// Country returns an ISO 3166 code in upper case, and whether it knows one.
 	Country(netip.Addr) ([2]byte, bool)
+}
+
+// AddressList is a set of addresses.
+type AddressList interface {
+	Contains(netip.Addr) bool
+}
+
+// BotList tells bots by their user agents and addresses.
+type BotList interface {
+	Classify(userAgent []byte, address netip.Addr) (class bots.Class, name string)
 }
 
 // Request is a request as the client sent it.
@@ -47,8 +59,10 @@ type Request struct {
 	Socket     netip.AddrPort
 	Client     netip.Addr
 	ServerPort uint16
-	// Geography may be nil.
-	Geography Geography
+	// Each of these may be nil. With no Bots, the built-in list is used.
+	Geography  Geography
+	Reputation AddressList
+	Bots       BotList
 	// Yield, unless nil, is called now and then during costly work, to let others run.
 	Yield func()
 }

@@ -27,6 +27,9 @@ type Document struct {
 	OriginGroups map[string]OriginGroup `json:"origin_groups,omitzero" noun:"an origin group" doc:"Sets of origins, by name."`
 	Routes       []Route                `json:"routes,omitzero" noun:"a route" doc:"What happens to requests. The most specific path wins; order does not matter."`
 	RuleSets     map[string][]Rule      `json:"rule_sets,omitzero" noun:"a rule" doc:"Lists of rules, by name, for routes to use."`
+	WAF          *WAF                   `json:"waf,omitempty" aka:"firewall" noun:"a firewall policy" doc:"The firewall policy of every route."`
+	AddressSets  map[string]AddressSet  `json:"address_sets,omitzero" aka:"ip_sets,ip_lists" noun:"an address set" doc:"Lists of addresses and ranges, by name, for conditions to use."`
+	Egress       *Egress                `json:"egress,omitempty" noun:"egress lists" doc:"Where origins may and may not be."`
 	ErrorPages   []ErrorPage            `json:"error_pages,omitzero" noun:"an error page" doc:"What clients see in place of the edge's own error messages."`
 	SigningKeys  []SigningKey           `json:"signing_keys,omitzero" noun:"a signing key" doc:"The keys of signed URLs. The first signs, and any verifies."`
 	TLS          *TLSPolicy             `json:"tls,omitempty" noun:"a TLS policy" doc:"The TLS policy of each domain that has none of its own."`
@@ -107,6 +110,7 @@ type Route struct {
 	OriginPath    string       `json:"origin_path,omitempty" doc:"Replaces the fixed part of the path: on /api/*, /v2 turns /api/x into /v2/x."`
 	MaxBody       Size         `json:"max_body,omitempty" doc:"The largest request body, such as 100MiB. Default: no limit."`
 	HTTPSRedirect bool         `json:"https_redirect,omitempty" doc:"Redirects plain HTTP requests to HTTPS."`
+	WAF           *WAF         `json:"waf,omitempty" aka:"firewall" doc:"false, or the fields of the tenant's firewall policy that differ on this route."`
 	RuleSets      []string     `json:"rule_sets,omitzero" doc:"The rule sets that apply, in order."`
 	Cache         *Cache       `json:"cache,omitempty" noun:"cache settings" doc:"Caches responses: true, or settings."`
 	Compress      *Compression `json:"compress,omitempty" noun:"compression settings" doc:"Compresses responses: true, or settings."`

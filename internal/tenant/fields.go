@@ -52,9 +52,9 @@ type shape struct {
 
 // unbuilt has, by noun, the names that are reserved for later releases.
 var unbuilt = map[string][]string{
-	"a tenant":  {"actions", "waf", "critical"},
+	"a tenant":  {"actions", "critical"},
 	"an origin": {"zone"},
-	"a route":   {"waf", "critical"},
+	"a route":   {"critical"},
 	"an action": {"action"},
 }
 

@@ -106,7 +106,7 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 
 func TestEveryFieldIsDocumented(t *testing.T) {
 	var manual string
-	for _, page := range []string{"tenant-file", "conditions", "signed-urls", "rules", "cache", "compression", "tls", "certificates", "domains"} {
+	for _, page := range []string{"tenant-file", "conditions", "signed-urls", "rules", "cache", "compression", "tls", "certificates", "domains", "waf", "managed-rules", "rate-limits", "bots", "egress"} {
 		text, _ := os.ReadFile("../../docs/" + page + ".md") // a page that is missing shows in its fields
 		manual += string(text)
 	}

@@ -24,6 +24,10 @@ func (d *Document) Inherit(template *Document) *Document {
 	}
 	c.Limits, c.Fault = cmp.Or(c.Limits, template.Limits), cmp.Or(c.Fault, template.Fault)
 	c.TLS = cmp.Or(c.TLS, template.TLS)
+	c.WAF, c.Egress = cmp.Or(c.WAF, template.WAF), cmp.Or(c.Egress, template.Egress)
+	if c.AddressSets == nil {
+		c.AddressSets = template.AddressSets
+	}
 	if c.RuleSets == nil {
 		c.RuleSets = template.RuleSets
 	}

@@ -115,6 +115,7 @@ type translation struct {
 	patterns   int
 	ruleState
 	matchState
+	firewallState
 }
 
 func (t *translation) document(d *tenant.Document) {
@@ -126,8 +127,11 @@ func (t *translation) document(d *tenant.Document) {
 	t.tlsPolicies(d)
 	t.groups(d)
 	t.signingKeys(d)
+	t.egressLists(d)
+	t.addressSets(d)
 	t.ruleSets(d)
 	t.routes(d)
+	t.firewalls(d)
 	t.errorPages(d)
 	t.limits(d.Limits)
 	t.quotas(d.Limits)

@@ -26,11 +26,12 @@ const (
 	Compression
 	// Certificates is the answering of challenges, and the check of clients' certificates.
 	Certificates
+	WAF
 )
 
 // names are those in incidents. A release reports only the features that it has.
 var names = [board.MaxFeatures]string{
-	AccessLog: "access_log", Rules: "rules", Cache: "cache", Compression: "compression", Certificates: "certificates",
+	AccessLog: "access_log", Rules: "rules", Cache: "cache", Compression: "compression", Certificates: "certificates", WAF: "waf",
 }
 
 // ErrOpen is returned in place of running a phase that is switched off.

@@ -66,6 +66,7 @@ const partSize = 256
 // Load compiles a tenant's rule sets. It fails only for what translation would have refused.
 func Load(tenant *fb.Tenant) (*Book, error) {
 	b := &Book{sets: make([][]Rule, tenant.RuleSetsLength())}
+	b.program.Tenant = tenant
 	for i := range b.sets {
 		var set fb.RuleSet
 		tenant.RuleSets(&set, i)

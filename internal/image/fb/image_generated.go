@@ -36,7 +36,7 @@ func (v Scheme) String() string {
 
 type KeyPairT struct {
 	Chain []byte `json:"chain"`
-	Key []byte `json:"key"`
+	Key   []byte `json:"key"`
 }
 
 func (t *KeyPairT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -192,11 +192,12 @@ func KeyPairStartKeyVector(builder *flatbuffers.Builder, numElems int) flatbuffe
 func KeyPairEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
+
 type DomainT struct {
-	Host string `json:"host"`
-	KeyPairs []uint32 `json:"key_pairs"`
-	Patterns []*PatternT `json:"patterns"`
-	TlsPolicy uint32 `json:"tls_policy"`
+	Host      string      `json:"host"`
+	KeyPairs  []uint32    `json:"key_pairs"`
+	Patterns  []*PatternT `json:"patterns"`
+	TlsPolicy uint32      `json:"tls_policy"`
 }
 
 func (t *DomainT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -388,12 +389,13 @@ func DomainAddTlsPolicy(builder *flatbuffers.Builder, tlsPolicy uint32) {
 func DomainEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
+
 type PatternT struct {
-	Path string `json:"path"`
-	Wildcard bool `json:"wildcard"`
-	Http bool `json:"http"`
-	Https bool `json:"https"`
-	Route uint32 `json:"route"`
+	Path     string `json:"path"`
+	Wildcard bool   `json:"wildcard"`
+	Http     bool   `json:"http"`
+	Https    bool   `json:"https"`
+	Route    uint32 `json:"route"`
 }
 
 func (t *PatternT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -542,8 +544,9 @@ func PatternAddRoute(builder *flatbuffers.Builder, route uint32) {
 func PatternEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
+
 type HeaderT struct {
-	Name string `json:"name"`
+	Name  string `json:"name"`
 	Value string `json:"value"`
 }
 
@@ -642,10 +645,11 @@ func HeaderAddValue(builder *flatbuffers.Builder, value flatbuffers.UOffsetT) {
 func HeaderEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
+
 type RespondT struct {
-	Status uint16 `json:"status"`
+	Status  uint16     `json:"status"`
 	Headers []*HeaderT `json:"headers"`
-	Body []byte `json:"body"`
+	Body    []byte     `json:"body"`
 }
 
 func (t *RespondT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -819,18 +823,20 @@ func RespondStartBodyVector(builder *flatbuffers.Builder, numElems int) flatbuff
 func RespondEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
+
 type RouteT struct {
-	Name string `json:"name"`
-	Group int32 `json:"group"`
-	Respond *RespondT `json:"respond"`
-	OriginPath string `json:"origin_path"`
-	MaxBody int64 `json:"max_body"`
-	HttpsRedirect bool `json:"https_redirect"`
-	Fault string `json:"fault"`
-	RuleSets []uint32 `json:"rule_sets"`
-	Cache *CachePolicyT `json:"cache"`
-	Compression *CompressionT `json:"compression"`
-	Signing *SigningT `json:"signing"`
+	Name          string        `json:"name"`
+	Group         int32         `json:"group"`
+	Respond       *RespondT     `json:"respond"`
+	OriginPath    string        `json:"origin_path"`
+	MaxBody       int64         `json:"max_body"`
+	HttpsRedirect bool          `json:"https_redirect"`
+	Fault         string        `json:"fault"`
+	RuleSets      []uint32      `json:"rule_sets"`
+	Cache         *CachePolicyT `json:"cache"`
+	Compression   *CompressionT `json:"compression"`
+	Signing       *SigningT     `json:"signing"`
+	Firewall      uint32        `json:"firewall"`
 }
 
 func (t *RouteT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -874,6 +880,7 @@ func (t *RouteT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	RouteAddCache(builder, cacheOffset)
 	RouteAddCompression(builder, compressionOffset)
 	RouteAddSigning(builder, signingOffset)
+	RouteAddFirewall(builder, t.Firewall)
 	return RouteEnd(builder)
 }
 
@@ -893,6 +900,7 @@ func (rcv *Route) UnPackTo(t *RouteT) {
 	t.Cache = rcv.Cache(nil).UnPack()
 	t.Compression = rcv.Compression(nil).UnPack()
 	t.Signing = rcv.Signing(nil).UnPack()
+	t.Firewall = rcv.Firewall()
 }
 
 func (rcv *Route) UnPack() *RouteT {
@@ -1077,8 +1085,20 @@ func (rcv *Route) Signing(obj *Signing) *Signing {
 	return nil
 }
 
+func (rcv *Route) Firewall() uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(26))
+	if o != 0 {
+		return rcv._tab.GetUint32(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Route) MutateFirewall(n uint32) bool {
+	return rcv._tab.MutateUint32Slot(26, n)
+}
+
 func RouteStart(builder *flatbuffers.Builder) {
-	builder.StartObject(11)
+	builder.StartObject(12)
 }
 func RouteAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -1116,20 +1136,24 @@ func RouteAddCompression(builder *flatbuffers.Builder, compression flatbuffers.U
 func RouteAddSigning(builder *flatbuffers.Builder, signing flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(10, flatbuffers.UOffsetT(signing), 0)
 }
+func RouteAddFirewall(builder *flatbuffers.Builder, firewall uint32) {
+	builder.PrependUint32Slot(11, firewall, 0)
+}
 func RouteEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
+
 type OriginT struct {
-	Url string `json:"url"`
-	Scheme Scheme `json:"scheme"`
-	Host string `json:"host"`
-	Port uint16 `json:"port"`
-	Priority byte `json:"priority"`
-	Weight uint16 `json:"weight"`
-	HostHeader string `json:"host_header"`
-	Sni string `json:"sni"`
-	Ca []byte `json:"ca"`
-	Client *KeyPairT `json:"client"`
+	Url        string    `json:"url"`
+	Scheme     Scheme    `json:"scheme"`
+	Host       string    `json:"host"`
+	Port       uint16    `json:"port"`
+	Priority   byte      `json:"priority"`
+	Weight     uint16    `json:"weight"`
+	HostHeader string    `json:"host_header"`
+	Sni        string    `json:"sni"`
+	Ca         []byte    `json:"ca"`
+	Client     *KeyPairT `json:"client"`
 }
 
 func (t *OriginT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -1394,12 +1418,13 @@ func OriginAddClient(builder *flatbuffers.Builder, client flatbuffers.UOffsetT) 
 func OriginEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
+
 type ProbeT struct {
-	Path string `json:"path"`
-	Method string `json:"method"`
-	Interval int64 `json:"interval"`
-	Samples byte `json:"samples"`
-	Passes byte `json:"passes"`
+	Path     string `json:"path"`
+	Method   string `json:"method"`
+	Interval int64  `json:"interval"`
+	Samples  byte   `json:"samples"`
+	Passes   byte   `json:"passes"`
 }
 
 func (t *ProbeT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -1548,16 +1573,17 @@ func ProbeAddPasses(builder *flatbuffers.Builder, passes byte) {
 func ProbeEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
+
 type GroupT struct {
-	Name string `json:"name"`
-	Origins []*OriginT `json:"origins"`
-	Probe *ProbeT `json:"probe"`
-	LatencyBand int64 `json:"latency_band"`
-	Affinity bool `json:"affinity"`
-	Timeout int64 `json:"timeout"`
-	ConnectTimeout int64 `json:"connect_timeout"`
-	IdleTimeout int64 `json:"idle_timeout"`
-	Retries byte `json:"retries"`
+	Name           string     `json:"name"`
+	Origins        []*OriginT `json:"origins"`
+	Probe          *ProbeT    `json:"probe"`
+	LatencyBand    int64      `json:"latency_band"`
+	Affinity       bool       `json:"affinity"`
+	Timeout        int64      `json:"timeout"`
+	ConnectTimeout int64      `json:"connect_timeout"`
+	IdleTimeout    int64      `json:"idle_timeout"`
+	Retries        byte       `json:"retries"`
 }
 
 func (t *GroupT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -1806,28 +1832,36 @@ func GroupAddRetries(builder *flatbuffers.Builder, retries byte) {
 func GroupEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
+
 type TenantT struct {
-	Name string `json:"name"`
-	Version uint64 `json:"version"`
-	Domains []*DomainT `json:"domains"`
-	KeyPairs []*KeyPairT `json:"key_pairs"`
-	Patterns []*PatternT `json:"patterns"`
-	Routes []*RouteT `json:"routes"`
-	Groups []*GroupT `json:"groups"`
-	Release string `json:"release"`
-	Restricted bool `json:"restricted"`
-	Egress []string `json:"egress"`
-	Fault string `json:"fault"`
-	Needs []string `json:"needs"`
-	RequestsPerSecond uint32 `json:"requests_per_second"`
-	Connections uint32 `json:"connections"`
-	Memory int64 `json:"memory"`
-	Cache int64 `json:"cache"`
-	RuleSets []*RuleSetT `json:"rule_sets"`
-	ErrorPages []*ErrorPageT `json:"error_pages"`
-	SigningKeys []*SigningKeyT `json:"signing_keys"`
-	TlsPolicies []*TLSPolicyT `json:"tls_policies"`
-	Life uint64 `json:"life"`
+	Name              string           `json:"name"`
+	Version           uint64           `json:"version"`
+	Domains           []*DomainT       `json:"domains"`
+	KeyPairs          []*KeyPairT      `json:"key_pairs"`
+	Patterns          []*PatternT      `json:"patterns"`
+	Routes            []*RouteT        `json:"routes"`
+	Groups            []*GroupT        `json:"groups"`
+	Release           string           `json:"release"`
+	Restricted        bool             `json:"restricted"`
+	Egress            []string         `json:"egress"`
+	Fault             string           `json:"fault"`
+	Needs             []string         `json:"needs"`
+	RequestsPerSecond uint32           `json:"requests_per_second"`
+	Connections       uint32           `json:"connections"`
+	Memory            int64            `json:"memory"`
+	Cache             int64            `json:"cache"`
+	RuleSets          []*RuleSetT      `json:"rule_sets"`
+	ErrorPages        []*ErrorPageT    `json:"error_pages"`
+	SigningKeys       []*SigningKeyT   `json:"signing_keys"`
+	TlsPolicies       []*TLSPolicyT    `json:"tls_policies"`
+	Life              uint64           `json:"life"`
+	Firewalls         []*FirewallT     `json:"firewalls"`
+	FirewallLists     []*FirewallListT `json:"firewall_lists"`
+	Tunings           []*ManagedT      `json:"tunings"`
+	AddressSets       []*AddressSetT   `json:"address_sets"`
+	EgressLists       *EgressListsT    `json:"egress_lists"`
+	EdgeId            string           `json:"edge_id"`
+	Secret            []byte           `json:"secret"`
 }
 
 func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -1989,6 +2023,67 @@ func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 		}
 		tlsPoliciesOffset = builder.EndVector(tlsPoliciesLength)
 	}
+	firewallsOffset := flatbuffers.UOffsetT(0)
+	if t.Firewalls != nil {
+		firewallsLength := len(t.Firewalls)
+		firewallsOffsets := make([]flatbuffers.UOffsetT, firewallsLength)
+		for j := 0; j < firewallsLength; j++ {
+			firewallsOffsets[j] = t.Firewalls[j].Pack(builder)
+		}
+		TenantStartFirewallsVector(builder, firewallsLength)
+		for j := firewallsLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(firewallsOffsets[j])
+		}
+		firewallsOffset = builder.EndVector(firewallsLength)
+	}
+	firewallListsOffset := flatbuffers.UOffsetT(0)
+	if t.FirewallLists != nil {
+		firewallListsLength := len(t.FirewallLists)
+		firewallListsOffsets := make([]flatbuffers.UOffsetT, firewallListsLength)
+		for j := 0; j < firewallListsLength; j++ {
+			firewallListsOffsets[j] = t.FirewallLists[j].Pack(builder)
+		}
+		TenantStartFirewallListsVector(builder, firewallListsLength)
+		for j := firewallListsLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(firewallListsOffsets[j])
+		}
+		firewallListsOffset = builder.EndVector(firewallListsLength)
+	}
+	tuningsOffset := flatbuffers.UOffsetT(0)
+	if t.Tunings != nil {
+		tuningsLength := len(t.Tunings)
+		tuningsOffsets := make([]flatbuffers.UOffsetT, tuningsLength)
+		for j := 0; j < tuningsLength; j++ {
+			tuningsOffsets[j] = t.Tunings[j].Pack(builder)
+		}
+		TenantStartTuningsVector(builder, tuningsLength)
+		for j := tuningsLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(tuningsOffsets[j])
+		}
+		tuningsOffset = builder.EndVector(tuningsLength)
+	}
+	addressSetsOffset := flatbuffers.UOffsetT(0)
+	if t.AddressSets != nil {
+		addressSetsLength := len(t.AddressSets)
+		addressSetsOffsets := make([]flatbuffers.UOffsetT, addressSetsLength)
+		for j := 0; j < addressSetsLength; j++ {
+			addressSetsOffsets[j] = t.AddressSets[j].Pack(builder)
+		}
+		TenantStartAddressSetsVector(builder, addressSetsLength)
+		for j := addressSetsLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(addressSetsOffsets[j])
+		}
+		addressSetsOffset = builder.EndVector(addressSetsLength)
+	}
+	egressListsOffset := t.EgressLists.Pack(builder)
+	edgeIdOffset := flatbuffers.UOffsetT(0)
+	if t.EdgeId != "" {
+		edgeIdOffset = builder.CreateString(t.EdgeId)
+	}
+	secretOffset := flatbuffers.UOffsetT(0)
+	if t.Secret != nil {
+		secretOffset = builder.CreateByteString(t.Secret)
+	}
 	TenantStart(builder)
 	TenantAddName(builder, nameOffset)
 	TenantAddVersion(builder, t.Version)
@@ -2011,6 +2106,13 @@ func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	TenantAddSigningKeys(builder, signingKeysOffset)
 	TenantAddTlsPolicies(builder, tlsPoliciesOffset)
 	TenantAddLife(builder, t.Life)
+	TenantAddFirewalls(builder, firewallsOffset)
+	TenantAddFirewallLists(builder, firewallListsOffset)
+	TenantAddTunings(builder, tuningsOffset)
+	TenantAddAddressSets(builder, addressSetsOffset)
+	TenantAddEgressLists(builder, egressListsOffset)
+	TenantAddEdgeId(builder, edgeIdOffset)
+	TenantAddSecret(builder, secretOffset)
 	return TenantEnd(builder)
 }
 
@@ -2098,6 +2200,37 @@ func (rcv *Tenant) UnPackTo(t *TenantT) {
 		t.TlsPolicies[j] = x.UnPack()
 	}
 	t.Life = rcv.Life()
+	firewallsLength := rcv.FirewallsLength()
+	t.Firewalls = make([]*FirewallT, firewallsLength)
+	for j := 0; j < firewallsLength; j++ {
+		x := Firewall{}
+		rcv.Firewalls(&x, j)
+		t.Firewalls[j] = x.UnPack()
+	}
+	firewallListsLength := rcv.FirewallListsLength()
+	t.FirewallLists = make([]*FirewallListT, firewallListsLength)
+	for j := 0; j < firewallListsLength; j++ {
+		x := FirewallList{}
+		rcv.FirewallLists(&x, j)
+		t.FirewallLists[j] = x.UnPack()
+	}
+	tuningsLength := rcv.TuningsLength()
+	t.Tunings = make([]*ManagedT, tuningsLength)
+	for j := 0; j < tuningsLength; j++ {
+		x := Managed{}
+		rcv.Tunings(&x, j)
+		t.Tunings[j] = x.UnPack()
+	}
+	addressSetsLength := rcv.AddressSetsLength()
+	t.AddressSets = make([]*AddressSetT, addressSetsLength)
+	for j := 0; j < addressSetsLength; j++ {
+		x := AddressSet{}
+		rcv.AddressSets(&x, j)
+		t.AddressSets[j] = x.UnPack()
+	}
+	t.EgressLists = rcv.EgressLists(nil).UnPack()
+	t.EdgeId = string(rcv.EdgeId())
+	t.Secret = rcv.SecretBytes()
 }
 
 func (rcv *Tenant) UnPack() *TenantT {
@@ -2466,8 +2599,143 @@ func (rcv *Tenant) MutateLife(n uint64) bool {
 	return rcv._tab.MutateUint64Slot(44, n)
 }
 
+func (rcv *Tenant) Firewalls(obj *Firewall, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(46))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Tenant) FirewallsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(46))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Tenant) FirewallLists(obj *FirewallList, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(48))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Tenant) FirewallListsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(48))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Tenant) Tunings(obj *Managed, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(50))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Tenant) TuningsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(50))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Tenant) AddressSets(obj *AddressSet, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(52))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Tenant) AddressSetsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(52))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Tenant) EgressLists(obj *EgressLists) *EgressLists {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(54))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(EgressLists)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
+	}
+	return nil
+}
+
+func (rcv *Tenant) EdgeId() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(56))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Tenant) Secret(j int) byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(58))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetByte(a + flatbuffers.UOffsetT(j*1))
+	}
+	return 0
+}
+
+func (rcv *Tenant) SecretLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(58))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Tenant) SecretBytes() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(58))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *Tenant) MutateSecret(j int, n byte) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(58))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateByte(a+flatbuffers.UOffsetT(j*1), n)
+	}
+	return false
+}
+
 func TenantStart(builder *flatbuffers.Builder) {
-	builder.StartObject(21)
+	builder.StartObject(28)
 }
 func TenantAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -2564,6 +2832,42 @@ func TenantStartTlsPoliciesVector(builder *flatbuffers.Builder, numElems int) fl
 }
 func TenantAddLife(builder *flatbuffers.Builder, life uint64) {
 	builder.PrependUint64Slot(20, life, 0)
+}
+func TenantAddFirewalls(builder *flatbuffers.Builder, firewalls flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(21, flatbuffers.UOffsetT(firewalls), 0)
+}
+func TenantStartFirewallsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func TenantAddFirewallLists(builder *flatbuffers.Builder, firewallLists flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(22, flatbuffers.UOffsetT(firewallLists), 0)
+}
+func TenantStartFirewallListsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func TenantAddTunings(builder *flatbuffers.Builder, tunings flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(23, flatbuffers.UOffsetT(tunings), 0)
+}
+func TenantStartTuningsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func TenantAddAddressSets(builder *flatbuffers.Builder, addressSets flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(24, flatbuffers.UOffsetT(addressSets), 0)
+}
+func TenantStartAddressSetsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func TenantAddEgressLists(builder *flatbuffers.Builder, egressLists flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(25, flatbuffers.UOffsetT(egressLists), 0)
+}
+func TenantAddEdgeId(builder *flatbuffers.Builder, edgeId flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(26, flatbuffers.UOffsetT(edgeId), 0)
+}
+func TenantAddSecret(builder *flatbuffers.Builder, secret flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(27, flatbuffers.UOffsetT(secret), 0)
+}
+func TenantStartSecretVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(1, numElems, 1)
 }
 func TenantEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -7,13 +7,13 @@ import (
 )
 
 type ConditionT struct {
-	Field byte `json:"field"`
-	Name string `json:"name"`
-	Operator byte `json:"operator"`
-	Values []string `json:"values"`
-	Length int32 `json:"length"`
-	Transforms []byte `json:"transforms"`
-	Negate bool `json:"negate"`
+	Field      byte     `json:"field"`
+	Name       string   `json:"name"`
+	Operator   byte     `json:"operator"`
+	Values     []string `json:"values"`
+	Length     int32    `json:"length"`
+	Transforms []byte   `json:"transforms"`
+	Negate     bool     `json:"negate"`
 }
 
 func (t *ConditionT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -248,5 +248,135 @@ func ConditionAddNegate(builder *flatbuffers.Builder, negate bool) {
 	builder.PrependBoolSlot(6, negate, false)
 }
 func ConditionEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	return builder.EndObject()
+}
+
+type AddressSetT struct {
+	Name     string `json:"name"`
+	Compiled []byte `json:"compiled"`
+}
+
+func (t *AddressSetT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	if t == nil {
+		return 0
+	}
+	nameOffset := flatbuffers.UOffsetT(0)
+	if t.Name != "" {
+		nameOffset = builder.CreateString(t.Name)
+	}
+	compiledOffset := flatbuffers.UOffsetT(0)
+	if t.Compiled != nil {
+		compiledOffset = builder.CreateByteString(t.Compiled)
+	}
+	AddressSetStart(builder)
+	AddressSetAddName(builder, nameOffset)
+	AddressSetAddCompiled(builder, compiledOffset)
+	return AddressSetEnd(builder)
+}
+
+func (rcv *AddressSet) UnPackTo(t *AddressSetT) {
+	t.Name = string(rcv.Name())
+	t.Compiled = rcv.CompiledBytes()
+}
+
+func (rcv *AddressSet) UnPack() *AddressSetT {
+	if rcv == nil {
+		return nil
+	}
+	t := &AddressSetT{}
+	rcv.UnPackTo(t)
+	return t
+}
+
+type AddressSet struct {
+	_tab flatbuffers.Table
+}
+
+func GetRootAsAddressSet(buf []byte, offset flatbuffers.UOffsetT) *AddressSet {
+	n := flatbuffers.GetUOffsetT(buf[offset:])
+	x := &AddressSet{}
+	x.Init(buf, n+offset)
+	return x
+}
+
+func FinishAddressSetBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
+func GetSizePrefixedRootAsAddressSet(buf []byte, offset flatbuffers.UOffsetT) *AddressSet {
+	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
+	x := &AddressSet{}
+	x.Init(buf, n+offset+flatbuffers.SizeUint32)
+	return x
+}
+
+func FinishSizePrefixedAddressSetBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
+}
+
+func (rcv *AddressSet) Init(buf []byte, i flatbuffers.UOffsetT) {
+	rcv._tab.Bytes = buf
+	rcv._tab.Pos = i
+}
+
+func (rcv *AddressSet) Table() flatbuffers.Table {
+	return rcv._tab
+}
+
+func (rcv *AddressSet) Name() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *AddressSet) Compiled(j int) byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetByte(a + flatbuffers.UOffsetT(j*1))
+	}
+	return 0
+}
+
+func (rcv *AddressSet) CompiledLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *AddressSet) CompiledBytes() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func (rcv *AddressSet) MutateCompiled(j int, n byte) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateByte(a+flatbuffers.UOffsetT(j*1), n)
+	}
+	return false
+}
+
+func AddressSetStart(builder *flatbuffers.Builder) {
+	builder.StartObject(2)
+}
+func AddressSetAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
+}
+func AddressSetAddCompiled(builder *flatbuffers.Builder, compiled flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(compiled), 0)
+}
+func AddressSetStartCompiledVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(1, numElems, 1)
+}
+func AddressSetEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }

@@ -1,6 +1,5 @@
 name: a
 actions: {}
-waf: {mode: prevent}
 critical: true
 origins: [{url: "http://a", zone: eu-1}]
 rule_sets: {site: {then: {action: experiment}}}

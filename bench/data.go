@@ -1,0 +1,10 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+)
+
+func (l *lab) data(context.Context) error { return errors.ErrUnsupported }

@@ -1,0 +1,4 @@
+package board
+
+// Rates holds the counts of the firewall's rate limits.
+type Rates struct{}

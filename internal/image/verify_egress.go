@@ -1,0 +1,10 @@
+package image
+
+func (v *verifier) egressLists() {
+	v.tenant.EdgeId()
+	v.tenant.SecretBytes()
+	if lists := v.tenant.EgressLists(nil); lists != nil {
+		v.each(lists.AllowLength(), func(i int) { lists.Allow(i) })
+		v.each(lists.DenyLength(), func(i int) { lists.Deny(i) })
+	}
+}

@@ -1,0 +1,7 @@
+package tenant
+
+// Egress says where a tenant's origins may be.
+type Egress struct {
+	Allow []string `json:"allow,omitzero" doc:"The only names and ranges that origins may have."`
+	Deny  []string `json:"deny,omitzero" doc:"Names and ranges that origins may not have."`
+}

@@ -1,0 +1,5 @@
+package translate
+
+import "github.com/bulkhead/bulkhead/internal/tenant"
+
+func (t *translation) egressLists(*tenant.Document) {}
