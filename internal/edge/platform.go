@@ -27,3 +27,7 @@ func (c *call) managedRules() *managed.Library { return managed.Builtin() }
 // met. flagged says that a rule with no rate stopped it, or in detect mode would have.
 // failed says that the firewall itself failed.
 func (c *call) weighData(_, _ bool) {}
+
+// dataError is not nil if the request has asked for a kind of data that the node should
+// have and cannot read. The answer that it got then proves nothing.
+func (c *call) dataError() error { return nil }
