@@ -19,6 +19,10 @@ type NoticeRequest struct {
 	After uint64 `json:"after,omitempty"`
 	// Challenges is the Tag of those that the node has, or empty.
 	Challenges string `json:"challenges,omitempty"`
+	// Data is the Tag of the DataPlan that the node has, or NoDataPlan, and Stage the node's.
+	// A node that leaves Data empty is sent no plan.
+	Data  string `json:"data,omitempty"`
+	Stage int    `json:"stage,omitempty"`
 }
 
 // Notices is a page of what every node is to do at once, whatever its stage. Its positions
@@ -33,6 +37,8 @@ type Notices struct {
 	Purges   []Purge `json:"purges,omitempty"`
 	// Challenges replace those that the node has. They are left out while they are the same.
 	Challenges *ChallengeSet `json:"challenges,omitempty"`
+	// Data replaces the plan that the node has. It is left out while it is the same.
+	Data *DataPlan `json:"data,omitempty"`
 }
 
 // ChallengeSet is all the challenges that are published.

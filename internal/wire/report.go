@@ -55,6 +55,10 @@ type NodeInfo struct {
 	// Left that this is its last report.
 	Heeds bool `json:"heeds,omitempty"`
 	Left  bool `json:"left,omitempty"`
+	// TakesData says that the node follows a DataPlan, as an earlier release does not.
+	// Data has the kinds that it has a target or a file for.
+	TakesData bool        `json:"takes_data,omitempty"`
+	Data      []DataState `json:"data,omitempty"`
 }
 
 // Report is a node's progress and health: PUT /v1/nodes/{name}/report.
