@@ -33,7 +33,7 @@ func sample() *fb.TenantT {
 			Redirect: "/no", ChallengeLifetime: 1, ChallengeDifficulty: 8,
 		}},
 		FirewallLists: []*fb.FirewallListT{{Rules: []*fb.FirewallRuleT{{Name: "all", When: when, Action: 3, Redirect: "/away",
-			Rate: &fb.RateT{Limit: 1, Per: 1e9},
+			Rate: &fb.RateT{Limit: 1, Per: 1e9, By: []*fb.RateKeyT{{Field: 6, Name: "x-key"}}},
 		}}}},
 
 		Tunings: []*fb.ManagedT{{BodyLimit: 1, BlocksOversize: true, Responses: true}},

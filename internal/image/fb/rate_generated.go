@@ -6,24 +6,147 @@ import (
 	flatbuffers "github.com/google/flatbuffers/go"
 )
 
+type RateKeyT struct {
+	Field byte   `json:"field"`
+	Name  string `json:"name"`
+}
+
+func (t *RateKeyT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	if t == nil {
+		return 0
+	}
+	nameOffset := flatbuffers.UOffsetT(0)
+	if t.Name != "" {
+		nameOffset = builder.CreateString(t.Name)
+	}
+	RateKeyStart(builder)
+	RateKeyAddField(builder, t.Field)
+	RateKeyAddName(builder, nameOffset)
+	return RateKeyEnd(builder)
+}
+
+func (rcv *RateKey) UnPackTo(t *RateKeyT) {
+	t.Field = rcv.Field()
+	t.Name = string(rcv.Name())
+}
+
+func (rcv *RateKey) UnPack() *RateKeyT {
+	if rcv == nil {
+		return nil
+	}
+	t := &RateKeyT{}
+	rcv.UnPackTo(t)
+	return t
+}
+
+type RateKey struct {
+	_tab flatbuffers.Table
+}
+
+func GetRootAsRateKey(buf []byte, offset flatbuffers.UOffsetT) *RateKey {
+	n := flatbuffers.GetUOffsetT(buf[offset:])
+	x := &RateKey{}
+	x.Init(buf, n+offset)
+	return x
+}
+
+func FinishRateKeyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
+func GetSizePrefixedRootAsRateKey(buf []byte, offset flatbuffers.UOffsetT) *RateKey {
+	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
+	x := &RateKey{}
+	x.Init(buf, n+offset+flatbuffers.SizeUint32)
+	return x
+}
+
+func FinishSizePrefixedRateKeyBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
+}
+
+func (rcv *RateKey) Init(buf []byte, i flatbuffers.UOffsetT) {
+	rcv._tab.Bytes = buf
+	rcv._tab.Pos = i
+}
+
+func (rcv *RateKey) Table() flatbuffers.Table {
+	return rcv._tab
+}
+
+func (rcv *RateKey) Field() byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.GetByte(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *RateKey) MutateField(n byte) bool {
+	return rcv._tab.MutateByteSlot(4, n)
+}
+
+func (rcv *RateKey) Name() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
+func RateKeyStart(builder *flatbuffers.Builder) {
+	builder.StartObject(2)
+}
+func RateKeyAddField(builder *flatbuffers.Builder, field byte) {
+	builder.PrependByteSlot(0, field, 0)
+}
+func RateKeyAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(name), 0)
+}
+func RateKeyEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	return builder.EndObject()
+}
+
 type RateT struct {
-	Limit uint32 `json:"limit"`
-	Per   int64  `json:"per"`
+	Limit uint32      `json:"limit"`
+	Per   int64       `json:"per"`
+	By    []*RateKeyT `json:"by"`
 }
 
 func (t *RateT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	if t == nil {
 		return 0
 	}
+	byOffset := flatbuffers.UOffsetT(0)
+	if t.By != nil {
+		byLength := len(t.By)
+		byOffsets := make([]flatbuffers.UOffsetT, byLength)
+		for j := 0; j < byLength; j++ {
+			byOffsets[j] = t.By[j].Pack(builder)
+		}
+		RateStartByVector(builder, byLength)
+		for j := byLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(byOffsets[j])
+		}
+		byOffset = builder.EndVector(byLength)
+	}
 	RateStart(builder)
 	RateAddLimit(builder, t.Limit)
 	RateAddPer(builder, t.Per)
+	RateAddBy(builder, byOffset)
 	return RateEnd(builder)
 }
 
 func (rcv *Rate) UnPackTo(t *RateT) {
 	t.Limit = rcv.Limit()
 	t.Per = rcv.Per()
+	byLength := rcv.ByLength()
+	t.By = make([]*RateKeyT, byLength)
+	for j := 0; j < byLength; j++ {
+		x := RateKey{}
+		rcv.By(&x, j)
+		t.By[j] = x.UnPack()
+	}
 }
 
 func (rcv *Rate) UnPack() *RateT {
@@ -94,14 +217,40 @@ func (rcv *Rate) MutatePer(n int64) bool {
 	return rcv._tab.MutateInt64Slot(6, n)
 }
 
+func (rcv *Rate) By(obj *RateKey, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Rate) ByLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
 func RateStart(builder *flatbuffers.Builder) {
-	builder.StartObject(2)
+	builder.StartObject(3)
 }
 func RateAddLimit(builder *flatbuffers.Builder, limit uint32) {
 	builder.PrependUint32Slot(0, limit, 0)
 }
 func RateAddPer(builder *flatbuffers.Builder, per int64) {
 	builder.PrependInt64Slot(1, per, 0)
+}
+func RateAddBy(builder *flatbuffers.Builder, by flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(by), 0)
+}
+func RateStartByVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
 }
 func RateEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
