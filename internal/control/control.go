@@ -109,6 +109,9 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 
 	err = s.loadAuthority(ctx, filepath.Join(options.Data, rootFile))
 	if err == nil {
+		err = s.plantSeed(ctx)
+	}
+	if err == nil {
 		err = s.loadToken(ctx, options.Token, filepath.Join(options.Data, tokenFile))
 	}
 	if err != nil {

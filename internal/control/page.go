@@ -28,7 +28,9 @@ func (s *Service) newPage(tx *store.Tx, stage int) (p *feedPage, err error) {
 		Format: wire.FeedFormat, Entries: []wire.Entry{}, Templates: map[string]json.RawMessage{},
 		Next: head, Head: head, Bake: s.options.Bake, Soak: s.options.Soak,
 	}}
-	p.Log, err = tx.Epoch()
+	if p.Seed, err = tx.Secret(seedSecret); err == nil {
+		p.Log, err = tx.Epoch()
+	}
 	return p, err
 }
 

@@ -49,6 +49,8 @@ type Inputs struct {
 	Release string
 	// Life tells apart the tenants that have had this name.
 	Life uint64
+	// Seed is the fleet's secret. Without it, the image has no edge id and no secret.
+	Seed []byte
 	// Restricted holds origins to public addresses and the ranges in the tenant's limits.
 	Restricted bool
 	// Managed supplies, by canonical host, the pair to serve in place of any of the domain's own.
@@ -69,6 +71,7 @@ func Image(d *tenant.Document, in Inputs) ([]byte, error) {
 		return nil, refusal(t.problems)
 	}
 	t.withhold(in.Withheld)
+	t.credentials(d, in)
 	t.out.Version, t.out.Release, t.out.Life, t.out.Restricted = in.Version, in.Release, in.Life, in.Restricted
 	if in.Restricted {
 		t.need(image.NeedsEgress)

@@ -54,6 +54,8 @@ type Feed struct {
 	// Bake and Soak are control's settings, in nanoseconds, by which the node times its gates.
 	Bake time.Duration `json:"bake,omitempty"`
 	Soak time.Duration `json:"soak,omitempty"`
+	// Seed is the fleet's secret, from which each tenant's edge id and secret are derived.
+	Seed []byte `json:"seed,omitempty"`
 	// Orders are those that the node is to carry out now. Every page repeats them,
 	// until the node has reported their results.
 	Orders []Order `json:"orders,omitempty"`

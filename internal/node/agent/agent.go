@@ -85,6 +85,7 @@ type agent struct {
 	bookmark bookmark
 	docket   docket
 	casebook casebook
+	seedbed  seedbed
 	// reached is set once control has answered, and settled is what the latest page said.
 	reached, settled atomic.Bool
 	// news has a report sent at once.
@@ -113,7 +114,7 @@ func newAgent(child *node.Child, control Control) *agent {
 		Child: child, control: control, store: store.Open(child.Data),
 		purges: purge.Open(child.Data, &child.Board.Purges), cache: depot.Open(child.DepotOptions()),
 		ledger: newLedger(), fitness: newFitness(), prepared: newShelf(), news: make(chan struct{}, 1),
-		casebook: casebook{reader: incidents.NewReader(child.Board, child.Name)},
+		casebook: casebook{reader: incidents.NewReader(child.Board, child.Name)}, seedbed: seedbed{sown: make(chan struct{}, 1)},
 	}
 }
 
@@ -127,11 +128,13 @@ func (a *agent) run(ctx context.Context) {
 			a.Logger.Warn("cannot tidy the node's store", "error", err)
 		}
 	}()
-	if a.store.Empty() {
+	a.seedbed.seed = a.store.FleetSeed()
+	empty := a.store.Empty()
+	if empty {
 		a.tasks.Go(a.markEdition)
-	} else if a.store.Edition() < translate.Edition {
-		a.tasks.Go(func() { a.renew(ctx) })
 	}
+	stale := !empty && a.store.Edition() < translate.Edition
+	a.tasks.Go(func() { a.keepEdition(ctx, stale) })
 	for _, task := range []func(context.Context){a.heedNotices, a.follow, a.keepReporting, a.keepHouse, a.answerDemand, a.keepMending, a.keepPeers} {
 		a.tasks.Go(func() { task(ctx) })
 	}

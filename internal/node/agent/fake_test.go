@@ -46,6 +46,7 @@ type world struct {
 	mu sync.Mutex
 
 	log       string
+	seed      []byte
 	entries   []wire.Entry
 	unsettled bool
 	pageSize  int
@@ -89,7 +90,7 @@ func (w *world) put(entries ...wire.Entry) {
 }
 
 func (w *world) header() wire.Feed {
-	return wire.Feed{Format: wire.FeedFormat, Log: w.log, Head: uint64(len(w.entries)), Settled: !w.unsettled}
+	return wire.Feed{Format: wire.FeedFormat, Log: w.log, Seed: w.seed, Head: uint64(len(w.entries)), Settled: !w.unsettled}
 }
 
 func (w *world) page(request wire.FeedRequest) *wire.Feed {

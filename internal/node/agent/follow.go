@@ -150,9 +150,13 @@ func (f *follower) fetch(ctx context.Context, pages chan<- *page) error {
 func (a *agent) readLog(ctx context.Context, after store.Cursor, wait time.Duration, brief bool) (*wire.Feed, error) {
 	ctx, cancel := context.WithTimeout(ctx, wait+pageTimeout)
 	defer cancel()
-	return a.control.Feed(ctx, wire.FeedRequest{
+	feed, err := a.control.Feed(ctx, wire.FeedRequest{
 		Node: a.Name, Stage: a.Info.Stage, Log: after.Log, After: after.Seq, Wait: wait, Brief: brief, Mandates: a.docket.tag(),
 	})
+	if err == nil {
+		a.sow(feed)
+	}
+	return feed, err
 }
 
 func (f *follower) settlePage(ctx context.Context, p *page) error {

@@ -19,10 +19,11 @@ type source struct {
 	history   int
 	log       string
 	documents wire.Documents
+	seed      []byte
 }
 
 func newSource(feed *wire.Feed, history int) *source {
-	return &source{history: history, log: feed.Log, documents: feed.Documents()}
+	return &source{history: history, log: feed.Log, documents: feed.Documents(), seed: feed.Seed}
 }
 
 // item is one entry on its way into the store. One goroutine has it at a time.
@@ -159,6 +160,7 @@ func (it *item) translate() ([]byte, error) {
 	}
 	return translate.Image(document, translate.Inputs{
 		Version: it.Version, Release: it.Release, Restricted: it.Restricted, Managed: it.Managed, Withheld: it.Withheld, Life: it.Life,
+		Seed: it.seed,
 	})
 }
 

@@ -20,6 +20,7 @@ func (a *agent) ask(ctx context.Context, lookup wire.Lookup, history int, timeou
 		return nil, nil, err
 	}
 	a.reached.Store(true)
+	a.sow(&result.Feed)
 	from, named := newSource(&result.Feed, history), map[string]bool{}
 	var items []*item
 	for _, entry := range result.Entries {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/node/store"
 	"github.com/bulkhead/bulkhead/internal/pace"
-	"github.com/bulkhead/bulkhead/internal/translate"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -55,6 +54,10 @@ func (a *agent) renew(ctx context.Context) {
 		}
 	}
 	for {
+		select {
+		case <-a.seedbed.sown: // this pass does for that too
+		default:
+		}
 		err := (&rebuilding{agent: a}).run(ctx)
 		if ctx.Err() != nil {
 			return
@@ -63,13 +66,9 @@ func (a *agent) renew(ctx context.Context) {
 			a.markEdition()
 			return
 		}
-		a.Logger.Warn("cannot yet renew the images of an earlier release, so tenants' limits may not hold", "error", err)
+		a.Logger.Warn("cannot yet renew the images of an earlier release, so tenants' limits and edge ids may be missing", "error", err)
 		pace.Sleep(ctx, rebuildPatience)
 	}
-}
-
-func (a *agent) markEdition() {
-	_ = a.store.SaveEdition(translate.Edition) // without it, the next agent renews the images again
 }
 
 func (r *rebuilding) run(ctx context.Context) error {
