@@ -77,6 +77,7 @@ func (n *Node) Collector() prometheus.Collector {
 		c.requests()
 		c.durations()
 		c.events()
+		c.rates()
 		c.health()
 		c.containment()
 	})
@@ -127,6 +128,15 @@ func (c collection) events() {
 		c.emit(prometheus.CounterValue, "ingress_connections_total", "What ingress has done with connections.", float64(total), "event", event)
 	}
 	c.emit(prometheus.CounterValue, "access_log_dropped_total", "Lines that the access log could not take.", float64(c.board.DroppedLogLines.Load()))
+}
+
+func (c collection) rates() {
+	const overflow, shared = "Requests for whose key a rate limit had no room.", "Requests under rate limits that the site's nodes have told each other of."
+	rates := &c.board.Rates
+	c.emit(prometheus.CounterValue, "rate_overflow_total", overflow, float64(rates.Grouped.Load()), "result", "grouped")
+	c.emit(prometheus.CounterValue, "rate_overflow_total", overflow, float64(rates.Uncounted.Load()), "result", "uncounted")
+	c.emit(prometheus.CounterValue, "rate_shared_total", shared, float64(rates.Heard.Load()), "direction", "in")
+	c.emit(prometheus.CounterValue, "rate_shared_total", shared, float64(rates.Told.Load()), "direction", "out")
 }
 
 func (c collection) health() {

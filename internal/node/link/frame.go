@@ -15,7 +15,7 @@ import (
 // with a hello. What may follow, and nothing else:
 //
 //	caller:   watch
-//	answerer: health, testimony and beats, for ever; other kinds are skipped
+//	answerer: health, testimony, counts and beats, for ever; other kinds are skipped
 //
 //	caller:   offer
 //	answerer: decline, or accept
@@ -40,6 +40,7 @@ const (
 	frameEnd
 	frameClose
 	frameReset
+	frameCounts
 )
 
 const (

@@ -3,9 +3,9 @@
 //
 // Every connection between two links is TLS 1.3, with each side's key pinned by the
 // list that control gave. Each link dials every other to watch it, and is told its
-// health and its guard's testimony. So a peer counts as usable only if it can be
-// dialled. Clients' connections travel on further connections, the lanes: one at a
-// time on each, so that a slow client holds up no other.
+// health, its guard's testimony and its rate limits' counts. So a peer is usable only
+// if it can be dialled. Clients' connections travel on further connections, the lanes:
+// one at a time on each, so that a slow client holds up no other.
 package link
 
 import (
@@ -43,8 +43,9 @@ type link struct {
 	door           door
 	load           load
 
-	// health and testimony are what watchers are told.
-	health, testimony latest
+	// health, testimony and counts are what watchers are told.
+	health, testimony, counts latest
+	rates                     *board.RateTable
 	// news has the bulletins written, and learnt has the layers saved.
 	news, learnt signal
 	bulletins    bulletins
@@ -79,7 +80,7 @@ func newLink(draining context.Context, child *node.Child, returns int) (*link, e
 	return &link{
 		Child: child, self: child.On(child.Board), folder: folder, identity: identity, returns: returns,
 		places:   placement.New(store.Open(child.Data), child.Board, child.Seed, child.ShardSize),
-		draining: draining, load: load{capacity: capacity()},
+		draining: draining, load: load{capacity: capacity()}, rates: child.Board.Rates.Table(),
 		news: make(signal, 1), learnt: make(signal, 1), peers: map[string]*peer{}, membersChanged: make(chan struct{}),
 	}, nil
 }
@@ -134,6 +135,7 @@ func (l *link) keepTime() {
 			l.door.refill()
 			l.readMembers()
 			l.agePeers()
+			l.gatherCounts()
 		}
 	}
 }

@@ -46,6 +46,14 @@ func (v *latest) set(value []byte) {
 	}
 }
 
+// put is set for a value that is news even if it repeats the last.
+func (v *latest) put(value []byte) {
+	v.mu.Lock()
+	v.value, v.version = value, v.version+1
+	v.mu.Unlock()
+	v.touch()
+}
+
 func (v *latest) touch() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -84,24 +92,30 @@ func (l *link) tell(ln *line) {
 		_, _ = io.CopyN(io.Discard, ln, 1)
 	}()
 	draining := l.draining.Done()
+	_, toldCounts, _ := l.counts.get() // the watcher may have had these on an earlier line
 	for toldHealth, toldTestimony := -1, -1; ; {
 		health, healthVersion, beat := l.health.get()
 		testimony, testimonyVersion, testified := l.testimony.get()
+		counts, countsVersion, counted := l.counts.get()
 		_ = ln.SetWriteDeadline(time.Now().Add(tellWithin))
 		var err error
 		switch {
 		case healthVersion != toldHealth:
 			toldHealth, err = healthVersion, ln.send(frameHealth, health)
-		case testimonyVersion == toldTestimony:
+		case testimonyVersion == toldTestimony && countsVersion == toldCounts:
 			err = ln.send(frameBeat, nil)
 		}
 		if err == nil && testimonyVersion != toldTestimony {
 			toldTestimony, err = testimonyVersion, ln.send(frameTestimony, testimony)
 		}
+		if err == nil && countsVersion != toldCounts {
+			toldCounts, err = countsVersion, ln.send(frameCounts, counts)
+		}
 		if err != nil {
 			return
 		}
 		select {
+		case <-counted:
 		case <-beat:
 		case <-testified:
 		case <-left:

@@ -93,6 +93,7 @@ func (l *link) follow(p *peer, address string, answered func()) error {
 	if err := ln.send(frameWatch, nil); err != nil {
 		return err
 	}
+	var delay backlog
 	for first := true; ; first = false {
 		k, payload, err := ln.receive(board.MaxBulletinSize)
 		if err != nil {
@@ -100,6 +101,9 @@ func (l *link) follow(p *peer, address string, answered func()) error {
 		}
 		if first && k != frameHealth || !l.hear(p, ln, k, payload) {
 			return errProtocol
+		}
+		if now := board.Now(); !delay.holdsUp(now) && k == frameCounts {
+			l.hearCounts(payload, now)
 		}
 		if first {
 			_ = ln.SetDeadline(time.Time{}) // agePeers cuts a line that falls silent
