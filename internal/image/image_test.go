@@ -36,7 +36,10 @@ func sample() *fb.TenantT {
 			Rate: &fb.RateT{Limit: 1, Per: 1e9, By: []*fb.RateKeyT{{Field: 6, Name: "x-key"}}},
 		}}}},
 
-		Tunings: []*fb.ManagedT{{BodyLimit: 1, BlocksOversize: true, Responses: true}},
+		Tunings: []*fb.ManagedT{{
+			BodyLimit: 1, BlocksOversize: true, Responses: true, Paranoia: 2, LogParanoia: 3, Threshold: 7, Methods: []string{"GET"}, ContentTypes: []string{"text/*"},
+			Overrides: []*fb.AdjustmentT{sampleAdjustment()}, Exclusions: []*fb.AdjustmentT{sampleAdjustment()},
+		}},
 
 		AddressSets: []*fb.AddressSetT{{Name: "office", Compiled: []byte("set")}},
 
@@ -203,4 +206,11 @@ func FuzzOpen(f *testing.F) {
 	f.Add(Encode(sample())[headerSize:])
 	f.Add(Encode(&fb.TenantT{Name: "a", Needs: features})[headerSize:])
 	f.Fuzz(func(_ *testing.T, body []byte) { readAll(body) })
+}
+
+func sampleAdjustment() *fb.AdjustmentT {
+	return &fb.AdjustmentT{
+		Ranges: []int32{1, 2}, Tags: []string{"t"}, Action: 1, Field: 1, Comparison: 1, Names: []string{"q"},
+		When: []*fb.ConditionT{{Values: []string{"/"}, Transforms: []byte{0}}},
+	}
 }

@@ -7,15 +7,15 @@ import (
 )
 
 type CachePolicyT struct {
-	IncludeNames           bool     `json:"include_names"`
-	Names                  []string `json:"names"`
-	Ttl                    int64    `json:"ttl"`
-	DefaultTtl             int64    `json:"default_ttl"`
-	StaleWhileRevalidate   int64    `json:"stale_while_revalidate"`
-	StaleIfError           int64    `json:"stale_if_error"`
-	ShareAuthorized        bool     `json:"share_authorized"`
-	StripCookies           bool     `json:"strip_cookies"`
-	IgnoreClientDirectives bool     `json:"ignore_client_directives"`
+	IncludeNames bool `json:"include_names"`
+	Names []string `json:"names"`
+	Ttl int64 `json:"ttl"`
+	DefaultTtl int64 `json:"default_ttl"`
+	StaleWhileRevalidate int64 `json:"stale_while_revalidate"`
+	StaleIfError int64 `json:"stale_if_error"`
+	ShareAuthorized bool `json:"share_authorized"`
+	StripCookies bool `json:"strip_cookies"`
+	IgnoreClientDirectives bool `json:"ignore_client_directives"`
 }
 
 func (t *CachePolicyT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {

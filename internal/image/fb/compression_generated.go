@@ -8,9 +8,9 @@ import (
 
 type CompressionT struct {
 	Codings []string `json:"codings"`
-	Types   []string `json:"types"`
-	MinSize int64    `json:"min_size"`
-	MaxSize int64    `json:"max_size"`
+	Types []string `json:"types"`
+	MinSize int64 `json:"min_size"`
+	MaxSize int64 `json:"max_size"`
 }
 
 func (t *CompressionT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {

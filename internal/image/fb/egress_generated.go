@@ -8,7 +8,7 @@ import (
 
 type EgressListsT struct {
 	Allow []string `json:"allow"`
-	Deny  []string `json:"deny"`
+	Deny []string `json:"deny"`
 }
 
 func (t *EgressListsT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {

@@ -36,7 +36,7 @@ func (v Scheme) String() string {
 
 type KeyPairT struct {
 	Chain []byte `json:"chain"`
-	Key   []byte `json:"key"`
+	Key []byte `json:"key"`
 }
 
 func (t *KeyPairT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -192,12 +192,11 @@ func KeyPairStartKeyVector(builder *flatbuffers.Builder, numElems int) flatbuffe
 func KeyPairEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type DomainT struct {
-	Host      string      `json:"host"`
-	KeyPairs  []uint32    `json:"key_pairs"`
-	Patterns  []*PatternT `json:"patterns"`
-	TlsPolicy uint32      `json:"tls_policy"`
+	Host string `json:"host"`
+	KeyPairs []uint32 `json:"key_pairs"`
+	Patterns []*PatternT `json:"patterns"`
+	TlsPolicy uint32 `json:"tls_policy"`
 }
 
 func (t *DomainT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -389,13 +388,12 @@ func DomainAddTlsPolicy(builder *flatbuffers.Builder, tlsPolicy uint32) {
 func DomainEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type PatternT struct {
-	Path     string `json:"path"`
-	Wildcard bool   `json:"wildcard"`
-	Http     bool   `json:"http"`
-	Https    bool   `json:"https"`
-	Route    uint32 `json:"route"`
+	Path string `json:"path"`
+	Wildcard bool `json:"wildcard"`
+	Http bool `json:"http"`
+	Https bool `json:"https"`
+	Route uint32 `json:"route"`
 }
 
 func (t *PatternT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -544,9 +542,8 @@ func PatternAddRoute(builder *flatbuffers.Builder, route uint32) {
 func PatternEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type HeaderT struct {
-	Name  string `json:"name"`
+	Name string `json:"name"`
 	Value string `json:"value"`
 }
 
@@ -645,11 +642,10 @@ func HeaderAddValue(builder *flatbuffers.Builder, value flatbuffers.UOffsetT) {
 func HeaderEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type RespondT struct {
-	Status  uint16     `json:"status"`
+	Status uint16 `json:"status"`
 	Headers []*HeaderT `json:"headers"`
-	Body    []byte     `json:"body"`
+	Body []byte `json:"body"`
 }
 
 func (t *RespondT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -823,20 +819,19 @@ func RespondStartBodyVector(builder *flatbuffers.Builder, numElems int) flatbuff
 func RespondEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type RouteT struct {
-	Name          string        `json:"name"`
-	Group         int32         `json:"group"`
-	Respond       *RespondT     `json:"respond"`
-	OriginPath    string        `json:"origin_path"`
-	MaxBody       int64         `json:"max_body"`
-	HttpsRedirect bool          `json:"https_redirect"`
-	Fault         string        `json:"fault"`
-	RuleSets      []uint32      `json:"rule_sets"`
-	Cache         *CachePolicyT `json:"cache"`
-	Compression   *CompressionT `json:"compression"`
-	Signing       *SigningT     `json:"signing"`
-	Firewall      uint32        `json:"firewall"`
+	Name string `json:"name"`
+	Group int32 `json:"group"`
+	Respond *RespondT `json:"respond"`
+	OriginPath string `json:"origin_path"`
+	MaxBody int64 `json:"max_body"`
+	HttpsRedirect bool `json:"https_redirect"`
+	Fault string `json:"fault"`
+	RuleSets []uint32 `json:"rule_sets"`
+	Cache *CachePolicyT `json:"cache"`
+	Compression *CompressionT `json:"compression"`
+	Signing *SigningT `json:"signing"`
+	Firewall uint32 `json:"firewall"`
 }
 
 func (t *RouteT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -1142,18 +1137,17 @@ func RouteAddFirewall(builder *flatbuffers.Builder, firewall uint32) {
 func RouteEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type OriginT struct {
-	Url        string    `json:"url"`
-	Scheme     Scheme    `json:"scheme"`
-	Host       string    `json:"host"`
-	Port       uint16    `json:"port"`
-	Priority   byte      `json:"priority"`
-	Weight     uint16    `json:"weight"`
-	HostHeader string    `json:"host_header"`
-	Sni        string    `json:"sni"`
-	Ca         []byte    `json:"ca"`
-	Client     *KeyPairT `json:"client"`
+	Url string `json:"url"`
+	Scheme Scheme `json:"scheme"`
+	Host string `json:"host"`
+	Port uint16 `json:"port"`
+	Priority byte `json:"priority"`
+	Weight uint16 `json:"weight"`
+	HostHeader string `json:"host_header"`
+	Sni string `json:"sni"`
+	Ca []byte `json:"ca"`
+	Client *KeyPairT `json:"client"`
 }
 
 func (t *OriginT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -1418,13 +1412,12 @@ func OriginAddClient(builder *flatbuffers.Builder, client flatbuffers.UOffsetT) 
 func OriginEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type ProbeT struct {
-	Path     string `json:"path"`
-	Method   string `json:"method"`
-	Interval int64  `json:"interval"`
-	Samples  byte   `json:"samples"`
-	Passes   byte   `json:"passes"`
+	Path string `json:"path"`
+	Method string `json:"method"`
+	Interval int64 `json:"interval"`
+	Samples byte `json:"samples"`
+	Passes byte `json:"passes"`
 }
 
 func (t *ProbeT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -1573,17 +1566,16 @@ func ProbeAddPasses(builder *flatbuffers.Builder, passes byte) {
 func ProbeEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type GroupT struct {
-	Name           string     `json:"name"`
-	Origins        []*OriginT `json:"origins"`
-	Probe          *ProbeT    `json:"probe"`
-	LatencyBand    int64      `json:"latency_band"`
-	Affinity       bool       `json:"affinity"`
-	Timeout        int64      `json:"timeout"`
-	ConnectTimeout int64      `json:"connect_timeout"`
-	IdleTimeout    int64      `json:"idle_timeout"`
-	Retries        byte       `json:"retries"`
+	Name string `json:"name"`
+	Origins []*OriginT `json:"origins"`
+	Probe *ProbeT `json:"probe"`
+	LatencyBand int64 `json:"latency_band"`
+	Affinity bool `json:"affinity"`
+	Timeout int64 `json:"timeout"`
+	ConnectTimeout int64 `json:"connect_timeout"`
+	IdleTimeout int64 `json:"idle_timeout"`
+	Retries byte `json:"retries"`
 }
 
 func (t *GroupT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -1832,36 +1824,35 @@ func GroupAddRetries(builder *flatbuffers.Builder, retries byte) {
 func GroupEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type TenantT struct {
-	Name              string           `json:"name"`
-	Version           uint64           `json:"version"`
-	Domains           []*DomainT       `json:"domains"`
-	KeyPairs          []*KeyPairT      `json:"key_pairs"`
-	Patterns          []*PatternT      `json:"patterns"`
-	Routes            []*RouteT        `json:"routes"`
-	Groups            []*GroupT        `json:"groups"`
-	Release           string           `json:"release"`
-	Restricted        bool             `json:"restricted"`
-	Egress            []string         `json:"egress"`
-	Fault             string           `json:"fault"`
-	Needs             []string         `json:"needs"`
-	RequestsPerSecond uint32           `json:"requests_per_second"`
-	Connections       uint32           `json:"connections"`
-	Memory            int64            `json:"memory"`
-	Cache             int64            `json:"cache"`
-	RuleSets          []*RuleSetT      `json:"rule_sets"`
-	ErrorPages        []*ErrorPageT    `json:"error_pages"`
-	SigningKeys       []*SigningKeyT   `json:"signing_keys"`
-	TlsPolicies       []*TLSPolicyT    `json:"tls_policies"`
-	Life              uint64           `json:"life"`
-	Firewalls         []*FirewallT     `json:"firewalls"`
-	FirewallLists     []*FirewallListT `json:"firewall_lists"`
-	Tunings           []*ManagedT      `json:"tunings"`
-	AddressSets       []*AddressSetT   `json:"address_sets"`
-	EgressLists       *EgressListsT    `json:"egress_lists"`
-	EdgeId            string           `json:"edge_id"`
-	Secret            []byte           `json:"secret"`
+	Name string `json:"name"`
+	Version uint64 `json:"version"`
+	Domains []*DomainT `json:"domains"`
+	KeyPairs []*KeyPairT `json:"key_pairs"`
+	Patterns []*PatternT `json:"patterns"`
+	Routes []*RouteT `json:"routes"`
+	Groups []*GroupT `json:"groups"`
+	Release string `json:"release"`
+	Restricted bool `json:"restricted"`
+	Egress []string `json:"egress"`
+	Fault string `json:"fault"`
+	Needs []string `json:"needs"`
+	RequestsPerSecond uint32 `json:"requests_per_second"`
+	Connections uint32 `json:"connections"`
+	Memory int64 `json:"memory"`
+	Cache int64 `json:"cache"`
+	RuleSets []*RuleSetT `json:"rule_sets"`
+	ErrorPages []*ErrorPageT `json:"error_pages"`
+	SigningKeys []*SigningKeyT `json:"signing_keys"`
+	TlsPolicies []*TLSPolicyT `json:"tls_policies"`
+	Life uint64 `json:"life"`
+	Firewalls []*FirewallT `json:"firewalls"`
+	FirewallLists []*FirewallListT `json:"firewall_lists"`
+	Tunings []*ManagedT `json:"tunings"`
+	AddressSets []*AddressSetT `json:"address_sets"`
+	EgressLists *EgressListsT `json:"egress_lists"`
+	EdgeId string `json:"edge_id"`
+	Secret []byte `json:"secret"`
 }
 
 func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {

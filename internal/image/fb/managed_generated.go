@@ -6,20 +6,386 @@ import (
 	flatbuffers "github.com/google/flatbuffers/go"
 )
 
+type AdjustmentT struct {
+	Ranges []int32 `json:"ranges"`
+	Tags []string `json:"tags"`
+	When []*ConditionT `json:"when"`
+	Action byte `json:"action"`
+	Field byte `json:"field"`
+	Comparison byte `json:"comparison"`
+	Names []string `json:"names"`
+}
+
+func (t *AdjustmentT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	if t == nil {
+		return 0
+	}
+	rangesOffset := flatbuffers.UOffsetT(0)
+	if t.Ranges != nil {
+		rangesLength := len(t.Ranges)
+		AdjustmentStartRangesVector(builder, rangesLength)
+		for j := rangesLength - 1; j >= 0; j-- {
+			builder.PrependInt32(t.Ranges[j])
+		}
+		rangesOffset = builder.EndVector(rangesLength)
+	}
+	tagsOffset := flatbuffers.UOffsetT(0)
+	if t.Tags != nil {
+		tagsLength := len(t.Tags)
+		tagsOffsets := make([]flatbuffers.UOffsetT, tagsLength)
+		for j := 0; j < tagsLength; j++ {
+			tagsOffsets[j] = builder.CreateString(t.Tags[j])
+		}
+		AdjustmentStartTagsVector(builder, tagsLength)
+		for j := tagsLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(tagsOffsets[j])
+		}
+		tagsOffset = builder.EndVector(tagsLength)
+	}
+	whenOffset := flatbuffers.UOffsetT(0)
+	if t.When != nil {
+		whenLength := len(t.When)
+		whenOffsets := make([]flatbuffers.UOffsetT, whenLength)
+		for j := 0; j < whenLength; j++ {
+			whenOffsets[j] = t.When[j].Pack(builder)
+		}
+		AdjustmentStartWhenVector(builder, whenLength)
+		for j := whenLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(whenOffsets[j])
+		}
+		whenOffset = builder.EndVector(whenLength)
+	}
+	namesOffset := flatbuffers.UOffsetT(0)
+	if t.Names != nil {
+		namesLength := len(t.Names)
+		namesOffsets := make([]flatbuffers.UOffsetT, namesLength)
+		for j := 0; j < namesLength; j++ {
+			namesOffsets[j] = builder.CreateString(t.Names[j])
+		}
+		AdjustmentStartNamesVector(builder, namesLength)
+		for j := namesLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(namesOffsets[j])
+		}
+		namesOffset = builder.EndVector(namesLength)
+	}
+	AdjustmentStart(builder)
+	AdjustmentAddRanges(builder, rangesOffset)
+	AdjustmentAddTags(builder, tagsOffset)
+	AdjustmentAddWhen(builder, whenOffset)
+	AdjustmentAddAction(builder, t.Action)
+	AdjustmentAddField(builder, t.Field)
+	AdjustmentAddComparison(builder, t.Comparison)
+	AdjustmentAddNames(builder, namesOffset)
+	return AdjustmentEnd(builder)
+}
+
+func (rcv *Adjustment) UnPackTo(t *AdjustmentT) {
+	rangesLength := rcv.RangesLength()
+	t.Ranges = make([]int32, rangesLength)
+	for j := 0; j < rangesLength; j++ {
+		t.Ranges[j] = rcv.Ranges(j)
+	}
+	tagsLength := rcv.TagsLength()
+	t.Tags = make([]string, tagsLength)
+	for j := 0; j < tagsLength; j++ {
+		t.Tags[j] = string(rcv.Tags(j))
+	}
+	whenLength := rcv.WhenLength()
+	t.When = make([]*ConditionT, whenLength)
+	for j := 0; j < whenLength; j++ {
+		x := Condition{}
+		rcv.When(&x, j)
+		t.When[j] = x.UnPack()
+	}
+	t.Action = rcv.Action()
+	t.Field = rcv.Field()
+	t.Comparison = rcv.Comparison()
+	namesLength := rcv.NamesLength()
+	t.Names = make([]string, namesLength)
+	for j := 0; j < namesLength; j++ {
+		t.Names[j] = string(rcv.Names(j))
+	}
+}
+
+func (rcv *Adjustment) UnPack() *AdjustmentT {
+	if rcv == nil {
+		return nil
+	}
+	t := &AdjustmentT{}
+	rcv.UnPackTo(t)
+	return t
+}
+
+type Adjustment struct {
+	_tab flatbuffers.Table
+}
+
+func GetRootAsAdjustment(buf []byte, offset flatbuffers.UOffsetT) *Adjustment {
+	n := flatbuffers.GetUOffsetT(buf[offset:])
+	x := &Adjustment{}
+	x.Init(buf, n+offset)
+	return x
+}
+
+func FinishAdjustmentBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.Finish(offset)
+}
+
+func GetSizePrefixedRootAsAdjustment(buf []byte, offset flatbuffers.UOffsetT) *Adjustment {
+	n := flatbuffers.GetUOffsetT(buf[offset+flatbuffers.SizeUint32:])
+	x := &Adjustment{}
+	x.Init(buf, n+offset+flatbuffers.SizeUint32)
+	return x
+}
+
+func FinishSizePrefixedAdjustmentBuffer(builder *flatbuffers.Builder, offset flatbuffers.UOffsetT) {
+	builder.FinishSizePrefixed(offset)
+}
+
+func (rcv *Adjustment) Init(buf []byte, i flatbuffers.UOffsetT) {
+	rcv._tab.Bytes = buf
+	rcv._tab.Pos = i
+}
+
+func (rcv *Adjustment) Table() flatbuffers.Table {
+	return rcv._tab
+}
+
+func (rcv *Adjustment) Ranges(j int) int32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetInt32(a + flatbuffers.UOffsetT(j*4))
+	}
+	return 0
+}
+
+func (rcv *Adjustment) RangesLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Adjustment) MutateRanges(j int, n int32) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(4))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateInt32(a+flatbuffers.UOffsetT(j*4), n)
+	}
+	return false
+}
+
+func (rcv *Adjustment) Tags(j int) []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.ByteVector(a + flatbuffers.UOffsetT(j*4))
+	}
+	return nil
+}
+
+func (rcv *Adjustment) TagsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Adjustment) When(obj *Condition, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Adjustment) WhenLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Adjustment) Action() byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.GetByte(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Adjustment) MutateAction(n byte) bool {
+	return rcv._tab.MutateByteSlot(10, n)
+}
+
+func (rcv *Adjustment) Field() byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		return rcv._tab.GetByte(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Adjustment) MutateField(n byte) bool {
+	return rcv._tab.MutateByteSlot(12, n)
+}
+
+func (rcv *Adjustment) Comparison() byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
+	if o != 0 {
+		return rcv._tab.GetByte(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Adjustment) MutateComparison(n byte) bool {
+	return rcv._tab.MutateByteSlot(14, n)
+}
+
+func (rcv *Adjustment) Names(j int) []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.ByteVector(a + flatbuffers.UOffsetT(j*4))
+	}
+	return nil
+}
+
+func (rcv *Adjustment) NamesLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func AdjustmentStart(builder *flatbuffers.Builder) {
+	builder.StartObject(7)
+}
+func AdjustmentAddRanges(builder *flatbuffers.Builder, ranges flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(ranges), 0)
+}
+func AdjustmentStartRangesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func AdjustmentAddTags(builder *flatbuffers.Builder, tags flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(tags), 0)
+}
+func AdjustmentStartTagsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func AdjustmentAddWhen(builder *flatbuffers.Builder, when flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(when), 0)
+}
+func AdjustmentStartWhenVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func AdjustmentAddAction(builder *flatbuffers.Builder, action byte) {
+	builder.PrependByteSlot(3, action, 0)
+}
+func AdjustmentAddField(builder *flatbuffers.Builder, field byte) {
+	builder.PrependByteSlot(4, field, 0)
+}
+func AdjustmentAddComparison(builder *flatbuffers.Builder, comparison byte) {
+	builder.PrependByteSlot(5, comparison, 0)
+}
+func AdjustmentAddNames(builder *flatbuffers.Builder, names flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(6, flatbuffers.UOffsetT(names), 0)
+}
+func AdjustmentStartNamesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func AdjustmentEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
+	return builder.EndObject()
+}
 type ManagedT struct {
-	BodyLimit      int32 `json:"body_limit"`
-	BlocksOversize bool  `json:"blocks_oversize"`
-	Responses      bool  `json:"responses"`
+	BodyLimit int32 `json:"body_limit"`
+	BlocksOversize bool `json:"blocks_oversize"`
+	Responses bool `json:"responses"`
+	Paranoia byte `json:"paranoia"`
+	LogParanoia byte `json:"log_paranoia"`
+	Threshold int32 `json:"threshold"`
+	Methods []string `json:"methods"`
+	ContentTypes []string `json:"content_types"`
+	Overrides []*AdjustmentT `json:"overrides"`
+	Exclusions []*AdjustmentT `json:"exclusions"`
 }
 
 func (t *ManagedT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	if t == nil {
 		return 0
 	}
+	methodsOffset := flatbuffers.UOffsetT(0)
+	if t.Methods != nil {
+		methodsLength := len(t.Methods)
+		methodsOffsets := make([]flatbuffers.UOffsetT, methodsLength)
+		for j := 0; j < methodsLength; j++ {
+			methodsOffsets[j] = builder.CreateString(t.Methods[j])
+		}
+		ManagedStartMethodsVector(builder, methodsLength)
+		for j := methodsLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(methodsOffsets[j])
+		}
+		methodsOffset = builder.EndVector(methodsLength)
+	}
+	contentTypesOffset := flatbuffers.UOffsetT(0)
+	if t.ContentTypes != nil {
+		contentTypesLength := len(t.ContentTypes)
+		contentTypesOffsets := make([]flatbuffers.UOffsetT, contentTypesLength)
+		for j := 0; j < contentTypesLength; j++ {
+			contentTypesOffsets[j] = builder.CreateString(t.ContentTypes[j])
+		}
+		ManagedStartContentTypesVector(builder, contentTypesLength)
+		for j := contentTypesLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(contentTypesOffsets[j])
+		}
+		contentTypesOffset = builder.EndVector(contentTypesLength)
+	}
+	overridesOffset := flatbuffers.UOffsetT(0)
+	if t.Overrides != nil {
+		overridesLength := len(t.Overrides)
+		overridesOffsets := make([]flatbuffers.UOffsetT, overridesLength)
+		for j := 0; j < overridesLength; j++ {
+			overridesOffsets[j] = t.Overrides[j].Pack(builder)
+		}
+		ManagedStartOverridesVector(builder, overridesLength)
+		for j := overridesLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(overridesOffsets[j])
+		}
+		overridesOffset = builder.EndVector(overridesLength)
+	}
+	exclusionsOffset := flatbuffers.UOffsetT(0)
+	if t.Exclusions != nil {
+		exclusionsLength := len(t.Exclusions)
+		exclusionsOffsets := make([]flatbuffers.UOffsetT, exclusionsLength)
+		for j := 0; j < exclusionsLength; j++ {
+			exclusionsOffsets[j] = t.Exclusions[j].Pack(builder)
+		}
+		ManagedStartExclusionsVector(builder, exclusionsLength)
+		for j := exclusionsLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(exclusionsOffsets[j])
+		}
+		exclusionsOffset = builder.EndVector(exclusionsLength)
+	}
 	ManagedStart(builder)
 	ManagedAddBodyLimit(builder, t.BodyLimit)
 	ManagedAddBlocksOversize(builder, t.BlocksOversize)
 	ManagedAddResponses(builder, t.Responses)
+	ManagedAddParanoia(builder, t.Paranoia)
+	ManagedAddLogParanoia(builder, t.LogParanoia)
+	ManagedAddThreshold(builder, t.Threshold)
+	ManagedAddMethods(builder, methodsOffset)
+	ManagedAddContentTypes(builder, contentTypesOffset)
+	ManagedAddOverrides(builder, overridesOffset)
+	ManagedAddExclusions(builder, exclusionsOffset)
 	return ManagedEnd(builder)
 }
 
@@ -27,6 +393,33 @@ func (rcv *Managed) UnPackTo(t *ManagedT) {
 	t.BodyLimit = rcv.BodyLimit()
 	t.BlocksOversize = rcv.BlocksOversize()
 	t.Responses = rcv.Responses()
+	t.Paranoia = rcv.Paranoia()
+	t.LogParanoia = rcv.LogParanoia()
+	t.Threshold = rcv.Threshold()
+	methodsLength := rcv.MethodsLength()
+	t.Methods = make([]string, methodsLength)
+	for j := 0; j < methodsLength; j++ {
+		t.Methods[j] = string(rcv.Methods(j))
+	}
+	contentTypesLength := rcv.ContentTypesLength()
+	t.ContentTypes = make([]string, contentTypesLength)
+	for j := 0; j < contentTypesLength; j++ {
+		t.ContentTypes[j] = string(rcv.ContentTypes(j))
+	}
+	overridesLength := rcv.OverridesLength()
+	t.Overrides = make([]*AdjustmentT, overridesLength)
+	for j := 0; j < overridesLength; j++ {
+		x := Adjustment{}
+		rcv.Overrides(&x, j)
+		t.Overrides[j] = x.UnPack()
+	}
+	exclusionsLength := rcv.ExclusionsLength()
+	t.Exclusions = make([]*AdjustmentT, exclusionsLength)
+	for j := 0; j < exclusionsLength; j++ {
+		x := Adjustment{}
+		rcv.Exclusions(&x, j)
+		t.Exclusions[j] = x.UnPack()
+	}
 }
 
 func (rcv *Managed) UnPack() *ManagedT {
@@ -109,8 +502,118 @@ func (rcv *Managed) MutateResponses(n bool) bool {
 	return rcv._tab.MutateBoolSlot(8, n)
 }
 
+func (rcv *Managed) Paranoia() byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.GetByte(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Managed) MutateParanoia(n byte) bool {
+	return rcv._tab.MutateByteSlot(10, n)
+}
+
+func (rcv *Managed) LogParanoia() byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		return rcv._tab.GetByte(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Managed) MutateLogParanoia(n byte) bool {
+	return rcv._tab.MutateByteSlot(12, n)
+}
+
+func (rcv *Managed) Threshold() int32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
+	if o != 0 {
+		return rcv._tab.GetInt32(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Managed) MutateThreshold(n int32) bool {
+	return rcv._tab.MutateInt32Slot(14, n)
+}
+
+func (rcv *Managed) Methods(j int) []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.ByteVector(a + flatbuffers.UOffsetT(j*4))
+	}
+	return nil
+}
+
+func (rcv *Managed) MethodsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Managed) ContentTypes(j int) []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.ByteVector(a + flatbuffers.UOffsetT(j*4))
+	}
+	return nil
+}
+
+func (rcv *Managed) ContentTypesLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Managed) Overrides(obj *Adjustment, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(20))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Managed) OverridesLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(20))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Managed) Exclusions(obj *Adjustment, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(22))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Managed) ExclusionsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(22))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
 func ManagedStart(builder *flatbuffers.Builder) {
-	builder.StartObject(3)
+	builder.StartObject(10)
 }
 func ManagedAddBodyLimit(builder *flatbuffers.Builder, bodyLimit int32) {
 	builder.PrependInt32Slot(0, bodyLimit, 0)
@@ -120,6 +623,39 @@ func ManagedAddBlocksOversize(builder *flatbuffers.Builder, blocksOversize bool)
 }
 func ManagedAddResponses(builder *flatbuffers.Builder, responses bool) {
 	builder.PrependBoolSlot(2, responses, false)
+}
+func ManagedAddParanoia(builder *flatbuffers.Builder, paranoia byte) {
+	builder.PrependByteSlot(3, paranoia, 0)
+}
+func ManagedAddLogParanoia(builder *flatbuffers.Builder, logParanoia byte) {
+	builder.PrependByteSlot(4, logParanoia, 0)
+}
+func ManagedAddThreshold(builder *flatbuffers.Builder, threshold int32) {
+	builder.PrependInt32Slot(5, threshold, 0)
+}
+func ManagedAddMethods(builder *flatbuffers.Builder, methods flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(6, flatbuffers.UOffsetT(methods), 0)
+}
+func ManagedStartMethodsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func ManagedAddContentTypes(builder *flatbuffers.Builder, contentTypes flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(7, flatbuffers.UOffsetT(contentTypes), 0)
+}
+func ManagedStartContentTypesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func ManagedAddOverrides(builder *flatbuffers.Builder, overrides flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(8, flatbuffers.UOffsetT(overrides), 0)
+}
+func ManagedStartOverridesVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func ManagedAddExclusions(builder *flatbuffers.Builder, exclusions flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(9, flatbuffers.UOffsetT(exclusions), 0)
+}
+func ManagedStartExclusionsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
 }
 func ManagedEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

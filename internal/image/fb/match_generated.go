@@ -7,13 +7,13 @@ import (
 )
 
 type ConditionT struct {
-	Field      byte     `json:"field"`
-	Name       string   `json:"name"`
-	Operator   byte     `json:"operator"`
-	Values     []string `json:"values"`
-	Length     int32    `json:"length"`
-	Transforms []byte   `json:"transforms"`
-	Negate     bool     `json:"negate"`
+	Field byte `json:"field"`
+	Name string `json:"name"`
+	Operator byte `json:"operator"`
+	Values []string `json:"values"`
+	Length int32 `json:"length"`
+	Transforms []byte `json:"transforms"`
+	Negate bool `json:"negate"`
 }
 
 func (t *ConditionT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -250,9 +250,8 @@ func ConditionAddNegate(builder *flatbuffers.Builder, negate bool) {
 func ConditionEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type AddressSetT struct {
-	Name     string `json:"name"`
+	Name string `json:"name"`
 	Compiled []byte `json:"compiled"`
 }
 

@@ -7,8 +7,8 @@ import (
 )
 
 type RateKeyT struct {
-	Field byte   `json:"field"`
-	Name  string `json:"name"`
+	Field byte `json:"field"`
+	Name string `json:"name"`
 }
 
 func (t *RateKeyT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -106,11 +106,10 @@ func RateKeyAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 func RateKeyEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type RateT struct {
-	Limit uint32      `json:"limit"`
-	Per   int64       `json:"per"`
-	By    []*RateKeyT `json:"by"`
+	Limit uint32 `json:"limit"`
+	Per int64 `json:"per"`
+	By []*RateKeyT `json:"by"`
 }
 
 func (t *RateT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {

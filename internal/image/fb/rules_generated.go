@@ -38,9 +38,9 @@ func (v HeaderVerb) String() string {
 }
 
 type HeaderChangeT struct {
-	Verb  HeaderVerb `json:"verb"`
-	Name  string     `json:"name"`
-	Value string     `json:"value"`
+	Verb HeaderVerb `json:"verb"`
+	Name string `json:"name"`
+	Value string `json:"value"`
 }
 
 func (t *HeaderChangeT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -155,15 +155,14 @@ func HeaderChangeAddValue(builder *flatbuffers.Builder, value flatbuffers.UOffse
 func HeaderChangeEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type RedirectT struct {
-	Status    uint16 `json:"status"`
-	Scheme    string `json:"scheme"`
-	Host      string `json:"host"`
-	Path      string `json:"path"`
-	SetsQuery bool   `json:"sets_query"`
-	Query     string `json:"query"`
-	Fragment  string `json:"fragment"`
+	Status uint16 `json:"status"`
+	Scheme string `json:"scheme"`
+	Host string `json:"host"`
+	Path string `json:"path"`
+	SetsQuery bool `json:"sets_query"`
+	Query string `json:"query"`
+	Fragment string `json:"fragment"`
 }
 
 func (t *RedirectT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -346,13 +345,12 @@ func RedirectAddFragment(builder *flatbuffers.Builder, fragment flatbuffers.UOff
 func RedirectEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type RewriteT struct {
-	Source      string `json:"source"`
+	Source string `json:"source"`
 	Destination string `json:"destination"`
-	Preserve    bool   `json:"preserve"`
-	SetsQuery   bool   `json:"sets_query"`
-	Query       string `json:"query"`
+	Preserve bool `json:"preserve"`
+	SetsQuery bool `json:"sets_query"`
+	Query string `json:"query"`
 }
 
 func (t *RewriteT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -501,11 +499,10 @@ func RewriteAddQuery(builder *flatbuffers.Builder, query flatbuffers.UOffsetT) {
 func RewriteEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type ReplyT struct {
-	Status  uint16   `json:"status"`
+	Status uint16 `json:"status"`
 	Headers []string `json:"headers"`
-	Body    []byte   `json:"body"`
+	Body []byte `json:"body"`
 }
 
 func (t *ReplyT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -674,24 +671,23 @@ func ReplyStartBodyVector(builder *flatbuffers.Builder, numElems int) flatbuffer
 func ReplyEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type RuleT struct {
-	When            []*ConditionT    `json:"when"`
-	Name            string           `json:"name"`
-	Stop            bool             `json:"stop"`
-	RequestHeaders  []*HeaderChangeT `json:"request_headers"`
+	When []*ConditionT `json:"when"`
+	Name string `json:"name"`
+	Stop bool `json:"stop"`
+	RequestHeaders []*HeaderChangeT `json:"request_headers"`
 	ResponseHeaders []*HeaderChangeT `json:"response_headers"`
-	Redirect        *RedirectT       `json:"redirect"`
-	Reply           *ReplyT          `json:"reply"`
-	Rewrite         *RewriteT        `json:"rewrite"`
-	HttpGroup       int32            `json:"http_group"`
-	HttpsGroup      int32            `json:"https_group"`
-	SetsCache       bool             `json:"sets_cache"`
-	Cache           *CachePolicyT    `json:"cache"`
-	SetsCompression bool             `json:"sets_compression"`
-	Compression     *CompressionT    `json:"compression"`
-	SetsSigning     bool             `json:"sets_signing"`
-	Signing         *SigningT        `json:"signing"`
+	Redirect *RedirectT `json:"redirect"`
+	Reply *ReplyT `json:"reply"`
+	Rewrite *RewriteT `json:"rewrite"`
+	HttpGroup int32 `json:"http_group"`
+	HttpsGroup int32 `json:"https_group"`
+	SetsCache bool `json:"sets_cache"`
+	Cache *CachePolicyT `json:"cache"`
+	SetsCompression bool `json:"sets_compression"`
+	Compression *CompressionT `json:"compression"`
+	SetsSigning bool `json:"sets_signing"`
+	Signing *SigningT `json:"signing"`
 }
 
 func (t *RuleT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -1129,9 +1125,8 @@ func RuleAddSigning(builder *flatbuffers.Builder, signing flatbuffers.UOffsetT) 
 func RuleEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type RuleSetT struct {
-	Name  string   `json:"name"`
+	Name string `json:"name"`
 	Rules []*RuleT `json:"rules"`
 }
 
@@ -1260,12 +1255,11 @@ func RuleSetStartRulesVector(builder *flatbuffers.Builder, numElems int) flatbuf
 func RuleSetEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type ErrorPageT struct {
-	Statuses    []uint16 `json:"statuses"`
-	ContentType string   `json:"content_type"`
-	Body        []byte   `json:"body"`
-	Origin      bool     `json:"origin"`
+	Statuses []uint16 `json:"statuses"`
+	ContentType string `json:"content_type"`
+	Body []byte `json:"body"`
+	Origin bool `json:"origin"`
 }
 
 func (t *ErrorPageT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {

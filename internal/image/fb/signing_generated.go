@@ -7,7 +7,7 @@ import (
 )
 
 type SigningKeyT struct {
-	Id     string `json:"id"`
+	Id string `json:"id"`
 	Secret []byte `json:"secret"`
 }
 
@@ -135,15 +135,14 @@ func SigningKeyStartSecretVector(builder *flatbuffers.Builder, numElems int) fla
 func SigningKeyEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type SigningT struct {
-	Keys          []uint32 `json:"keys"`
-	ExpiresName   string   `json:"expires_name"`
-	KeyIdName     string   `json:"key_id_name"`
-	SignatureName string   `json:"signature_name"`
-	InQuery       bool     `json:"in_query"`
-	InHeader      bool     `json:"in_header"`
-	InCookie      bool     `json:"in_cookie"`
+	Keys []uint32 `json:"keys"`
+	ExpiresName string `json:"expires_name"`
+	KeyIdName string `json:"key_id_name"`
+	SignatureName string `json:"signature_name"`
+	InQuery bool `json:"in_query"`
+	InHeader bool `json:"in_header"`
+	InCookie bool `json:"in_cookie"`
 }
 
 func (t *SigningT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {

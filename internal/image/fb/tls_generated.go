@@ -7,11 +7,11 @@ import (
 )
 
 type ClientCheckT struct {
-	Needed   bool     `json:"needed"`
-	Enforced bool     `json:"enforced"`
-	Ca       []byte   `json:"ca"`
-	Names    []string `json:"names"`
-	Revoked  []byte   `json:"revoked"`
+	Needed bool `json:"needed"`
+	Enforced bool `json:"enforced"`
+	Ca []byte `json:"ca"`
+	Names []string `json:"names"`
+	Revoked []byte `json:"revoked"`
 }
 
 func (t *ClientCheckT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -243,13 +243,12 @@ func ClientCheckStartRevokedVector(builder *flatbuffers.Builder, numElems int) f
 func ClientCheckEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type TLSPolicyT struct {
-	Hsts         string        `json:"hsts"`
-	Terms        string        `json:"terms"`
-	MinVersion   uint16        `json:"min_version"`
-	CipherSuites []uint16      `json:"cipher_suites"`
-	Clients      *ClientCheckT `json:"clients"`
+	Hsts string `json:"hsts"`
+	Terms string `json:"terms"`
+	MinVersion uint16 `json:"min_version"`
+	CipherSuites []uint16 `json:"cipher_suites"`
+	Clients *ClientCheckT `json:"clients"`
 }
 
 func (t *TLSPolicyT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {

@@ -7,11 +7,11 @@ import (
 )
 
 type FirewallRuleT struct {
-	Name     string        `json:"name"`
-	When     []*ConditionT `json:"when"`
-	Rate     *RateT        `json:"rate"`
-	Action   byte          `json:"action"`
-	Redirect string        `json:"redirect"`
+	Name string `json:"name"`
+	When []*ConditionT `json:"when"`
+	Rate *RateT `json:"rate"`
+	Action byte `json:"action"`
+	Redirect string `json:"redirect"`
 }
 
 func (t *FirewallRuleT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -192,7 +192,6 @@ func FirewallRuleAddRedirect(builder *flatbuffers.Builder, redirect flatbuffers.
 func FirewallRuleEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type FirewallListT struct {
 	Rules []*FirewallRuleT `json:"rules"`
 }
@@ -305,19 +304,18 @@ func FirewallListStartRulesVector(builder *flatbuffers.Builder, numElems int) fl
 func FirewallListEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
 }
-
 type FirewallT struct {
-	Detect              bool     `json:"detect"`
-	FailOpen            bool     `json:"fail_open"`
-	Lists               []uint32 `json:"lists"`
-	Tuning              uint32   `json:"tuning"`
-	ManagedAction       byte     `json:"managed_action"`
-	BlockStatus         uint16   `json:"block_status"`
-	BlockType           string   `json:"block_type"`
-	BlockBody           []byte   `json:"block_body"`
-	Redirect            string   `json:"redirect"`
-	ChallengeLifetime   int64    `json:"challenge_lifetime"`
-	ChallengeDifficulty byte     `json:"challenge_difficulty"`
+	Detect bool `json:"detect"`
+	FailOpen bool `json:"fail_open"`
+	Lists []uint32 `json:"lists"`
+	Tuning uint32 `json:"tuning"`
+	ManagedAction byte `json:"managed_action"`
+	BlockStatus uint16 `json:"block_status"`
+	BlockType string `json:"block_type"`
+	BlockBody []byte `json:"block_body"`
+	Redirect string `json:"redirect"`
+	ChallengeLifetime int64 `json:"challenge_lifetime"`
+	ChallengeDifficulty byte `json:"challenge_difficulty"`
 }
 
 func (t *FirewallT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {

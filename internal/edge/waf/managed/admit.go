@@ -1,0 +1,73 @@
+package managed
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	// ruleDirectives are all that a file may do.
+	ruleDirectives = strings.Fields(`secrule secaction secmarker secdataset secdefaultaction seccomponentsignature secruleremovebyid
+		secruleremovebytag secruleremovebymsg secruleupdatetargetbyid secruleupdatetargetbytag secruleupdateactionbyid`)
+	// idleDirectives are in stock files, and say what holds here anyway or has no meaning.
+	idleDirectives = []string{"secruleengine on", "secrequestbodyaccess on", "secresponsebodyaccess on", "secauditengine off", "seccollectiontimeout"}
+
+	// reachesOut is tried on a statement in lower case. Actions are told by what stands before
+	// them, so a message that looks like one is refused too: that errs on the safe side.
+	reachesOut = regexp.MustCompile(`"!?@(inspectfile|rbl|validateschema|geolookup)\b|["', ]\s*(exec|setenv)\s*:`)
+	disarms    = regexp.MustCompile(`ctl\s*:\s*'?(ruleengine|debugloglevel|auditengine=(?:on|rel))`)
+	tenantsOwn = regexp.MustCompile(`setvar\s*:\s*'?!?tx\.((?:blocking|detection)_paranoia_level|inbound_anomaly_score_threshold|allowed_methods|allowed_request_content_type)\s*[=,'"]`)
+)
+
+// admit returns a file's statements with its Includes expanded, or the first that is refused.
+func admit(file []statement, step func()) (admitted []statement, _ error) {
+	for _, s := range file {
+		step()
+		d := s.directive()
+		switch {
+		case d == "include":
+			name := s.arguments()
+			included := builtin(name, step)
+			if len(included) == 0 || !strings.HasPrefix(name, "@crs-setup") && !(strings.HasPrefix(name, coreRules+"/") && strings.HasSuffix(name, ".conf")) {
+				return nil, s.fail("only @crs-setup.conf.example and @owasp_crs/*.conf can be included; join your files into one")
+			}
+			for _, each := range included {
+				admitted = append(admitted, statement{each.text, s.line})
+			}
+			if len(admitted) > maxStatements {
+				return nil, s.fail("the file has over %d directives; include each file once", maxStatements)
+			}
+		case slices.Contains(idleDirectives, d) || slices.Contains(idleDirectives, d+" "+strings.ToLower(s.arguments())):
+		case d == "secruleengine":
+			return nil, s.fail("this would disarm every tenant; remove it, and give a tenant mode: detect")
+		case !strings.HasPrefix(d, "sec"):
+			return nil, s.fail("%.40q is not a directive; begin with SecRule, or end the line before with \\", d)
+		case !slices.Contains(ruleDirectives, d):
+			return nil, s.fail("%.40q is not allowed, since logs, files and limits are not the rules' to set; keep to SecRule, SecAction, SecMarker, SecDataset, SecRuleRemoveBy… and SecRuleUpdate…", strings.Fields(s.text)[0])
+		default:
+			if err := s.overreach(); err != nil {
+				return nil, err
+			}
+			admitted = append(admitted, s)
+		}
+	}
+	return admitted, nil
+}
+
+func (s statement) overreach() error {
+	if s.directive() == "secdataset" {
+		return nil
+	}
+	text := strings.ToLower(s.text)
+	if found := reachesOut.FindStringSubmatch(text); found != nil {
+		return s.fail("%s is not allowed, since rules reach no file, program or network; remove the rule", found[1]+found[2])
+	}
+	if found := disarms.FindStringSubmatch(text); found != nil {
+		return s.fail("ctl:%s is not allowed; to exempt a request, use allow or ctl:ruleRemoveById", found[1])
+	}
+	if found := tenantsOwn.FindStringSubmatch(text); found != nil && !initiates.MatchString(text) {
+		return s.fail("tx.%s is each tenant's to set, under waf.managed; remove it here, and use a template to set it for many", found[1])
+	}
+	return nil
+}
