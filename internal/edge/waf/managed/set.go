@@ -20,7 +20,6 @@ import (
 	"github.com/corazawaf/coraza/v3/experimental"
 	"github.com/corazawaf/coraza/v3/types"
 
-	"github.com/bulkhead/bulkhead/internal/edge/sock"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -49,7 +48,7 @@ func Compile(source []byte) (*Set, error) {
 // Check compiles source, and returns how many rules it has and a line that says what it is.
 // A directive that removes or updates rules counts as one.
 func Check(source []byte) (rules int, summary string, err error) {
-	set, p, own, err := compile(source, sock.Yield)
+	set, p, own, err := compile(source, func() {})
 	if err != nil {
 		return 0, "", err
 	}
