@@ -40,6 +40,7 @@ type root struct {
 	Purge      purgeCommand      `cmd:"" help:"Drop a tenant's cached responses on every node."`
 	Certs      certsCommand      `cmd:"" help:"List domains' certificates, and retry or renew them."`
 	Sign       signCommand       `cmd:"" help:"Sign a URL with one of a tenant's keys."`
+	Data       dataCommand       `cmd:"" help:"Roll out GeoIP, address reputation, bots and managed rules to every tenant."`
 	Incidents  incidentsCommand  `cmd:"" help:"List incidents, or show one with its evidence."`
 	Quarantine quarantineCommand `cmd:"" help:"Move a tenant to a cell on every node, until it is released."`
 	Release    releaseCommand    `cmd:"" help:"End a tenant's quarantine."`

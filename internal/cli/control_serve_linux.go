@@ -44,7 +44,7 @@ func (c *controlFlags) open(ctx context.Context, data, admin string, settled boo
 	}
 	service, err := control.Open(ctx, control.Options{
 		Data: data, Database: c.Database, KeyFile: c.KeyFile, Token: os.Getenv("BULKHEAD_TOKEN"), Logger: logger,
-		Settled: settled, Bake: c.Bake, Soak: c.Soak, Backups: c.schedule(), ACME: issuing, Domains: domains,
+		Settled: settled, Bake: c.Bake, Soak: c.Soak, Backups: c.schedule(), ACME: issuing, Domains: domains, CheckData: checkData,
 		Webhook: webhook.Receiver{URL: os.Getenv(webhookVariable), Secret: os.Getenv(webhookSecretVariable)},
 	})
 	if err != nil {

@@ -147,6 +147,9 @@ func (s edgeStatus) printFleet(con *console) {
 	if c := s.Certificates; c != nil && len(c.States) > 0 {
 		con.printf("Certificates: %s%s", describeStates(c.States), when(c.InTrouble > 0, "; "+count(c.InTrouble, "domain")+" in trouble"))
 	}
+	for _, status := range s.Data {
+		con.printf("Platform data, %s: %s", status.Kind, describeData(status))
+	}
 	if s.OpenIncidents > 0 {
 		con.printf("%s open.", count(s.OpenIncidents, "incident"))
 	}

@@ -48,6 +48,9 @@ func (m *merger) run(ctx context.Context, confirm string) error {
 	if err := m.applyAll(ctx, doomed[:surplus.Tenants], doomed[surplus.Tenants:]); err != nil {
 		return fmt.Errorf("the restore is only partly done, so run it again: %w", err)
 	}
+	if err := m.service.restoreData(ctx, m.backup); err != nil {
+		return fmt.Errorf("the platform data is not restored, so run it again: %w", err)
+	}
 	return m.service.restoreHolds(ctx, m.backup)
 }
 

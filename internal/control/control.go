@@ -26,6 +26,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/control/certs"
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/control/webhook"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // Control's files in the data folder.
@@ -65,6 +66,8 @@ type Options struct {
 	Domains DomainOptions
 	// ACME says where certificates are ordered. It is off unless it has an issuer.
 	ACME acme.Options
+	// CheckData reads a whole file of platform data. Where it is nil, none can be put.
+	CheckData func(wire.DataKind, []byte) (DataFacts, error)
 }
 
 // Service is the control plane. It is safe for concurrent use.
@@ -83,6 +86,7 @@ type Service struct {
 	bakeEnds *time.Timer
 	notices  noticeState
 	proofs   proofState
+	data     dataState
 
 	closing    <-chan struct{}
 	stop       context.CancelFunc

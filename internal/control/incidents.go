@@ -155,6 +155,7 @@ func clipAll(list []string, size int) (clipped []string) {
 func (s *Service) keepTidying(ctx context.Context) {
 	for pace.Sleep(ctx, tidyEvery) {
 		_ = s.store.Write(ctx, s.tidy) // reports fail too, and say why
+		_ = s.store.PruneDataFiles(ctx)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/control/rollout"
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -94,7 +95,7 @@ func (s *Service) Notices(ctx context.Context, request wire.NoticeRequest, wait 
 			page, err = s.noticePage(tx, request)
 			return err
 		})
-		return page.PurgeAll || len(page.Purges) > 0 || page.Challenges != nil, err
+		return page.PurgeAll || len(page.Purges) > 0 || page.Challenges != nil || page.Data != nil, err
 	})
 	return page, err
 }
@@ -115,6 +116,9 @@ func (s *Service) noticePage(tx *store.Tx, request wire.NoticeRequest) (page wir
 	}
 	if page.More = page.Next < head; err == nil {
 		page.Challenges, err = tx.ChallengesUnless(request.Challenges, s.now())
+	}
+	if request.Data != "" && err == nil {
+		page.Data, err = rollout.DataPlanUnless(tx, request.Stage, request.Data)
 	}
 	return page, err
 }

@@ -13,7 +13,7 @@ import (
 func (s *Service) now() time.Time { return s.options.Now() }
 
 func (s *Service) rules() rollout.Rules {
-	return rollout.Rules{Bake: s.options.Bake, Importing: !s.firstPass.served.Load(), Fits: fits}
+	return rollout.Rules{Bake: s.options.Bake, Soak: s.options.Soak, Importing: !s.firstPass.served.Load(), Fits: fits}
 }
 
 // fits reports whether a tenant's version is valid under a version of its template.
@@ -49,14 +49,22 @@ func (s *Service) roll(ctx context.Context, work func(*store.Tx, *rollout.Pass) 
 		if err := s.rewind(ctx, tx, pass); err != nil {
 			return err
 		}
-		due, err = pass.Advance()
-		return err
+		if due, err = pass.Advance(); err != nil {
+			return err
+		}
+		if due, err = pass.AdvanceData(due); err != nil {
+			return err
+		}
+		return s.recordDataVerdicts(tx, pass.DataVerdicts)
 	})
 	if err != nil {
 		return err
 	}
 	for _, v := range pass.Verdicts {
 		s.logger.Warn("a change failed", string(v.Kind), v.Name, "version", v.Version, "outcome", v.Outcome, "reason", v.Reason)
+	}
+	for _, v := range pass.DataVerdicts {
+		s.logger.Warn("platform data failed", "kind", v.Kind, "version", v.Version, "outcome", v.State, "reason", v.Reason)
 	}
 	if !due.IsZero() {
 		s.bakeEnds.Reset(due.Sub(s.now()))
@@ -140,6 +148,9 @@ func (s *Service) relaunch(tx *store.Tx) error {
 		return err
 	}
 	if err := pass.Restart(); err != nil {
+		return err
+	}
+	if err := pass.RestartData(); err != nil {
 		return err
 	}
 	_, err = pass.Advance()

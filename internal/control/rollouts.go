@@ -130,6 +130,9 @@ func (s *Service) addRollouts(tx *store.Tx, status *wire.Status) error {
 	if versions, err = tx.Failed(s.now().Add(-failuresShown), statusRollouts); err != nil {
 		return err
 	}
-	status.Failed, err = s.describe(view, versions)
+	if status.Failed, err = s.describe(view, versions); err != nil {
+		return err
+	}
+	status.Data, err = view.Data()
 	return err
 }

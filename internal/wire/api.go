@@ -99,6 +99,8 @@ type Status struct {
 	Certificates *DomainStatus `json:"certificates,omitempty"`
 	// Webhook is nil where there is none.
 	Webhook *WebhookStatus `json:"webhook,omitempty"`
+	// Data has the kinds of platform data that have had a version.
+	Data []DataStatus `json:"data,omitempty"`
 }
 
 // NodeList is GET /v1/nodes?after=NAME&limit=N, in order of name.

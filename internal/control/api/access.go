@@ -61,6 +61,12 @@ var grants = map[string]grant{
 	"GET /v1/templates/{name}":         readers,
 	"GET /v1/templates/{name}/history": readers,
 
+	"GET /v1/feed/data/{sha256}":                  nodes | notOperators,
+	"GET /v1/data":                                readers,
+	"GET /v1/data/{kind}/history":                 readers,
+	"GET /v1/data/{kind}/versions/{version}":      readers,
+	"GET /v1/data/{kind}/versions/{version}/file": readers,
+
 	"GET /v1/tenants":        readers | tenants,
 	"GET /v1/domains/{host}": readers | tenants,
 	"GET /v1/where/{host}":   readers | tenants,

@@ -58,7 +58,7 @@ func inTurn(limit int, serve func(*transfer, *http.Request)) http.HandlerFunc {
 		select {
 		case turns <- struct{}{}:
 			defer func() { <-turns }()
-			t := &transfer{ResponseWriter: w, deadlines: http.NewResponseController(w), body: http.MaxBytesReader(w, r.Body, wire.MaxBackupBytes)}
+			t := &transfer{ResponseWriter: w, deadlines: http.NewResponseController(w), body: http.MaxBytesReader(w, r.Body, wire.MaxBackupBytes), what: "backup"}
 
 			serve(t, r)
 		case <-r.Context().Done():
@@ -72,6 +72,8 @@ type transfer struct {
 	http.ResponseWriter
 	deadlines *http.ResponseController
 	body      io.Reader
+	// what is how an error names the body.
+	what string
 	// begun says that the answer's status has been sent.
 	begun bool
 }
@@ -84,7 +86,7 @@ func (t *transfer) Read(p []byte) (int, error) {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return n, newProblem(http.StatusRequestEntityTooLarge, "the backup is larger than the API takes; restore it offline")
 	} else if err != nil && !errors.Is(err, io.EOF) {
-		return n, newProblem(http.StatusBadRequest, "the backup broke off on its way, and nothing was changed; send it again")
+		return n, newProblem(http.StatusBadRequest, "the "+t.what+" broke off on its way, and nothing was changed; send it again")
 	}
 	return n, err
 }

@@ -20,6 +20,7 @@ func (s *server) metrics() http.Handler {
 	registry.MustRegister(&totals{
 		control:      s.control,
 		certificates: newDomainSeries(),
+		data:         newDataSeries(),
 		tenants:      describe("tenants", "Tenants in the store."),
 		templates:    describe("templates", "Templates in the store."),
 		domains:      describe("domains", "Hosts that tenants have claimed."),
@@ -44,6 +45,7 @@ type totals struct {
 	tenants, templates, domains, rolling, troubled   *prometheus.Desc
 	incidents, pending, failures, delivered, dropped *prometheus.Desc
 	certificates                                     domainSeries
+	data                                             dataSeries
 }
 
 func (t *totals) Describe(out chan<- *prometheus.Desc) {
@@ -51,6 +53,7 @@ func (t *totals) Describe(out chan<- *prometheus.Desc) {
 		out <- desc
 	}
 	t.certificates.describe(out)
+	t.data.describe(out)
 }
 
 func (t *totals) Collect(out chan<- prometheus.Metric) {
@@ -66,6 +69,7 @@ func (t *totals) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value))
 	}
 	t.certificates.collect(out, t.control, status.Certificates)
+	t.data.collect(out, status.Data)
 	if w := status.Webhook; w != nil {
 		out <- prometheus.MustNewConstMetric(t.pending, prometheus.GaugeValue, float64(w.Pending))
 		out <- prometheus.MustNewConstMetric(t.failures, prometheus.GaugeValue, float64(w.Failures))

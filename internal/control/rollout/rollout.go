@@ -40,6 +40,8 @@ func isCanary(w *store.Wave) bool { return w.Pace == canary || w.Pace == smallCa
 type Rules struct {
 	// Bake is how long a change stays in each stage but the last.
 	Bake time.Duration
+	// Soak is how long live platform data stays on probation. Nodes time tenants' soaks.
+	Soak time.Duration
 	// Importing is set until `run` serves the files that it found at its start.
 	Importing bool
 	// Fits reports whether a tenant's version is valid under a template's.
@@ -65,6 +67,8 @@ type Pass struct {
 
 	// Verdicts are the failures of this pass, for the log.
 	Verdicts []Verdict
+	// DataVerdicts are those of platform data.
+	DataVerdicts []DataVerdict
 }
 
 // Verdict is what was done about a failure.
