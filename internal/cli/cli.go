@@ -39,6 +39,7 @@ type root struct {
 	Explain    explainCommand    `cmd:"" help:"Show the route, rules and origin that a request would meet."`
 	Purge      purgeCommand      `cmd:"" help:"Drop a tenant's cached responses on every node."`
 	Certs      certsCommand      `cmd:"" help:"List domains' certificates, and retry or renew them."`
+	EdgeID     edgeIDCommand     `cmd:"" name:"edge-id" help:"Print the id by which origins know a tenant's requests."`
 	Sign       signCommand       `cmd:"" help:"Sign a URL with one of a tenant's keys."`
 	Data       dataCommand       `cmd:"" help:"Roll out GeoIP, address reputation, bots and managed rules to every tenant."`
 	Incidents  incidentsCommand  `cmd:"" help:"List incidents, or show one with its evidence."`

@@ -32,6 +32,7 @@ type nodeFlags struct {
 	TrustedProxies prefixes      `placeholder:"CIDR" help:"The peers whose forwarding headers are believed. Separate several with commas or spaces."`
 	ProxyProtocol  bool          `help:"Expect a PROXY protocol header, from the trusted proxies if any are given."`
 	Resolver       string        `placeholder:"IP[:PORT]" help:"The DNS server for origins' names (default: the system's)."`
+	EgressIP       prefixes      `name:"egress-ip" placeholder:"IP|CIDR" help:"The addresses of this machine that connections to origins come from. Separate several with commas or spaces."`
 	DrainDelay     time.Duration `placeholder:"DURATION" help:"On SIGTERM, how long to serve on while reporting not ready."`
 	DrainTimeout   time.Duration `default:"30s" placeholder:"DURATION" help:"How long open requests then have to finish (default ${default})."`
 	AllowFaults    bool          `help:"Take tenants that inject faults, for drills."`
@@ -91,7 +92,7 @@ func (r *nodeFlags) check() error {
 	case r.PublicIP != "" && net.ParseIP(r.PublicIP) == nil:
 		return errors.New("--public-ip must be an IP address, such as 192.0.2.7")
 	}
-	return cmp.Or(resolverErr, r.checkCache())
+	return cmp.Or(resolverErr, checkEgressIPs(r.EgressIP.list), r.checkCache())
 }
 
 func checkNodeName(name string) error {

@@ -58,10 +58,11 @@ func (r *nodeFlags) config(name string) node.Config {
 		Admin: node.Listener{Flag: string(r.Admin)}, Health: node.Listener{Flag: string(r.Health)},
 		Peer:  node.Listener{Flag: string(r.Peer)},
 		Cells: r.Cells, CellMemory: int64(r.CellMemory), QuarantineFor: r.QuarantineFor, GeoIP: r.GeoIP,
-		TrustedProxies: r.TrustedProxies.list, ProxyProtocol: r.ProxyProtocol,
+		TrustedProxies: r.TrustedProxies.list, ProxyProtocol: r.ProxyProtocol, EgressIPs: r.EgressIP.list,
 		DrainDelay: r.DrainDelay, DrainTimeout: r.DrainTimeout,
 		Info: wire.NodeInfo{
 			Stage: r.Stage, Site: r.Site, Zone: r.Zone, Ring: r.Ring, PublicIP: r.PublicIP, Peer: string(r.Peer), Version: version(),
+			EgressIPs: rangeTexts(r.EgressIP.list),
 		},
 	}
 	config.Cache = node.Cache{Dir: r.CacheDir, Size: int64(r.CacheSize), Share: int64(r.CacheShare), Memory: int64(r.CacheMemory)}

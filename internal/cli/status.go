@@ -187,6 +187,9 @@ func (s edgeStatus) printFleet(con *console) {
 		if n.State == wire.NodeUnfit {
 			con.printf("Node %s is unfit: %s", n.Name, n.Unfit)
 		}
+		if s.Node == nil || s.Node.Name != n.Name {
+			printEgressIPs(con, n.Name, n.EgressIPs)
+		}
 		if n.Strays > 0 {
 			con.printf("Node %s serves %s that control does not know: %s%s; apply or delete each", n.Name, count(n.Strays, "stray tenant"),
 				strings.Join(n.StrayNames, ", "), when(n.Strays > len(n.StrayNames), " and more"))
@@ -211,6 +214,7 @@ func (s edgeStatus) printNode(con *console) {
 	}
 	con.printf("Node %s is %s: HTTP on %s, HTTPS on %s, %s in shards of %d",
 		s.Node.Name, state, s.Node.HTTP, s.Node.HTTPS, count(s.Node.Workers, "worker"), s.Node.ShardSize)
+	printEgressIPs(con, s.Node.Name, s.Node.EgressIPs)
 	if s.Status == nil && s.Node.Version != "" {
 		con.printf("It runs version %s. For rollouts and the other nodes, point --admin at control.", s.Node.Version)
 	}

@@ -75,7 +75,7 @@ func (c *call) describeClient() *message.Failure {
 			if c.trusted && len(field.Value) > 0 {
 				host = field.Value
 			}
-		case message.XForwardedProto, message.XRequestID:
+		case message.XForwardedProto, message.XRequestID, message.EdgeID:
 		case message.Forwarding:
 			if c.trusted && bytes.IndexByte(field.Name, '_') < 0 {
 				header = append(header, field)

@@ -2,6 +2,7 @@ package edge
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 
 	"github.com/bulkhead/bulkhead/internal/edge/message"
@@ -95,7 +96,8 @@ func (c *call) editHeader() *message.Failure {
 		}
 	}
 	if edited {
-		c.header, c.text = editor.Finish(), editor.Text
+		c.header = slices.DeleteFunc(editor.Finish(), func(f message.Field) bool { return f.Known == message.EdgeID })
+		c.text = editor.Text
 		c.trip.Request.Header = c.header
 	}
 	if editor.Host != nil {

@@ -56,7 +56,10 @@ type serverConfig struct {
 func Load(img *image.Image, network *origin.Network) (*Tenant, error) {
 	t := &Tenant{name: string(img.Name()), image: img, network: network, policed: img.TlsPoliciesLength() > 0}
 	t.packed, t.limits = board.NewName(t.name), limitsOf(img)
-	policy := egress.Policy{Restricted: img.Restricted(), Granted: img.Granted()}
+	policy, err := egress.Of(img)
+	if err != nil {
+		return nil, err
+	}
 	for i := range img.GroupsLength() {
 		var config fb.Group
 		img.Groups(&config, i)

@@ -43,7 +43,7 @@ func sample() *fb.TenantT {
 
 		AddressSets: []*fb.AddressSetT{{Name: "office", Compiled: []byte("set")}},
 
-		EgressLists: &fb.EgressListsT{Allow: []string{"10.0.0.0/8"}, Deny: []string{"a.test"}},
+		EgressLists: &fb.EgressListsT{Allow: []string{"10.0.0.0/8"}, Deny: []string{"a.test"}, OperatorAllow: []string{"*:443"}, OperatorDeny: []string{"::1"}, OwnProbes: true},
 
 		SigningKeys: []*fb.SigningKeyT{{Id: "one", Secret: []byte("secret")}},
 		ErrorPages:  []*fb.ErrorPageT{{Statuses: []uint16{502}, ContentType: "text/html", Body: []byte("oh"), Origin: true}},

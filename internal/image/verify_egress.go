@@ -6,5 +6,8 @@ func (v *verifier) egressLists() {
 	if lists := v.tenant.EgressLists(nil); lists != nil {
 		v.each(lists.AllowLength(), func(i int) { lists.Allow(i) })
 		v.each(lists.DenyLength(), func(i int) { lists.Deny(i) })
+		v.each(lists.OperatorAllowLength(), func(i int) { lists.OperatorAllow(i) })
+		v.each(lists.OperatorDenyLength(), func(i int) { lists.OperatorDeny(i) })
+		lists.OwnProbes()
 	}
 }

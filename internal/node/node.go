@@ -105,6 +105,8 @@ type Config struct {
 	ProxyProtocol              bool
 	Resolver                   netip.AddrPort // zero for the system's
 	DrainDelay, DrainTimeout   time.Duration
+	// EgressIPs are the addresses that connections to origins come from.
+	EgressIPs []netip.Prefix
 	// Peer is where the site's other nodes reach the link.
 	Peer Listener
 
@@ -252,6 +254,7 @@ func (c *Child) Network(counters *board.Counters) *origin.Network {
 	}
 	return &origin.Network{
 		Egress:   origin.Egress{Own: []netip.AddrPort{c.HTTP.Bound, c.HTTPS.Bound, c.Admin.Bound, c.Health.Bound, c.Peer.Bound}},
+		Sources:  origin.NewSources(c.EgressIPs),
 		Resolver: resolver,
 		Probes:   &c.Board.Probes,
 		Counters: counters,

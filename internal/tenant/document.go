@@ -29,7 +29,7 @@ type Document struct {
 	RuleSets     map[string][]Rule      `json:"rule_sets,omitzero" noun:"a rule" doc:"Lists of rules, by name, for routes to use."`
 	WAF          *WAF                   `json:"waf,omitempty" aka:"firewall" noun:"a firewall policy" doc:"The firewall policy of every route."`
 	AddressSets  map[string]AddressSet  `json:"address_sets,omitzero" aka:"ip_sets,ip_lists" noun:"an address set" doc:"Lists of addresses and ranges, by name, for conditions to use."`
-	Egress       *Egress                `json:"egress,omitempty" noun:"egress lists" doc:"Where origins may and may not be."`
+	Egress       *Egress                `json:"egress,omitempty" noun:"egress settings" doc:"Where origins may and may not be, and the id that they get."`
 	ErrorPages   []ErrorPage            `json:"error_pages,omitzero" noun:"an error page" doc:"What clients see in place of the edge's own error messages."`
 	SigningKeys  []SigningKey           `json:"signing_keys,omitzero" noun:"a signing key" doc:"The keys of signed URLs. The first signs, and any verifies."`
 	TLS          *TLSPolicy             `json:"tls,omitempty" noun:"a TLS policy" doc:"The TLS policy of each domain that has none of its own."`
@@ -40,6 +40,8 @@ type Document struct {
 // Limits are the operator's to set.
 type Limits struct {
 	Egress            []string `json:"egress,omitzero" doc:"The private address ranges that origins may be in, once a tenant's token has written the tenant."`
+	EgressAllow       []string `json:"egress_allow,omitzero" doc:"The only names and ranges that origins may have, whatever the tenant's own lists say."`
+	EgressDeny        []string `json:"egress_deny,omitzero" doc:"Names and ranges that origins may not have, whatever the tenant's own lists say."`
 	RequestsPerSecond int      `json:"requests_per_second,omitempty" range:"1,100000000" doc:"The most requests a second on each node. The rest get 429. Default: no limit."`
 	Connections       int      `json:"connections,omitempty" range:"1,100000000" doc:"The most client connections open at once on each node. Default: no limit."`
 	Memory            Size     `json:"memory,omitempty" doc:"The most memory that the tenant's work may hold on each node, such as 256MiB. Default: no limit of its own."`

@@ -24,7 +24,7 @@ func (d *Document) Inherit(template *Document) *Document {
 	}
 	c.Limits, c.Fault = cmp.Or(c.Limits, template.Limits), cmp.Or(c.Fault, template.Fault)
 	c.TLS = cmp.Or(c.TLS, template.TLS)
-	c.WAF, c.Egress = cmp.Or(c.WAF, template.WAF), cmp.Or(c.Egress, template.Egress)
+	c.WAF, c.Egress = cmp.Or(c.WAF, template.WAF), c.Egress.inherit(template.Egress)
 	if c.AddressSets == nil {
 		c.AddressSets = template.AddressSets
 	}

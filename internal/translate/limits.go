@@ -2,6 +2,7 @@ package translate
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"net/netip"
 	"slices"
@@ -55,24 +56,34 @@ func CheckRestricted(d *tenant.Document) []tenant.Problem {
 	}
 	allowed := func(address netip.Addr) bool { return policy.Check(address) == nil || egress.Example(address) }
 	var problems []tenant.Problem
-	check := func(list string, origins []tenant.Origin) {
-		for i, origin := range origins {
-			var out fb.OriginT
-			if setAddress(&out, origin.URL) != nil || len(problems) == tenant.MaxProblems {
-				continue // Check reports a bad URL
-			}
-			if addresses := knownAddresses(out.Host); addresses != nil && !slices.ContainsFunc(addresses, allowed) {
-				problems = append(problems, tenant.Problem{Path: tenant.IndexPath(list, i) + ".url", Message: fmt.Sprintf(
-					"%s is a private address, which a tenant that a tenant's token has written cannot reach; "+
-						"use a public address, or have the operator add its range to limits.egress", out.Host)})
-			}
+	for path, origin := range addressedOrigins(d, true) {
+		if addresses := knownAddresses(origin.Host); addresses != nil && !slices.ContainsFunc(addresses, allowed) && len(problems) < tenant.MaxProblems {
+			problems = append(problems, tenant.Problem{Path: path, Message: fmt.Sprintf(
+				"%s is a private address, which a tenant that a tenant's token has written cannot reach; "+
+					"use a public address, or have the operator add its range to limits.egress", origin.Host)})
 		}
 	}
-	check("origins", d.Origins)
-	for _, name := range slices.Sorted(maps.Keys(d.OriginGroups)) {
-		check(tenant.KeyPath("origin_groups", name)+".origins", d.OriginGroups[name].Origins)
-	}
 	return problems
+}
+
+// addressedOrigins returns where each origin is, by the path of its URL. It leaves out
+// those whose URL is bad, which Check reports.
+func addressedOrigins(d *tenant.Document, disabledToo bool) iter.Seq2[string, *fb.OriginT] {
+	return func(yield func(string, *fb.OriginT) bool) {
+		more := true
+		visit := func(list string, origins []tenant.Origin) {
+			for i, origin := range origins {
+				out := new(fb.OriginT)
+				if more && (disabledToo || origin.Enabled == nil || *origin.Enabled) && setAddress(out, origin.URL) == nil {
+					more = yield(tenant.IndexPath(list, i)+".url", out)
+				}
+			}
+		}
+		visit("origins", d.Origins)
+		for _, name := range slices.Sorted(maps.Keys(d.OriginGroups)) {
+			visit(tenant.KeyPath("origin_groups", name)+".origins", d.OriginGroups[name].Origins)
+		}
+	}
 }
 
 // knownAddresses returns what a canonical host stands for without DNS, or nil.

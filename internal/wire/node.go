@@ -31,6 +31,8 @@ type Node struct {
 	Processes []Process `json:"processes"`
 	// Version is that of the binary.
 	Version string `json:"version,omitempty"`
+	// EgressIPs are the ranges that connections to origins come from, if the node has been given any.
+	EgressIPs []string `json:"egress_ips,omitempty"`
 	// Notices are the latest things that the node's shield has done, newest first.
 	Notices []string `json:"notices,omitempty"`
 }

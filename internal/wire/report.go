@@ -29,6 +29,8 @@ type NodeInfo struct {
 	Zone     string `json:"zone,omitempty"`
 	Ring     string `json:"ring,omitempty"`
 	PublicIP string `json:"public_ip,omitempty"`
+	// EgressIPs are as in Node.
+	EgressIPs []string `json:"egress_ips,omitempty"`
 	// Peer is where the site's other nodes reach it, and PeerKey the Ed25519 public
 	// key, in hex, by which they know it.
 	Peer    string `json:"peer,omitempty"`

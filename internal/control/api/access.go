@@ -82,6 +82,7 @@ var grants = map[string]grant{
 	"POST /v1/explain":              readers | tenants,
 
 	"POST /v1/tenants/{name}/purge":            owner,
+	"GET /v1/tenants/{name}/edge-id":           owner,
 	"GET /v1/tenants/{name}":                   readers | owner,
 	"GET /v1/tenants/{name}/domains":           readers | owner,
 	"GET /v1/tenants/{name}/errors":            readers | owner,

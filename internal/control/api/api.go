@@ -58,6 +58,7 @@ func New(service *control.Service, options Options) http.Handler {
 	s.peerRoutes()
 	s.certificateRoutes()
 	s.purgeRoutes()
+	s.edgeIDRoutes()
 	s.explainRoutes()
 	s.dataRoutes()
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })

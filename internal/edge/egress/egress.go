@@ -1,5 +1,6 @@
-// Package egress decides which addresses a tenant's origins may have. It is pure,
-// so `check`, control and the workers all reach the same decision.
+// Package egress decides which names and addresses a tenant's origins may have. Lists
+// only narrow what the rest of a policy allows. It is pure, so
+// `check`, control and the workers all reach the same decision.
 package egress
 
 import (
@@ -14,6 +15,11 @@ type Policy struct {
 	// Restricted holds the tenant to public addresses and to Granted.
 	Restricted bool
 	Granted    []netip.Prefix
+	// Lists are apart from Check, as they judge names and ports too.
+	Lists *Lists
+	// EdgeID goes with each request. OwnProbes keeps probes that carry another from counting.
+	EdgeID    string
+	OwnProbes bool
 }
 
 // The reasons for which an address is refused.
@@ -35,8 +41,11 @@ func (p Policy) Check(address netip.Addr) error {
 }
 
 // AppendKey appends text that is equal only for policies that allow the same. It
-// appends nothing for a tenant that is not restricted.
+// appends nothing for a tenant that is not restricted and has no lists.
 func (p Policy) AppendKey(dst []byte) []byte {
+	if p.Lists != nil {
+		dst = append(append(dst, " lists "...), p.Lists.key[:]...)
+	}
 	if !p.Restricted {
 		return dst
 	}

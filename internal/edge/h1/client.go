@@ -8,6 +8,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // ClientConn is a connection to an origin. One goroutine may write the request
@@ -36,6 +37,9 @@ func NewClientConn(stream sock.Stream) *ClientConn {
 func (c *ClientConn) WriteHead(request *message.Request) {
 	out := append(append(append(c.out.room(), request.Method...), ' '), request.Target...)
 	out = appendFields(appendField(append(out, " HTTP/1.1\r\n"...), "Host", request.Host), request.Header)
+	if request.EdgeID != "" {
+		out = append(append(append(out, wire.EdgeIDHeader+": "...), request.EdgeID...), "\r\n"...)
+	}
 	if c.out.chunked = request.Length == message.UnknownLength; c.out.chunked {
 		out = append(out, "Transfer-Encoding: chunked\r\n"...)
 	} else if request.Length > 0 || request.SaysLength {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/meter"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // Stream is one request to an origin. Its methods are those of h1.ClientConn.
@@ -72,6 +73,9 @@ func (s *Stream) WriteHead(request *message.Request) {
 		ContentLength: request.Length,
 	}
 	copyHeader(out.Header, request.Header)
+	if request.EdgeID != "" {
+		out.Header.Set(wire.EdgeIDHeader, request.EdgeID)
+	}
 	if request.AcceptsTrailers {
 		out.Header.Set("Te", "trailers")
 	}

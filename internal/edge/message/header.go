@@ -35,6 +35,8 @@ const (
 	Forwarding
 	// HopByHop is any other field that ends at this hop.
 	HopByHop
+	// EdgeID is any spelling that an origin could take for X-Edge-Id.
+	EdgeID
 )
 
 // Field is one header line. Its text belongs to whoever parsed it.
@@ -58,6 +60,10 @@ func identify(name []byte) Name {
 		if lower[i] = c | 0x20; c == '_' {
 			lower[i], underscore = '-', true
 		}
+	}
+	// Some servers read any punctuation as a hyphen.
+	if len(name) == len("x-edge-id") && lower[0] == 'x' && string(lower[2:6]) == "edge" && string(lower[7:9]) == "id" {
+		return EdgeID
 	}
 	const family = "x-forwarded-"
 	known := Other

@@ -94,6 +94,8 @@ type Request struct {
 	// ExpectsContinue means that the client holds its body until it gets a 100.
 	ExpectsContinue bool
 	AcceptsTrailers bool
+	// EdgeID, if not empty, is sent in X-Edge-Id. It is apart from Header, so rules, keys and logs never see it.
+	EdgeID string
 }
 
 // Is reports whether the request has this method.

@@ -1,6 +1,7 @@
 package origin
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -54,16 +55,15 @@ func (c *conn) drop() {
 // says so, or where offerHTTP2 is set and TLS agrees on it.
 func (p *pool) dial(all []netip.Addr, timeout time.Duration, offerHTTP2 bool) (*conn, *message.Failure) {
 	deadline := time.Now().Add(timeout)
-	ordered := p.addresses.order(all)
-	ordered = ordered[:min(len(ordered), maxAddressesTried)]
-	var failure *message.Failure
+	ordered, failure := p.candidates(all)
+	if len(ordered) == 0 {
+		return nil, failure
+	}
 	ledger := p.network.Ledger()
 	ledger.Opened(1)
 	for i, address := range ordered {
 		target := netip.AddrPortFrom(address, p.port)
-		if err := p.network.Egress.Check(target, p.policy); err != nil {
-			failure = &message.Failure{Cause: message.AddressProhibited, Err: fmt.Errorf("%s: %w", target, err)}
-		} else if socket, err := sock.Dial(target, time.Until(deadline)/time.Duration(len(ordered)-i)); err != nil {
+		if socket, err := p.network.Sources.dial(target, time.Until(deadline)/time.Duration(len(ordered)-i)); err != nil {
 			failure = &message.Failure{Cause: dialCause(err), Err: fmt.Errorf("%s: %w", target, err)}
 		} else {
 			p.network.Counters.Events[board.OriginConnections].Add(1)
@@ -80,13 +80,37 @@ func (p *pool) dial(all []netip.Addr, timeout time.Duration, offerHTTP2 bool) (*
 	return nil, failure
 }
 
+// candidates returns the addresses to dial, in order, or why there is none. Where the
+// node's own sources can reach some, it leaves out the rest.
+func (p *pool) candidates(all []netip.Addr) (allowed []netip.Addr, refusal *message.Failure) {
+	var sourced []netip.Addr
+	for _, address := range p.addresses.order(all) {
+		target := netip.AddrPortFrom(address, p.port)
+		if err := cmp.Or(p.network.Egress.Check(target, p.policy), p.policy.Lists.Check(p.addresses.host, address, p.port)); err != nil {
+			refusal = prohibited(target.String(), err)
+			continue
+		}
+		if allowed = append(allowed, address); p.network.Sources.towards(address) != nil {
+			sourced = append(sourced, address)
+		}
+	}
+	if sourced != nil {
+		allowed = sourced
+	}
+	return allowed[:min(len(allowed), maxAddressesTried)], refusal
+}
+
+func prohibited(where string, why error) *message.Failure {
+	return &message.Failure{Cause: message.AddressProhibited, Retry: message.Always, Err: fmt.Errorf("%s: %w", where, why)}
+}
+
 func dialCause(err error) message.Cause {
 	switch {
 	case errors.Is(err, unix.ECONNREFUSED), errors.Is(err, unix.ECONNRESET):
 		return message.ConnectionRefused
 	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, unix.ETIMEDOUT):
 		return message.ConnectTimeout
-	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE), errors.Is(err, unix.ENOBUFS), errors.Is(err, unix.ENOMEM):
+	case errors.Is(err, ErrNoPort), errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE), errors.Is(err, unix.ENOBUFS), errors.Is(err, unix.ENOMEM):
 		return message.Overloaded
 	}
 	return message.Unroutable

@@ -1,9 +1,11 @@
 package origin
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/edge/h2"
@@ -89,6 +91,11 @@ func (x *exchange) roundTrip() (*message.Response, *message.Failure) {
 		}
 		if err != nil {
 			return nil, x.explain(err, false)
+		}
+		if request.EdgeID != "" && response.Header.Get(message.EdgeID) != nil {
+			response.Header = slices.DeleteFunc(response.Header, func(f message.Field) bool {
+				return f.Known == message.EdgeID && bytes.Contains(f.Value, []byte(request.EdgeID))
+			})
 		}
 		if response.Status >= 200 || response.Status == 101 {
 			return response, nil

@@ -64,6 +64,9 @@ func (t *Trip) mayRetry(failure *message.Failure) bool {
 // unless it has had part of the response too.
 func (g *Group) Forward(t *Trip) (failure *message.Failure) {
 	t.prepareBody()
+	if !message.EqualFold(t.Request.Method, "TRACE") { // whose answer is the request
+		t.Request.EdgeID = g.edgeID
+	}
 	host, sticky := t.Request.Host, g.sticky(t.Request.Header)
 	tried := make([]*member, 0, 4)
 	for now := t.Start; len(tried) <= g.retries; now = time.Now() {

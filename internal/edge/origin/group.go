@@ -30,6 +30,7 @@ const (
 type Group struct {
 	network *Network
 	tenant  board.Name
+	edgeID  string
 	name    []byte
 	members []*member
 	probe   *probeSpec
@@ -69,6 +70,7 @@ func (n *Network) NewGroup(tenant string, policy egress.Policy, config *fb.Group
 	g := &Group{
 		network:        n,
 		tenant:         board.NewName(tenant),
+		edgeID:         policy.EdgeID,
 		probe:          newProbeSpec(config.Probe(nil)),
 		band:           max(time.Duration(config.LatencyBand()), latencyNoise),
 		timeout:        time.Duration(config.Timeout()),
@@ -88,7 +90,7 @@ func (n *Network) NewGroup(tenant string, policy egress.Policy, config *fb.Group
 			priority: int(origin.Priority()), weight: int(origin.Weight()),
 		}
 		if g.probe != nil {
-			m.probeKey = g.probe.key(m)
+			m.probeKey = g.probe.key(m, policy)
 		}
 		g.members = append(g.members, m)
 	}

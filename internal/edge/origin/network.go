@@ -13,6 +13,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"net/netip"
 	"runtime"
 	"slices"
 	"sync"
@@ -29,6 +30,7 @@ import (
 // Network is one process's way to origins. Set its fields before use.
 type Network struct {
 	Egress   Egress
+	Sources  *Sources
 	Resolver Resolver
 	Probes   *board.Probes
 	Counters *board.Counters
@@ -115,6 +117,9 @@ func (n *Network) pool(origin *fb.Origin, policy egress.Policy) (*pool, error) {
 		scheme:    origin.Scheme(),
 		port:      origin.Port(),
 		addresses: newAddresses(n.Resolver, string(origin.Host())),
+	}
+	if err := policy.Lists.Check(p.addresses.host, netip.Addr{}, p.port); err != nil {
+		p.barred = prohibited(p.addresses.host, err)
 	}
 	if p.scheme == fb.SchemeHTTPS {
 		var err error

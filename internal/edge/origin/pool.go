@@ -34,6 +34,8 @@ type pool struct {
 	port      uint16
 	tls       *tls.Config
 	addresses *addresses
+	// barred, if not nil, is why the lists refuse the origin at any address.
+	barred *message.Failure
 
 	mu       sync.Mutex
 	idle     []*conn                    // HTTP/1, the latest last
@@ -61,7 +63,7 @@ func (p *pool) get(now time.Time, want need) (c *conn, reused bool, failure *mes
 	if p.network.Stubbed {
 		return new(conn), false, nil
 	}
-	all, failure := p.addresses.get(now, want.timeout, want.account)
+	all, failure := p.resolve(now, want.timeout, want.account)
 	if failure != nil {
 		return nil, false, failure
 	}
@@ -100,6 +102,14 @@ func (p *pool) get(now time.Time, want need) (c *conn, reused bool, failure *mes
 	p.shared[want.account] = append(p.shared[want.account], c)
 	p.keepSweeping()
 	return c, false, nil
+}
+
+// resolve keeps a name that is barred even from DNS.
+func (p *pool) resolve(now time.Time, timeout time.Duration, account *share.Account) ([]netip.Addr, *message.Failure) {
+	if p.barred != nil {
+		return nil, p.barred
+	}
+	return p.addresses.get(now, timeout, account)
 }
 
 func (p *pool) decline(now time.Time) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/edge/egress"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
 )
@@ -34,9 +35,13 @@ func newProbeSpec(config *fb.Probe) *probeSpec {
 	}
 }
 
-// key is the same for all tenants whose probes the origin could not tell apart.
-func (p *probeSpec) key(m *member) uint64 {
+// key is the same for all tenants whose probes the origin could not tell apart but by
+// their edge ids, unless the policy minds those.
+func (p *probeSpec) key(m *member, policy egress.Policy) uint64 {
 	sum := digest(m.pool.id[:], m.hostHeader, p.method, p.path)
+	if policy.OwnProbes && policy.EdgeID != "" {
+		sum = digest(sum[:], []byte(policy.EdgeID))
+	}
 	return max(binary.LittleEndian.Uint64(sum[:]), 1)
 }
 
@@ -61,7 +66,7 @@ func (g *Group) Probe(key uint64) *Probe {
 			_, host, _ = bytes.Cut(m.url, []byte("://"))
 		}
 		return &Probe{URL: string(m.url), Interval: g.probe.interval, pool: m.pool, request: message.Request{
-			Method: bytes.Clone(g.probe.method), Target: bytes.Clone(g.probe.path), Host: bytes.Clone(host),
+			Method: bytes.Clone(g.probe.method), Target: bytes.Clone(g.probe.path), Host: bytes.Clone(host), EdgeID: g.edgeID,
 			Header: message.Header{
 				message.NewField([]byte("User-Agent"), []byte("Bulkhead Health Probe")),
 				message.NewField([]byte(ProbeField), []byte("1")),
@@ -75,7 +80,7 @@ func (g *Group) Probe(key uint64) *Probe {
 // Only a 200 within timeout passes.
 func (p *Probe) Run(timeout time.Duration) error {
 	start := time.Now()
-	all, failure := p.pool.addresses.get(start, timeout, nil)
+	all, failure := p.pool.resolve(start, timeout, nil)
 	if failure != nil {
 		return failure
 	}

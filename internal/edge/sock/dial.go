@@ -10,15 +10,23 @@ import (
 
 // Dial opens a TCP connection to address.
 func Dial(address netip.AddrPort, timeout time.Duration) (*Conn, error) {
-	family, target := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Addr: address.Addr().As16(), Port: int(address.Port())})
-	if address.Addr().Is4() {
-		family, target = unix.AF_INET, &unix.SockaddrInet4{Addr: address.Addr().As4(), Port: int(address.Port())}
-	}
+	return DialFrom(netip.Addr{}, address, timeout)
+}
+
+// DialFrom is Dial from a source address, unless that is zero. The kernel picks the port
+// once it knows the target, so each target has all of the source's ports.
+func DialFrom(source netip.Addr, address netip.AddrPort, timeout time.Duration) (*Conn, error) {
+	family, target := sockaddr(address)
 	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("socket", err)
 	}
-	if err = Tune(fd); err == nil {
+	if err = Tune(fd); err == nil && source.IsValid() {
+		_, local := sockaddr(netip.AddrPortFrom(source, 0))
+		_ = unix.SetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1) // without it, targets share the ports
+		err = unix.Bind(fd, local)
+	}
+	if err == nil {
 		err = unix.Connect(fd, target)
 	}
 	if err != nil && err != unix.EINPROGRESS { //nolint:errorlint // a bare errno
@@ -34,6 +42,31 @@ func Dial(address netip.AddrPort, timeout time.Duration) (*Conn, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+func sockaddr(address netip.AddrPort) (family int, _ unix.Sockaddr) {
+	if address.Addr().Is4() {
+		return unix.AF_INET, &unix.SockaddrInet4{Addr: address.Addr().As4(), Port: int(address.Port())}
+	}
+	return unix.AF_INET6, &unix.SockaddrInet6{Addr: address.Addr().As16(), Port: int(address.Port())}
+}
+
+// CheckSource returns why connections cannot come from an address, or nil. It sends nothing.
+func CheckSource(source netip.Addr) error {
+	family, local := sockaddr(netip.AddrPortFrom(source, 0))
+	fd, err := unix.Socket(family, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	if err := unix.Bind(fd, local); err != nil {
+		return err
+	}
+	// A broadcast address can be bound too, but not connected to.
+	if local, err = unix.Getsockname(fd); err != nil {
+		return err
+	}
+	return unix.Connect(fd, local)
 }
 
 func (c *Conn) awaitConnected(timeout time.Duration) error {

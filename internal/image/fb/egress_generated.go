@@ -9,6 +9,9 @@ import (
 type EgressListsT struct {
 	Allow []string `json:"allow"`
 	Deny []string `json:"deny"`
+	OperatorAllow []string `json:"operator_allow"`
+	OperatorDeny []string `json:"operator_deny"`
+	OwnProbes bool `json:"own_probes"`
 }
 
 func (t *EgressListsT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -41,9 +44,38 @@ func (t *EgressListsT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 		}
 		denyOffset = builder.EndVector(denyLength)
 	}
+	operatorAllowOffset := flatbuffers.UOffsetT(0)
+	if t.OperatorAllow != nil {
+		operatorAllowLength := len(t.OperatorAllow)
+		operatorAllowOffsets := make([]flatbuffers.UOffsetT, operatorAllowLength)
+		for j := 0; j < operatorAllowLength; j++ {
+			operatorAllowOffsets[j] = builder.CreateString(t.OperatorAllow[j])
+		}
+		EgressListsStartOperatorAllowVector(builder, operatorAllowLength)
+		for j := operatorAllowLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(operatorAllowOffsets[j])
+		}
+		operatorAllowOffset = builder.EndVector(operatorAllowLength)
+	}
+	operatorDenyOffset := flatbuffers.UOffsetT(0)
+	if t.OperatorDeny != nil {
+		operatorDenyLength := len(t.OperatorDeny)
+		operatorDenyOffsets := make([]flatbuffers.UOffsetT, operatorDenyLength)
+		for j := 0; j < operatorDenyLength; j++ {
+			operatorDenyOffsets[j] = builder.CreateString(t.OperatorDeny[j])
+		}
+		EgressListsStartOperatorDenyVector(builder, operatorDenyLength)
+		for j := operatorDenyLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(operatorDenyOffsets[j])
+		}
+		operatorDenyOffset = builder.EndVector(operatorDenyLength)
+	}
 	EgressListsStart(builder)
 	EgressListsAddAllow(builder, allowOffset)
 	EgressListsAddDeny(builder, denyOffset)
+	EgressListsAddOperatorAllow(builder, operatorAllowOffset)
+	EgressListsAddOperatorDeny(builder, operatorDenyOffset)
+	EgressListsAddOwnProbes(builder, t.OwnProbes)
 	return EgressListsEnd(builder)
 }
 
@@ -58,6 +90,17 @@ func (rcv *EgressLists) UnPackTo(t *EgressListsT) {
 	for j := 0; j < denyLength; j++ {
 		t.Deny[j] = string(rcv.Deny(j))
 	}
+	operatorAllowLength := rcv.OperatorAllowLength()
+	t.OperatorAllow = make([]string, operatorAllowLength)
+	for j := 0; j < operatorAllowLength; j++ {
+		t.OperatorAllow[j] = string(rcv.OperatorAllow(j))
+	}
+	operatorDenyLength := rcv.OperatorDenyLength()
+	t.OperatorDeny = make([]string, operatorDenyLength)
+	for j := 0; j < operatorDenyLength; j++ {
+		t.OperatorDeny[j] = string(rcv.OperatorDeny(j))
+	}
+	t.OwnProbes = rcv.OwnProbes()
 }
 
 func (rcv *EgressLists) UnPack() *EgressListsT {
@@ -138,8 +181,54 @@ func (rcv *EgressLists) DenyLength() int {
 	return 0
 }
 
+func (rcv *EgressLists) OperatorAllow(j int) []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.ByteVector(a + flatbuffers.UOffsetT(j*4))
+	}
+	return nil
+}
+
+func (rcv *EgressLists) OperatorAllowLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *EgressLists) OperatorDeny(j int) []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.ByteVector(a + flatbuffers.UOffsetT(j*4))
+	}
+	return nil
+}
+
+func (rcv *EgressLists) OperatorDenyLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *EgressLists) OwnProbes() bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+	if o != 0 {
+		return rcv._tab.GetBool(o + rcv._tab.Pos)
+	}
+	return false
+}
+
+func (rcv *EgressLists) MutateOwnProbes(n bool) bool {
+	return rcv._tab.MutateBoolSlot(12, n)
+}
+
 func EgressListsStart(builder *flatbuffers.Builder) {
-	builder.StartObject(2)
+	builder.StartObject(5)
 }
 func EgressListsAddAllow(builder *flatbuffers.Builder, allow flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(allow), 0)
@@ -152,6 +241,21 @@ func EgressListsAddDeny(builder *flatbuffers.Builder, deny flatbuffers.UOffsetT)
 }
 func EgressListsStartDenyVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
+}
+func EgressListsAddOperatorAllow(builder *flatbuffers.Builder, operatorAllow flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(operatorAllow), 0)
+}
+func EgressListsStartOperatorAllowVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func EgressListsAddOperatorDeny(builder *flatbuffers.Builder, operatorDeny flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(3, flatbuffers.UOffsetT(operatorDeny), 0)
+}
+func EgressListsStartOperatorDenyVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func EgressListsAddOwnProbes(builder *flatbuffers.Builder, ownProbes bool) {
+	builder.PrependBoolSlot(4, ownProbes, false)
 }
 func EgressListsEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -162,6 +163,10 @@ func (p *prober) probe(slot board.Probe, probe *origin.Probe, allowed *allowance
 	start := board.Now()
 	failedBefore := slot.Health(start).Failures&1 != 0
 	err := probe.Run(min(max(slot.LongestInterval(), minProbeTimeout), maxProbeTimeout))
+	if errors.Is(err, origin.ErrNoPort) { // the origin is not to blame
+		time.Sleep(time.Second)
+		return
+	}
 	slot.Record(err == nil, board.Now().Sub(start), start)
 	switch {
 	case failedBefore == (err != nil) || !allowed.mayLog(start):

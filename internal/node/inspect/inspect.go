@@ -44,7 +44,7 @@ func (n *Node) Describe() wire.Node {
 	return wire.Node{
 		Name: n.config.Name, Ready: n.Ready(), HTTP: n.config.HTTP.Bound.String(), HTTPS: n.config.HTTPS.Bound.String(),
 		Workers: n.config.Workers, ShardSize: n.config.ShardSize, Processes: n.processes(),
-		Version: n.config.Info.Version, Notices: shield.Notices(n.store),
+		Version: n.config.Info.Version, Notices: shield.Notices(n.store), EgressIPs: n.config.Info.EgressIPs,
 	}
 }
 

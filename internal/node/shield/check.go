@@ -94,7 +94,11 @@ func (k *checker) ask(img *image.Image, route *fb.Route) (answers bool, took tim
 	var config fb.Group
 	var domain fb.Domain
 	img.Groups(&config, int(route.Group()))
-	group, err := k.network.NewGroup(string(img.Name()), egress.Policy{Restricted: img.Restricted(), Granted: img.Granted()}, &config)
+	policy, err := egress.Of(img)
+	if err != nil {
+		return false, 0
+	}
+	group, err := k.network.NewGroup(string(img.Name()), policy, &config)
 	if err != nil || img.DomainsLength() == 0 {
 		return false, 0
 	}

@@ -32,6 +32,7 @@ type target struct {
 // targets returns an image's routes in order, and the index of the route that
 // each pattern leads to, by the pattern's text.
 func targets(img *image.Image) (routes []target, patterns map[string]int) {
+	// Egress lists are left out: their refusals are meant, and going back would lift them.
 	egress := fmt.Sprint(img.Restricted(), img.Granted())
 	groups := make([]*fb.GroupT, img.GroupsLength())
 	for i := range groups {

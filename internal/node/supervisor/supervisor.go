@@ -24,6 +24,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/origin"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/orders"
 	"github.com/bulkhead/bulkhead/internal/node/store"
@@ -122,6 +123,9 @@ func Run(config node.Config, logger *slog.Logger) error {
 }
 
 func (s *supervisor) prepare() (err error) {
+	if err := origin.CheckSources(s.config.EgressIPs); err != nil {
+		return fmt.Errorf("--egress-ip: %w; add the address to an interface, or leave it out", err)
+	}
 	if s.orphans, err = claimData(s.config.Data); err != nil {
 		return err
 	}
