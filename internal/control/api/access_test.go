@@ -61,7 +61,7 @@ func TestEveryRoute(t *testing.T) {
 			return !slices.Contains([]int{401, 403}, serve(s, line, secret, nil).Code)
 		}
 		forNodes := matches(`/v1/feed|/report$`, pattern)
-		reads := matches(`^GET |/rollouts/wait$|/apply$|/explain$`, pattern) && !forNodes && !matches(`/v1/(backup|tokens|later)`, pattern)
+		reads := matches(`^GET |/rollouts/wait$|/apply$|/explain$`, pattern) && !forNodes && !matches(`/v1/(backup|tokens|later)|/edge-id$`, pattern)
 		shared := matches(`^(GET /v1/(token|tenants|audit|incidents.*|domains.*|where/.*|rollouts(/.*)?)|POST /v1/(apply|explain|rollouts/wait|domains/.*/retry))$`, pattern)
 		switch {
 		case opens("") || opens("wrong"):
