@@ -72,6 +72,13 @@ func TestBackupsOfEarlierReleasesRestore(t *testing.T) {
 						t.Errorf("got %+v and %+v", pending, issued)
 					}
 				}
+				if strings.HasSuffix(path, "11.backup") {
+					var list strings.Builder
+					check(t, s.CopyDataFile(t.Context(), must(s.Data(t.Context())).Items[1].Live.DataRef, &list))
+					if list.String() != "192.0.2.0/24\n" {
+						t.Errorf("the reputation list is %q", list.String())
+					}
+				}
 				if r := must(restoreFile(t, s, file, key, "")); r.Mode != wire.Applied || r.Outcomes[wire.Unchanged] != 3 {
 					t.Errorf("a second time: %+v", r)
 				}

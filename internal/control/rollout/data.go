@@ -191,8 +191,11 @@ func (c *course) delay() string {
 // obstacle is the part of delay that takes more than a moment.
 func (c *course) obstacle() string {
 	f := c.Flight
-	if len(c.takers.nodes) == 0 && slices.ContainsFunc(c.fleet.nodes, func(n store.Node) bool { return n.State == wire.NodeLive }) {
-		return ""
+	if len(c.takers.nodes) == 0 {
+		if slices.ContainsFunc(c.fleet.nodes, func(n store.Node) bool { return n.State == wire.NodeLive }) {
+			return ""
+		}
+		return c.fleet.obstacle(wire.MaxStage)
 	}
 	if obstacle := c.takers.obstacle(f.Stage); obstacle != "" {
 		return obstacle
