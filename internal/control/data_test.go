@@ -99,13 +99,7 @@ func (f *dataFleet) join(stage int) *dataNode {
 
 // wait moves the clock, and lets all happen that then can.
 func (f *dataFleet) wait(d time.Duration) {
-	if d > 0 {
-		f.clock.Add((d - wire.NodeTimeout).Milliseconds())
-		for _, step := range []time.Duration{wire.NodeTimeout / 2, wire.NodeTimeout / 2} {
-			f.wait(0)
-			f.clock.Add(step.Milliseconds())
-		}
-	}
+	f.clock.Add(d.Milliseconds())
 	for before, now := uint64(0), head(f.s)+1; now != before; before, now = now, head(f.s)+1 {
 		for _, n := range f.takers {
 			if !n.down {
@@ -183,7 +177,8 @@ func TestDataGoesStageByStage(t *testing.T) {
 		f.is(a, wire.Rolling, "stage 0 has no live node")
 
 		f.takers[0].down, f.takers[2].down = false, true
-		f.wait(testBake)
+		f.pass(testBake)
+		f.wait(0)
 		f.serve("a,a,")
 		if v := f.finish(a); !v.Watched || len(v.Lacking) != 2 || !strings.Contains(v.Lacking[0].Reason, "dead") || v.Lacking[1].Node != "old" {
 			f.t.Errorf("got %+v", v)

@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// DataType is the media type of a file of platform data.
-const DataType = "application/octet-stream"
+// DataType is the media type of a file of platform data. Control takes one under any.
+const DataType = "application/vnd.bulkhead.data"
 
 // Control keeps the newest DataVersionsKept versions of a kind, and the files of the newest
 // DataFilesKept. It also keeps whatever is live, is under way, or may be returned to.
