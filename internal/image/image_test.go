@@ -25,7 +25,7 @@ func sample() *fb.TenantT {
 	compression := &fb.CompressionT{Codings: []string{"br"}, Types: []string{"text/*"}, MinSize: 1, MaxSize: 2}
 	signing := &fb.SigningT{Keys: []uint32{0}, ExpiresName: "e", KeyIdName: "k", SignatureName: "s", InQuery: true, InHeader: true, InCookie: true}
 	changes := []*fb.HeaderChangeT{{Verb: fb.HeaderVerbAdd, Name: "A", Value: "b"}}
-	when := []*fb.ConditionT{{Field: 1, Name: "n", Operator: 1, Values: []string{"v"}, Length: 1, Transforms: []byte{1}, Negate: true}}
+	when := []*fb.ConditionT{{Field: 1, Name: "n", Operator: 1, Values: []string{"v"}, Length: 1, Transforms: []byte{1}, Negate: true, Size: 1}}
 	return &fb.TenantT{
 		Cache: 1, Life: 2, EdgeId: "id", Secret: []byte("secret"),
 		Firewalls: []*fb.FirewallT{{

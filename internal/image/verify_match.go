@@ -10,6 +10,7 @@ func (v *verifier) condition(c *fb.Condition) {
 	c.Length()
 	c.TransformsBytes()
 	c.Negate()
+	c.Size()
 	v.each(c.ValuesLength(), func(i int) { c.Values(i) })
 }
 

@@ -11,10 +11,18 @@ var comparisons = [len(OperatorNames)]comparison{
 
 	Exists:               func(c *condition, v *literal, _ *Subject) bool { return v.text != "" || c.part.Named() },
 	InCIDR:               func(c *condition, _ *literal, s *Subject) bool { return c.ranges.contain(s.address(c.part)) },
-	LengthLessThan:       func(c *condition, v *literal, _ *Subject) bool { return len(v.text) < int(c.length) },
-	LengthLessOrEqual:    func(c *condition, v *literal, _ *Subject) bool { return len(v.text) <= int(c.length) },
-	LengthGreaterThan:    func(c *condition, v *literal, _ *Subject) bool { return len(v.text) > int(c.length) },
-	LengthGreaterOrEqual: func(c *condition, v *literal, _ *Subject) bool { return len(v.text) >= int(c.length) },
+	InSet:                inAddressSet,
+	LengthLessThan:       func(c *condition, v *literal, s *Subject) bool { return c.measure(v, s) < c.length },
+	LengthLessOrEqual:    func(c *condition, v *literal, s *Subject) bool { return c.measure(v, s) <= c.length },
+	LengthGreaterThan:    func(c *condition, v *literal, s *Subject) bool { return c.measure(v, s) > c.length },
+	LengthGreaterOrEqual: func(c *condition, v *literal, s *Subject) bool { return c.measure(v, s) >= c.length },
+}
+
+func (c *condition) measure(v *literal, s *Subject) int64 {
+	if c.part == BodySize {
+		return s.bodySize()
+	}
+	return int64(len(v.text))
 }
 
 // matchesAny is for a part that has no value, or several. Those of a path must agree.

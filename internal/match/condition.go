@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bulkhead/bulkhead/internal/image/fb"
+	"github.com/bulkhead/bulkhead/internal/match/addrset"
 )
 
 type condition struct {
@@ -17,7 +18,7 @@ type condition struct {
 	index, slot int32
 	// cost is the work of a comparison that does not scan the value.
 	cost    int32
-	length  int32
+	length  int64
 	values  []literal
 	compare comparison
 
@@ -27,6 +28,7 @@ type condition struct {
 	pieces   [][]string
 	patterns []*pattern
 	ranges   ranges
+	sets     []*addrset.Set
 
 	name       string
 	transforms []Transform
@@ -38,7 +40,7 @@ const fewValues = 8
 // condition compiles source, unless the Program has the same already.
 func (p *Program) condition(source *fb.Condition) (*condition, error) {
 	sum := sha256.New()
-	_, _ = fmt.Fprintf(sum, "%d %q %d %d %q %t", source.Field(), source.Name(), source.Operator(), source.Length(), source.TransformsBytes(), source.Negate())
+	_, _ = fmt.Fprintf(sum, "%d %q %d %d %q %t", source.Field(), source.Name(), source.Operator(), lengthOf(source), source.TransformsBytes(), source.Negate())
 	for i := range source.ValuesLength() {
 		value := source.Values(i)
 		sum.Write(binary.AppendUvarint(nil, uint64(len(value))))
@@ -61,7 +63,7 @@ func (p *Program) condition(source *fb.Condition) (*condition, error) {
 }
 
 func (p *Program) compile(source *fb.Condition) (*condition, error) {
-	c := &condition{part: Part(source.Field()), name: string(source.Name()), operator: Operator(source.Operator()), negate: source.Negate(), length: source.Length()}
+	c := &condition{part: Part(source.Field()), name: string(source.Name()), operator: Operator(source.Operator()), negate: source.Negate(), length: lengthOf(source)}
 	if int(c.part) >= len(PartNames) || int(c.operator) >= len(OperatorNames) || c.part.Named() == (c.name == "") {
 		return c, errUnknown
 	}
@@ -100,9 +102,16 @@ func (p *Program) compile(source *fb.Condition) (*condition, error) {
 	case InCIDR:
 		c.cost = 4 * fewValues
 		c.ranges, err = parseRanges(c.values)
+	case InSet:
+		c.cost, c.sets = int32(8*fewValues*len(c.values)), make([]*addrset.Set, len(c.values))
+		for i := 0; i < len(c.values) && err == nil; i++ {
+			c.sets[i], err = p.addressSet(c.values[i].text)
+		}
 	}
 	return c, err
 }
+
+func lengthOf(source *fb.Condition) int64 { return max(int64(source.Length()), source.Size()) }
 
 func (p *Program) pattern(source string) *pattern {
 	if p.patterns[source] == nil {

@@ -18,11 +18,14 @@ var claims = [...]struct{ yes, no string }{
 	Wildcard:             {"matches the wildcard", "does not match the wildcard"},
 	Exists:               {"exists", "is empty"},
 	InCIDR:               {"is in", "is not in"},
+	InSet:                {"is in the address set", "is not in the address set"},
 	LengthLessThan:       {"has a length under", "does not have a length under"},
 	LengthLessOrEqual:    {"has a length of at most", "does not have a length of at most"},
 	LengthGreaterThan:    {"has a length over", "does not have a length over"},
 	LengthGreaterOrEqual: {"has a length of at least", "does not have a length of at least"},
 }
+
+var sizeWords = strings.NewReplacer("has a length of", "is", "has a length", "is", "does not have a length of", "is not", "does not have a length", "is not")
 
 // Explain says in words which condition fails first, and what value it saw. It returns
 // "" if the test holds.
@@ -55,11 +58,14 @@ func (p *Program) Explain(test Test, s *Subject) string {
 		what += ", after " + strings.Join(transforms, " and ") + ","
 	}
 	claim, operand := claims[c.operator].no, list(c.values, " or ")
-	if c.operator >= LengthLessThan {
-		operand = strconv.Itoa(int(c.length))
+	if c.operator.OfLength() {
+		operand = strconv.FormatInt(c.length, 10)
 	}
 	if c.negate {
 		claim, operand = claims[c.operator].yes, operand+", and must not"
+	}
+	if c.part == BodySize {
+		claim = sizeWords.Replace(claim)
 	}
 	if c.operator != Exists {
 		claim += " "

@@ -48,6 +48,14 @@ func (s *Subject) single(part Part) []byte {
 		return s.locate()
 	case Device:
 		return bytesOf(s.device())
+	case Bot:
+		return bytesOf(s.bot().class.String())
+	case BotName:
+		return bytesOf(s.bot().botName)
+	case Reputation:
+		return bytesOf(s.reputation())
+	case BodySize:
+		s.made = s.appendBodySize(s.made)
 	case URL:
 		s.made = s.appendURL(s.made)
 	case ClientIP, SocketIP:

@@ -28,13 +28,17 @@ const (
 	ServerPort
 	Country
 	Device
+	Bot
+	BotName
+	Reputation
+	BodySize
 )
 
 // PartNames has the name of each Part.
 var PartNames = [...]string{
 	"path", "url", "query", "query_param", "file_name", "file_extension", "header", "cookie", "post_arg", "body",
 	"host", "method", "scheme", "http_version", "tls_version", "client_ip", "socket_ip", "client_port", "server_port",
-	"country", "device",
+	"country", "device", "bot", "bot_name", "reputation", "body_size",
 }
 
 func (p Part) String() string { return PartNames[p] }
@@ -47,6 +51,9 @@ func (p Part) OfPath() bool { return p == Path || p == FileName || p == FileExte
 
 // IsAddress reports whether the part is an IP address.
 func (p Part) IsAddress() bool { return p == ClientIP || p == SocketIP }
+
+// IsClientFact reports whether an image that looks at the part has to name image.NeedsClientFacts.
+func (p Part) IsClientFact() bool { return Bot <= p && p <= BodySize }
 
 func (p Part) decoded() bool { return p.OfPath() || p == QueryParam || p == PostArg }
 
@@ -69,15 +76,19 @@ const (
 	LengthLessOrEqual
 	LengthGreaterThan
 	LengthGreaterOrEqual
+	InSet
 )
 
 // OperatorNames has the name of each Operator.
 var OperatorNames = [...]string{
 	"equals", "contains", "begins_with", "ends_with", "regex", "wildcard", "exists", "in_cidr",
-	"length_less_than", "length_less_or_equal", "length_greater_than", "length_greater_or_equal",
+	"length_less_than", "length_less_or_equal", "length_greater_than", "length_greater_or_equal", "in_set",
 }
 
 func (o Operator) String() string { return OperatorNames[o] }
+
+// OfLength reports whether the operator compares a number of bytes.
+func (o Operator) OfLength() bool { return LengthLessThan <= o && o <= LengthGreaterOrEqual }
 
 // Transform is a change made to a request's value before it is compared.
 type Transform uint8

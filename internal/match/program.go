@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/bulkhead/bulkhead/internal/image/fb"
+	"github.com/bulkhead/bulkhead/internal/match/addrset"
 )
 
 // Test names, in its Program, the conditions of one rule. Tests count from zero, in the
@@ -20,6 +21,7 @@ type Program struct {
 	// Grew, unless nil, is told the bytes that a regexp has taken on its first use.
 	Grew func(bytes int)
 	// Tenant has the address sets that conditions name. It is set before the first Add.
+	// They are searched in place, so its image must outlast the Program.
 	Tenant *fb.Tenant
 
 	tests []span
@@ -29,6 +31,7 @@ type Program struct {
 	slots      []slot
 	slotIndex  map[slot]int32
 	patterns   map[string]*pattern
+	sets       map[string]*addrset.Set
 	usesBody   bool
 	size       int
 }
@@ -157,8 +160,8 @@ func (p *Program) firstToFail(conditions []*condition, s *Subject) int {
 }
 
 func (p *Program) extractAndCompare(c *condition, s *Subject) bool {
-	if c.operator == InCIDR {
-		return c.ranges.contain(s.address(c.part))
+	if c.operator == InCIDR || c.operator == InSet {
+		return c.compare(c, nil, s) // they need no text
 	}
 	if texts := p.values(c.slot, s); len(texts) != 1 {
 		return c.matchesAny(texts, s)
@@ -235,14 +238,15 @@ func (p *Program) Prepare(s *Subject, step func()) error {
 
 // Estimates of memory, in bytes.
 const (
-	slotSize      = 128
-	useSize       = 16
-	conditionSize = 256
-	valueSize     = 96
-	patternSize   = 256
-	textSize      = 64
-	variableSize  = 160
-	generalSize   = 1 << 10
+	slotSize       = 128
+	useSize        = 16
+	conditionSize  = 256
+	valueSize      = 96
+	patternSize    = 256
+	textSize       = 64
+	variableSize   = 160
+	addressSetSize = 512
+	generalSize    = 1 << 10
 )
 
 // Size estimates the bytes that the Program holds, less those that Grew is told of.

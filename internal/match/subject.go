@@ -48,6 +48,7 @@ type Request struct {
 	Authority, Host []byte
 	Header          []Field
 	// Length, where SaysLength, and Upgrade stand for fields that Header lacks.
+	// Length is negative for a body whose length is not declared.
 	Length     int64
 	SaysLength bool
 	Upgrade    []byte
@@ -78,6 +79,7 @@ type Subject struct {
 	body    []byte
 	path    normalPath
 	country [2]byte
+	facts   clientFacts
 
 	cookieList, queryList, formList itemList
 
@@ -114,7 +116,7 @@ func (s *Subject) Reset() {
 	}
 	s.Request, s.Response = Request{Header: s.Header[:0]}, s.Response[:0]
 	s.body, s.path, s.country, s.program = nil, normalPath{}, [2]byte{}, nil
-	s.texts, s.made = s.texts[:0], s.made[:0]
+	s.texts, s.made, s.facts = s.texts[:0], s.made[:0], clientFacts{}
 	s.cookieList.reset()
 	s.queryList.reset()
 	s.formList.reset()

@@ -194,3 +194,8 @@ func (t *Text) Size() int {
 func (t *Text) UsesResponse() bool {
 	return t != nil && slices.ContainsFunc(t.pieces, func(p piece) bool { return p.part == responseHeader })
 }
+
+// UsesClientFacts reports whether the text has a variable whose part IsClientFact.
+func (t *Text) UsesClientFacts() bool {
+	return t != nil && slices.ContainsFunc(t.pieces, func(p piece) bool { return p.part.IsClientFact() })
+}

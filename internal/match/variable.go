@@ -27,6 +27,7 @@ var variables = [...]variableName{
 	{"client_ip", ClientIP}, {"client_port", ClientPort}, {"geo_country", Country}, {"hostname", Host},
 	{"http_method", Method}, {"http_version", HTTPVersion}, {"query_string", Query}, {"request_scheme", Scheme},
 	{"request_uri", URL}, {"server_port", ServerPort}, {"socket_ip", SocketIP}, {"ssl_protocol", TLSVersion},
+	{"bot_name", BotName}, {"bot", Bot}, {"reputation", Reputation},
 	{"url_path", Path}, {"http_req_header_", Header}, {"http_resp_header_", responseHeader}, {"http_req_arg_", QueryParam},
 }
 
@@ -127,7 +128,7 @@ func suggestVariable(name string) string {
 		}
 	}
 	return "use client_ip, client_port, geo_country, hostname, http_method, http_version, query_string, request_scheme, request_uri, " +
-		"server_port, socket_ip, ssl_protocol, url_path, http_req_header_NAME, http_resp_header_NAME or http_req_arg_NAME, or write {{ for a brace"
+		"server_port, socket_ip, ssl_protocol, url_path, bot, bot_name, reputation, http_req_header_NAME, http_resp_header_NAME or http_req_arg_NAME, or write {{ for a brace"
 }
 
 // value returns the variable's value, as the client spelt it.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/bulkhead/bulkhead/internal/match"
+	"github.com/bulkhead/bulkhead/internal/match/bots"
 	"github.com/bulkhead/bulkhead/internal/tenant"
 )
 
@@ -43,6 +44,10 @@ func choices(part match.Part) []string {
 		return []string{"1.0", "1.1", "1.2", "1.3"}
 	case match.Device:
 		return []string{"mobile", "desktop"}
+	case match.Bot:
+		return bots.ClassNames[:]
+	case match.Reputation:
+		return []string{match.Listed}
 	}
 	return nil
 }
@@ -50,9 +55,17 @@ func choices(part match.Part) []string {
 // fitsPart reports whether the operator makes sense for the part, and settles how it is done.
 func (t *translation) fitsPart(c *comparison) bool {
 	switch enumerated := choices(c.part) != nil || c.part == match.Country; {
-	case c.operator == match.InCIDR && !c.part.IsAddress():
-		t.fail(c.path, `%s is not an address; use "in_cidr" with client_ip or socket_ip`, c.part)
+	case (c.operator == match.InCIDR || c.operator == match.InSet) && !c.part.IsAddress():
+		t.fail(c.path, `%s is not an address; use %q with client_ip or socket_ip`, c.part, c.operator)
 		return false
+	case c.part == match.BodySize && !c.operator.OfLength():
+		t.fail(c.path, `body_size cannot be tested with %q; use "larger_than" or "smaller_than", with a size such as 10MiB`, c.operator)
+		return false
+	case c.part == match.Bot && c.operator == match.Exists:
+		t.fail(c.path, `every client has a class of bot; use "equals: [good, bad, unknown]" for any bot, or "equals: none"`)
+		return false
+	case c.part == match.BodySize, c.operator == match.InSet:
+		c.transforms = nil
 	case enumerated && c.operator != match.Equals && c.operator != match.Exists:
 		t.fail(c.path, `%s cannot be tested with %q; use "equals", with one value or a list`, c.part, c.operator)
 		return false
@@ -77,6 +90,8 @@ func (t *translation) comparands(c *comparison, values []string) []string {
 			err = fmt.Errorf("the value is over %s; shorten it", tenant.Size(maxComparand))
 		} else if out[i], err = c.canonical(values[i]); err == nil && c.operator == match.Regex {
 			err = t.regexp(out[i])
+		} else if c.operator == match.InSet {
+			err = t.knownSet(out[i])
 		}
 		if err != nil {
 			t.fail(tenant.IndexPath(c.path, i), "%v", err)
@@ -97,7 +112,7 @@ func (c *comparison) canonical(value string) (string, error) {
 		return canonicalRange(value)
 	case c.operator == match.Regex && c.part == match.Path:
 		return rootedRegexp(value), nil
-	case c.operator == match.Regex:
+	case c.operator == match.Regex, c.operator == match.InSet:
 	case choices(c.part) != nil:
 		return canonicalChoice(c.part, value)
 	case c.part == match.Country:
@@ -113,7 +128,7 @@ func (c *comparison) canonical(value string) (string, error) {
 		return strings.ToUpper(value), nil
 	case c.part == match.Host && c.operator == match.Equals:
 		return canonicalHostValue(value)
-	case c.part == match.Host:
+	case c.part == match.Host, c.part == match.BotName:
 		return strings.ToLower(value), nil
 	case (c.part == match.ClientPort || c.part == match.ServerPort) && c.operator == match.Equals:
 		port, err := strconv.ParseUint(value, 10, 16)

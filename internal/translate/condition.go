@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
 	"github.com/bulkhead/bulkhead/internal/match"
 	"github.com/bulkhead/bulkhead/internal/tenant"
@@ -26,6 +27,8 @@ type matchState struct {
 	conditionCount, comparandCount, variableCount int
 
 	tested map[tested]bool
+	// setNames has those of the address sets, in order. It is nil where a template may add some.
+	setNames []string
 	// regexps has those that are known to be good, and regexpSize is their instructions.
 	regexps    map[string]bool
 	regexpSize int
@@ -73,13 +76,21 @@ func (t *translation) condition(path string, c *tenant.Condition) *fb.ConditionT
 		return nil
 	}
 	t.conditionName(path, part, c.Name)
-	test := comparison{path: path + "." + op.String(), part: part, operator: op.Operator, transforms: t.transforms(path, c.Transform)}
+	test := comparison{path: path + "." + op.key(), part: part, operator: op.Operator, transforms: t.transforms(path, c.Transform)}
 	if !t.fitsPart(&test) {
 		return nil
 	}
 	out := &fb.ConditionT{Field: byte(part), Name: c.Name, Negate: c.Not != (op.Operator == match.Exists && !*c.Exists)}
-	if op.length != nil {
+	switch {
+	case op.size != nil && part != match.BodySize:
+		t.fail(test.path, "%q is for body_size; use %q, with a number of bytes", op.key(), op.Operator)
+	case op.size != nil:
+		out.Size = int64(*op.size)
+	case op.length != nil:
 		out.Length = int32(*op.length)
+	}
+	if part.IsClientFact() || op.Operator == match.InSet {
+		t.need(image.NeedsClientFacts)
 	}
 	if op.values != nil {
 		out.Values = t.comparands(&test, op.values)
@@ -113,7 +124,8 @@ const otherFieldNames = "path:url_path,uri,request_path,pathname url:request_uri
 	"header:request_header,headers,user_agent,referer cookie:cookies post_arg:post_args,form,post_param body:request_body " +
 	"host:host_name,domain method:request_method,http_method scheme:request_scheme,protocol,request_protocol " +
 	"http_version:version tls_version:ssl_protocol,tls,ssl_version client_ip:remote_address,remote_addr,remote_ip,ip,source_ip " +
-	"socket_ip:socket_addr,socket_address,peer_ip client_port:remote_port server_port:port country:geo_country,geo,geo_match device:is_device,device_type"
+	"socket_ip:socket_addr,socket_address,peer_ip client_port:remote_port server_port:port country:geo_country,geo,geo_match device:is_device,device_type " +
+	"bot:bots,bot_class,bot_type reputation:ip_reputation,blocklist body_size:size,content_length,body_length,request_size"
 
 func (t *translation) conditionPart(path string, c *tenant.Condition) (match.Part, bool) {
 	if index := slices.Index(match.PartNames[:], strings.ToLower(c.Field)); index >= 0 {
@@ -151,15 +163,28 @@ type operation struct {
 	match.Operator
 	values []string
 	length *int
+	size   *tenant.Size
+}
+
+// key returns the operator's field in a tenant file.
+func (op operation) key() string {
+	switch {
+	case op.size == nil:
+		return op.String()
+	case op.Operator == match.LengthLessThan:
+		return "smaller_than"
+	}
+	return "larger_than"
 }
 
 func (t *translation) conditionOperator(path string, c *tenant.Condition) (operation, bool) {
 	given := slices.DeleteFunc([]operation{
-		{match.Equals, c.Equals, nil}, {match.Contains, c.Contains, nil}, {match.BeginsWith, c.BeginsWith, nil},
-		{match.EndsWith, c.EndsWith, nil}, {match.Regex, c.Regex, nil}, {match.Wildcard, c.Wildcard, nil}, {match.InCIDR, c.InCIDR, nil},
-		{match.LengthLessThan, nil, c.LengthLessThan}, {match.LengthLessOrEqual, nil, c.LengthLessOrEqual},
-		{match.LengthGreaterThan, nil, c.LengthGreaterThan}, {match.LengthGreaterOrEqual, nil, c.LengthGreaterOrEqual},
-	}, func(op operation) bool { return op.values == nil && op.length == nil })
+		{match.Equals, c.Equals, nil, nil}, {match.Contains, c.Contains, nil, nil}, {match.BeginsWith, c.BeginsWith, nil, nil},
+		{match.EndsWith, c.EndsWith, nil, nil}, {match.Regex, c.Regex, nil, nil}, {match.Wildcard, c.Wildcard, nil, nil}, {match.InCIDR, c.InCIDR, nil, nil},
+		{match.LengthLessThan, nil, c.LengthLessThan, nil}, {match.LengthLessOrEqual, nil, c.LengthLessOrEqual, nil},
+		{match.LengthGreaterThan, nil, c.LengthGreaterThan, nil}, {match.LengthGreaterOrEqual, nil, c.LengthGreaterOrEqual, nil},
+		{match.InSet, c.InSet, nil, nil}, {match.LengthGreaterThan, nil, nil, c.LargerThan}, {match.LengthLessThan, nil, nil, c.SmallerThan},
+	}, func(op operation) bool { return op.values == nil && op.length == nil && op.size == nil })
 	if c.Exists != nil {
 		given = append(given, operation{Operator: match.Exists})
 	}
@@ -167,9 +192,9 @@ func (t *translation) conditionOperator(path string, c *tenant.Condition) (opera
 	case 1:
 		return given[0], true
 	case 0:
-		t.fail(path, "the condition has no operator with a value; add one of %s", strings.Join(match.OperatorNames[:], ", "))
+		t.fail(path, "the condition has no operator with a value; add one of %s, larger_than, smaller_than", strings.Join(match.OperatorNames[:], ", "))
 	default:
-		t.fail(path+"."+given[1].String(), "the condition has both %q and %q; give each a condition of its own, and both must hold", given[0].Operator, given[1].Operator)
+		t.fail(path+"."+given[1].key(), "the condition has both %q and %q; give each a condition of its own, and both must hold", given[0].key(), given[1].key())
 	}
 	return operation{}, false
 }
@@ -216,6 +241,9 @@ func (t *translation) text(path, source string, place match.Place) *match.Text {
 	if err != nil {
 		t.fail(path, "%v", err)
 		return nil
+	}
+	if text.UsesClientFacts() {
+		t.need(image.NeedsClientFacts)
 	}
 	t.count(path, &t.variableCount, text.Variables(), maxTenantVariables, "variables")
 	return text

@@ -14,6 +14,7 @@ type ConditionT struct {
 	Length int32 `json:"length"`
 	Transforms []byte `json:"transforms"`
 	Negate bool `json:"negate"`
+	Size int64 `json:"size"`
 }
 
 func (t *ConditionT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -49,6 +50,7 @@ func (t *ConditionT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	ConditionAddLength(builder, t.Length)
 	ConditionAddTransforms(builder, transformsOffset)
 	ConditionAddNegate(builder, t.Negate)
+	ConditionAddSize(builder, t.Size)
 	return ConditionEnd(builder)
 }
 
@@ -64,6 +66,7 @@ func (rcv *Condition) UnPackTo(t *ConditionT) {
 	t.Length = rcv.Length()
 	t.Transforms = rcv.TransformsBytes()
 	t.Negate = rcv.Negate()
+	t.Size = rcv.Size()
 }
 
 func (rcv *Condition) UnPack() *ConditionT {
@@ -217,8 +220,20 @@ func (rcv *Condition) MutateNegate(n bool) bool {
 	return rcv._tab.MutateBoolSlot(16, n)
 }
 
+func (rcv *Condition) Size() int64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
+	if o != 0 {
+		return rcv._tab.GetInt64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Condition) MutateSize(n int64) bool {
+	return rcv._tab.MutateInt64Slot(18, n)
+}
+
 func ConditionStart(builder *flatbuffers.Builder) {
-	builder.StartObject(7)
+	builder.StartObject(8)
 }
 func ConditionAddField(builder *flatbuffers.Builder, field byte) {
 	builder.PrependByteSlot(0, field, 0)
@@ -246,6 +261,9 @@ func ConditionStartTransformsVector(builder *flatbuffers.Builder, numElems int) 
 }
 func ConditionAddNegate(builder *flatbuffers.Builder, negate bool) {
 	builder.PrependBoolSlot(6, negate, false)
+}
+func ConditionAddSize(builder *flatbuffers.Builder, size int64) {
+	builder.PrependInt64Slot(7, size, 0)
 }
 func ConditionEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -28,3 +28,11 @@ func Open([]byte) (*List, error) { return nil, errors.ErrUnsupported }
 
 // Classify returns a client's class and name. The name is not part of the list's bytes.
 func (*List) Classify([]byte, netip.Addr) (Class, string) { return None, "" }
+
+// ClassNames has the name of each Class.
+var ClassNames = [...]string{"none", "good", "bad", "unknown"}
+
+func (c Class) String() string { return ClassNames[c] }
+
+// Builtin returns the list that a node has until it is given one.
+func Builtin() *List { return nil }
