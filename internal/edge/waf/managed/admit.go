@@ -15,9 +15,9 @@ var (
 
 	// reachesOut is tried on a statement in lower case. Actions are told by what stands before
 	// them, so a message that looks like one is refused too: that errs on the safe side.
-	reachesOut = regexp.MustCompile(`"!?@(inspectfile|rbl|validateschema|geolookup)\b|["', ]\s*(exec|setenv)\s*:`)
-	disarms    = regexp.MustCompile(`ctl\s*:\s*'?(ruleengine|debugloglevel|auditengine=(?:on|rel))`)
-	tenantsOwn = regexp.MustCompile(`setvar\s*:\s*'?!?tx\.((?:blocking|detection)_paranoia_level|inbound_anomaly_score_threshold|allowed_methods|allowed_request_content_type)\s*[=,'"]`)
+	reachesOut = regexp.MustCompile(`"!?@(inspectfile|rbl|validateschema|geolookup)\b|["', ][\pZ\pC]*(exec|setenv)[\pZ\pC]*:`)
+	disarms    = regexp.MustCompile(`\bctl\W+(ruleengine|debugloglevel|auditengine=(?:on|rel))`)
+	tenantsOwn = regexp.MustCompile(`setvar\W+tx\.((?:blocking|detection)_paranoia_level|inbound_anomaly_score_threshold|allowed_methods|allowed_request_content_type)\s*[=,'"]`)
 )
 
 // admit returns a file's statements with its Includes expanded, or the first that is refused.
@@ -70,4 +70,21 @@ func (s statement) overreach() error {
 		return s.fail("tx.%s is each tenant's to set, under waf.managed; remove it here, and use a template to set it for many", found[1])
 	}
 	return nil
+}
+
+var fromFile = regexp.MustCompile(`("!?@(?:pm|ipMatch))(?:FromFile|[fF]) ([^" ]+)"`)
+
+// useDatasets lets a SecDataset stand for the data file of that name, so that a release's rules need no editing.
+func useDatasets(statements []statement) {
+	datasets := map[string]bool{}
+	for i, s := range statements {
+		if s.directive() == "secdataset" {
+			name, _, _ := strings.Cut(s.arguments(), " ")
+			datasets[name] = true
+		} else if len(datasets) > 0 && s.line > 0 {
+			if found := fromFile.FindStringSubmatch(s.text); found != nil && datasets[found[2]] {
+				statements[i].text = strings.Replace(s.text, found[0], found[1]+"FromDataset "+found[2]+`"`, 1)
+			}
+		}
+	}
 }

@@ -100,25 +100,24 @@ func suspects(matches []types.MatchData, link int) []types.MatchData {
 	if len(values) > maxTraced {
 		return found
 	}
-	// A rule that notes each field in a variable has it whole. One that captures has a part.
-	for _, compare := range []func(value, taken string) bool{comparisons[image.NameEquals], strings.Contains} {
-		picked, traced := []types.MatchData(nil), map[string]bool{}
-		for _, m := range found {
-			value, is := strings.ToLower(m.Value()), names[strings.ToLower(m.Variable().Name()+":"+m.Key())]
-			for _, taken := range values {
-				if compare(value, taken) {
-					is, traced[taken] = true, true
-				}
-			}
-			if is {
-				picked = append(picked, m)
+	var picked []types.MatchData
+	traced := map[string]bool{}
+	for _, m := range found {
+		value, is := strings.ToLower(m.Value()), names[strings.ToLower(m.Variable().Name()+":"+m.Key())]
+		for _, taken := range values {
+			// Rules take a header's name whole, and may take any part of a value.
+			if value == taken || m.Variable() != variables.RequestHeadersNames && strings.Contains(value, taken) {
+				is, traced[taken] = true, true
 			}
 		}
-		if picked != nil && !slices.ContainsFunc(values, func(taken string) bool { return !traced[taken] }) {
-			return picked
+		if is {
+			picked = append(picked, m)
 		}
 	}
-	return found
+	if picked == nil || slices.ContainsFunc(values, func(taken string) bool { return !traced[taken] }) {
+		return found
+	}
+	return picked
 }
 
 const (

@@ -7,10 +7,8 @@
 package managed
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,8 +17,6 @@ import (
 	"github.com/corazawaf/coraza/v3"
 	"github.com/corazawaf/coraza/v3/experimental"
 	"github.com/corazawaf/coraza/v3/types"
-
-	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // Coraza makes temporary files, and will not compile where it cannot. Its only other switch
@@ -30,6 +26,12 @@ import (
 var usesFiles bool
 
 func init() { usesFiles = false }
+
+// emptyCache makes Coraza forget the patterns and lists that it would share among all versions,
+// for ever. Rules keep their own. Closing a WAF does that too, but one that fails to compile cannot be closed.
+//
+//go:linkname emptyCache github.com/corazawaf/coraza/v3/internal/memoize.Reset
+func emptyCache()
 
 // Set is compiled rules, which all tenants share. It is safe for concurrent use.
 type Set struct {
@@ -89,6 +91,7 @@ func compile(source []byte, step func()) (_ *Set, _ *program, own int, err error
 
 	compiling.Lock()
 	defer compiling.Unlock()
+	defer emptyCache()
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = p.statements[feed.at].fail("the directive cannot be read (%v); check its quotes and commas", cause)
@@ -112,10 +115,6 @@ func compile(source []byte, step func()) (_ *Set, _ *program, own int, err error
 	if flaw == nil && err != nil {
 		flaw = p.explain(feed.at, err, origins)
 	}
-	if err == nil {
-		// That empties Coraza's cache, which would keep every version's patterns for ever. The rules keep their own.
-		_ = set.engine.(experimental.WAFCloser).Close()
-	}
 	if flaw == nil {
 		flaw = set.describe(origins, step)
 	}
@@ -126,77 +125,6 @@ func compile(source []byte, step func()) (_ *Set, _ *program, own int, err error
 		return nil, nil, 0, flaw
 	}
 	return set, p, own, nil
-}
-
-var (
-	wrapping  = regexp.MustCompile(`^(?:(?:invalid WAF config from file|failed to parse string|failed to compile the directive "\w+"): )+`)
-	duplicate = regexp.MustCompile(`^duplicated rule id (\d+)`)
-)
-
-// explain returns Coraza's error as one of the line that caused it.
-func (p *program) explain(at int, err error, origins map[int]statement) error {
-	s, message := p.statements[at], wrapping.ReplaceAllString(err.Error(), "")
-	if found := duplicate.FindStringSubmatch(message); found != nil {
-		id, _ := strconv.Atoi(found[1])
-		if first := origins[id]; first.line > 0 && s.line > 0 {
-			return s.fail("id %d is taken by line %d; give each rule its own", id, first.line)
-		} else if first.line > 0 {
-			s = first
-		}
-		return s.fail("id %d is taken by a built-in rule; use one below 100000, and SecRuleRemoveById to drop the other", id)
-	}
-	if strings.Contains(message, "error parsing regexp") {
-		return s.fail("%.200s; patterns are RE2, which has no lookaround or backreferences", message)
-	}
-	return s.fail("%.200s", message)
-}
-
-var (
-	chains  = regexp.MustCompile(`(?i)[",]\s*chain\s*(?:,[^"]*)?"$`)
-	skipsTo = regexp.MustCompile(`(?i)[",]\s*skipAfter:'?([^,'"]+)`)
-)
-
-// flow refuses what Coraza takes in silence, and would leave other rules without effect.
-func (p *program) flow(set *Set) error {
-	markers := map[string]bool{}
-	isRule := false // whether the statement after this one is a SecRule of the file
-	for at := len(p.statements) - 1; at >= 0; at-- {
-		s := p.statements[at]
-		if s.directive() == "secmarker" {
-			markers[s.arguments()] = true
-		}
-		if s.line > 0 {
-			if !isRule && chains.MatchString(s.text) {
-				return s.fail("the rule says chain, and no SecRule follows it; add one, or remove chain")
-			}
-			if found := skipsTo.FindStringSubmatch(s.text); found != nil && !markers[found[1]] {
-				return s.fail("no SecMarker %.64q follows, so this would skip every other rule; add the marker", found[1])
-			}
-		}
-		isRule = s.line > 0 && s.directive() == "secrule"
-	}
-	if set.rules[verdictRule] == nil {
-		message := fmt.Sprintf("the file removes rule %d, without which no score blocks; narrow what it removes", verdictRule)
-		for _, s := range p.statements {
-			if s.line > 0 && strings.HasPrefix(s.directive(), "secruleremove") && removesVerdict(s) {
-				return &wire.LineError{Line: s.line, Message: message}
-			}
-		}
-		return errors.New(message)
-	}
-	return nil
-}
-
-func removesVerdict(s statement) bool {
-	for word := range strings.FieldsSeq(s.arguments()) {
-		from, to, _ := strings.Cut(word, "-")
-		first, _ := strconv.Atoi(from)
-		last, _ := strconv.Atoi(to)
-		if first <= verdictRule && verdictRule <= max(first, last) || word == "OWASP_CRS" || word == verdictTag {
-			return true
-		}
-	}
-	return false
 }
 
 // feed is all the files that Coraza sees: the built-in data, and each statement as a file of

@@ -62,10 +62,10 @@ const (
 
 // These rules tell the Core Rule Set's parts: its initialization, and its verdict.
 var (
-	setsUp     = regexp.MustCompile(`\btx\.crs_setup_version=`)
-	initiates  = regexp.MustCompile(`["', ]id:'?901\d\d\d\b`)
-	evaluates  = regexp.MustCompile(`["', ]id:'?949110\b`)
-	parsesBody = regexp.MustCompile(`["', ]id:'?(2000\d\d)\b`)
+	setsUp     = regexp.MustCompile(`tx\.crs_setup_version=`)
+	initiates  = regexp.MustCompile(`id:'?901\d\d\d\b`)
+	evaluates  = regexp.MustCompile(`id:'?949110\b`)
+	parsesBody = regexp.MustCompile(`id:'?(2000\d\d)\b`)
 )
 
 // program is all that is compiled, in order.
@@ -92,7 +92,8 @@ func assemble(source []byte, step func()) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &program{replaces: has(file, evaluates)}
+	useDatasets(file)
+	p := &program{replaces: find(file, evaluates) >= 0}
 	var rules, edits []statement
 	for _, s := range file {
 		if d := s.directive(); strings.HasPrefix(d, "secruleremove") || strings.HasPrefix(d, "secruleupdate") {
@@ -102,16 +103,18 @@ func assemble(source []byte, step func()) (*program, error) {
 		}
 	}
 	p.edits = len(edits)
-	if p.replaces != has(file, initiates) {
-		at := slices.IndexFunc(file, func(s statement) bool { return initiates.MatchString(s.text) || evaluates.MatchString(s.text) })
-		return nil, file[at].fail("the file has only a part of the Core Rule Set; join all of a release's rules/*.conf, or give your own rules ids below 100000")
+	if p.replaces != (find(file, initiates) >= 0) {
+		return nil, file[max(find(file, initiates), find(file, evaluates))].fail("the file has only a part of the Core Rule Set; join all of a release's rules/*.conf, or give your own rules ids below 100000")
+	}
+	if at := find(file, setsUp); p.replaces && at > find(file, initiates) {
+		return nil, file[at].fail("the setup comes after the rules, which would then refuse every request; put crs-setup.conf first")
 	}
 	p.statements, _ = split(preamble, step)
 	for i := range p.statements {
 		p.statements[i].line = 0
 	}
 	p.statements = append(p.statements, bodyRules(file, step)...)
-	if !p.replaces || !has(file, setsUp) {
+	if !p.replaces || find(file, setsUp) < 0 {
 		setup := builtin("@crs-setup.conf.example", step)
 		if slices.ContainsFunc(file, func(s statement) bool { return s.directive() == "secdefaultaction" }) {
 			setup = setup[len(setup)-1:]
@@ -129,8 +132,8 @@ func assemble(source []byte, step func()) (*program, error) {
 	return p, nil
 }
 
-func has(statements []statement, pattern *regexp.Regexp) bool {
-	return slices.ContainsFunc(statements, func(s statement) bool { return pattern.MatchString(s.text) })
+func find(statements []statement, pattern *regexp.Regexp) int {
+	return slices.IndexFunc(statements, func(s statement) bool { return pattern.MatchString(s.text) })
 }
 
 // bodyRules returns Coraza's rules for parsing bodies, but for those that the file has too.
@@ -164,7 +167,7 @@ func builtin(pattern string, step func()) (all []statement) {
 func dataFile(name string) ([]byte, error) {
 	data, err := fs.ReadFile(coreruleset.FS, path.Join(coreRules, path.Base(name)))
 	if err != nil || path.Ext(name) != ".data" {
-		return nil, fmt.Errorf("%.64q is not a built-in data file; put its lines in a SecDataset, and use @pmFromDataset or @ipMatchFromDataset", path.Base(name))
+		return nil, fmt.Errorf("%.64q is not a built-in data file; put its lines in a SecDataset of that name, before the rule", path.Base(name))
 	}
 	return data, nil
 }
