@@ -30,7 +30,9 @@ type decoder struct {
 	// resolve returns the PEM text that a field's value stands for.
 	resolve func(value string, secret bool) (string, error)
 	// include returns the text of the file that a field names.
-	include func(name string, secret bool) (string, error)
+	include func(name string, to *field) (string, error)
+	// included, unless nil, gets the name of the file that each path's text is from.
+	included map[string]string
 	// positions, unless nil, receives the position of each path.
 	positions map[string]position
 

@@ -29,6 +29,8 @@ type field struct {
 	into string
 	// secret marks text that no message may quote. From a file, it loses the space around it.
 	secret bool
+	// large marks text whose file may have MaxListSize.
+	large bool
 	// oneOf lists the values that editors offer.
 	oneOf []string
 	// bounds is nil for a field with no range tag.
@@ -85,7 +87,7 @@ var shapes = sync.OnceValue(func() map[reflect.Type]*shape {
 func readTags(index int, tag reflect.StructTag) field {
 	name, _, optional := strings.Cut(tag.Get("json"), ",")
 	f := field{index: index, name: name, required: !optional, doc: tag.Get("doc"), short: tag.Get("short") != "", pem: tag.Get("pem")}
-	f.into, f.secret = tag.Get("into"), tag.Get("secret") != ""
+	f.into, f.secret, f.large = tag.Get("into"), tag.Get("secret") != "", tag.Get("large") != ""
 	if names := tag.Get("aka"); names != "" {
 		f.aka = strings.Split(names, ",")
 	}

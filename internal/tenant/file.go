@@ -36,6 +36,7 @@ type Parsed struct {
 	// parses the source again to find them.
 	index     sync.Once
 	positions map[string]position
+	included  map[string]string
 }
 
 // ReadFile reads the tenant file at path, and the files that it names. It never
@@ -118,9 +119,18 @@ func (f *File) name(unnamed []*Parsed, doubtful bool) {
 
 // Locate places a problem at the value that its path leads to, or else at the
 // nearest one that holds it. A problem with an inherited value is placed at
-// "from". Locate is safe for concurrent use.
+// "from", and one that starts "line N:" in the file that its text is from. Locate is safe for concurrent use.
 func (p *Parsed) Locate(problem Problem) *Error {
 	at, message := p.find(problem.Path), problem.Message
+	if name, line := p.included[problem.Path], 0; name != "" {
+		if _, err := fmt.Sscanf(message, "line %d:", &line); err == nil {
+			if !filepath.IsAbs(name) {
+				name = filepath.Join(filepath.Dir(p.file), name)
+			}
+			_, message, _ = strings.Cut(message, ": ")
+			return &Error{File: name, Line: line, Column: 1, Message: message}
+		}
+	}
 	if top := problem.Path[:strings.IndexAny(problem.Path+".", ".[")]; p.inherits(top) {
 		at = p.find("from")
 		message = fmt.Sprintf("%s of template %s: %s", problem.Path, Quote(p.Document.From), message)
@@ -135,10 +145,11 @@ func (p *Parsed) inherits(name string) bool {
 
 func (p *Parsed) find(path string) position {
 	p.index.Do(func() {
-		p.positions = map[string]position{"": {1, 1}}
+		p.positions, p.included = map[string]position{"": {1, 1}}, map[string]string{}
 		if root, _ := parse(p.source.text); root != nil {
 			unresolved := func(value string, _ bool) (string, error) { return value, nil }
-			(&decoder{resolve: unresolved, include: unresolved, positions: p.positions}).decode(root, len(p.source.text))
+			unread := func(name string, _ *field) (string, error) { return name, nil }
+			(&decoder{resolve: unresolved, include: unread, positions: p.positions, included: p.included}).decode(root, len(p.source.text))
 		}
 	})
 	for {

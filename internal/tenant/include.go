@@ -16,6 +16,9 @@ import (
 // MaxTextSize bounds a file that a field with an into tag names.
 const MaxTextSize = 1 << 20
 
+// MaxListSize bounds the file of an address set instead. It leaves room in a request to the API.
+const MaxListSize = 28 << 20
+
 // includeFiles replaces each file name in the struct that node has filled by the file's text.
 func (d *decoder) includeFiles(node *yaml.Node, filled reflect.Value, path string) {
 	s := shapes()[filled.Type()]
@@ -26,7 +29,7 @@ func (d *decoder) includeFiles(node *yaml.Node, filled reflect.Value, path strin
 			continue
 		}
 		to, at := s.named(from.into), valueOf(node, from.name)
-		text, err := d.include(name.String(), to.secret)
+		text, err := d.include(name.String(), to)
 		switch {
 		case !filled.Field(to.index).IsZero():
 			d.fail(at, KeyPath(path, from.name), "%s has both %q and %q; remove one", s.noun, to.name, from.name)
@@ -37,6 +40,9 @@ func (d *decoder) includeFiles(node *yaml.Node, filled reflect.Value, path strin
 		}
 		d.text -= len(text)
 		filled.Field(to.index).SetString(text)
+		if d.included != nil {
+			d.included[KeyPath(path, to.name)] = name.String()
+		}
 		name.SetZero()
 		if d.positions != nil {
 			d.positions[KeyPath(path, to.name)] = positionOf(at)
@@ -56,16 +62,19 @@ func valueOf(node *yaml.Node, key string) *yaml.Node {
 
 var errNoFiles = errors.New("no files are opened")
 
-func noFiles(string, bool) (string, error) { return "", errNoFiles }
+func noFiles(string, *field) (string, error) { return "", errNoFiles }
 
-func (r *references) include(name string, secret bool) (string, error) {
-	path := name
+func (r *references) include(name string, to *field) (string, error) {
+	path, limit := name, Size(MaxTextSize)
+	if to.large {
+		limit = MaxListSize
+	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(r.folder, path)
 	}
 	found, ok := r.texts[path]
 	if !ok {
-		found.text, found.err = ReadTextFile(path)
+		found.text, found.err = readTextFile(path, limit)
 		if r.texts == nil {
 			r.texts = map[string]reference{}
 		}
@@ -74,12 +83,12 @@ func (r *references) include(name string, secret bool) (string, error) {
 		}
 	}
 	switch {
-	case found.err != nil && secret:
+	case found.err != nil && to.secret:
 		// The name may be the secret itself, in the wrong field.
 		return "", fmt.Errorf("the file %w", found.err)
 	case found.err != nil:
 		return "", fmt.Errorf("%s %w", printable(path), found.err)
-	case secret:
+	case to.secret:
 		return strings.TrimSpace(found.text), nil
 	}
 	return found.text, nil
@@ -87,8 +96,10 @@ func (r *references) include(name string, secret bool) (string, error) {
 
 // ReadTextFile returns the text of a file of UTF-8, with "\n" for its line ends. Its
 // errors complete a sentence that starts with the file.
-func ReadTextFile(path string) (string, error) {
-	data, err := readText(path, MaxTextSize)
+func ReadTextFile(path string) (string, error) { return readTextFile(path, MaxTextSize) }
+
+func readTextFile(path string, limit Size) (string, error) {
+	data, err := readText(path, limit)
 	switch {
 	case errors.Is(err, errMissing):
 		return "", errors.New("does not exist; correct the name, which in a tenant file is relative to that file")
@@ -96,6 +107,8 @@ func ReadTextFile(path string) (string, error) {
 		return "", err
 	case len(bytes.TrimSpace(data)) == 0:
 		return "", errors.New("is empty; put the text in it")
+	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
+		return "", errors.New("is compressed with gzip; unpack it first")
 	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
 		return "", errors.New("is not text; save it as UTF-8")
 	}

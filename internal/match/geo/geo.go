@@ -29,6 +29,20 @@ type Database struct {
 // New returns the database at path, and does not open it.
 func New(path string) *Database { return &Database{path: path} }
 
+// Open returns the database in data, which it keeps. Its answers hold nothing of data.
+func Open(data []byte) (*Database, error) {
+	reader, err := maxminddb.OpenBytes(data, maxminddb.DisableStringCache())
+	if err != nil {
+		return nil, fmt.Errorf("opening the GeoIP database: %w", err)
+	}
+	d := &Database{reader: reader, recent: new([1024]atomic.Uint64)}
+	d.open.Do(func() {})
+	return d, nil
+}
+
+// sample is how many records may have no country before a database is taken to have none.
+const sample = 100_000
+
 // Check says what is wrong with the file at path, as the rest of a sentence that starts with it.
 func Check(path string) error {
 	const fix = "name an unpacked .mmdb file of countries or cities"
@@ -40,7 +54,6 @@ func Check(path string) error {
 		return fmt.Errorf("cannot be read as a MaxMind database (%w); %s", err, fix)
 	}
 	defer func() { _ = reader.Close() }()
-	const sample = 100_000
 	tried := 0
 	for record := range reader.Networks() {
 		if err := record.Err(); err != nil {

@@ -77,3 +77,27 @@ func TestOtherFilesAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestBytesAreVerifiedAndOpened(t *testing.T) {
+	read := func(record mmdbtype.Map) []byte {
+		data, err := os.ReadFile(database(t, map[string]mmdbtype.Map{"192.0.2.0/24": record, "2001:db8::/32": record}))
+		check(t, err)
+		return data
+	}
+	data := read(mmdbtype.Map{"country_code": mmdbtype.String("SE")})
+	networks, summary, err := Verify(data)
+	check(t, err)
+	d, err := Open(data)
+	check(t, err)
+	if networks != 2 || !strings.Contains(summary, "Test") || country(d, "192.0.2.9") != "SE" {
+		t.Errorf("got %d networks, %q and %q", networks, summary, country(d, "192.0.2.9"))
+	}
+	for words, file := range map[string][]byte{
+		"archive": []byte("\x1f\x8b\x08"), "CSV": []byte("network,country\n"), "cut short": data[:len(data)/2],
+		"damaged": append(make([]byte, 16), data[16:]...), "no countries": read(mmdbtype.Map{"asn": mmdbtype.Uint32(1)}),
+	} {
+		if _, _, err := Verify(file); err == nil || !strings.Contains(err.Error(), words) {
+			t.Errorf("got %v, want %q", err, words)
+		}
+	}
+}
