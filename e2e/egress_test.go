@@ -107,7 +107,7 @@ func TestEgress(t *testing.T) {
 		carries("cached.test", "/cached", idOf("cached"))
 	}
 	c.send("POST /trailer HTTP/1.1\r\nHost: shop.test\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\nX-Edge-Id: a\r\n\r\nTRACE /trace HTTP/1.1\r\nHost: shop.test\r\n\r\n")
-	if c.reply().StatusCode != 200 || c.reply().StatusCode != 200 || !origin.saw("/trailer", shop) || !origin.saw("/trace", "") {
+	if post, trace := c.reply(), c.reply(); post.StatusCode != 200 || trace.StatusCode != 200 || !origin.saw("/trailer", shop) || !origin.saw("/trace", "") {
 		t.Error("a trailer passed, or a TRACE had the id")
 	}
 	checkEdgeError(t, c.ask("barred.test", "/barred"), 502, "destination_ip_prohibited")

@@ -161,6 +161,8 @@ func TestForwardingHeaders(t *testing.T) {
 		checkSame(t, "the client's identifier", fmt.Sprint(r.Header["X-Request-Id"]), fmt.Sprint(seen.Header["X-Request-Id"]))
 		seen.Header.Del("X-Request-Id")
 		seen.Header.Del("User-Agent")
+		checkSame(t, "edge ids", len(seen.Header["X-Edge-Id"]), 1)
+		seen.Header.Del("X-Edge-Id")
 		return fmt.Sprint(seen.Host, " ", seen.Header)
 	}
 
