@@ -100,7 +100,7 @@ func (b *Board) HostsChanged() { b.Hosts.Add(1) }
 
 // Ready reports whether a load balancer should send connections to the node.
 func (b *Board) Ready() bool {
-	if !b.Filled.Load() || b.Draining.Load() {
+	if !b.Filled.Load() || b.Draining.Load() || Now() < Time(b.Platform.Awaited.Load()) {
 		return false
 	}
 	for i := range b.Workers {

@@ -21,6 +21,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/h1"
 	"github.com/bulkhead/bulkhead/internal/edge/h2"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/platform"
 	"github.com/bulkhead/bulkhead/internal/edge/purge"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 )
@@ -57,7 +58,9 @@ type Options struct {
 	// neither, the cache is in memory and is never purged.
 	Depot  *depot.Depot
 	Purges *purge.Ledger
-	// GeoIP is the path of a MaxMind database, or empty.
+	// Data has the node's platform data, and GeoIP is the path of a MaxMind database that
+	// serves where that has none. Either may be empty.
+	Data  platform.Folder
 	GeoIP string
 	// TrustedProxies are the peers whose forwarding fields are believed.
 	TrustedProxies []netip.Prefix

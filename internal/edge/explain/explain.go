@@ -16,6 +16,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
+	"github.com/bulkhead/bulkhead/internal/edge/platform"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
@@ -25,6 +26,7 @@ import (
 // Stage explains requests, one at a time. It holds nothing until the first. Its exported
 // fields are the node's settings, and are zero where there is no node.
 type Stage struct {
+	Data                platform.Folder
 	GeoIP               string
 	TrustedProxies      []netip.Prefix
 	HTTPPort, HTTPSPort uint16
@@ -90,6 +92,7 @@ func (s *Stage) explain(data []byte, asked wire.ExplainRequest) (*wire.Explanati
 		err = s.open()
 	}
 	if err == nil {
+		s.server.FollowData(s.Data)
 		s.cast.tenant, err = edge.Load(img, s.network)
 	}
 	if err != nil {
