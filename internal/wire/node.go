@@ -35,6 +35,17 @@ type Node struct {
 	EgressIPs []string `json:"egress_ips,omitempty"`
 	// Notices are the latest things that the node's shield has done, newest first.
 	Notices []string `json:"notices,omitempty"`
+	// Data is the platform data that it serves.
+	Data []NodeData `json:"data,omitempty"`
+}
+
+// NodeData is one kind of a node's platform data.
+type NodeData struct {
+	Kind    DataKind `json:"kind"`
+	Version uint64   `json:"version"`
+	// Probation says that the gates are watching it, and Damaged that the node has no sound file of it.
+	Probation bool `json:"probation,omitempty"`
+	Damaged   bool `json:"damaged,omitempty"`
 }
 
 // Process is one process of a node.

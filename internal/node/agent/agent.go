@@ -10,6 +10,7 @@ package agent
 
 import (
 	"context"
+	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +22,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node/incidents"
 	"github.com/bulkhead/bulkhead/internal/node/orders"
 	"github.com/bulkhead/bulkhead/internal/node/shield"
+	"github.com/bulkhead/bulkhead/internal/node/stock"
 	"github.com/bulkhead/bulkhead/internal/node/store"
 	"github.com/bulkhead/bulkhead/internal/node/taster"
 	"github.com/bulkhead/bulkhead/internal/translate"
@@ -43,6 +45,7 @@ type Control interface {
 	Lookup(ctx context.Context, lookup wire.Lookup) (*wire.LookupResult, error)
 	Report(ctx context.Context, node string, report wire.Report) error
 	Notices(ctx context.Context, request wire.NoticeRequest, wait time.Duration) (*wire.Notices, error)
+	DataContent(ctx context.Context, sha256 string, w io.Writer) error
 }
 
 // judge is a *shield.Shield.
@@ -74,6 +77,7 @@ type agent struct {
 	tasters tasters
 	orders  runner
 	purges  *purge.Ledger
+	stock   *stock.Keeper
 	// cache is only for giving back the disk of what is purged.
 	cache *depot.Depot
 
@@ -110,12 +114,14 @@ func Run(ctx context.Context, child *node.Child, control Control) error {
 }
 
 func newAgent(child *node.Child, control Control) *agent {
-	return &agent{
+	a := &agent{
 		Child: child, control: control, store: store.Open(child.Data),
 		purges: purge.Open(child.Data, &child.Board.Purges), cache: depot.Open(child.DepotOptions()),
 		ledger: newLedger(), fitness: newFitness(), prepared: newShelf(), news: make(chan struct{}, 1),
 		casebook: casebook{reader: incidents.NewReader(child.Board, child.Name)}, seedbed: seedbed{sown: make(chan struct{}, 1)},
 	}
+	a.stock = stock.New(stock.Options{Child: child, Download: control.DataContent, Taste: taster.TasteData, CountTenants: a.store.CountTenants, News: a.announce})
+	return a
 }
 
 func (a *agent) run(ctx context.Context) {
@@ -135,7 +141,7 @@ func (a *agent) run(ctx context.Context) {
 	}
 	stale := !empty && a.store.Edition() < translate.Edition
 	a.tasks.Go(func() { a.keepEdition(ctx, stale) })
-	for _, task := range []func(context.Context){a.heedNotices, a.follow, a.keepReporting, a.keepHouse, a.answerDemand, a.keepMending, a.keepPeers} {
+	for _, task := range []func(context.Context){a.heedNotices, a.stock.Run, a.follow, a.keepReporting, a.keepHouse, a.answerDemand, a.keepMending, a.keepPeers} {
 		a.tasks.Go(func() { task(ctx) })
 	}
 	a.On(a.Board).SetState(board.Running)

@@ -24,7 +24,7 @@ type heeder struct {
 }
 
 func (a *agent) heedNotices(ctx context.Context) {
-	h := &heeder{agent: a, request: wire.NoticeRequest{Node: a.Name}, answered: time.Now()}
+	h := &heeder{agent: a, request: wire.NoticeRequest{Node: a.Name, Stage: a.Info.Stage, Data: wire.NoDataPlan}, answered: time.Now()}
 	h.request.Log, h.request.After = a.purges.Position()
 	go a.purges.Sweep()
 	for wait, pause := time.Duration(0), firstPause; ctx.Err() == nil; {
@@ -41,6 +41,7 @@ func (a *agent) heedNotices(ctx context.Context) {
 		}
 		if wire.IsStatus(err, http.StatusForbidden) {
 			pause = olderControlPause
+			a.stock.Take(nil)
 		}
 		pace.Sleep(ctx, pause)
 		wait, pause = 0, min(2*pause, lastPause)
@@ -57,6 +58,9 @@ func (h *heeder) heed(ctx context.Context, wait time.Duration) error {
 	if h.answered = time.Now(); page.Challenges != nil {
 		h.showChallenges(page.Challenges)
 	}
+	if h.stock.Take(page.Data); page.Data != nil {
+		h.request.Data = page.Data.Tag
+	}
 	err = h.applyPurges(page)
 	if err != nil && !h.complained {
 		h.Logger.Error("cannot record a purge, so the cache is not trusted; check the disk under "+h.Data, "error", err)
@@ -67,7 +71,7 @@ func (h *heeder) heed(ctx context.Context, wait time.Duration) error {
 	if !page.More {
 		h.purges.Vouch()
 	}
-	moved := page.Log != h.request.Log || page.Next != h.request.After
+	moved := page.Log != h.request.Log || page.Next != h.request.After || page.Data != nil
 	if h.unsaved || page.Log != h.request.Log || page.PurgeAll || len(page.Purges) > 0 {
 		h.unsaved = h.purges.SavePosition(page.Log, page.Next) != nil
 	}

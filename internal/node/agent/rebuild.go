@@ -34,6 +34,7 @@ type rebuilding struct {
 // rebuild translates and tastes every tenant that control has for the node, replaces
 // the images that differ, and repairs their links. It removes no tenant.
 func (a *agent) rebuild(ctx context.Context) error {
+	a.stock.Rebuild(ctx)
 	r := &rebuilding{agent: a, thorough: true}
 	if err := r.run(ctx); err != nil {
 		return err

@@ -103,7 +103,10 @@ func (a *agent) report(ctx context.Context, info *wire.NodeInfo) error {
 	notices := report.Notices
 	report.Notices = nil
 	heard := a.shield.Judge(&report)
-	report.Notices = mergeNotices(report.Notices, notices)
+	ofData, full := a.stock.Fill(&report)
+	if report.Notices = mergeNotices(ofData, mergeNotices(report.Notices, notices)); full {
+		report.Unfit = cmp.Or(report.Unfit, diskFull)
+	}
 	report.Failures = distinct(report.Failures, func(f wire.Failure) wire.TenantRelease { return f.TenantRelease })
 	report.Holding = distinct(report.Holding, func(h wire.Hold) wire.TenantRelease { return h.TenantRelease })
 	if len(report.Holding) > wire.MaxReportItems {

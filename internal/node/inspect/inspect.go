@@ -7,6 +7,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/explain"
+	"github.com/bulkhead/bulkhead/internal/edge/platform"
 	"github.com/bulkhead/bulkhead/internal/edge/recent"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/placement"
@@ -31,7 +32,8 @@ func New(child *node.Child) *Node {
 		config: &child.Config, board: child.Board, store: tenants,
 		places: placement.New(tenants, child.Board, child.Seed, child.ShardSize),
 		stage: &explain.Stage{
-			GeoIP: child.GeoIP, TrustedProxies: child.TrustedProxies, HTTPPort: child.HTTP.Bound.Port(), HTTPSPort: child.HTTPS.Bound.Port(),
+			Data: platform.FolderIn(child.Data), GeoIP: child.GeoIP,
+			TrustedProxies: child.TrustedProxies, HTTPPort: child.HTTP.Bound.Port(), HTTPSPort: child.HTTPS.Bound.Port(),
 		},
 	}
 }
@@ -44,7 +46,7 @@ func (n *Node) Describe() wire.Node {
 	return wire.Node{
 		Name: n.config.Name, Ready: n.Ready(), HTTP: n.config.HTTP.Bound.String(), HTTPS: n.config.HTTPS.Bound.String(),
 		Workers: n.config.Workers, ShardSize: n.config.ShardSize, Processes: n.processes(),
-		Version: n.config.Info.Version, Notices: shield.Notices(n.store), EgressIPs: n.config.Info.EgressIPs,
+		Version: n.config.Info.Version, Notices: shield.Notices(n.store), EgressIPs: n.config.Info.EgressIPs, Data: n.data(),
 	}
 }
 

@@ -80,6 +80,7 @@ func (n *Node) Collector() prometheus.Collector {
 		c.rates()
 		c.health()
 		c.containment()
+		c.platformData()
 	})
 }
 

@@ -62,9 +62,9 @@ func (s *supervisor) ward(pid int) *ward {
 	return s.wards[pid]
 }
 
-// sharedBytes is the most that a process can have resident of the board and its binary.
+// sharedBytes is the most that a process can have resident of the board, its binary and platform data.
 func (s *supervisor) sharedBytes() int64 {
-	return meter.FileBytes(int(s.estate.board.Fd())) + meter.FileBytes(s.binary.FD)
+	return meter.FileBytes(int(s.estate.board.Fd())) + meter.FileBytes(s.binary.FD) + s.board.Platform.Mapped.Load()
 }
 
 // patrol makes a round if one is due, and returns the time until the next.
@@ -78,6 +78,7 @@ func (s *supervisor) patrol() time.Duration {
 	}
 	s.judge(now)
 	if !s.stopping {
+		s.readPardon(now)
 		s.observe(now)
 		s.decide()
 	}

@@ -20,6 +20,7 @@ type policy interface {
 	Ended(board.Time, guard.Ending)
 	Hear(board.Time, map[string]guard.Testimony)
 	Obey(board.Time, wire.Mandates, map[string]string)
+	Pardon(now, since board.Time)
 	Decide(board.Time) guard.Decision
 }
 
@@ -28,6 +29,8 @@ type warden struct {
 	policy
 	// These are the versions of the bulletins that it has been given.
 	hearsay, mandates, sealed uint32
+	// pardon is the last that it has been given.
+	pardon int64
 	// logged has what was last said of each incident.
 	logged map[string]string
 }
@@ -40,6 +43,7 @@ func (s *supervisor) appointWarden() {
 	}
 	memory := s.keeper.open(c.Data, s.logger)
 	s.warden = &warden{policy: guard.New(settings, witness{&s.board.Vitals, store.Open(c.Data)}, memory, now), logged: map[string]string{}}
+	s.warden.pardon = s.board.Platform.Pardon.Load()
 	s.readNews()
 	s.decide()
 }
@@ -89,6 +93,14 @@ func (s *supervisor) readNews() {
 	}
 	if b.Mandates.Version() != w.mandates || b.Sealed.Version() != w.sealed {
 		w.Obey(board.Now(), readMap[wire.Mandate](&b.Mandates, &w.mandates), readMap[string](&b.Sealed, &w.sealed))
+	}
+}
+
+// readPardon tells the guard when platform data has been found to be behind crashes.
+func (s *supervisor) readPardon(now board.Time) {
+	if since := s.board.Platform.Pardon.Load(); since != s.warden.pardon {
+		s.warden.pardon = since
+		s.warden.Pardon(now, board.Time(since))
 	}
 }
 

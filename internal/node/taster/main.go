@@ -41,6 +41,13 @@ func serve(taste func(t *tasting, data []byte, allowFaults bool) error) error {
 		} else if err != nil {
 			return err
 		}
+		if next.Data != nil {
+			if err := replies.Encode(next.Data.taste(shown)); err != nil {
+				return err
+			}
+			continue
+		}
+		t.server.FollowData(next.Folder)
 		for i, data := range next.Images {
 			if refusal := taste(t, data, next.AllowFaults); refusal != nil {
 				if err := replies.Encode(reply{Index: i, Reason: fmt.Sprintf("%.*s", maxReason, refusal)}); err != nil {

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 
 	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/platform"
 	"github.com/bulkhead/bulkhead/internal/node"
 )
 
@@ -41,6 +42,7 @@ type Pool struct {
 	ctx         context.Context
 	cancel      context.CancelFunc
 	allowFaults bool
+	folder      platform.Folder
 	logger      *slog.Logger
 	shown       *board.Process
 
@@ -58,12 +60,16 @@ type Pool struct {
 func NewPool(ctx context.Context, child *node.Child) *Pool {
 	sealDescriptors()
 	p := &Pool{
-		allowFaults: child.AllowFaults, logger: child.Logger, shown: node.Service{Role: node.Taster}.On(child.Board),
+		allowFaults: child.AllowFaults, folder: platform.FolderIn(child.Data), logger: child.Logger, shown: node.Service{Role: node.Taster}.On(child.Board),
 		turns: make(chan *turn), front: make(chan struct{}, frontSeats), back: make(chan struct{}, backSeats),
 	}
 	p.ctx, p.cancel = context.WithCancel(ctx)
 	go p.keepWarm()
 	return p
+}
+
+func (p *Pool) order(images [][]byte) order {
+	return order{AllowFaults: p.allowFaults, Images: images, Folder: p.folder}
 }
 
 // Close ends the tasters, and returns once they have been reaped.

@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bulkhead/bulkhead/internal/edge/platform"
 )
 
 // Agent and taster are always the same binary, so nothing here has a format version.
@@ -23,6 +25,10 @@ const (
 type order struct {
 	AllowFaults bool
 	Images      [][]byte
+	// Folder has the node's platform data, which the images meet.
+	Folder platform.Folder
+	// Data, if set, is all of the order, and has one reply.
+	Data *dataOrder
 }
 
 // reply is sent for each image that is refused, and with Done after the last image.
@@ -31,6 +37,8 @@ type reply struct {
 	Index  int
 	Reason string
 	Done   bool
+	// Errno is what kept the taster from a verdict on Data.
+	Errno unix.Errno
 }
 
 // phase is what a taster is doing with an image.

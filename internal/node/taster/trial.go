@@ -91,7 +91,7 @@ func (s *seat) taste(images [][]byte, limits patience) (outcome, error) {
 			return outcome{}, err
 		}
 	}
-	result := s.process.taste(s.pool.ctx, order{s.pool.allowFaults, images}, limits)
+	result := s.process.taste(s.pool.ctx, s.pool.order(images), limits)
 	if result.upset != nil {
 		s.leave()
 	}

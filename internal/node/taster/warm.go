@@ -101,7 +101,7 @@ func (p *Pool) serveTurns(warm *process) {
 			if p.strainedBy(t.images) {
 				t.err = errStrained
 			} else {
-				t.outcome = warm.taste(p.ctx, order{p.allowFaults, t.images}, brisk)
+				t.outcome = warm.taste(p.ctx, p.order(t.images), brisk)
 			}
 			upset := t.outcome.upset != nil
 			if upset {

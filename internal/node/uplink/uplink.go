@@ -5,6 +5,7 @@ package uplink
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -100,6 +101,11 @@ func (l *Link) Notices(ctx context.Context, request wire.NoticeRequest, wait tim
 // Report tells control how far the node has come.
 func (l *Link) Report(ctx context.Context, name string, report wire.Report) error {
 	return l.call(ctx, func(c *wire.Client) error { return c.Report(ctx, name, report) })
+}
+
+// DataContent copies a file of platform data. It leaves the trading of tokens to the other calls.
+func (l *Link) DataContent(ctx context.Context, sha256 string, w io.Writer) error {
+	return l.current.Load().DataContent(ctx, sha256, w)
 }
 
 // Members lists the nodes of a site. It trades no token, since a control from before

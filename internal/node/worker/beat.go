@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
-	"github.com/bulkhead/bulkhead/internal/edge/examine"
+	"github.com/bulkhead/bulkhead/internal/edge"
 	"github.com/bulkhead/bulkhead/internal/edge/meter"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/pace"
@@ -21,18 +21,18 @@ const (
 
 // heart shows a worker's life and load on the board, and takes the supervisor's advice.
 type heart struct {
-	self     *board.Worker
-	examiner *examine.Examiner
-	cell     bool
-	threads  uint32
+	self    *board.Worker
+	server  *edge.Server
+	cell    bool
+	threads uint32
 	// base is the process's own memory before it had served anything.
 	base      int64
 	accounted atomic.Int64
 }
 
 // startHeart beats once, and goes on for the life of the process.
-func startHeart(child *node.Child, self *board.Worker, examiner *examine.Examiner) {
-	h := &heart{self: self, examiner: examiner, cell: child.Role == node.Cell, threads: 1}
+func startHeart(child *node.Child, self *board.Worker, server *edge.Server) {
+	h := &heart{self: self, server: server, cell: child.Role == node.Cell, threads: 1}
 	_, h.base = meter.Resident()
 	if h.cell && child.CellMemory > 0 {
 		// Garbage alone must not take a cell to the cap at which it is killed.
@@ -58,7 +58,8 @@ func (h *heart) beat() {
 		h.threads = threads
 		runtime.GOMAXPROCS(int(threads))
 	}
-	h.examiner.Poll()
+	h.server.Examiner.Poll()
+	h.server.FollowData(h.server.Data)
 }
 
 // raise accounts for memory as it is taken, since a burst can take much within one beat.

@@ -16,6 +16,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge"
 	"github.com/bulkhead/bulkhead/internal/edge/examine"
+	"github.com/bulkhead/bulkhead/internal/edge/platform"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/handoff"
@@ -47,13 +48,14 @@ func Run(ctx context.Context, child *node.Child) error {
 		Log:            log,
 		Depot:          openDepot(child),
 		Purges:         openPurges(child),
+		Data:           platform.FolderIn(child.Data),
 		GeoIP:          child.GeoIP,
 		TrustedProxies: child.TrustedProxies,
 		HTTPPort:       child.HTTP.Bound.Port(),
 		HTTPSPort:      child.HTTPS.Bound.Port(),
 	})
 	server.Examiner = examine.New(self)
-	startHeart(child, self, server.Examiner)
+	startHeart(child, self, server)
 	self.SetState(board.Running)
 
 	// Detached, not closed: closing would shut the channel for a successor too.
