@@ -12,5 +12,5 @@ func checkData(kind wire.DataKind, content []byte) (control.DataFacts, error) {
 	if err != nil {
 		return control.DataFacts{}, err
 	}
-	return control.DataFacts{Entries: prepared.Entries, Summary: prepared.Summary}, nil
+	return control.DataFacts{Entries: prepared.Entries, Summary: prepared.Summary, Warning: prepared.Warning}, nil
 }

@@ -70,6 +70,7 @@ func (r *rig) start() {
 	r.with(func() { r.reports, r.requests = nil, nil })
 	a := newAgent(r.child, r.world)
 	a.shield, a.tasters, a.orders, r.agent = r.world, r.world, r.world, a
+	a.stock.Take(nil) // the world has no notices
 	a.resume()
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan struct{})
