@@ -2,48 +2,63 @@ package edge
 
 import (
 	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/ahead"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
-	"github.com/bulkhead/bulkhead/internal/edge/rules"
 	"github.com/bulkhead/bulkhead/internal/match"
 )
 
 // readAhead is a call's.
 type readAhead struct {
-	// previewed says that the body has been read ahead, and that the subject has it.
+	// previewed says that the body has been read ahead, and that the subject has all that conditions see.
 	previewed bool
 	ahead     []byte
 }
 
-type bodyScratch struct{ preview rules.Preview }
+type bodyScratch struct{ preview ahead.Body }
 
 // readBody waits for the request's body, or for at least limit bytes of it, and gives it
-// to the subject. The caller holds no turn. The origin still gets all of it.
-func (c *call) readBody(_ int) ([]byte, *message.Failure) {
-	if c.previewed || c.request.Body == nil {
-		return c.ahead, nil
+// to the subject. It may be called again for more. The caller holds no turn. The origin
+// still gets all of it.
+func (c *call) readBody(limit int) ([]byte, *message.Failure) {
+	if c.request.Body == nil {
+		return nil, nil
 	}
-	c.previewed = true
-	body, whole := c.preview.TakeWhole(c.request.Body)
-	if !whole {
+	body, first := &c.preview, !c.previewed
+	if c.previewed = true; first {
+		body.Open(c.request)
+	}
+	if limit = max(limit, match.MaxBody); !body.Has(limit) {
 		c.crumb.Enter(board.Waiting)
-		if c.request.ExpectsContinue {
+		if first && c.request.ExpectsContinue {
 			if err := c.out.Interim(&message.Response{Status: 100}); err != nil {
 				return nil, &message.Failure{Cause: message.ClientGone, Err: err}
 			}
 		}
-		c.charge.Hold(match.MaxBody)
-		var failure *message.Failure
-		if body, failure = c.preview.Read(c.request); failure != nil {
+		if most := c.route.MaxBody(); most > 0 {
+			limit = int(min(int64(limit)-1, most)) + 1
+		}
+		fill := body.Fill
+		if c.streams() {
+			fill = body.FillMessage
+		}
+		// What conditions see is never refused room.
+		hold := func(bytes int) bool { return c.charge.HoldAhead(bytes) || limit <= match.MaxBody }
+		if failure := fill(limit, hold); failure != nil {
 			return nil, failure
 		}
 	}
-	if limit := c.route.MaxBody(); limit > 0 && int64(len(body)) > limit {
+	if most := c.route.MaxBody(); most > 0 && int64(len(body.Start())) > most {
 		return nil, origin.ErrBodyTooLarge
 	}
-	c.ahead = body
-	c.subject().SetBody(body)
-	return body, nil
+	c.ahead = body.Start()
+	c.subject().SetBody(c.ahead)
+	return c.ahead, nil
+}
+
+// streams reports whether the request is a gRPC call, whose body may not end before it is answered.
+func (c *call) streams() bool {
+	return c.request.Length == message.UnknownLength && c.version() == message.HTTP2 && c.request.Header.IsGRPC()
 }
 
 func (c *call) forgetBody() {

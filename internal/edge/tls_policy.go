@@ -139,7 +139,7 @@ func (c *call) meetTLSPolicy(domain *fb.Domain) *message.Failure {
 		failure = held.Flaw.Refusal()
 	}
 	if failure == nil && policy.clients != nil {
-		c.identity = held.Identity
+		c.identity, c.request.Hop = held.Identity, nil // whose room these fields take
 		for _, field := range c.identity {
 			field.Known = message.Other // as Forwarding it would be the client's claim, and be dropped
 			c.request.Header = append(c.request.Header, field)

@@ -54,7 +54,7 @@ func parseRequest(request *message.Request, head []byte) (f framing, failure *me
 		request.Length = f.length
 	}
 	request.ExpectsContinue = request.ExpectsContinue && request.Length != 0
-	request.Header = request.Header.EndToEnd()
+	request.Header, request.Hop = request.Header.Split()
 	return f, nil
 }
 

@@ -63,7 +63,7 @@ func (x *exchange) read(f *http2.MetaHeadersFrame) bool {
 	if x.failure == nil {
 		x.failure = message.CheckTarget(request.Method, request.Target)
 	}
-	request.Header = request.Header.EndToEnd()
+	request.Header, request.Hop = request.Header.Split()
 	return true
 }
 

@@ -223,15 +223,22 @@ func HasPrefixFold(text []byte, prefix string) bool {
 
 // EndToEnd removes, in place, the fields that frame a message or end at this hop.
 func (h Header) EndToEnd() Header {
-	kept := h[:0]
+	kept, _ := h.Split()
+	return kept
+}
+
+// Split is EndToEnd, and also returns what that removes, which lies in the room after kept.
+func (h Header) Split() (kept, hop Header) {
+	n := 0
 	for i := range h {
 		switch h[i].Known {
 		case Connection, ContentLength, Expect, Host, KeepAlive, TE, TransferEncoding, Upgrade, HopByHop:
 		default:
-			kept = append(kept, h[i])
+			h[n], h[i] = h[i], h[n]
+			n++
 		}
 	}
-	return kept
+	return h[:n], h[n:]
 }
 
 // Trailers removes, in place, the fields that may not follow a body: all that

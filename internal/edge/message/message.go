@@ -81,6 +81,8 @@ type Request struct {
 	Host    []byte
 	Version Version
 	Header  Header
+	// Hop has the other fields, in any order. They last until Header is added to.
+	Hop Header
 
 	// Body is nil where there is none.
 	Body RequestBody

@@ -83,6 +83,7 @@ type Account struct {
 	lookups atomic.Int32
 	limited
 	costs
+	bulk
 	queue
 
 	// connections has each *Connection, and is guarded by the ledger's lock.

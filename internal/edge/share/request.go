@@ -23,6 +23,8 @@ type Request struct {
 	account    *Account
 	connection *Connection
 	bytes      int64
+	// ahead is the part of bytes that HoldAhead has added.
+	ahead int64
 	// guest is the round of turns that waits for the request, or zero.
 	guest uint64
 	turn  Turn
@@ -89,6 +91,9 @@ func (r *Request) End() {
 	}
 	a.held.Add(-oneRequest - r.bytes)
 	a.ledger.total.Add(-r.bytes)
+	if r.ahead != 0 {
+		a.ahead.Add(-r.ahead)
+	}
 	if limits := a.limits.Load(); limits != nil && limits.Memory > 0 {
 		a.publish()
 	}
