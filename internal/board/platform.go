@@ -64,7 +64,7 @@ func (k *DataKind) BeginTrial(trial uint64) {
 	for i := range k.Tallies {
 		k.users[i].Store(0)
 		t := &k.Tallies[i]
-		for _, count := range []*atomic.Uint64{&t.Judged, &t.Flagged, &t.Retried, &t.Harmed, &t.Tested, &t.Victims} {
+		for _, count := range []*atomic.Uint64{&t.Judged, &t.Flagged, &t.Retried, &t.Harmed, &t.ShutOut, &t.Tested, &t.Victims} {
 			count.Store(0)
 		}
 	}
@@ -89,8 +89,9 @@ type DataTally struct {
 
 	// On probation, Judged counts them all, Flagged those that the firewall stopped or failed
 	// at, Retried those of them that were judged again under the previous version, and Harmed
-	// those that then passed. Tested has the clients of Retried, and Victims those of Harmed.
-	Judged, Flagged, Retried, Harmed, Tested, Victims atomic.Uint64
+	// those that then passed, and ShutOut those of them whose clients could not have had even
+	// the front page. Tested has the clients of Retried, and Victims those of Harmed.
+	Judged, Flagged, Retried, Harmed, ShutOut, Tested, Victims atomic.Uint64
 }
 
 // clientPeriod is half of the time for which a client is remembered.

@@ -95,11 +95,14 @@ func exerciseRules(library *managed.Library, step func()) error {
 		return fmt.Errorf("it cannot be compiled: %w", err)
 	}
 	blocked, example := 0, ""
+	host := []byte("www.example.com")
+	like := &match.Request{Authority: host, Host: host, Secure: true, ServerPort: 443, Client: netip.MustParseAddr("198.51.100.0")}
 	for i, r := range ordinary {
 		step()
+		like.Client = like.Client.Next()
 		// The strictest tuning runs every rule, and its verdict is its tenant's own affair.
-		_, _, errStrict := try(set, &managed.Tuning{BodyLimit: match.MaxBody, Responses: true, Paranoia: 4}, i)
-		rule, stopped, err := try(set, &managed.Tuning{BodyLimit: match.MaxBody, Responses: true}, i)
+		_, _, errStrict := try(set, &managed.Tuning{BodyLimit: match.MaxBody, Responses: true, Paranoia: 4}, i, like)
+		rule, stopped, err := try(set, &managed.Tuning{BodyLimit: match.MaxBody, Responses: true}, i, like)
 		if err = errors.Join(err, errStrict); err != nil {
 			return fmt.Errorf("it fails on %s %s: %w", r.method, r.target, err)
 		}
@@ -115,20 +118,25 @@ func exerciseRules(library *managed.Library, step func()) error {
 	return nil
 }
 
+// ShutsOut reports whether rules stop a browser's request for the front page of like's host, from like's client.
+func ShutsOut(set *managed.Set, tuning *managed.Tuning, like *match.Request) bool {
+	_, blocked, err := try(set, tuning, 0, like)
+	return blocked || err != nil
+}
+
 // try puts one of the ordinary requests through the rules, and an ordinary response.
-func try(set *managed.Set, tuning *managed.Tuning, index int) (rule int, blocked bool, err error) {
+func try(set *managed.Set, tuning *managed.Tuning, index int, like *match.Request) (rule int, blocked bool, err error) {
 	field := func(name, value string) match.Field { return match.Field{Name: []byte(name), Value: []byte(value)} }
-	const host = "www.example.com"
 	r, s := ordinary[index], new(match.Subject)
 	s.Reset()
-	s.Method, s.Target, s.Authority, s.Host, s.Version, s.Secure = []byte(r.method), []byte(r.target), []byte(host), []byte(host), "1.1", true
-	s.Client, s.ServerPort = netip.AddrFrom4([4]byte{198, 51, 100, byte(1 + index)}), 443 //nolint:gosec // there are few
+	s.Method, s.Target, s.Authority, s.Host, s.Version, s.Secure = []byte(r.method), []byte(r.target), like.Authority, like.Host, "1.1", like.Secure
+	s.Client, s.ServerPort = like.Client, like.ServerPort
 	s.Socket = netip.AddrPortFrom(s.Client, 49152)
 	s.Header = []match.Field{
 		field("User-Agent", browsers[index%len(browsers)]), field("Accept", "text/html,application/json,*/*;q=0.8"),
 		field("Accept-Language", "en-GB,en;q=0.9"), field("Accept-Encoding", "gzip, br"), field("Cookie", "session=5f2b1c9e"),
 	}
-	request := &managed.Request{Subject: s, Hidden: []match.Field{field("Host", host)}, Body: []byte(r.body)}
+	request := &managed.Request{Subject: s, Hidden: []match.Field{field("Host", string(like.Authority))}, Body: []byte(r.body)}
 	if strings.HasPrefix(r.method, "P") {
 		s.Header, s.Length, s.SaysLength = append(s.Header, field("Content-Type", r.contentType)), int64(len(r.body)), true
 		request.Hidden = append(request.Hidden, field("Content-Length", fmt.Sprint(len(r.body))))

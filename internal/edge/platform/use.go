@@ -87,10 +87,22 @@ func (u *Use) Err() error {
 // retriedEvery, and the first of each client.
 const retriedFirst, retriedEvery = 16, 16
 
+// Retrial is what comes of judging a flagged request under the previous version.
+type Retrial uint8
+
+// The outcomes.
+const (
+	Untried Retrial = iota
+	StoppedBefore
+	Harmed
+	// ShutOut is Harmed, by rules that stop the plainest request for the same host too.
+	ShutOut
+)
+
 // Weigh counts a request that has been judged, for each kind that it consulted. For some
 // that were flagged under a version on probation, it calls retry with the same data but
 // for that kind's previous version, to learn whether the request would have passed.
-func (u *Use) Weigh(tenant string, client netip.Addr, now board.Time, flagged bool, retry func(kind int, earlier *Use) (passes, known bool)) {
+func (u *Use) Weigh(tenant string, client netip.Addr, now board.Time, flagged bool, retry func(kind int, earlier *Use) Retrial) {
 	if u.asked == 0 || u.View.self == nil {
 		return
 	}
@@ -111,11 +123,16 @@ func (u *Use) Weigh(tenant string, client netip.Addr, now board.Time, flagged bo
 			continue
 		}
 		earlier := &Use{View: u.View, snapshot: u.snapshot, earlier: bit}
-		if passes, known := retry(kind, earlier); known && earlier.unanswered == 0 && trial == slot.Trial.Load() {
-			if tally.Retried.Add(1); passes {
-				tally.Victims.Or(who)
-				tally.Harmed.Add(1)
-			}
+		outcome := retry(kind, earlier)
+		if outcome == Untried || earlier.unanswered != 0 || trial != slot.Trial.Load() {
+			continue
+		}
+		if tally.Retried.Add(1); outcome >= Harmed {
+			tally.Victims.Or(who)
+			tally.Harmed.Add(1)
+		}
+		if outcome == ShutOut {
+			tally.ShutOut.Add(1)
 		}
 	}
 }

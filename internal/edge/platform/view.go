@@ -4,8 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/bulkhead/bulkhead/internal/edge/waf/managed"
 	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/waf/managed"
 	"github.com/bulkhead/bulkhead/internal/match"
 	"github.com/bulkhead/bulkhead/internal/match/geo"
 	"github.com/bulkhead/bulkhead/internal/wire"

@@ -145,7 +145,9 @@ func TestWeighingAsksThePreviousVersion(t *testing.T) {
 	r.publish(GeoIP, 0, 0, 1)
 	for _, client := range []netip.Addr{first, second, netip.MustParseAddr("198.51.100.1")} {
 		use := r.use()
-		use.Weigh("shop", client, board.Now(), use.Contains(client), func(_ int, earlier *Use) (bool, bool) { return !earlier.Contains(client), true })
+		use.Weigh("shop", client, board.Now(), use.Contains(client), func(_ int, earlier *Use) Retrial {
+			return map[bool]Retrial{true: StoppedBefore, false: Harmed}[earlier.Contains(client)]
+		})
 	}
 	got := r.board.Kinds[Reputation].Tally("shop")
 	if got.Judged.Load() != 3 || got.Flagged.Load() != 2 || got.Harmed.Load() != 1 || got.Victims.Load() != board.ClientBit(second) {

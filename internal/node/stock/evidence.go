@@ -63,7 +63,9 @@ func (s *shelf) tallies(began board.Time) (all []tally) {
 		harmed, retried, flagged, judged := t.Harmed.Load(), t.Retried.Load(), t.Flagged.Load(), t.Judged.Load()
 		harmed = flagged * harmed / max(retried, 1)
 		s.tried = s.tried || judged > 0
-		all = append(all, tally{passable: judged - min(flagged, judged) + harmed, harmed: harmed, clients: t.Clients(), victims: t.Victims.Load()})
+		all = append(all, tally{
+			passable: judged - min(flagged, judged) + harmed, harmed: harmed, clients: t.Clients(), victims: t.Victims.Load(), shutOut: t.ShutOut.Load() > 0,
+		})
 	}
 	return all
 }

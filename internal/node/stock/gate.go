@@ -14,6 +14,8 @@ type tally struct {
 	passable, harmed uint64
 	// These are sets of board.ClientBit: the tenant's clients before and since the commit, and those that were harmed.
 	clients, victims uint64
+	// shutOut says that the version stops even the plainest request of one of those.
+	shutOut bool
 }
 
 const (
@@ -22,6 +24,9 @@ const (
 	// been silent since, the word of a single tenant waits for longHearing.
 	leastHarmed          = 5
 	hearing, longHearing = 500 * time.Millisecond, 5 * time.Second
+	// Fewer than severalClients may be an operator who is trying what the version is meant to
+	// stop. Unless it stops everything, it takes leastTried of their requests.
+	severalClients, leastTried = 3, 20
 	// From manyClients on, one tenant's clients are a crowd.
 	manyClients = 8
 )
@@ -46,7 +51,7 @@ func judgeBlocks(tallies []tally, doubted time.Duration) (reason string, doubt b
 		}
 		if voters++; t.hit() {
 			hit++
-			sum = tally{sum.passable + t.passable, sum.harmed + t.harmed, sum.clients | t.clients | t.victims, sum.victims | t.victims}
+			sum = tally{sum.passable + t.passable, sum.harmed + t.harmed, sum.clients | t.clients | t.victims, sum.victims | t.victims, sum.shutOut || t.shutOut}
 		}
 	}
 	victims, wait := count(sum.victims), hearing
@@ -55,7 +60,7 @@ func judgeBlocks(tallies []tally, doubted time.Duration) (reason string, doubt b
 		return "", false
 	case voters > 1:
 		// One client that goes from tenant to tenant is a scanner.
-		if hit < 2 || 3*hit < voters || victims < 3 && 2*victims <= count(all) {
+		if hit < 2 || 3*hit < voters || victims < severalClients && 2*victims <= count(all) {
 			return "", false
 		}
 	case 2*victims <= count(sum.clients), 4*sum.harmed < sum.passable, victims < manyClients && 4*sum.harmed < 3*sum.passable:
@@ -63,7 +68,7 @@ func judgeBlocks(tallies []tally, doubted time.Duration) (reason string, doubt b
 	case silent > 0:
 		wait = longHearing
 	}
-	if sum.harmed < leastHarmed || doubted < wait {
+	if sum.harmed < leastHarmed || sum.harmed < leastTried && victims < severalClients && !sum.shutOut || doubted < wait {
 		return "", true
 	}
 	whose := "the only tenant that has used it here"

@@ -10,8 +10,8 @@ const crowd = 1<<40 - 1
 
 func TestBlockGate(t *testing.T) {
 	fine, silent := tally{passable: 100, clients: 1}, tally{clients: 1}
-	shut := tally{passable: 5, harmed: 5, clients: 1, victims: 1}
-	once := tally{passable: 1, harmed: 1, clients: 1, victims: 1}
+	shut := tally{passable: 5, harmed: 5, clients: 1, victims: 1, shutOut: true}
+	once := tally{passable: 1, harmed: 1, clients: 1, victims: 1, shutOut: true}
 	busy := tally{passable: 100, clients: crowd}
 	for _, c := range []struct {
 		name         string
@@ -22,6 +22,9 @@ func TestBlockGate(t *testing.T) {
 		{"no traffic", nil, time.Hour, false, false},
 		{"a lone tenant's handful, all blocked", []tally{shut}, hearing, true, true},
 		{"the same, before others could speak", []tally{shut}, hearing / 2, false, true},
+		{"an operator tries a new rule", []tally{{10, 10, 1, 1, false}}, time.Hour, false, true},
+		{"a lone client's steady requests are all blocked", []tally{{20, 20, 1, 1, false}}, hearing, true, true},
+		{"a handful of clients are", []tally{{5, 5, 7, 7, false}}, hearing, true, true},
 		{"a single request", []tally{once}, time.Hour, false, true},
 		{"a request each of five tenants", []tally{once, once, once, once, once}, hearing, true, true},
 		{"one tenant, while a busy one is silent", []tally{shut, silent}, hearing, false, true},
@@ -32,8 +35,8 @@ func TestBlockGate(t *testing.T) {
 		{"a flood on a lone tenant is stopped", []tally{{passable: 100_000, harmed: 99_900, clients: crowd, victims: 7}}, time.Hour, false, false},
 		{"a lone tenant's crowd loses a third of its requests", []tally{{passable: 900, harmed: 300, clients: crowd, victims: crowd}}, hearing, true, true},
 		{"a scanner of idle tenants is stopped", []tally{shut, shut, shut, busy}, time.Hour, false, false},
-		{"a fifth of everyone's requests", []tally{{100, 20, crowd, 0xff}, {50, 10, crowd, 0xff00}, busy}, hearing, true, true},
-		{"a hundredth of everyone's", []tally{{1000, 10, crowd, 0xff}, {1000, 10, crowd, 0xff00}}, time.Hour, false, false},
+		{"a fifth of everyone's requests", []tally{{100, 20, crowd, 0xff, false}, {50, 10, crowd, 0xff00, false}, busy}, hearing, true, true},
+		{"a hundredth of everyone's", []tally{{1000, 10, crowd, 0xff, false}, {1000, 10, crowd, 0xff00, false}}, time.Hour, false, false},
 	} {
 		if reason, holds := judgeBlocks(c.tallies, c.doubted); (reason != "") != c.fails || holds != c.holds {
 			t.Errorf("%s: reason %q, holds %v", c.name, reason, holds)
@@ -48,7 +51,7 @@ func TestBlockGateProperties(t *testing.T) {
 		for range 1 + random.IntN(30) {
 			requests, clients := 5+random.Uint64N(1000), random.Uint64()>>random.IntN(64)|1
 			served = append(served, tally{passable: requests, clients: clients})
-			shut = append(shut, tally{requests, requests, clients, clients})
+			shut = append(shut, tally{requests, requests, clients, clients, true})
 		}
 		hostile := tally{passable: random.Uint64N(1 << 30), clients: random.Uint64(), victims: random.Uint64()}
 		hostile.harmed = random.Uint64N(hostile.passable + 1)
@@ -58,7 +61,7 @@ func TestBlockGateProperties(t *testing.T) {
 		if reason, _ := judgeBlocks(shut, hearing); reason == "" {
 			t.Errorf("seed %d: a version that blocks everything passes", seed)
 		}
-		shut = append(shut, tally{100, 100, 7, 7}, tally{100, 100, 7, 7})
+		shut = append(shut, tally{100, 100, 7, 7, true}, tally{100, 100, 7, 7, true})
 		if reason, _ := judgeBlocks(append(shut, hostile), hearing); reason == "" {
 			t.Errorf("seed %d: one tenant saves a version that shuts out the others", seed)
 		}

@@ -114,7 +114,12 @@ func (r *rig) carryOut(target wire.DataTarget) {
 func (r *rig) request(n uint64) (blocked bool) {
 	use := &platform.Use{View: r.view}
 	blocked = use.Contains(address(n))
-	use.Weigh("shop", address(n), board.Now(), blocked, func(_ int, earlier *platform.Use) (bool, bool) { return !earlier.Contains(address(n)), true })
+	use.Weigh("shop", address(n), board.Now(), blocked, func(_ int, earlier *platform.Use) platform.Retrial {
+		if earlier.Contains(address(n)) {
+			return platform.StoppedBefore
+		}
+		return platform.Harmed
+	})
 	return blocked
 }
 
