@@ -202,7 +202,10 @@ func TestAVerdictReturnsEveryStage(t *testing.T) {
 			f.t.Error("a version has soaked with no request")
 		}
 		f.takers[1].state.Tried = true
-		f.wait(0)
+		if f.wait(0); !f.finish(good).Watched {
+			f.t.Error("a version has soaked at its first request")
+		}
+		f.wait(testSoak)
 		if f.fault(0); f.finish(good).Watched || f.takers[0].target.Watch {
 			f.t.Error("a version that has soaked is still watched")
 		}

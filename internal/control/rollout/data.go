@@ -236,26 +236,29 @@ func (c *course) stateOf(n *store.Node) wire.DataState {
 
 func (c *course) land() {
 	if ref := c.Flight.DataRef; ref != c.Live {
-		if c.Probation.IsZero() {
+		if !c.Watched {
 			c.Earlier = nil
 		}
 		c.Earlier = append(c.Earlier[:min(len(c.Earlier), 1)], c.Live)
 		c.mark(c.Live, wire.Replaced, "")
 		c.mark(ref, wire.Live, "")
-		c.Live, c.Probation = ref, c.now
+		c.Live, c.Watched, c.Tried = ref, true, time.Time{}
 	}
 	c.Flight, c.Known = nil, true
 }
 
-// soak ends the live version's probation, once it is old enough and has met requests.
+// soak ends the live version's probation, which is timed from its first requests.
 func (c *course) soak() {
-	if c.Probation.IsZero() || c.now.Sub(c.Probation) < c.Soak || c.doubt(c.Live) != "" {
+	if !c.Watched {
 		return
 	}
-	for i := range c.takers.nodes {
+	for i := 0; i < len(c.takers.nodes) && c.Tried.IsZero(); i++ {
 		if state := c.stateOf(&c.takers.nodes[i]); state.Serving == c.Live && state.Tried {
-			c.Probation, c.changed = time.Time{}, true
+			c.Tried, c.changed = c.now, true
 		}
+	}
+	if !c.Tried.IsZero() && c.now.Sub(c.Tried) >= c.Soak && c.doubt(c.Live) == "" {
+		c.Watched, c.changed = false, true
 	}
 }
 
@@ -265,7 +268,7 @@ func (c *course) heedVerdicts() {
 		n := &c.takers.nodes[i]
 		for _, failure := range c.stateOf(n).Failures {
 			rolling := c.Flight != nil && failure.DataRef == c.Flight.DataRef
-			if rolling || failure.DataRef == c.Live && !c.Probation.IsZero() {
+			if rolling || failure.DataRef == c.Live && c.Watched {
 				c.undo(n, failure, rolling)
 			}
 		}
@@ -278,13 +281,11 @@ func (c *course) undo(n *store.Node, failure wire.DataFailure, rolling bool) {
 		c.Flight = nil
 	}
 	if failure.DataRef == c.Live {
-		c.Live, c.Probation = wire.DataRef{}, time.Time{}
+		c.Live, c.Tried = wire.DataRef{}, time.Time{}
 		if last := len(c.Earlier) - 1; last >= 0 {
 			c.Live, c.Earlier = c.Earlier[last], c.Earlier[:last]
 		}
-		if len(c.Earlier) > 0 {
-			c.Probation = c.now
-		}
+		c.Watched = len(c.Earlier) > 0
 		c.mark(c.Live, wire.Live, "")
 	}
 	outcome := wire.Rejected

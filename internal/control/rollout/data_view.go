@@ -32,7 +32,7 @@ func DataPlanUnless(tx *store.Tx, stage int, tag string) (*wire.DataPlan, error)
 func dataTarget(t *store.Track, stage int) wire.DataTarget {
 	target, round := wire.DataTarget{Kind: t.Kind}, uint64(0)
 	if t.Known {
-		target.Serve, target.Watch = new(t.Live), !t.Probation.IsZero()
+		target.Serve, target.Watch = new(t.Live), t.Watched
 		if target.Watch {
 			target.Fallback = new(t.Earlier[len(t.Earlier)-1])
 		}
@@ -97,7 +97,7 @@ func (p *Pass) DescribeData(track *store.Track, v *wire.DataVersion) {
 	case f != nil && v.DataRef == track.Next:
 		v.Reason = fmt.Sprintf("version %d is under way, and goes first", f.Version)
 	case v.DataRef == track.Live:
-		v.Watched, v.Lacking = !track.Probation.IsZero(), p.course(track).lacking()
+		v.Watched, v.Lacking = track.Watched, p.course(track).lacking()
 	}
 }
 

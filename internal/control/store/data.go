@@ -13,9 +13,10 @@ type Track struct {
 	Kind wire.DataKind `json:"kind"`
 	// Last is the last version number taken.
 	Last uint64 `json:"last"`
-	// Live has been on probation since Probation, unless that is zero.
-	Live      wire.DataRef `json:"live"`
-	Probation time.Time    `json:"probation,omitzero"`
+	// Live is Watched until it has soaked. Tried is when it was first known to have met requests.
+	Live    wire.DataRef `json:"live"`
+	Watched bool         `json:"watched,omitempty"`
+	Tried   time.Time    `json:"tried,omitzero"`
 	// Earlier is the way back: the last known good version, and then any that was live just before Live.
 	Earlier []wire.DataRef `json:"earlier,omitempty"`
 	// Known says that nodes have nothing but what this store has given them.
