@@ -49,7 +49,7 @@ func (i *Inspection) placeOf(data types.MatchData) place {
 	if p.field > image.ExcludeJSON && p.field != image.ExcludeArgName {
 		return p
 	}
-	inQuery, inBody := len(v.ArgsGet().Get(p.name)) > 0, len(v.ArgsPost().Get(p.name)) > 0
+	inQuery, inBody := i.sourceOf(p.name)
 	if p.field == image.ExcludeArg && inQuery != inBody {
 		if p.field = image.ExcludePostArg; inQuery {
 			p.field = image.ExcludeQueryParam
@@ -61,6 +61,23 @@ func (i *Inspection) placeOf(data types.MatchData) place {
 		}
 	}
 	return p
+}
+
+type argSource struct{ query, body bool }
+
+// sourceOf remembers its answers, since Coraza copies all the values of a name to give one.
+func (i *Inspection) sourceOf(name string) (query, body bool) {
+	name = strings.ToLower(name)
+	source, known := i.sources[name]
+	if !known {
+		if i.sources == nil {
+			i.sources = map[string]argSource{}
+		}
+		v := i.state().Variables()
+		source = argSource{len(v.ArgsGet().Get(name)) > 0, len(v.ArgsPost().Get(name)) > 0}
+		i.sources[name] = source
+	}
+	return source.query, source.body
 }
 
 // jsonPath makes items.name of Coraza's json.items.0.name.

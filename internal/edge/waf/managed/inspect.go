@@ -33,6 +33,8 @@ type Inspection struct {
 	tuning  *Tuning
 	request *Request
 	tx      types.Transaction
+	// sources has, for the rule that is being judged, where each argument was found.
+	sources map[string]argSource
 	skipping
 	feeding
 }
@@ -43,6 +45,7 @@ func (i *Inspection) Request(set *Set, tuning *Tuning, r *Request) error {
 	// Rules see the id only as UNIQUE_ID, by which they sample.
 	options := experimental.Options{ID: strconv.FormatUint(rand.Uint64(), 16), Context: carrier{context.Background(), i}}
 	i.tx = set.engine.(experimental.WAFWithOptions).NewTransactionWithOptions(options)
+	i.watch()
 	i.tx.ProcessConnection(r.Client.String(), int(r.Socket.Port()), "", int(r.ServerPort))
 	i.tx.ProcessURI(string(r.Target), string(r.Method), "HTTP/"+r.Version)
 	i.tx.SetServerName(string(r.Host))

@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	// maxPlaces bounds the Matches of one rule.
-	maxPlaces = 4
-	// pauseAfter is how many names are compared between pauses.
-	pauseAfter = 256
+	// One rule has up to maxPlaces Matches, which are found among its first maxExamined values.
+	maxPlaces, maxExamined = 4, 32
+	// In nanoseconds, it takes placeCost to tell a match's field, and compareCost to compare its name with another.
+	placeCost, compareCost = 200, 10
 )
 
 // carrier takes an Inspection through Coraza to matched.
@@ -39,6 +39,7 @@ func (i *Inspection) judge(r *rule, matches []types.MatchData) {
 		i.Rules = append(i.Rules, r.id)
 		return
 	}
+	clear(i.sources)
 	action := i.tuning.override(r, i.request.Subject)
 	var kept []types.MatchData
 	all := 1
@@ -53,7 +54,7 @@ func (i *Inspection) judge(r *rule, matches []types.MatchData) {
 	stop := i.tx.Interruption()
 	denies := stop != nil && stop.RuleID == r.id
 	switch {
-	case counts == 0 && denies:
+	case counts == 0 && denies && !i.stopped:
 		i.state().Interrupt(nil)
 	case counts > 0 && action == image.OverrideBlock:
 		i.deny(r.id)
@@ -72,17 +73,13 @@ func (i *Inspection) deny(id int) {
 // A chain is lifted once any of its links has matched only what is excluded.
 func (i *Inspection) unexcluded(r *rule, matches []types.MatchData) (kept []types.MatchData, all int) {
 	exclusions := i.tuning.exclusionsOf(nil, r, i.request.Subject)
-	cost, work := 1, 0
+	cost := placeCost
 	for _, e := range exclusions {
-		cost += 1 + len(e.names)/8
+		cost += compareCost * (1 + len(e.names))
 	}
 	excluded := func(m types.MatchData) bool {
-		if work += cost; work > pauseAfter && i.request.Pause != nil {
-			work = 0
-			i.request.Pause()
-		}
 		_, ok := fieldOf[m.Variable()]
-		return ok && len(exclusions) > 0 && i.placeOf(m).excludedBy(exclusions)
+		return ok && len(exclusions) > 0 && i.spend(cost) && i.placeOf(m).excludedBy(exclusions)
 	}
 	links := matches[len(matches)-1].ChainLevel() + 1
 	if links == 1 {
@@ -132,7 +129,7 @@ func (i *Inspection) settle(r *rule, matches []types.MatchData, kept, all int) (
 func (i *Inspection) record(r *rule, kept []types.MatchData, score int, denies bool) {
 	i.Rules = append(i.Rules, r.id)
 	first, share := len(i.Matches), score/len(kept)
-	for _, data := range kept {
+	for _, data := range kept[:min(len(kept), maxExamined)] {
 		m := Match{Rule: r.id, Message: r.message, Denies: denies, Field: otherFields[data.Variable()], Lift: turnOff(r.id), again: len(i.Matches) > first}
 		if _, ok := fieldOf[data.Variable()]; ok {
 			p := i.placeOf(data)
