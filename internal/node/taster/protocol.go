@@ -47,6 +47,7 @@ type phase uint32
 const (
 	waiting phase = iota
 	loading
+	compiling
 	preparingTLS
 	serving
 	replacing
@@ -58,6 +59,7 @@ func (p phase) String() string {
 	return [...]string{
 		waiting: "between images", loading: "while being loaded", preparingTLS: "while its keys were being loaded",
 		serving: "while serving a request", replacing: "while being replaced", releasing: "while being released",
+		compiling: "while the managed rules were being compiled",
 	}[min(p, releasing)]
 }
 
@@ -68,7 +70,9 @@ type progress struct {
 	tasted atomic.Uint64
 	// steps counts pieces of work, each of which is short.
 	steps atomic.Uint64
-	phase atomic.Uint32
+	// compiled counts the times that the managed rules were compiled, after which an image starts afresh.
+	compiled atomic.Uint64
+	phase    atomic.Uint32
 }
 
 const progressSize = int(unsafe.Sizeof(progress{}))

@@ -48,6 +48,9 @@ func (t *tasting) taste(data []byte, allowFaults bool) error {
 	if err := edge.CheckFault(img, allowFaults); err != nil {
 		return err
 	}
+	if img.TuningsLength() > 0 {
+		t.compileRules()
+	}
 	if err := t.replace(img, allowFaults, loading); err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ func (p *process) watch(ctx context.Context, answered <-chan struct{}, limits pa
 		elapsed := min(time.Since(last), 3*limits.tick)
 		used, mark := readUsage(p.pid()), p.progress.steps.Load()
 		if limits.wholeImage {
-			mark = p.progress.tasted.Load()
+			mark = p.progress.tasted.Load() + p.progress.compiled.Load()
 		}
 		if used.resident > limits.memory {
 			return p.newUpset(fmt.Sprintf("took over %d MiB of memory", limits.memory>>20), "", false)
@@ -95,7 +95,7 @@ func (p *process) judge(s *stall, used usage, elapsed time.Duration, limits pati
 	if s.length += elapsed; !used.stopped && asleep(p.pid()) {
 		s.asleep += elapsed
 	}
-	if phase(p.progress.phase.Load()) == waiting {
+	if in := phase(p.progress.phase.Load()); in == waiting || in == compiling {
 		s.cpu, limits.asleep = used.cpu, waitingAsleep
 	}
 	switch {
