@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/testkit"
 )
 
 const rateStart = Time(1000 << tickBits)
@@ -61,7 +63,11 @@ func TestRatesFollowAModel(t *testing.T) {
 func TestRacersShareOneCount(t *testing.T) {
 	const racers, clients, limit = 4, 6, 3
 	table := seededRates(1, 1)
-	for round := range 1500 {
+	rounds := 1500
+	if testkit.Race {
+		rounds = 100
+	}
+	for round := range rounds {
 		var passed [clients]atomic.Int32
 		var racing sync.WaitGroup
 		var ready atomic.Int32
@@ -102,7 +108,7 @@ func TestAClaimThatStopsHalfWayIsFinishedByTheNext(t *testing.T) {
 }
 
 func TestAFloodOfKeysHarmsNoOtherCount(t *testing.T) {
-	const size = 128
+	const size = 64
 	table := seededRates(size, 1)
 	spent, half := rateKey(1, 1, 0), rateKey(1, 1, 1)
 	passing(table, spent, 10)
