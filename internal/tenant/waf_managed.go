@@ -11,7 +11,7 @@ type Managed struct {
 	Exclusions   []Exclusion `json:"exclusions,omitzero" aka:"exclude,exceptions,ignore" noun:"an exclusion" doc:"Fields that rules leave alone."`
 	Methods      []string    `json:"methods,omitzero" aka:"allowed_methods" doc:"The methods that are allowed. The word default stands for GET, HEAD, POST, OPTIONS, PUT, PATCH and DELETE."`
 	ContentTypes []string    `json:"content_types,omitzero" aka:"allowed_content_types,types" doc:"The types of body that are allowed, each with one * at most. The word default stands for those of ordinary sites and APIs."`
-	Strict       bool        `json:"strict,omitempty" aka:"stock" doc:"Takes the Core Rule Set's own, narrower defaults for methods, content types and headers."`
+	Strict       bool        `json:"strict,omitempty" aka:"stock" doc:"Takes the Core Rule Set's own, narrower defaults for methods and content types."`
 	BodyLimit    *Size       `json:"body_limit,omitempty" aka:"max_body,body" doc:"How much of a request's body is inspected, up to 8MiB. 0 is none. Default: 128KiB."`
 	Oversize     string      `json:"oversize,omitempty" oneof:"inspect_start,block" doc:"What is done with a longer body. Default: inspect_start."`
 	Responses    bool        `json:"responses,omitempty" doc:"Inspects responses too, for leaks."`

@@ -19,8 +19,6 @@ const (
 	// maxAllowed bounds methods and content_types, and maxManagedText any one name or value.
 	maxAllowed     = 100
 	maxManagedText = 256
-	// expectRule refuses Expect among other headers, and curl sends that with any large upload.
-	expectRule = 920450
 )
 
 var (
@@ -59,9 +57,6 @@ func (t *translation) tuning(path string, m *tenant.Managed) *fb.ManagedT {
 	}
 	t.inspectedBody(path, m, out)
 	t.adjustments(path, m, out)
-	if !m.Strict {
-		out.Exclusions = append(out.Exclusions, &fb.AdjustmentT{Ranges: []int32{expectRule, expectRule}, Field: byte(image.ExcludeHeaderName), Names: []string{"expect"}})
-	}
 	t.grow(tableSize)
 	return out
 }
