@@ -26,7 +26,7 @@ var (
 	ordinaryTypes   = []string{
 		"application/x-www-form-urlencoded", "multipart/form-data", "application/json", "application/*+json", "application/xml", "text/xml",
 		"application/*+xml", "text/plain", "text/csv", "application/x-ndjson", "application/graphql", "application/csp-report",
-		"application/grpc*", "application/protobuf", "application/x-protobuf", "application/octet-stream", "application/pdf",
+		"application/protobuf", "application/x-protobuf", "application/octet-stream", "application/pdf",
 		"application/zip", "image/*", "audio/*", "video/*",
 	}
 	typePattern = regexp.MustCompile(`^[a-z0-9.+_*-]+(/[a-z0-9.+_*-]+)?$`)
@@ -48,14 +48,18 @@ func (t *translation) tuning(path string, m *tenant.Managed) *fb.ManagedT {
 	paranoia := cmp.Or(m.Paranoia, 1)
 	out := &fb.ManagedT{
 		BodyLimit: defaultBodyLimit, Responses: m.Responses, Paranoia: byte(paranoia), LogParanoia: byte(cmp.Or(m.LogParanoia, paranoia)),
-		Threshold:    int32(cmp.Or(m.Threshold, defaultThreshold)),
-		Methods:      t.allowedList(path+".methods", m.Methods, ordinaryMethods, m.Strict, t.allowedMethod),
-		ContentTypes: t.allowedList(path+".content_types", m.ContentTypes, ordinaryTypes, m.Strict, t.allowedType),
+		Threshold: int32(cmp.Or(m.Threshold, defaultThreshold)),
+		Methods:   t.allowedList(path+".methods", m.Methods, ordinaryMethods, m.Strict, t.allowedMethod),
 	}
 	if out.LogParanoia < out.Paranoia {
 		t.fail(path+".log_paranoia", "log_paranoia is below paranoia, which is %d; raise it, or leave it out", paranoia)
 	}
 	t.inspectedBody(path, m, out)
+	types := ordinaryTypes
+	if !out.BlocksOversize { // a stream's body passes unseen, which that setting rules out
+		types = append(slices.Clip(types), "application/grpc*")
+	}
+	out.ContentTypes = t.allowedList(path+".content_types", m.ContentTypes, types, m.Strict, t.allowedType)
 	t.adjustments(path, m, out)
 	t.grow(tableSize)
 	return out

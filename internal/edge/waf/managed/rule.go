@@ -72,7 +72,7 @@ func (s *Set) describe(origins map[int]statement, step func()) error {
 				}
 			}
 		}
-		if logs := fields.FieldByName("Log"); r.id > 0 && (logs.Bool() || denies || r.awards != nil) {
+		if logs := fields.FieldByName("Log"); r.id > 0 && (logs.Bool() || denies || r.awards != nil || r.sums && r.message != "") {
 			logs.SetBool(true)
 			s.rules[r.id] = r
 		}
