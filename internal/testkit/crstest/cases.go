@@ -1,5 +1,5 @@
 // Package crstest gives the Core Rule Set's regression cases, and Coraza as it comes, to
-// compare the product with. It shares no code with the product's managed rules.
+// compare the product with. It also makes ordinary requests. It does not import the managed rules.
 package crstest
 
 import (

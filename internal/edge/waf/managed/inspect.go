@@ -56,13 +56,12 @@ func (i *Inspection) Request(set *Set, tuning *Tuning, r *Request) error {
 	}
 	v := i.state().Variables()
 	tuning.configure(v.TX(), v.RequestHeaders().Get("content-type"))
-	if i.skip(types.PhaseRequestHeaders); i.tx.ProcessRequestHeaders() == nil {
+	if i.tx.ProcessRequestHeaders() == nil {
 		if err := i.feedBody(); err != nil {
 			return err
 		}
 	}
 	if !i.tx.IsInterrupted() {
-		i.skip(types.PhaseRequestBody)
 		if _, err := i.tx.ProcessRequestBody(); err != nil {
 			return err
 		}
@@ -82,12 +81,11 @@ func (i *Inspection) Response(status int, header []match.Field, body []byte) err
 	for _, field := range header {
 		i.tx.AddResponseHeader(string(field.Name), string(field.Value))
 	}
-	if i.skip(types.PhaseResponseHeaders); i.tx.ProcessResponseHeaders(status, "HTTP/"+i.request.Version) == nil {
+	if i.tx.ProcessResponseHeaders(status, "HTTP/"+i.request.Version) == nil {
 		// The body is set by hand, since Coraza would copy it twice more, into buffers that it keeps.
 		if v := i.state().Variables(); InspectsResponse(v.ResponseContentType().Get()) {
 			v.ResponseBody().(interface{ Set(string) }).Set(string(body))
 		}
-		i.skip(types.PhaseResponseBody)
 		if _, err := i.tx.ProcessResponseBody(); err != nil {
 			return err
 		}

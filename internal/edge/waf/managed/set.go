@@ -124,6 +124,7 @@ func compile(source []byte, step func()) (_ *Set, _ *program, own int, err error
 	if flaw != nil {
 		return nil, nil, 0, flaw
 	}
+	set.install(step)
 	return set, p, own, nil
 }
 
