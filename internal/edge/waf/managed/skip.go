@@ -102,7 +102,7 @@ func (p *pass) take(e *entry, phase types.RulePhase) {
 	found := oneMatch
 	if !p.set.literal {
 		// A ctl has taken targets from this rule, which only Coraza knows.
-		if len(*members.removedTargets.of(p.tx)) > 0 && (e.quiet || slices.ContainsFunc(e.tests, test.counts)) {
+		if (e.quiet || e.counts) && (*members.removedTargets.of(p.tx))[e.id] != nil {
 			found = mayMatch
 		} else {
 			for at := 0; at < len(e.tests) && found != noMatch; at++ {
@@ -123,8 +123,6 @@ func (p *pass) take(e *entry, phase types.RulePhase) {
 		*members.captures.of(p.tx) = false
 	}
 }
-
-func (t test) counts() bool { return slices.ContainsFunc(t.targets, func(g target) bool { return g.counts }) }
 
 func (p *pass) try(t *test) outcome {
 	for at := range t.targets {

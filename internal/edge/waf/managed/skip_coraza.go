@@ -2,6 +2,7 @@ package managed
 
 import (
 	"context"
+	"maps"
 	"math"
 	"reflect"
 	"slices"
@@ -49,6 +50,9 @@ const (
 	allowsRequest
 )
 
+// removals has the targets that ctl has taken from each rule. Only Coraza looks inside the slices.
+type removals map[int][]struct{}
+
 // members are the parts of a transaction that steer a phase.
 var members struct {
 	sync.Once
@@ -60,7 +64,7 @@ var members struct {
 	removedRanges  member[[][2]int]
 	waf            member[unsafe.Pointer]
 	transformed    member[unsafe.Pointer]
-	removedTargets member[map[int]struct{}] // only its length is read
+	removedTargets member[removals]
 }
 
 // find checks the field's type, or only its kind if one is given.
@@ -116,4 +120,35 @@ func takeRules(engine coraza.WAF, run plugintypes.Operator) (rules reflect.Value
 	rule.SetOperator(run, "@run", "")
 	exposed(group, "rules").Set(only)
 	return rules, copied.UnsafePointer()
+}
+
+// removal is a ctl that takes a target from all rules with a tag. The Core Rule Set has one
+// for most requests, and Coraza would search the rules for each.
+type removal struct {
+	plugintypes.Action
+	result removals
+}
+
+func newRemoval(ctl plugintypes.Action, rule plugintypes.RuleMetadata, engine coraza.WAF, whole unsafe.Pointer) plugintypes.Action {
+	trial := engine.NewTransaction()
+	defer trial.Close()
+	tx := trial.(plugintypes.TransactionState)
+	*members.waf.of(tx) = whole
+	ctl.Evaluate(rule, tx)
+	result := *members.removedTargets.of(tx)
+	if len(result) == 0 {
+		return ctl
+	}
+	for id, targets := range result {
+		result[id] = slices.Clip(targets) // they are shared, so an append must copy
+	}
+	return &removal{ctl, result}
+}
+
+func (r *removal) Evaluate(rule plugintypes.RuleMetadata, tx plugintypes.TransactionState) {
+	if removed := members.removedTargets.of(tx); len(*removed) == 0 {
+		*removed = maps.Clone(r.result)
+	} else {
+		r.Action.Evaluate(rule, tx)
+	}
 }

@@ -21,7 +21,9 @@ const ours = "bulkhead-"
 var registerOperators = sync.OnceFunc(func() {
 	plugins.RegisterOperator(ours+"rx", newPattern)
 	for _, name := range []string{"pm", "pmf", "pmFromFile", "pmFromDataset"} {
-		plugins.RegisterOperator(ours+name, func(options plugintypes.OperatorOptions) (plugintypes.Operator, error) { return newPhrases(name, options) })
+		plugins.RegisterOperator(ours+name, func(options plugintypes.OperatorOptions) (plugintypes.Operator, error) {
+			return newPhrases(name, options)
+		})
 	}
 })
 

@@ -22,7 +22,9 @@ type entry struct {
 	// has an effect. If one of them matches nothing, neither does the rule.
 	tests []test
 	// A rule is quiet if it has at most one value to match, and only its actions show that it did.
-	quiet   bool
+	quiet bool
+	// counts says that a test counts values.
+	counts  bool
 	actions []plugintypes.Action
 	meta    plugintypes.RuleMetadata
 }
@@ -89,15 +91,27 @@ func readsMatch(text string) bool {
 	return strings.Contains(text, "%{matched") || strings.Contains(text, "%{rule")
 }
 
+// maxRemovals bounds the removals whose results are kept.
+const maxRemovals = 4
+
 // install reads the compiled rules, and takes over the running of their phases.
 func (s *Set) install(step func()) {
 	rules, whole := takeRules(s.engine, runner{})
 	s.whole, s.states.Limit = whole, maxStates
-	r := reader{skipper: &s.skipper, bits: map[uintptr]uint64{}}
+	r, shortcuts := reader{skipper: &s.skipper, bits: map[uintptr]uint64{}}, 0
 	// From the last, so that the Core Rule Set is numbered however many rules a file puts before it.
 	for at := rules.Len() - 1; at >= 0; at-- {
 		step()
 		rule := rules.Index(at)
+		if actions := exposed(rule, "actions"); shortcuts < maxRemovals && strings.Count(read[string](rule, "Raw_"), "ctl:") == 1 &&
+			strings.Contains(read[string](rule, "Raw_"), "ctl:ruleRemoveTargetByTag=") {
+			for _, action := range actions.Seq2() {
+				if read[string](action, "Name") == "ctl" {
+					exposed(action, "Function").Set(reflect.ValueOf(newRemoval(read[plugintypes.Action](action, "Function"), rule.Addr().Interface().(plugintypes.RuleMetadata), s.engine, whole)))
+					shortcuts++
+				}
+			}
+		}
 		e, own := r.entry(rule), read[types.RulePhase](rule, "Phase_")
 		for phase := types.PhaseRequestHeaders; phase <= types.PhaseLogging; phase++ {
 			if own == phase || own == 0 {
@@ -137,6 +151,7 @@ func (r *reader) entry(rule reflect.Value) entry {
 		t := &e.tests[0]
 		single = len(t.targets) == 1 && !t.everyForm && (t.targets[0].counts || t.targets[0].variable == variables.TX)
 	}
+	e.counts = slices.ContainsFunc(e.tests, func(t test) bool { return slices.ContainsFunc(t.targets, func(g target) bool { return g.counts }) })
 	e.quiet = single && !readsMatch(raw) && meta.Severity() == types.RuleSeverityUnset &&
 		!read[bool](rule, "Log") && !read[bool](rule, "Capture") && !read[bool](rule, "HasChain")
 	return e
