@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -41,8 +42,10 @@ func TestConditionsSeeRealRequests(t *testing.T) {
 		`field: post_arg, name: user, ends_with: "@"`, `field: body, length_greater_than: 0`, `field: host, equals: b.test`,
 		`field: method, equals: get, not: true`, `field: scheme, equals: HTTPS`, `field: http_version, equals: 2`,
 		`field: tls_version, equals: TLSv1.3`, `field: client_ip, in_cidr: 192.0.2.0/24`, `field: country, equals: se`, `field: device, equals: Mobile`,
+		`field: client_ip, in_set: [office, feed]`, `field: bot, equals: bad`, `field: bot_name, equals: Googlebot`, `field: body_size, larger_than: 8`,
 	}
-	text := "name: conditions\ndomains: [a.test, b.test]\nroutes: {respond: {}, rule_sets: s}\nrule_sets:\n s:\n" +
+	text := "name: conditions\naddress_sets: {office: [10.0.0.0/8], feed: {list: \"192.0.2.4/30 ; SBL1\"}}\n" +
+		"domains: [a.test, b.test]\nroutes: {respond: {}, rule_sets: s}\nrule_sets:\n s:\n" +
 		`  - then: {response_header: {set: Seen, value: "{client_ip} {socket_ip} {geo_country} {server_port} {http_version} {ssl_protocol}"}}` + "\n"
 	for i, condition := range conditions {
 		text += fmt.Sprintf("  - {when: {%s}, then: {response_header: {add: Held, value: %d}}}\n", condition, i)
@@ -57,7 +60,7 @@ func TestConditionsSeeRealRequests(t *testing.T) {
 	request, err := http.NewRequest(http.MethodPost, "https://b.test//x/../%61dmin/a%20b.php?q=1&q=a+b", strings.NewReader("user=a%40"))
 	testkit.Check(t, err)
 	request.Header = http.Header{
-		"Content-Type": {"application/x-www-form-urlencoded"}, "Cookie": {"a=1; id="}, "User-Agent": {"Mozilla/5.0 (iPhone)"},
+		"Content-Type": {"application/x-www-form-urlencoded"}, "Cookie": {"a=1; id="}, "User-Agent": {"Mozilla/5.0 (iPhone; Googlebot/2.1)"},
 		"X-Forwarded-For": {"10.9.9.9, 192.0.2.7"},
 	}
 	response, err := e.client(true).Do(request)
@@ -68,4 +71,11 @@ func TestConditionsSeeRealRequests(t *testing.T) {
 		}
 	}
 	checkSame(t, "the variables", full.Header.Get("Seen"), "192.0.2.7 127.0.0.1 SE "+port(e.HTTPS)+" HTTP/2.0 TLSv1.3")
+
+	for h2, url := range map[bool]string{false: "http://a.test/", true: "https://a.test/"} {
+		response, err = e.client(h2).Post(url, "text/plain", io.MultiReader(strings.NewReader("x")))
+		if held := readReply(t, response, err).Header["Held"]; !slices.Contains(held, fmt.Sprint(len(conditions)-1)) {
+			t.Errorf("%s: a body of undeclared length is under the size", url)
+		}
+	}
 }
