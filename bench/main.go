@@ -57,6 +57,7 @@ type options struct {
 	purgeOptions
 	acmeOptions
 	standardsOptions
+	addressOptions
 	protectedOptions
 }
 
