@@ -130,7 +130,10 @@ func (d *decoder) object(node *yaml.Node, into reflect.Value, path string, f *fi
 	case node.Kind == yaml.ScalarNode && short != nil && short.name == "enabled":
 		// The user wrote the outer name, and has never seen this one.
 		d.value(node, into.Field(short.index), path, &field{name: f.name})
-	case node.Kind == yaml.ScalarNode && short != nil:
+	case short != nil && (node.Kind == yaml.ScalarNode || into.Field(short.index).Kind() == reflect.Slice):
+		if into.Field(short.index).Kind() == reflect.Slice {
+			path = KeyPath(path, short.name) // where problems with its items are
+		}
 		d.value(node, into.Field(short.index), path, short)
 		d.includeFiles(node, into, path)
 	case node.Kind == yaml.SequenceNode && path == "":
