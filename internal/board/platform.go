@@ -58,6 +58,16 @@ func (k *DataKind) UsedBy(pid int) (used, opening bool) {
 	return user == pid || user == -pid, user == -pid
 }
 
+// Used reports whether any process has opened the version on probation.
+func (k *DataKind) Used() bool {
+	for i := range k.users {
+		if k.users[i].Load() > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // BeginTrial forgets the evidence of the last probation, and keeps the baseline.
 func (k *DataKind) BeginTrial(trial uint64) {
 	k.Trial.Store(0)

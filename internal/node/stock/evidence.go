@@ -22,6 +22,8 @@ func (s *shelf) judge(now board.Time) (failure *wire.DataFailure, holding string
 	if file := uint64(s.Serving.File); file != 0 && s.slot.Unusable.Load() == file {
 		return fail(wire.FailedCrashing, "a worker could not compile it"), ""
 	}
+	// Rule sets consult data too, and are in no tally. Only rules are opened with no request.
+	s.tried = s.tried || s.kind != wire.Rules && s.slot.Used()
 	began := board.Time(s.slot.Began.Load())
 	since, before, exits := s.crashes(began, now)
 	reason, doubt := judgeCrashes(since, before, len(since) > 1 && s.CountTenants(2) == 1)

@@ -163,7 +163,7 @@ func (s *shelf) commit(next platform.Record) {
 	}
 	if next.Serving != was.Serving {
 		s.Logger.Info("platform data has changed", "kind", s.kind, "version", next.Serving.Version, "was", was.Serving.Version)
-		s.committed, s.tried = board.Now(), false
+		s.committed, s.tried = board.Now(), s.tried && next.Serving.File == was.Serving.File
 	}
 	if next.Serving.File != was.Serving.File {
 		s.damaged, s.stale = false, false

@@ -11,6 +11,7 @@ package worker
 import (
 	"context"
 	"encoding/binary"
+	"log/slog"
 	"os"
 
 	"github.com/bulkhead/bulkhead/internal/board"
@@ -33,6 +34,7 @@ func Run(ctx context.Context, child *node.Child) error {
 	if channel == nil {
 		return err
 	}
+	slog.SetDefault(child.Logger)
 	self := child.Board.Seats[child.Index]
 	trail, log := self.Crumbs.NewTrail(), child.OpenAccessLog()
 	defer log.Close()
