@@ -18,7 +18,7 @@ var entryKeys = []string{"ipv4prefix", "ipv6prefix", "ipprefix", "prefix", "pref
 
 // startsJSON tells an array from an address such as [2001:db8::1]:80.
 func startsJSON(text string) bool {
-	return text[0] == '{' || text[0] == '[' && len(text) > 1 && strings.Contains("\"{] \t\r\n", text[1:2])
+	return text[0] == '{' || text[0] == '[' && len(text) > 1 && strings.ContainsAny(text[1:2], "\"{] \t\r\n")
 }
 
 // jsonReader takes the entries from one value.
