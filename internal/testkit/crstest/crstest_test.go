@@ -6,7 +6,7 @@ import (
 )
 
 func TestPlainCorazaPassesTheCases(t *testing.T) {
-	cases, err := Load(func(file string) bool { return strings.Contains(file, "/9203") || strings.Contains(file, "/9511") })
+	cases, err := Load(func(file string) bool { return strings.Contains(file, "/9211") || strings.Contains(file, "/9511") })
 	if err != nil || len(cases) < 40 {
 		t.Fatalf("%d cases, %v", len(cases), err)
 	}

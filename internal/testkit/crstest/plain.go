@@ -30,7 +30,7 @@ type Plain struct {
 	paranoia int
 }
 
-// NewPlain compiles the rules. The settings, such as Suite, come before them.
+// NewPlain compiles the rules. The settings, such as Suite, come once the rules have set their defaults.
 func NewPlain(paranoia int, settings string) (*Plain, error) {
 	waf, err := coraza.NewWAF(coraza.NewWAFConfig().WithRootFS(coreruleset.FS).WithDirectives(fmt.Sprintf(`
 Include @coraza.conf-recommended
@@ -42,8 +42,11 @@ SecDefaultAction "phase:3,log,auditlog,pass"
 SecDefaultAction "phase:4,log,auditlog,pass"
 SecDefaultAction "phase:5,log,auditlog,pass"
 SecAction "id:900000,phase:1,nolog,pass,setvar:tx.blocking_paranoia_level=%d"
+Include @owasp_crs/REQUEST-901-*.conf
 %s
-Include @owasp_crs/*.conf`, paranoia, settings)))
+Include @owasp_crs/REQUEST-905-*.conf
+Include @owasp_crs/REQUEST-9[1-9]*.conf
+Include @owasp_crs/RESPONSE-*.conf`, paranoia, settings)))
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ import (
 // assumed about what the rules before it did. What is not understood is left to Coraza.
 
 // maxStates bounds the bytes of a Set's automata.
-const maxStates = 3 << 20
+const maxStates = 2 << 20
 
 // skipper is a Set's.
 type skipper struct {
@@ -114,10 +114,12 @@ func (p *pass) take(e *entry, phase types.RulePhase) {
 	case found == noMatch:
 	case found == oneMatch && e.quiet && !p.set.literal:
 		for _, action := range e.actions {
-			action.Evaluate(e.meta, p.tx)
+			if action.Evaluate(e.meta, p.tx); isImmediate(action) {
+				p.last = nil
+			}
 		}
 	case p.spend(ruleCost):
-		p.evaluated++
+		p.evaluated, p.last = p.evaluated+1, nil
 		p.tx.Variables().MatchedVars().(interface{ Reset() }).Reset()
 		evaluateRule(e.rule, phase, p.tx, *members.transformed.of(p.tx))
 		*members.captures.of(p.tx) = false
@@ -136,7 +138,10 @@ func (p *pass) try(t *test) outcome {
 		var texts []string
 		switch from := p.tx.Collection(g.variable).(type) {
 		case collection.Keyed:
-			texts = from.Get(g.key)
+			if p.last == nil || p.last.variable != g.variable || p.last.key != g.key {
+				p.last, p.lastTexts = g, from.Get(g.key)
+			}
+			texts = p.lastTexts
 		case collection.Single:
 			texts = []string{from.Get()}
 		default:

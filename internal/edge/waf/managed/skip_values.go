@@ -57,6 +57,9 @@ type pass struct {
 	// recalled counts the values looked up in the memo, and formed the bytes of the forms kept.
 	recalled, formed int
 	loose            form
+	// last is the target that was last read by key, until a rule may have changed it.
+	last      *target
+	lastTexts []string
 }
 
 const (
