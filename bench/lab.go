@@ -76,6 +76,9 @@ func (o *options) programs() []string {
 	if slices.Contains(o.Sections, "hits") {
 		programs = append(programs, "wrk", "taskset")
 	}
+	if slices.Contains(o.Sections, "waf") {
+		programs = append(programs, "wrk")
+	}
 	slices.Sort(programs)
 	return slices.Compact(programs)
 }

@@ -58,6 +58,7 @@ type options struct {
 	acmeOptions
 	standardsOptions
 	addressOptions
+	wafOptions
 	protectedOptions
 }
 
