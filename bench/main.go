@@ -59,6 +59,7 @@ type options struct {
 	standardsOptions
 	addressOptions
 	wafOptions
+	bodiesOptions
 	protectedOptions
 }
 

@@ -1,0 +1,110 @@
+package e2e
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/bulkhead/bulkhead/internal/testkit"
+)
+
+func TestBodiesUnderManagedRules(t *testing.T) {
+	t.Parallel()
+	digest := func(text, trailer string) string { return fmt.Sprintf("%x %s", sha256.Sum256([]byte(text)), trailer) }
+	origin := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/stream" {
+			_ = http.NewResponseController(w).EnableFullDuplex()
+			_ = http.NewResponseController(w).Flush()
+		}
+		text, _ := io.ReadAll(r.Body)
+		_, _ = io.WriteString(w, digest(string(text), r.Trailer.Get("X-Sum")))
+	}))
+	origin.Config.Protocols = new(http.Protocols)
+	origin.Config.Protocols.SetHTTP1(true)
+	origin.Config.Protocols.SetUnencryptedHTTP2(true)
+	origin.Start()
+	t.Cleanup(origin.Close)
+	var tenants []string
+	for name, fields := range map[string]string{
+		"start":  "waf: {managed: {oversize: inspect_start}, rules: [{name: word, when: {field: body, contains: forbidden}, do: block}]}",
+		"strict": "waf: {managed: {oversize: block, body_limit: 1KiB}}",
+		"blind":  "waf: {managed: {body_limit: 0}}",
+		"small":  "waf: {managed: {}}\nroutes: [{paths: /*, max_body: 70KiB}]",
+		"calls":  "waf: {managed: {content_types: [application/grpc*]}}",
+		"lax":    "waf: {managed: {overrides: [{rules: 920420, do: off}]}}",
+	} {
+		tenants = append(tenants, fmt.Sprintf("name: %s\ndomains: %[1]s.test\norigins: %s\n%s\n", name, origin.URL, fields))
+	}
+	e := startEdge(t, strings.Join(tenants, "---\n"), "--workers", "1", "--shard-size", "1")
+
+	const attack, asJSON, asParts = "1' or '1'='1' -- ", "application/json", "multipart/form-data; boundary=b"
+	padding := func(size int) string { return strings.Repeat("plain text", size/10) }
+	upload := func(note string) string {
+		return "--b\r\nContent-Disposition: form-data; name=\"note\"\r\n\r\n" + note +
+			"\r\n--b\r\nContent-Disposition: form-data; name=\"f\"; filename=\"f.txt\"\r\n\r\n" + padding(300_000) + "\r\n--b--\r\n"
+	}
+	exact := `"` + strings.Repeat("a", 1022) + `"`
+	for _, c := range []struct {
+		name, tenant, contentType, text string
+		status                          int
+	}{
+		{"small", "start", asJSON, `{"a":"b"}`, 200},
+		{"upload", "start", asParts, upload("hello"), 200},
+		{"attack before an upload", "start", asParts, upload(attack), 403},
+		{"custom rule", "start", asJSON, `["forbidden"]`, 403},
+		{"attack after what conditions see", "start", asJSON, `["` + padding(70_000) + `","` + attack + `"]`, 403},
+		{"deep", "start", asJSON, strings.Repeat("[", 2000), 403},
+		{"at the limit", "strict", asJSON, exact, 200},
+		{"over the limit", "strict", asJSON, exact + " ", 403},
+		{"no limit", "blind", asJSON, `["` + attack, 200},
+		{"over max_body", "small", asParts, upload("hello")[:80_000], 413},
+	} {
+		for _, way := range []string{"h1", "h1 chunked", "h2", "h2 chunked"} {
+			t.Run(c.name+"/"+way, func(t *testing.T) {
+				request, err := http.NewRequestWithContext(t.Context(), "POST", "https://"+c.tenant+".test/", strings.NewReader(c.text))
+				testkit.Check(t, err)
+				request.Header.Set("Content-Type", c.contentType)
+				if strings.HasSuffix(way, "chunked") {
+					request.ContentLength, request.Trailer = -1, http.Header{"X-Sum": {"sum"}}
+				}
+				response, err := e.client(way[1] == '2').Do(request)
+				r := readReply(t, response, err)
+				if checkSame(t, "status", r.StatusCode, c.status); c.status == 200 {
+					checkSame(t, "what the origin got", r.Text, digest(c.text, request.Trailer.Get("X-Sum")))
+				}
+			})
+		}
+	}
+
+	t.Run("expect", func(t *testing.T) {
+		const head = "POST / HTTP/1.1\r\nHost: strict.test\r\nContent-Type: application/json\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n"
+		conn := rawDialTLS(t, e.HTTPS, e.tlsConfig("strict.test"))
+		conn.send(fmt.Sprintf(head, 2))
+		holds(t, conn.head(), " 100 ")
+		conn.send("{}")
+		checkSame(t, "what the origin got", conn.reply().Text, digest("{}", ""))
+		conn.send(fmt.Sprintf(head, 2000))
+		holds(t, conn.head(), " 403 ")
+	})
+	t.Run("hop-by-hop fields", func(t *testing.T) {
+		conn := rawDialTLS(t, e.HTTPS, e.tlsConfig("start.test"))
+		conn.send("GET / HTTP/1.1\r\nHost: start.test\r\nConnection: ${jndi:ldap://a}\r\n\r\n")
+		holds(t, conn.head(), " 403 ")
+	})
+	t.Run("a stream is not waited for", func(t *testing.T) {
+		for tenant, status := range map[string]int{"calls": 200, "lax": 403} {
+			open, feed := io.Pipe()
+			request, err := http.NewRequestWithContext(t.Context(), "POST", "https://"+tenant+".test/stream", open)
+			testkit.Check(t, err)
+			request.Header.Set("Content-Type", "application/grpc")
+			response, err := e.client(true).Do(request)
+			testkit.Check(t, err)
+			checkSame(t, tenant, response.StatusCode, status)
+			_, _ = feed.Close(), response.Body.Close()
+		}
+	})
+}
