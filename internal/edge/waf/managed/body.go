@@ -1,6 +1,7 @@
 package managed
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -78,8 +79,8 @@ func (i *Inspection) feedBody() error {
 	case err == nil:
 	case errors.Is(err, body.ErrTooDeep):
 		i.refuse(tooDeepRule, "The body is nested too deeply")
-	case errors.Is(err, body.ErrTooMany) && p.Cut:
-		// The tenant lets the rest of this body by. It begins sooner, and that is logged.
+	case errors.Is(err, body.ErrTooMany) && p.Cut && isDocument(v.RequestBodyProcessor().Get()):
+		// Long lists are ordinary, and the tenant lets the rest of this one by. That begins sooner, and is logged.
 		i.notice(tooManyRule, "Only the first fields of the body were inspected")
 	case errors.Is(err, body.ErrTooMany), errors.Is(err, body.ErrLongHead):
 		i.refuse(tooManyRule, "The body has too many fields, or names that are too long")
@@ -92,6 +93,10 @@ func (i *Inspection) feedBody() error {
 		assign(v.RequestBodyProcessorErrorMsg(), err.Error())
 	}
 	return nil
+}
+
+func isDocument(format string) bool {
+	return strings.EqualFold(format, "JSON") || strings.EqualFold(format, "XML")
 }
 
 func (i *Inspection) parse(p *body.Parser) (err error) {
@@ -130,10 +135,7 @@ func (i *Inspection) parse(p *body.Parser) (err error) {
 			assign(v.InboundDataError(), "1")
 		}
 		i.hold(fieldSize * (room - p.Room))
-		// Only running out of room may be forgiven, and not if the parts before are malformed.
-		if flaw := i.delegate("multipart", p); flaw != nil && (err == nil || p.Cut) {
-			err = flaw
-		}
+		err = cmp.Or(err, i.delegate("multipart", p))
 	default:
 		err = errors.New("invalid body processor")
 	}

@@ -86,6 +86,7 @@ func TestBodiesGetVerdicts(t *testing.T) {
 		"deep xml":            {contentType: asXML, text: strings.Repeat("<a>", 1000), want: tooDeepRule},
 		"long paths":          {contentType: asJSON, text: `{"` + strings.Repeat("k", 60_000) + `":[` + strings.Repeat("1,", 100) + `1]}`, want: tooManyRule},
 		"many fields":         {contentType: asForm, text: strings.Repeat("a&", minFields) + "b=" + injection, want: tooManyRule},
+		"endless parts":       {contentType: asParts, text: strings.Repeat(formPart("a", "b"), minFields), want: tooManyRule},
 		"many parts":          {contentType: asParts, text: strings.Repeat("--b\r\n\r\n\r\n", minFields), want: tooManyRule},
 		"many part headers":   {contentType: asParts, text: "--b\r\n" + strings.Repeat("A: b\r\n", 100), want: tooManyRule},
 		"many attributes":     {contentType: asXML, text: "<a " + strings.Repeat("b ", 5000) + ">", want: tooManyRule},
