@@ -39,10 +39,7 @@ const (
 
 // budget is what an inspection has used.
 type budget struct {
-	watcher watcher
-	// given is the caller's Request, and charged the copy whose Pause spends.
-	given                *Request
-	charged              Request
+	watcher              watcher
 	spent, glanced       int
 	paused               time.Time
 	matched, transformed int
@@ -57,11 +54,11 @@ func (i *Inspection) spend(cost int) bool {
 	if i.spent += cost; i.spent-i.glanced < glanceCost && !i.stopped {
 		return true
 	}
-	if i.glanced = i.spent; i.given != nil && i.given.Pause != nil {
+	if i.glanced = i.spent; i.request.Pause != nil {
 		if i.paused.IsZero() {
 			i.paused = time.Now()
 		} else if time.Since(i.paused) >= pauseEvery {
-			i.given.Pause()
+			i.request.Pause()
 			i.paused = time.Now()
 		}
 	}
@@ -106,13 +103,11 @@ func (i *Inspection) hold(bytes int) {
 }
 
 // watch has the rules' work counted from here on. Coraza's only call for each value that
-// a rule tests is to the transaction's logger. Other work is counted by its pauses.
+// a rule tests is to the transaction's logger.
 func (i *Inspection) watch() {
 	if i.watcher.Logger == nil {
 		i.watcher = watcher{silent, step{silent.Debug(), i}}
 		i.private("debugLogger").Set(reflect.ValueOf(&i.watcher))
-		i.given, i.charged = i.request, *i.request
-		i.request, i.charged.Pause = &i.charged, func() { i.spend(int(pauseEvery)) }
 	}
 }
 

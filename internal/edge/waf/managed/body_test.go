@@ -181,3 +181,19 @@ func FuzzBodiesGiveCorazasFields(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyLongValuesLoseEscapes(t *testing.T) {
+	short := strings.Repeat("'", 1400)
+	if text, _ := fewerEscapes(short); text != short {
+		t.Errorf("got %q", text)
+	}
+	padding := strings.Repeat("a", maxRescanned)
+	if text, _ := fewerEscapes(padding + `\' \\' ''' "" '"`); text[len(padding):] != `qq \\' qq' qq '"` {
+		t.Errorf("got %q", text[len(padding):])
+	}
+	var i Inspection
+	inspectBody(t, &i, &Tuning{BodyLimit: 128 << 10}, posting(128<<10, asForm, "a="+strings.Repeat(`x''\'`, 2000)+injection))
+	if !slices.Contains(i.Rules, 942100) {
+		t.Errorf("an injection after many escapes matched only %v", i.Rules)
+	}
+}
