@@ -115,6 +115,9 @@ func (v *View) renew() *snapshot {
 		if kind == Rules && v.self != nil {
 			v.succeed(p, had.now)
 		}
+		if p.trial != 0 && p.now.opened.Load() { // a version that has been returned to is on probation anew
+			slot.Opening()()
+		}
 	}
 	v.latest.Store(s)
 	v.show()
