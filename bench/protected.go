@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -150,9 +151,13 @@ func (l *lab) allProtected(ctx context.Context, s *server, results *table) error
 		return err
 	}
 	// Memory is read at once, before any idle process can give some back.
-	roles, err := s.roles(ctx)
+	node, err := s.node(ctx)
 	if err != nil {
 		return err
+	}
+	roles := map[int]string{}
+	for _, p := range node.Processes {
+		roles[p.PID] = p.Role
 	}
 	byRole, total := map[string]float64{}, 0.0
 	for _, pid := range s.tree() {
@@ -160,7 +165,7 @@ func (l *lab) allProtected(ctx context.Context, s *server, results *table) error
 		if err != nil {
 			return err
 		}
-		byRole[roles[pid]] += size
+		byRole[cmp.Or(roles[pid], "taster")] += size
 		total += size
 	}
 	results.record(row{"The whole node's memory (PSS), after clean and hostile requests to each", "400 MiB"}, protectedColumn, mebibytes(total))

@@ -1,16 +1,43 @@
 package taster
 
+import (
+	"fmt"
+	"weak"
+
+	"github.com/bulkhead/bulkhead/internal/edge/waf/managed"
+	"github.com/bulkhead/bulkhead/internal/image"
+	"github.com/bulkhead/bulkhead/internal/image/fb"
+)
+
+// tryTunings puts work through each of an image's uses of the managed rules.
+func (t *tasting) tryTunings(img *image.Image) error {
+	for i := range img.TuningsLength() {
+		set, err := t.compileRules()
+		if err != nil {
+			return nil // not the image's fault, and its on_error decides what its requests get
+		}
+		t.progress.step(serving)
+		var source fb.Managed
+		img.Tunings(&source, i)
+		tuning, err := managed.NewTuning(&img.Tenant, &source, nil)
+		if err == nil {
+			err = tuning.Exercise(set, func() { t.progress.step(serving) })
+		}
+		if err != nil {
+			return fmt.Errorf("its managed rules cannot be used: %w", err)
+		}
+	}
+	return nil
+}
+
 // compileRules gets the node's managed rules ready, once for each version. That takes longer
 // than any image may, and is not the doing of the one that first needs them.
-func (t *tasting) compileRules() {
-	library := t.server.ManagedRules()
-	if library.Ready() != nil {
-		return
-	}
+func (t *tasting) compileRules() (*managed.Set, error) {
 	t.progress.step(compiling)
-	// A failure shows when the image's requests meet it.
-	if set, err := library.Get(); err == nil {
-		_ = set.Warm()
+	set, err := t.server.ManagedRules().Get()
+	if err == nil && t.warmed.Value() != set {
+		err, t.warmed = set.Warm(), weak.Make(set)
+		t.progress.compiled.Add(1)
 	}
-	t.progress.compiled.Add(1)
+	return set, err
 }

@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"weak"
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
+	"github.com/bulkhead/bulkhead/internal/edge/waf/managed"
 	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
 )
@@ -22,6 +24,8 @@ type tasting struct {
 	server   *edge.Server
 	tenant   *edge.Tenant
 	customer customer
+	// warmed is the version of the managed rules that was last made ready.
+	warmed weak.Pointer[managed.Set]
 }
 
 func newTasting(shown *progress) (*tasting, error) {
@@ -48,8 +52,8 @@ func (t *tasting) taste(data []byte, allowFaults bool) error {
 	if err := edge.CheckFault(img, allowFaults); err != nil {
 		return err
 	}
-	if img.TuningsLength() > 0 {
-		t.compileRules()
+	if err := t.tryTunings(img); err != nil {
+		return err
 	}
 	if err := t.replace(img, allowFaults, loading); err != nil {
 		return err
