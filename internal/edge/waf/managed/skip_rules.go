@@ -98,19 +98,13 @@ const maxRemovals = 4
 func (s *Set) install(step func()) {
 	rules, whole := takeRules(s.engine, runner{})
 	s.whole, s.states.Limit = whole, maxStates
-	r, shortcuts := reader{skipper: &s.skipper, bits: map[uintptr]uint64{}}, 0
+	r, removals := reader{skipper: &s.skipper, bits: map[uintptr]uint64{}}, 0
 	// From the last, so that the Core Rule Set is numbered however many rules a file puts before it.
 	for at := rules.Len() - 1; at >= 0; at-- {
 		step()
 		rule := rules.Index(at)
-		if actions := exposed(rule, "actions"); shortcuts < maxRemovals && strings.Count(read[string](rule, "Raw_"), "ctl:") == 1 &&
-			strings.Contains(read[string](rule, "Raw_"), "ctl:ruleRemoveTargetByTag=") {
-			for _, action := range actions.Seq2() {
-				if read[string](action, "Name") == "ctl" {
-					exposed(action, "Function").Set(reflect.ValueOf(newRemoval(read[plugintypes.Action](action, "Function"), rule.Addr().Interface().(plugintypes.RuleMetadata), s.engine, whole)))
-					shortcuts++
-				}
-			}
+		if removals < maxRemovals {
+			removals += s.shortenRemoval(rule)
 		}
 		e, own := r.entry(rule), read[types.RulePhase](rule, "Phase_")
 		for phase := types.PhaseRequestHeaders; phase <= types.PhaseLogging; phase++ {
@@ -122,6 +116,21 @@ func (s *Set) install(step func()) {
 	for _, entries := range s.phases {
 		slices.Reverse(entries)
 	}
+}
+
+// shortenRemoval returns how many of a rule's actions it has made removals: one if that is its only ctl.
+func (s *Set) shortenRemoval(rule reflect.Value) (count int) {
+	if raw := read[string](rule, "Raw_"); strings.Count(raw, "ctl:") != 1 || !strings.Contains(raw, "ctl:ruleRemoveTargetByTag=") {
+		return 0
+	}
+	for _, action := range exposed(rule, "actions").Seq2() {
+		if read[string](action, "Name") == "ctl" {
+			short := newRemoval(read[plugintypes.Action](action, "Function"), rule.Addr().Interface().(plugintypes.RuleMetadata), s.engine, s.whole)
+			exposed(action, "Function").Set(reflect.ValueOf(short))
+			count++
+		}
+	}
+	return count
 }
 
 // reader makes entries of Coraza's rules.

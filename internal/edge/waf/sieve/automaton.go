@@ -36,33 +36,37 @@ type table struct {
 }
 
 // Cache bounds the memory of the states of the Patterns that are used with it. When it is
-// full, all are forgotten. To make again those still needed costs no more than it cost to
-// fill it, so whoever fills it pays at least what the others do.
+// full, the Pattern with most forgets them. So texts that are made to fill it cost others
+// only the few states that they need of that Pattern.
 type Cache struct {
 	// Limit is in bytes.
 	Limit int
 
 	mu    sync.Mutex
 	size  int
-	users map[*Pattern]bool
+	sizes map[*Pattern]int
 }
 
 func (c *Cache) grow(p *Pattern, bytes int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.users == nil {
-		c.users = map[*Pattern]bool{}
+	if c.sizes == nil {
+		c.sizes = map[*Pattern]int{}
 	}
-	c.users[p] = true
-	if c.size += bytes; c.size <= c.Limit {
-		return
+	c.sizes[p] += bytes
+	for c.size += bytes; c.size > c.Limit; {
+		largest := p
+		for user, size := range c.sizes {
+			if size > c.sizes[largest] {
+				largest = user
+			}
+		}
+		largest.mu.Lock()
+		largest.table = nil
+		largest.mu.Unlock()
+		c.size -= c.sizes[largest]
+		delete(c.sizes, largest)
 	}
-	for user := range c.users {
-		user.mu.Lock()
-		user.table = nil
-		user.mu.Unlock()
-	}
-	c.size, c.users = 0, nil
 }
 
 const (

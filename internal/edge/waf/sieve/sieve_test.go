@@ -123,8 +123,14 @@ func TestStatesStayBounded(t *testing.T) {
 	for i := range text {
 		text[i] = "ab"[random.IntN(2)]
 	}
-	if got := p.Match(string(text), new(Cache), free); got != Unknown {
+	bystander, _ := Compile(`abc`, false)
+	cache := &Cache{Limit: 32 << 10}
+	bystander.Match("abab", cache, free)
+	if got := p.Match(string(text), cache, free); got != Unknown {
 		t.Errorf("a text with a new state for each byte got %v", got)
+	}
+	if bystander.table == nil {
+		t.Error("that text cost another pattern its states")
 	}
 }
 
