@@ -35,8 +35,12 @@ func Fields(header [][2]string) []match.Field {
 // Inspector is Plain's Inspect, or the product's equal.
 type Inspector func(*Request, *Response) (Result, error)
 
-// reportRule only writes the scores to the log, and is run only where there is one to write.
-const reportRule = 980170
+const (
+	// reportRule only writes the scores to the log, and is run only where there is one to write.
+	reportRule = 980170
+	// A part's head that never ends is refused by Coraza as malformed, and sooner by the product as too long.
+	malformedRule, longNameRule = 200002, 200012
+)
 
 // Differ returns an error unless both give a request, and the origin's answer to it, the same
 // rules, score and verdict. Coraza takes a request's values in random order, on which a few
@@ -51,6 +55,9 @@ func Differ(r Request, reference, other Inspector) error {
 				return err
 			}
 			rules := slices.DeleteFunc(result.Rules, func(id int) bool { return id == reportRule })
+			if slices.Equal(rules, []int{longNameRule}) {
+				rules[0] = malformedRule
+			}
 			text := fmt.Sprintf("blocked %v, score %d, rules %v", result.Blocked, result.Score, rules)
 			if slices.Contains(seen[1-i], text) {
 				return nil

@@ -167,8 +167,8 @@ func (p *pass) anyMatches(t *test, g *target) bool {
 		return false
 	}
 	for at := range from.values {
-		v := &from.values[at]
-		if v.proof[word]&bit != 0 || g.pattern == nil && g.key != "" && g.key != v.key || g.excepts(v.key, false) {
+		key, v := from.values[at].key, from.values[at].first
+		if v.proof[word]&bit != 0 || g.pattern == nil && g.key != "" && g.key != key || g.excepts(key, false) {
 			continue
 		}
 		switch matches := p.matches(t, &v.form); {
@@ -176,7 +176,7 @@ func (p *pass) anyMatches(t *test, g *target) bool {
 			return false
 		case !matches && t.number != unnumbered:
 			v.proof[word], v.learnt = v.proof[word]|bit, true
-		case matches && (g.pattern == nil || g.pattern.MatchString(v.key)) && !g.excepts(v.key, true):
+		case matches && (g.pattern == nil || g.pattern.MatchString(key)) && !g.excepts(key, true):
 			return true
 		}
 	}
@@ -195,10 +195,7 @@ func (g *target) excepts(key string, patterns bool) bool {
 
 // matches transforms and tests a value as Coraza would.
 func (p *pass) matches(t *test, f *form) bool {
-	holds := func() bool {
-		return p.spend(20+t.cost*len(f.text)) && t.operator.Evaluate(p.tx, f.text) != t.negated
-	}
-	if t.everyForm && holds() {
+	if t.everyForm && p.holds(t, f) {
 		return true
 	}
 	for _, by := range t.transformations {
@@ -209,9 +206,16 @@ func (p *pass) matches(t *test, f *form) bool {
 		if next == f || t.everyForm && next.unannounced {
 			continue
 		}
-		if f = next; t.everyForm && holds() {
+		if f = next; t.everyForm && p.holds(t, f) {
 			return true
 		}
 	}
-	return !t.everyForm && holds()
+	return !t.everyForm && p.holds(t, f)
+}
+
+func (p *pass) holds(t *test, f *form) bool {
+	if t.automaton != nil && t.automaton.Excludes(f.alphabet, p.spend) {
+		return p.spend(10) && t.negated
+	}
+	return p.spend(20+t.cost*len(f.text)) && t.operator.Evaluate(p.tx, f.text) != t.negated
 }

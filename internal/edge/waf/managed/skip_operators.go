@@ -20,6 +20,7 @@ const ours = "bulkhead-"
 
 var registerOperators = sync.OnceFunc(func() {
 	plugins.RegisterOperator(ours+"rx", newPattern)
+	plugins.RegisterOperator(ours+"detectSQLi", newSQLDetector)
 	for _, name := range []string{"pm", "pmf", "pmFromFile", "pmFromDataset"} {
 		plugins.RegisterOperator(ours+name, func(options plugintypes.OperatorOptions) (plugintypes.Operator, error) {
 			return newPhrases(name, options)
@@ -28,7 +29,7 @@ var registerOperators = sync.OnceFunc(func() {
 })
 
 // replaceable finds such an operator. A pattern needs no name.
-var replaceable = regexp.MustCompile(`^((?i:SecRule) +[^ ]+ +"!?)(?:@(rx|pm|pmf|pmFromFile|pmFromDataset) |[^@!"\s])`)
+var replaceable = regexp.MustCompile(`^((?i:SecRule) +[^ ]+ +"!?)(?:@(rx|pm|pmf|pmFromFile|pmFromDataset|detectSQLi)[ "]|[^@!"\s])`)
 
 // prepare is given the directives before Coraza is, and returns as many.
 func (s *skipper) prepare(texts []string, step func()) []string {

@@ -11,6 +11,8 @@ import (
 	"github.com/corazawaf/coraza/v3/experimental/plugins/plugintypes"
 	"github.com/corazawaf/coraza/v3/types"
 	"github.com/corazawaf/coraza/v3/types/variables"
+
+	"github.com/bulkhead/bulkhead/internal/edge/waf/sieve"
 )
 
 // entry is a rule or a marker, in the order of its phase.
@@ -35,6 +37,8 @@ type test struct {
 	transformations    []transformation
 	operator           plugintypes.Operator
 	negated, everyForm bool
+	// automaton is the operator's, if it is a pattern.
+	automaton *sieve.Pattern
 	// cost is what the operator takes for a byte, unless it counts that itself.
 	cost int
 	// number is its place in a proof, or unnumbered if it depends on more than the value.
@@ -80,7 +84,7 @@ var changing = []variables.RuleVariable{
 // operatorCosts has Coraza's operators whose only effect is to capture, with their nanoseconds for a byte.
 var operatorCosts = map[string]int{
 	"beginsWith": 0, "contains": 1, "endsWith": 0, "streq": 0, "within": 1, "eq": 0, "ge": 0, "gt": 0, "le": 0, "lt": 0, "ipMatch": 0, "rx": 100,
-	"validateByteRange": 1, "validateUrlEncoding": 1, "validateUtf8Encoding": 1, "detectSQLi": 30, "detectXSS": 30,
+	"validateByteRange": 1, "validateUrlEncoding": 1, "validateUtf8Encoding": 1, ours + "detectSQLi": 30, "detectXSS": 30,
 }
 
 // idleActions do nothing when a rule matches.
@@ -211,8 +215,10 @@ func (r *reader) test(link reflect.Value) (t test, ok bool) {
 	}
 	t = test{operator: read[plugintypes.Operator](operator, "Operator"), negated: read[bool](operator, "Negation"), everyForm: read[bool](link, "MultiMatch"), number: unnumbered}
 	argument := strings.ToLower(read[string](operator, "Data"))
-	switch t.operator.(type) {
-	case *pattern, phrases:
+	switch own := t.operator.(type) {
+	case *pattern:
+		t.automaton, argument, ok = own.automaton, "", true
+	case phrases:
 		argument, ok = "", true
 	default:
 		t.cost, ok = operatorCosts[strings.TrimLeft(read[string](operator, "Function"), "!@")]

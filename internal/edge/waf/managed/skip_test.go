@@ -1,6 +1,7 @@
 package managed
 
 import (
+	"bytes"
 	"flag"
 	"hash/crc32"
 	"math/rand/v2"
@@ -64,6 +65,13 @@ func TestSkippingChangesNoVerdict(t *testing.T) {
 	}
 	if requests < 150 || evaluated > 40*requests {
 		t.Errorf("Coraza was given %d rules for %d requests, so little was skipped", evaluated, requests)
+	}
+
+	// Values that recur in a long body are tested once, whichever of their fields a rule looks at.
+	long := crstest.JSON(random, 70)
+	long.Body = bytes.ReplaceAll(long.Body, []byte(`"quantity":1`), []byte(`"quantity":"<script>"`))
+	if err := crstest.Differ(long, plain.Inspect, product); err != nil {
+		t.Error(err)
 	}
 
 	// The comparison can fail: here the memo says of an attack that it matches nothing.

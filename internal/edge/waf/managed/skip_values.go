@@ -11,6 +11,8 @@ import (
 
 	"github.com/corazawaf/coraza/v3/experimental/plugins/plugintypes"
 	"github.com/corazawaf/coraza/v3/types/variables"
+
+	"github.com/bulkhead/bulkhead/internal/edge/waf/sieve"
 )
 
 // proof has a bit for each numbered test that a text is known not to match.
@@ -21,7 +23,8 @@ const unnumbered = 64*len(proof{}) - 1
 
 // form is a text, with what transformations are known to make of it.
 type form struct {
-	text string
+	text     string
+	alphabet sieve.Alphabet
 	// same has the bits of those that leave it as it is. The others' results are a list.
 	same         uint64
 	first, other *form
@@ -38,6 +41,8 @@ type value struct {
 	proof  proof
 	digest digest
 	learnt bool
+	// first is an earlier value with the same text, which stands for this one, or else itself.
+	first *value
 }
 
 type source struct {
@@ -99,11 +104,12 @@ func (p *pass) source(index int) *source {
 
 func (p *pass) read(s *source, variable variables.RuleVariable) {
 	all, used := p.tx.Collection(variable).FindAll(), len(p.values)
+	var seen map[string]*value
 	if s.read = true; used+len(all) <= cap(p.values) {
 		p.values = p.values[:used+len(all)]
 		s.values = p.values[used:]
 	} else {
-		s.values = make([]value, len(all))
+		s.values, seen = make([]value, len(all)), map[string]*value{}
 		p.hold(len(all) * int(unsafe.Sizeof(value{})))
 	}
 	for word := range s.proved {
@@ -112,7 +118,14 @@ func (p *pass) read(s *source, variable variables.RuleVariable) {
 	for at, data := range all {
 		v := &s.values[at]
 		v.text, v.key = data.Value(), strings.ToLower(data.Key())
-		if p.spend(200); p.recalled < maxRecalled && len(v.text) <= maxRecalledLength {
+		p.spend(200 + len(v.text))
+		if v.first = seen[v.text]; v.first != nil {
+			continue
+		}
+		if v.first, v.alphabet = v, sieve.AlphabetOf(v.text); seen != nil {
+			seen[v.text] = v
+		}
+		if p.recalled < maxRecalled && len(v.text) <= maxRecalledLength {
 			p.recalled++
 			v.digest = digestOf(p.scope(variable, v.key), v.text)
 			p.set.memo.recall(v.digest, &v.proof)
@@ -136,7 +149,7 @@ func (p *pass) scope(variable variables.RuleVariable, key string) []byte {
 
 // newForm returns one that holds until the next call.
 func (p *pass) newForm(text string) *form {
-	p.loose = form{text: text}
+	p.loose = form{text: text, alphabet: sieve.AlphabetOf(text)}
 	return &p.loose
 }
 
@@ -153,7 +166,7 @@ func (p *pass) transform(f *form, by transformation) *form {
 		f.same |= by.bit
 		return f
 	}
-	made := &form{text: text, by: by.bit, unannounced: !changed}
+	made := &form{text: text, alphabet: sieve.AlphabetOf(text), by: by.bit, unannounced: !changed}
 	if size := int(unsafe.Sizeof(*made)) + len(text); p.formed+size <= maxFormed {
 		p.formed += size
 		p.hold(size)

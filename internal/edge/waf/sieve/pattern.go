@@ -11,6 +11,7 @@ import (
 	"regexp/syntax"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"unicode"
 	"unicode/utf8"
 )
@@ -33,6 +34,9 @@ type Pattern struct {
 	samples []rune
 	// sets has, for each set of runes that an instruction takes, a bit for each class.
 	sets []classSet
+
+	// alphabets has two bits for each: the Answer of reaches.
+	alphabets [unusual / 32]atomic.Uint64
 
 	mu    sync.Mutex
 	table *table

@@ -41,6 +41,9 @@ func agrees(t *testing.T, source string, cache *Cache, texts ...string) (matches
 		}
 		for _, text := range texts {
 			got := p.Match(text, cache, free)
+			if p.Excludes(AlphabetOf(text), free) {
+				got = No
+			}
 			if got == Yes {
 				matches++
 			}
@@ -80,6 +83,17 @@ func FuzzPattern(f *testing.F) {
 	f.Add(`(?i)\bks$`, "\u212aſ")
 	f.Add(`(?m)^\xff+\B`, "a\n\xff")
 	f.Fuzz(func(t *testing.T, source, text string) { agrees(t, source, new(Cache), text) })
+}
+
+func TestAlphabetsExclude(t *testing.T) {
+	p, _ := Compile(`(?i)\bor\s+\d|<script`, false)
+	for text, want := range map[string]bool{"": true, "or else": true, "a1.b2": true, "page 2": false, "<": false} {
+		for range 2 { // the second answer is a remembered one
+			if p.Excludes(AlphabetOf(text), free) != want {
+				t.Errorf("%q: want %v", text, want)
+			}
+		}
+	}
 }
 
 func TestLongTextsAreReadInPieces(t *testing.T) {
