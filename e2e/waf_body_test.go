@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/sha256"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
@@ -35,11 +36,19 @@ func TestBodiesUnderManagedRules(t *testing.T) {
 		"blind":  "waf: {managed: {body_limit: 0}}",
 		"small":  "waf: {managed: {}}\nroutes: [{paths: /*, max_body: 70KiB}]",
 		"calls":  "waf: {managed: {content_types: [application/grpc*]}}",
-		"lax":    "waf: {managed: {overrides: [{rules: 920420, do: off}]}}",
+		"lax":    "waf: {managed: {oversize: block, overrides: [{rules: 920420, do: off}]}}",
 	} {
 		tenants = append(tenants, fmt.Sprintf("name: %s\ndomains: %[1]s.test\norigins: %s\n%s\n", name, origin.URL, fields))
 	}
 	e := startEdge(t, strings.Join(tenants, "---\n"), "--workers", "1", "--shard-size", "1")
+
+	for _, tenant := range tenants {
+		host := strings.Fields(tenant)[1] + ".test"
+		testkit.Eventually(t, "a certificate for "+host, func() bool {
+			conn, err := (&tls.Dialer{Config: e.tlsConfig(host)}).DialContext(t.Context(), "tcp", e.HTTPS)
+			return err == nil && conn.Close() == nil
+		})
+	}
 
 	const attack, asJSON, asParts = "1' or '1'='1' -- ", "application/json", "multipart/form-data; boundary=b"
 	padding := func(size int) string { return strings.Repeat("plain text", size/10) }
@@ -94,6 +103,16 @@ func TestBodiesUnderManagedRules(t *testing.T) {
 		conn := rawDialTLS(t, e.HTTPS, e.tlsConfig("start.test"))
 		conn.send("GET / HTTP/1.1\r\nHost: start.test\r\nConnection: ${jndi:ldap://a}\r\n\r\n")
 		holds(t, conn.head(), " 403 ")
+	})
+	t.Run("a body that poses as a stream", func(t *testing.T) {
+		for tenant, cause := range map[string]string{"calls": "http_request_error", "start": "http_request_denied"} {
+			request, err := http.NewRequestWithContext(t.Context(), "POST", "https://"+tenant+".test/", io.MultiReader(strings.NewReader("a="+attack)))
+			testkit.Check(t, err)
+			request.Header.Set("Content-Type", "application/grpc")
+			response, err := e.client(true).Do(request)
+			r := readReply(t, response, err)
+			holds(t, r.Header.Get("Proxy-Status"), cause)
+		}
 	})
 	t.Run("a stream is not waited for", func(t *testing.T) {
 		for tenant, status := range map[string]int{"calls": 200, "lax": 403} {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/ahead"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/meter"
 	"github.com/bulkhead/bulkhead/internal/edge/share"
@@ -87,8 +88,10 @@ func (c *call) readForInspection(tuning *managed.Tuning) (failure *message.Failu
 	r.Cut = limit > 0 && c.request.Length > int64(limit)
 	switch {
 	case c.request.Body == nil || limit == 0:
-	case c.streams():
-		c.inspection.Stream = true
+	case c.streams() && ahead.BeginsMessage(c.ahead):
+		if c.inspection.Stream = true; !c.previewed {
+			c.request.Body = &ahead.Framed{RequestBody: c.request.Body}
+		}
 	case !r.Cut || !tuning.RefusesOversize():
 		r.Body, failure = c.readBody(limit + 1) // the one more tells whether a body of unknown length is cut
 		r.Body, r.Cut = r.Body[:min(len(r.Body), limit)], len(r.Body) > limit

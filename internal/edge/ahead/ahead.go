@@ -111,7 +111,7 @@ func (b *Body) FillMessage(limit int, hold func(bytes int) bool) *message.Failur
 	if failure := b.Fill(prefix, hold); failure != nil {
 		return failure
 	}
-	if len(b.start) >= prefix && b.start[0] <= 1 {
+	if len(b.start) >= prefix && BeginsMessage(b.start) {
 		limit = int(min(int64(limit), prefix+int64(binary.BigEndian.Uint32(b.start[1:]))))
 	}
 	return b.Fill(limit, hold)
