@@ -2,6 +2,7 @@ package taster
 
 import (
 	"fmt"
+	"runtime/debug"
 	"weak"
 
 	"github.com/bulkhead/bulkhead/internal/edge/waf/managed"
@@ -37,6 +38,7 @@ func (t *tasting) compileRules() (*managed.Set, error) {
 	set, err := t.server.ManagedRules().Get()
 	if err == nil && t.warmed.Value() != set {
 		err, t.warmed = set.Warm(), weak.Make(set)
+		debug.SetGCPercent(100) // the rules are most of the heap now, and would be paid for three times over
 		t.progress.compiled.Add(1)
 	}
 	return set, err

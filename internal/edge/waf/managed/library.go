@@ -17,7 +17,7 @@ const (
 	// retryAfter is how long a failure to compile stands.
 	retryAfter = 5 * time.Second
 	// A Set is taken to hold baseSize, and sizePerByte for each byte of its file, up to maxSize.
-	baseSize, sizePerByte, maxSize = 22 << 20, 32, 128 << 20
+	baseSize, sizePerByte, maxSize = 12 << 20, 32, 128 << 20
 	// Compiling goes on for shortTurn between yields, and up to longTurn in a busy worker, where it would otherwise take seconds.
 	shortTurn, longTurn = 200 * time.Microsecond, time.Millisecond
 )
