@@ -29,7 +29,8 @@ func admit(file []statement, step func()) (admitted []statement, _ error) {
 		case d == "include":
 			name := s.arguments()
 			included := builtin(name, step)
-			if len(included) == 0 || !strings.HasPrefix(name, "@crs-setup") && !(strings.HasPrefix(name, coreRules+"/") && strings.HasSuffix(name, ".conf")) {
+			ofCore := strings.HasPrefix(name, "@crs-setup") || strings.HasPrefix(name, coreRules+"/") && strings.HasSuffix(name, ".conf")
+			if len(included) == 0 || !ofCore {
 				return nil, s.fail("only @crs-setup.conf.example and @owasp_crs/*.conf can be included; join your files into one")
 			}
 			for _, each := range included {
