@@ -59,6 +59,22 @@ const (
 	CacheFills
 	CacheFailedFills
 	CompressedResponses
+	// What has become of requests on routes with a firewall.
+	WAFPassed
+	WAFAllowed
+	WAFLogged
+	WAFDetected
+	WAFBlocked
+	WAFRedirected
+	WAFChallenged
+	WAFErrorsRefused
+	WAFErrorsAllowed
+	// The kinds of rule that have stopped them, or in detect mode would have.
+	WAFCustomHits
+	WAFRateHits
+	WAFBotHits
+	WAFReputationHits
+	WAFManagedHits
 	WorkerEvents
 )
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
@@ -54,6 +55,9 @@ func (s sheet) route(e *wire.Explanation) {
 	if e.HTTPSRedirect {
 		s.line("HTTPS", "the route redirects plain HTTP to HTTPS")
 	}
+	if e.WAF != nil {
+		s.firewall(e.WAF)
+	}
 	s.rules(e.Rules)
 	if e.Forward != nil {
 		s.setting("Cache", e.Cache)
@@ -64,6 +68,42 @@ func (s sheet) route(e *wire.Explanation) {
 	if e.SignedURLs.Enabled || e.SignedURLs.Rule != "" {
 		s.setting("Signed URLs", e.SignedURLs)
 	}
+}
+
+func (s sheet) firewall(f *wire.ExplainedFirewall) {
+	verdict := strings.ReplaceAll(cmp.Or(f.Verdict, "not reached"), "_", ", ")
+	switch {
+	case f.Error != "":
+		verdict += ": " + f.Error
+	case f.Verdict == "detected":
+		verdict = fmt.Sprintf("rule %s would %s it", f.Rule, f.Action)
+	case f.Rule != "":
+		verdict += " by rule " + f.Rule
+	}
+	s.line("Firewall", "%s%s (%s mode)", verdict, seen(f.Field, f.Value), f.Mode)
+	for _, rule := range f.Rules {
+		s.line("", "%s (%s): %s", rule.Name, rule.Action, strings.TrimSuffix(strings.ReplaceAll(rule.Result, "_", " ")+": "+rule.Why, ": "))
+	}
+	if f.Managed == nil {
+		return
+	}
+	s.line("Managed", "score %d, threshold %d", f.Managed.Score, f.Managed.Threshold)
+	for _, m := range f.Managed.Matches {
+		if s.line("", "%d (+%d) %s%s", m.Rule, m.Score, m.Message, seen(m.Field, m.Value)); m.Exclusion != "" {
+			s.line("", "  to lift it, add under waf.managed: %s", m.Exclusion)
+		}
+	}
+}
+
+// seen words what a firewall rule matched.
+func seen(field, value string) string {
+	switch {
+	case field == "":
+		return ""
+	case value == "":
+		return ", on " + field
+	}
+	return fmt.Sprintf(", on %s = %q", field, value)
 }
 
 func (s sheet) rules(rules []wire.ExplainedRule) {

@@ -17,7 +17,9 @@ type Serving struct {
 	Version  uint64
 	// InheritsRules says that the rule sets are the template's, and Rolling that another release is on its way.
 	InheritsRules, Rolling bool
-	Quarantined            bool
+	// InheritsFirewall says that the firewall policies may be the template's.
+	InheritsFirewall bool
+	Quarantined      bool
 }
 
 // HolderOf returns the tenant that has a canonical host, or the wildcard that covers it.
@@ -67,5 +69,6 @@ func (s *Service) Serving(ctx context.Context, name string) (serving Serving, er
 	}
 	serving.Document, serving.Version = document.Inherit(base), own.Number
 	serving.InheritsRules = document.RuleSets == nil && serving.Document.RuleSets != nil
+	serving.InheritsFirewall = document.WAF == nil && serving.Document.WAF != nil || document.Routes == nil && serving.Document.Routes != nil
 	return serving, nil
 }

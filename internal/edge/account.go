@@ -27,19 +27,26 @@ func (c *call) account(failure *message.Failure, took time.Duration) {
 	if failure != nil {
 		counters.Failures[failure.Cause].Add(1)
 		// Scanners and impatient clients would push out the errors that matter.
-		if c.tenant != nil && failure.Cause != message.ClientGone && failure.Cause != message.NoRoute {
+		if c.tenant != nil && failure.Cause != message.ClientGone && failure.Cause != message.NoRoute &&
+			(failure != c.block || c.tenant.recorded.allows(c.start, 1)) {
 			c.recordError(failure, took)
 		}
 	}
 	if c.tenant != nil {
 		c.takePulse(failure, took)
 	}
-	if c.server.Log != nil {
+	log := c.server.Log
+	if c.policy != nil || c.firewallError != nil {
+		if c.countVerdict(); log == nil {
+			log = c.verdictLog()
+		}
+	}
+	if log != nil {
 		var tenant *board.Name
 		if c.tenant != nil {
 			tenant = &c.tenant.packed
 		}
-		c.server.Log.Run(tenant, func() { c.log(failure, took) })
+		log.Run(tenant, func() { log.Add(c.start, c.logLine(failure, took)) })
 	}
 }
 
@@ -111,8 +118,8 @@ func (s *Server) recordHandshakeError(tenant *Tenant, start time.Time, host stri
 	})
 }
 
-// log writes the request's line. Queries are left out, as they often hold secrets.
-func (c *call) log(failure *message.Failure, took time.Duration) {
+// logLine returns the request's line. Queries are left out, as they often hold secrets.
+func (c *call) logLine(failure *message.Failure, took time.Duration) []slog.Attr {
 	attrs := make([]slog.Attr, 0, 24)
 	text := func(key string, value []byte) {
 		if len(value) > 0 {
@@ -151,7 +158,7 @@ func (c *call) log(failure *message.Failure, took time.Duration) {
 	}
 	text("referer", withoutSecrets(c.request.Header.Find("Referer")))
 	text("user_agent", c.request.Header.Find("User-Agent"))
-	c.server.Log.Add(c.start, attrs)
+	return c.appendVerdict(attrs)
 }
 
 // withoutSecrets returns a URL less its user, query and fragment.

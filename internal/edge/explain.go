@@ -36,6 +36,7 @@ func (s *Server) Explain(peer message.Peer, request *message.Request, out *wire.
 		if out.HTTPSRedirect = c.needsHTTPS(); c.match.Wildcard {
 			out.Route.Pattern += "*"
 		}
+		c.explainFirewall(out)
 		c.explainRules(out)
 		c.explainSettings(out)
 	}

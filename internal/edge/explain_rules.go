@@ -31,6 +31,8 @@ func (c *call) explainRules(out *wire.Explanation) {
 	skipped, actions := "the request was refused first", 0
 	if out.HTTPSRedirect {
 		skipped = "the redirect to HTTPS comes first"
+	} else if c.stopped {
+		skipped = "the firewall stops the request first"
 	}
 	for verdict := range c.ruleRun.Verdicts(book, &c.route, c.subject()) {
 		rule := verdict.Rule

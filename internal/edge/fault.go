@@ -72,6 +72,13 @@ func (c *call) meetFault() {
 	}
 }
 
+// meetFirewallFault fires the one that stands for a bug in the firewall.
+func (c *call) meetFirewallFault() {
+	if c.tenant.armed && string(c.route.Fault()) == tenant.PanicInWAF {
+		panic("an injected fault")
+	}
+}
+
 func (c *call) fire() {
 	switch string(c.route.Fault()) {
 	case tenant.Crash:

@@ -7,6 +7,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
 	"github.com/bulkhead/bulkhead/internal/edge/route"
+	"github.com/bulkhead/bulkhead/internal/edge/share"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
 )
 
@@ -52,6 +53,14 @@ func (c *call) act() *message.Failure {
 	if limit := c.route.MaxBody(); limit > 0 && c.request.Length > limit {
 		return origin.ErrBodyTooLarge
 	}
+	if c.plan.firewall != 0 {
+		if failure := c.finishFirewall(); failure != nil {
+			return failure
+		}
+		if c.stopped {
+			return c.stop()
+		}
+	}
 	if c.needsBody {
 		if failure := c.testBody(); failure != nil {
 			return failure
@@ -86,10 +95,28 @@ func (c *call) decide() *message.Failure {
 	}
 	c.charge.Work(c.match.Route)
 	c.meetFault()
-	if failure := c.makePlan(); failure != nil || !c.plan.ruled || c.needsHTTPS() {
+	if failure := c.makePlan(); failure != nil || c.needsHTTPS() {
 		return failure
 	}
+	if c.plan.firewall != 0 {
+		if failure := c.testFirewall(); failure != nil || c.unjudged || c.stopped {
+			return failure
+		}
+	}
+	if !c.plan.ruled {
+		return nil
+	}
 	return c.testRules()
+}
+
+// inTurn does more of decide's work, after the request has waited for something.
+func (c *call) inTurn(work func() *message.Failure) *message.Failure {
+	if account := c.charge.Account(); account != nil {
+		turn, _ := account.Take(share.Sequel) // which is never shed
+		defer turn.End()
+	}
+	c.crumb.Enter(board.Routing)
+	return work()
 }
 
 // needsHTTPS reports whether the request gets the redirect to HTTPS. That precedes every

@@ -21,6 +21,8 @@ type plan struct {
 	signing  *signed.Policy
 	// ruled says that the route has rule sets.
 	ruled bool
+	// firewall is one more than the index of the route's, or zero.
+	firewall uint32
 }
 
 func (p *plan) override(o *rules.Override, secure bool) {
@@ -50,6 +52,7 @@ type routePlan struct {
 type plans struct {
 	byRoute slots[routePlan]
 	tenantRules
+	tenantFirewalls
 }
 
 // slots is a list of values that are each built when first needed. Goroutines that
@@ -94,7 +97,7 @@ func plain(route *fb.Route) bool {
 	var caching fb.CachePolicy
 	var compression fb.Compression
 	var signing fb.Signing
-	return route.RuleSetsLength() == 0 &&
+	return route.RuleSetsLength() == 0 && route.Firewall() == 0 &&
 		route.Cache(&caching) == nil && route.Compression(&compression) == nil && route.Signing(&signing) == nil
 }
 
@@ -102,7 +105,7 @@ func (t *Tenant) planRoute(route *fb.Route) *routePlan {
 	refuse := func(field string, err error) *routePlan {
 		return &routePlan{failure: unloadable(fmt.Errorf("route %s: %s: %w", route.Name(), field, err))}
 	}
-	p := plan{group: route.Group(), ruled: route.RuleSetsLength() > 0}
+	p := plan{group: route.Group(), ruled: route.RuleSetsLength() > 0, firewall: route.Firewall()}
 	var err error
 	if p.cache, err = cache.NewPolicy(route.Cache(nil)); err != nil {
 		return refuse("cache", err)

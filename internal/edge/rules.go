@@ -4,12 +4,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/breaker"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/route"
 	"github.com/bulkhead/bulkhead/internal/edge/rules"
-	"github.com/bulkhead/bulkhead/internal/edge/share"
 	"github.com/bulkhead/bulkhead/internal/match"
 )
 
@@ -107,12 +105,7 @@ func (c *call) testBody() *message.Failure {
 	if _, failure := c.readBody(match.MaxBody); failure != nil {
 		return failure
 	}
-	if account := c.charge.Account(); account != nil {
-		turn, _ := account.Take(share.Sequel) // which is never shed
-		defer turn.End()
-	}
-	c.crumb.Enter(board.Routing)
-	return c.testRules()
+	return c.inTurn(c.testRules)
 }
 
 // forgetRules leaves the scratch space with nothing of the tenant's.

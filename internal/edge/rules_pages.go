@@ -67,10 +67,14 @@ func describePage(header message.Header, page *rules.Page) message.Header {
 // answerFailure tells the client of a failure, with the tenant's page if it has one.
 func (c *call) answerFailure(failure *message.Failure) {
 	response, body := failure.Response()
+	page := c.pageFor(response.Status)
+	if failure == c.block {
+		response.Status, page = c.blockResponse()
+	}
 	c.header, c.client.passedOn, c.client.identified, c.out = c.withCacheStatus(response.Header), false, false, &c.client
 	c.editResponse(nil)
 	forLoad := failure.Cause == message.Overloaded || response.Status == 429 || failure.Cause == message.Blocked
-	if page := c.pageFor(response.Status); page == nil || forLoad && page.Size > smallPage {
+	if page == nil || forLoad && failure != c.block && page.Size > smallPage {
 		_ = c.answer(response.Status, body) // the first failure is the one to report
 	} else {
 		_ = c.answerWithPage(page, response.Status, failure.Cause.String(), body)

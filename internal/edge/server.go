@@ -52,6 +52,8 @@ type Options struct {
 	// Board is the node's, and Seat the index of Self on it. The taster has no Board.
 	Board *board.Board
 	Seat  int
+	// Tasting says that the firewall stops no request, so that the later phases are tasted too.
+	Tasting bool
 	// Log is nil where the access log is off.
 	Log *accesslog.Log
 	// Depot is where responses are cached, and Purges says which no longer count. With

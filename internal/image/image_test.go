@@ -25,14 +25,15 @@ func sample() *fb.TenantT {
 	compression := &fb.CompressionT{Codings: []string{"br"}, Types: []string{"text/*"}, MinSize: 1, MaxSize: 2}
 	signing := &fb.SigningT{Keys: []uint32{0}, ExpiresName: "e", KeyIdName: "k", SignatureName: "s", InQuery: true, InHeader: true, InCookie: true}
 	changes := []*fb.HeaderChangeT{{Verb: fb.HeaderVerbAdd, Name: "A", Value: "b"}}
+	page := &fb.ErrorPageT{Statuses: []uint16{502}, ContentType: "text/html", Body: []byte("oh"), Origin: true}
 	when := []*fb.ConditionT{{Field: 1, Name: "n", Operator: 1, Values: []string{"v"}, Length: 1, Transforms: []byte{1}, Negate: true, Size: 1}}
 	return &fb.TenantT{
 		Cache: 1, Life: 2, EdgeId: "id", Secret: []byte("secret"),
 		Firewalls: []*fb.FirewallT{{
-			Detect: true, FailOpen: true, Lists: []uint32{0}, Tuning: 1, ManagedAction: 2, BlockStatus: 406, BlockType: "text/html", BlockBody: []byte("no"),
-			Redirect: "/no", ChallengeLifetime: 1, ChallengeDifficulty: 8,
+			Detect: true, FailOpen: true, Lists: []uint32{0}, Tuning: 1, ManagedAction: 2, BlockStatus: 406, BlockPage: page,
+			Redirect: &fb.RedirectT{Status: 302}, ChallengeLifetime: 1, ChallengeDifficulty: 8,
 		}},
-		FirewallLists: []*fb.FirewallListT{{Rules: []*fb.FirewallRuleT{{Name: "all", When: when, Action: 3, Redirect: "/away",
+		FirewallLists: []*fb.FirewallListT{{Rules: []*fb.FirewallRuleT{{Name: "all", When: when, Source: 1, Action: 3, Status: 429, Redirect: &fb.RedirectT{Status: 302},
 			Rate: &fb.RateT{Limit: 1, Per: 1e9, By: []*fb.RateKeyT{{Field: 6, Name: "x-key"}}},
 		}}}},
 
@@ -46,7 +47,7 @@ func sample() *fb.TenantT {
 		EgressLists: &fb.EgressListsT{Allow: []string{"10.0.0.0/8"}, Deny: []string{"a.test"}, OperatorAllow: []string{"*:443"}, OperatorDeny: []string{"::1"}, OwnProbes: true},
 
 		SigningKeys: []*fb.SigningKeyT{{Id: "one", Secret: []byte("secret")}},
-		ErrorPages:  []*fb.ErrorPageT{{Statuses: []uint16{502}, ContentType: "text/html", Body: []byte("oh"), Origin: true}},
+		ErrorPages:  []*fb.ErrorPageT{page},
 		TlsPolicies: []*fb.TLSPolicyT{{
 			Hsts: "max-age=1", Terms: "terms", MinVersion: tls.VersionTLS13, CipherSuites: CipherSuites[:1],
 			Clients: &fb.ClientCheckT{Needed: true, Enforced: true, Ca: []byte("ca"), Names: []string{"n"}, Revoked: make([]byte, len(Revocation{}))},

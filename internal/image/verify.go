@@ -109,7 +109,7 @@ func (v *verifier) route(index int) {
 	if respond == nil {
 		return
 	}
-	require(respond.Status() >= 200 && respond.Status() <= 599, "a status out of range")
+	require(finalStatus(respond.Status()), "a status out of range")
 	respond.BodyBytes()
 	v.each(respond.HeadersLength(), func(i int) {
 		var header fb.Header

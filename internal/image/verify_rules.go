@@ -16,12 +16,24 @@ func (v *verifier) rules() {
 	v.each(v.tenant.ErrorPagesLength(), func(i int) {
 		var page fb.ErrorPage
 		v.tenant.ErrorPages(&page, i)
-		page.ContentType()
-		page.BodyBytes()
-		page.Origin()
-		v.each(page.StatusesLength(), func(j int) { page.Statuses(j) })
+		v.errorPage(&page)
 	})
 }
+
+func (v *verifier) errorPage(page *fb.ErrorPage) {
+	page.ContentType()
+	page.BodyBytes()
+	page.Origin()
+	v.each(page.StatusesLength(), func(i int) { page.Statuses(i) })
+}
+
+func verifyRedirect(source *fb.Redirect) {
+	if redirect := source.UnPack(); redirect != nil {
+		require(redirect.Status/100 == 3, "a redirect with another status")
+	}
+}
+
+func finalStatus(status uint16) bool { return status >= 200 && status <= 599 }
 
 func (v *verifier) rule(rule *fb.Rule) {
 	rule.Name()
@@ -42,11 +54,9 @@ func (v *verifier) rule(rule *fb.Rule) {
 	plain, secure := int(rule.HttpGroup()), int(rule.HttpsGroup())
 	require(max(plain, secure) < v.tenant.GroupsLength() && (plain < 0) == (secure < 0), "a rule with no such origin group")
 	rule.Rewrite(nil).UnPack()
-	if redirect := rule.Redirect(nil).UnPack(); redirect != nil {
-		require(redirect.Status/100 == 3, "a redirect with another status")
-	}
+	verifyRedirect(rule.Redirect(nil))
 	if reply := rule.Reply(nil); reply != nil {
-		require(reply.Status() >= 200 && reply.Status() <= 599, "a status out of range")
+		require(finalStatus(reply.Status()), "a status out of range")
 		require(reply.HeadersLength()%2 == 0, "a header with no value")
 		reply.BodyBytes()
 		v.each(reply.HeadersLength(), func(i int) { reply.Headers(i) })

@@ -27,8 +27,9 @@ func (v *verifier) firewalls() {
 
 func (v *verifier) firewallRule(rule *fb.FirewallRule) {
 	rule.Name()
-	rule.Redirect()
-	require(int(rule.Action()) < len(ActionNames), "a firewall rule with no such action")
+	verifyRedirect(rule.Redirect(nil))
+	require(rule.Action() <= fb.FirewallActionChallenge && rule.Source() <= fb.FirewallSourceReputation, "a firewall rule with no such action")
+	require(rule.Status() == 0 || finalStatus(rule.Status()), "a status out of range")
 	v.each(rule.WhenLength(), func(i int) {
 		var condition fb.Condition
 		rule.When(&condition, i)
@@ -42,14 +43,15 @@ func (v *verifier) firewallRule(rule *fb.FirewallRule) {
 func (v *verifier) firewall(f *fb.Firewall) {
 	f.Detect()
 	f.FailOpen()
-	f.BlockType()
-	f.BlockBodyBytes()
-	f.Redirect()
+	verifyRedirect(f.Redirect(nil))
+	if page := f.BlockPage(nil); page != nil {
+		v.errorPage(page)
+	}
 	v.each(f.ListsLength(), func(i int) {
 		require(int(f.Lists(i)) < v.tenant.FirewallListsLength(), "a firewall with no such rules")
 	})
 	require(int(f.Tuning()) <= v.tenant.TuningsLength(), "a firewall with no such tuning")
-	require(int(f.ManagedAction()) < len(ActionNames), "a firewall with no such action")
-	require(f.BlockStatus() == 0 || f.BlockStatus() >= 200 && f.BlockStatus() <= 599, "a status out of range")
+	require(f.ManagedAction() <= fb.FirewallActionChallenge, "a firewall with no such action")
+	require(finalStatus(f.BlockStatus()), "a status out of range")
 	require(f.ChallengeLifetime() > 0 && f.ChallengeDifficulty() <= 32, "a challenge out of range")
 }

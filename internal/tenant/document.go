@@ -118,7 +118,7 @@ type Route struct {
 	Compress      *Compression `json:"compress,omitempty" noun:"compression settings" doc:"Compresses responses: true, or settings."`
 	SignedURLs    *Signing     `json:"signed_urls,omitempty" noun:"signed URL settings" doc:"Serves only URLs that one of signing_keys has signed: true, or settings."`
 	Respond       *Respond     `json:"respond,omitempty" noun:"a response" doc:"An answer that the edge gives by itself, with no origin."`
-	Fault         string       `json:"fault,omitempty" oneof:"crash,hang,spin,leak,crash_after_io,hang_after_io,crash_in_child,spin_in_child,leak_unaccounted" doc:"A fault to inject on each request, for drills. Only a node with --allow-faults takes it."`
+	Fault         string       `json:"fault,omitempty" oneof:"crash,hang,spin,leak,crash_after_io,hang_after_io,crash_in_child,spin_in_child,leak_unaccounted,panic_in_waf" doc:"A fault to inject on each request, for drills. Only a node with --allow-faults takes it."`
 }
 
 // Respond is an answer that the edge gives by itself.

@@ -22,7 +22,8 @@ const (
 	CrashInChild    = "crash_in_child"
 	SpinInChild     = "spin_in_child"
 	LeakUnaccounted = "leak_unaccounted"
+	PanicInWAF      = "panic_in_waf"
 )
 
 // RouteFaults lists them.
-var RouteFaults = []string{Crash, Hang, Spin, Leak, CrashAfterIO, HangAfterIO, CrashInChild, SpinInChild, LeakUnaccounted}
+var RouteFaults = []string{Crash, Hang, Spin, Leak, CrashAfterIO, HangAfterIO, CrashInChild, SpinInChild, LeakUnaccounted, PanicInWAF}

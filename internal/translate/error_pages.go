@@ -42,15 +42,20 @@ func (t *translation) errorPages(d *tenant.Document) {
 		}
 		if page.Body == "" {
 			t.fail(path, `the error page is empty; add "body", or "file" and the name of a file`)
-		} else if len(page.Body) > int(maxErrorPage) {
-			t.fail(path+".body", "the page is over %s; link to its images and styles instead of embedding them", maxErrorPage)
 		}
-		if name, _, err := mime.ParseMediaType(out.ContentType); err != nil || !strings.Contains(name, "/") ||
-			len(out.ContentType) > maxHeaderName || !httpguts.ValidHeaderFieldValue(out.ContentType) {
-			t.fail(path+".content_type", "%s is not a media type; write one such as text/html or application/json", tenant.Quote(out.ContentType))
-		}
+		t.checkPage(path, out, maxErrorPage)
 		t.out.ErrorPages = append(t.out.ErrorPages, out)
 		t.grow(len(out.Body) + len(out.ContentType) + 2*len(out.Statuses))
+	}
+}
+
+func (t *translation) checkPage(path string, page *fb.ErrorPageT, most tenant.Size) {
+	if len(page.Body) > int(most) {
+		t.fail(path+".body", "the page is over %s; link to its images and styles instead of embedding them", most)
+	}
+	if name, _, err := mime.ParseMediaType(page.ContentType); err != nil || !strings.Contains(name, "/") ||
+		len(page.ContentType) > maxHeaderName || !httpguts.ValidHeaderFieldValue(page.ContentType) {
+		t.fail(path+".content_type", "%s is not a media type; write one such as text/html or application/json", tenant.Quote(page.ContentType))
 	}
 }
 

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -64,13 +65,7 @@ func (t *translation) ruleSets(d *tenant.Document) {
 }
 
 func (t *translation) rule(path string, number int, rule *tenant.Rule, d *tenant.Document) *fb.RuleT {
-	out := &fb.RuleT{Name: rule.Name, Stop: rule.Stop, HttpGroup: noGroup, HttpsGroup: noGroup}
-	if rule.Name == "" {
-		out.Name = strconv.Itoa(number)
-	} else if len(rule.Name) > maxRuleName || strings.ContainsFunc(rule.Name, unicode.IsControl) {
-		t.fail(path+".name", "the rule's name is too long or has control characters; use one line of up to %d bytes", maxRuleName)
-	}
-	t.grow(len(out.Name))
+	out := &fb.RuleT{Name: t.ruleName(path, rule.Name, strconv.Itoa(number)), Stop: rule.Stop, HttpGroup: noGroup, HttpsGroup: noGroup}
 	out.When = t.conditions(path+".when", rule.When)
 	switch {
 	case len(rule.Then) == 0 && !rule.Stop:
@@ -83,6 +78,15 @@ func (t *translation) rule(path string, number int, rule *tenant.Rule, d *tenant
 		}
 	}
 	return out
+}
+
+// ruleName returns the name of the rule at path, and accounts for the rule.
+func (t *translation) ruleName(path, written, otherwise string) string {
+	if len(written) > maxRuleName || strings.ContainsFunc(written, unicode.IsControl) {
+		t.fail(path+".name", "the rule's name is too long or has control characters; use one line of up to %d bytes", maxRuleName)
+	}
+	t.grow(len(written) + len(otherwise))
+	return cmp.Or(written, otherwise)
 }
 
 // action adds an action to its rule. Of two that override one setting, the later wins.

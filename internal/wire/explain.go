@@ -85,10 +85,12 @@ type Explanation struct {
 	// Route is nil where the request gets no further.
 	Route         *ExplainedRoute `json:"route,omitempty"`
 	HTTPSRedirect bool            `json:"https_redirect"`
-	Rules         []ExplainedRule `json:"rules"`
-	Cache         Setting         `json:"cache"`
-	Compression   Setting         `json:"compress"`
-	SignedURLs    Setting         `json:"signed_urls"`
+	// WAF is nil on a route that has no firewall.
+	WAF         *ExplainedFirewall `json:"waf,omitempty"`
+	Rules       []ExplainedRule    `json:"rules"`
+	Cache       Setting            `json:"cache"`
+	Compression Setting            `json:"compress"`
+	SignedURLs  Setting            `json:"signed_urls"`
 
 	Forward  *ExplainedForward  `json:"forward,omitempty"`
 	Response *ExplainedResponse `json:"response,omitempty"`
@@ -170,6 +172,8 @@ type ExplainedResponse struct {
 	Body string `json:"body,omitempty"`
 }
 
+const hiddenCondition = "a condition does not hold"
+
 // HideRules removes what rules hold and no client sees: the values in their conditions,
 // and what they send to origins.
 func (e *Explanation) HideRules() {
@@ -178,7 +182,7 @@ func (e *Explanation) HideRules() {
 	for i := range e.Rules {
 		rule := &e.Rules[i]
 		if rule.Result == RuleNotMatched {
-			rule.Why = "a condition does not hold"
+			rule.Why = hiddenCondition
 		}
 		for j := range rule.Actions {
 			if action := &rule.Actions[j]; action.Action == "request_header" || action.Action == "rewrite" {

@@ -128,6 +128,9 @@ func (e *explainer) answer(ctx context.Context, request wire.ExplainRequest) (ex
 	if confined && len(explanation.Rules) > 0 && (serving.InheritsRules || explanation.Version != serving.Version) {
 		explanation.HideRules()
 	}
+	if confined && explanation.WAF != nil && (serving.InheritsFirewall || explanation.Version != serving.Version) {
+		explanation.HideFirewall()
+	}
 	return explanation, hideOthersHost(ctx, explanation.Tenant, nil)
 }
 

@@ -16,8 +16,11 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/breaker"
 )
 
-// Stdout is the destination that stands for standard output.
-const Stdout = "-"
+// The destinations that stand for standard output and standard error.
+const (
+	Stdout = "-"
+	Stderr = ""
+)
 
 const (
 	// maxPending is how much may wait for the destination.
@@ -49,8 +52,11 @@ type Log struct {
 }
 
 func openFile(path string) (*os.File, error) {
-	if path == Stdout {
+	switch path {
+	case Stdout:
 		return os.Stdout, nil
+	case Stderr:
+		return os.Stderr, nil
 	}
 	return os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o640)
 }
@@ -159,7 +165,7 @@ func (l *Log) write(lines []byte) ([]byte, error) {
 func (l *Log) reopen() (os.FileInfo, error) {
 	if l.file != nil {
 		open, err := l.file.Stat()
-		if l.path == Stdout {
+		if l.path == Stdout || l.path == Stderr {
 			return open, err
 		}
 		if current, err := os.Stat(l.path); err == nil && os.SameFile(open, current) {

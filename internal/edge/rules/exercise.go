@@ -9,8 +9,8 @@ import (
 	"github.com/bulkhead/bulkhead/internal/match"
 )
 
-// sample makes s a request that has a value for most variables.
-func sample(s *match.Subject) *match.Subject {
+// Sample makes s a request that has a value for most variables.
+func Sample(s *match.Subject) *match.Subject {
 	field := func(name, value string) match.Field { return match.Field{Name: []byte(name), Value: []byte(value)} }
 	s.Reset()
 	s.Method, s.Target, s.Authority = []byte("POST"), []byte("/a/b/c.html?q=1&r=%20"), []byte("taste.test")
@@ -25,12 +25,12 @@ func sample(s *match.Subject) *match.Subject {
 // matches. It calls step after each rule.
 func (b *Book) Exercise(step func()) error {
 	var subject match.Subject
-	if err := b.program.Prepare(sample(&subject), step); err != nil {
+	if err := b.program.Prepare(Sample(&subject), step); err != nil {
 		return err
 	}
 	for _, set := range b.sets {
 		for i := range set {
-			b.program.Holds(set[i].test, sample(&subject))
+			b.program.Holds(set[i].test, Sample(&subject))
 			set[i].exercise(&subject)
 			step()
 		}

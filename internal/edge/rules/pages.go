@@ -55,15 +55,21 @@ func LoadPages(tenant *fb.Tenant) *Pages {
 	for i := range tenant.ErrorPagesLength() {
 		var source fb.ErrorPage
 		tenant.ErrorPages(&source, i)
-		page := &Page{ContentType: source.ContentType(), Size: source.BodyLength(), ForOrigins: source.Origin()}
-		page.json = bytes.Contains(bytes.ToLower(page.ContentType), []byte("json"))
-		page.split(source.BodyBytes())
+		page := NewPage(source.ContentType(), source.BodyBytes())
+		page.ForOrigins = source.Origin()
 		for j := range source.StatusesLength() {
 			pages.byStatus[int(source.Statuses(j))] = page
 		}
 		pages.ForOrigins = pages.ForOrigins || page.ForOrigins
 	}
 	return pages
+}
+
+// NewPage returns a page, which keeps its arguments.
+func NewPage(contentType, body []byte) *Page {
+	page := &Page{ContentType: contentType, Size: len(body), json: bytes.Contains(bytes.ToLower(contentType), []byte("json"))}
+	page.split(body)
+	return page
 }
 
 // split finds the variables. Any other brace is text, as in a style sheet.

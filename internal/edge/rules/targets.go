@@ -47,6 +47,13 @@ type Redirect struct {
 	query                query
 }
 
+// NewRedirect loads a redirect that is no rule's. It returns nil for none.
+func NewRedirect(source *fb.Redirect) (*Redirect, error) {
+	var l loader
+	redirect := l.redirect(source)
+	return redirect, l.err
+}
+
 func (l *loader) redirect(source *fb.Redirect) *Redirect {
 	if source == nil {
 		return nil

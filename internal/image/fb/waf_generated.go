@@ -4,14 +4,77 @@ package fb
 
 import (
 	flatbuffers "github.com/google/flatbuffers/go"
+	"strconv"
 )
+
+type FirewallAction byte
+
+const (
+	FirewallActionBlock     FirewallAction = 0
+	FirewallActionAllow     FirewallAction = 1
+	FirewallActionLog       FirewallAction = 2
+	FirewallActionRedirect  FirewallAction = 3
+	FirewallActionChallenge FirewallAction = 4
+)
+
+var EnumNamesFirewallAction = map[FirewallAction]string{
+	FirewallActionBlock:     "Block",
+	FirewallActionAllow:     "Allow",
+	FirewallActionLog:       "Log",
+	FirewallActionRedirect:  "Redirect",
+	FirewallActionChallenge: "Challenge",
+}
+
+var EnumValuesFirewallAction = map[string]FirewallAction{
+	"Block":     FirewallActionBlock,
+	"Allow":     FirewallActionAllow,
+	"Log":       FirewallActionLog,
+	"Redirect":  FirewallActionRedirect,
+	"Challenge": FirewallActionChallenge,
+}
+
+func (v FirewallAction) String() string {
+	if s, ok := EnumNamesFirewallAction[v]; ok {
+		return s
+	}
+	return "FirewallAction(" + strconv.FormatInt(int64(v), 10) + ")"
+}
+
+type FirewallSource byte
+
+const (
+	FirewallSourceCustom     FirewallSource = 0
+	FirewallSourceBot        FirewallSource = 1
+	FirewallSourceReputation FirewallSource = 2
+)
+
+var EnumNamesFirewallSource = map[FirewallSource]string{
+	FirewallSourceCustom:     "Custom",
+	FirewallSourceBot:        "Bot",
+	FirewallSourceReputation: "Reputation",
+}
+
+var EnumValuesFirewallSource = map[string]FirewallSource{
+	"Custom":     FirewallSourceCustom,
+	"Bot":        FirewallSourceBot,
+	"Reputation": FirewallSourceReputation,
+}
+
+func (v FirewallSource) String() string {
+	if s, ok := EnumNamesFirewallSource[v]; ok {
+		return s
+	}
+	return "FirewallSource(" + strconv.FormatInt(int64(v), 10) + ")"
+}
 
 type FirewallRuleT struct {
 	Name string `json:"name"`
+	Source FirewallSource `json:"source"`
 	When []*ConditionT `json:"when"`
 	Rate *RateT `json:"rate"`
-	Action byte `json:"action"`
-	Redirect string `json:"redirect"`
+	Action FirewallAction `json:"action"`
+	Status uint16 `json:"status"`
+	Redirect *RedirectT `json:"redirect"`
 }
 
 func (t *FirewallRuleT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -36,21 +99,21 @@ func (t *FirewallRuleT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT 
 		whenOffset = builder.EndVector(whenLength)
 	}
 	rateOffset := t.Rate.Pack(builder)
-	redirectOffset := flatbuffers.UOffsetT(0)
-	if t.Redirect != "" {
-		redirectOffset = builder.CreateString(t.Redirect)
-	}
+	redirectOffset := t.Redirect.Pack(builder)
 	FirewallRuleStart(builder)
 	FirewallRuleAddName(builder, nameOffset)
+	FirewallRuleAddSource(builder, t.Source)
 	FirewallRuleAddWhen(builder, whenOffset)
 	FirewallRuleAddRate(builder, rateOffset)
 	FirewallRuleAddAction(builder, t.Action)
+	FirewallRuleAddStatus(builder, t.Status)
 	FirewallRuleAddRedirect(builder, redirectOffset)
 	return FirewallRuleEnd(builder)
 }
 
 func (rcv *FirewallRule) UnPackTo(t *FirewallRuleT) {
 	t.Name = string(rcv.Name())
+	t.Source = rcv.Source()
 	whenLength := rcv.WhenLength()
 	t.When = make([]*ConditionT, whenLength)
 	for j := 0; j < whenLength; j++ {
@@ -60,7 +123,8 @@ func (rcv *FirewallRule) UnPackTo(t *FirewallRuleT) {
 	}
 	t.Rate = rcv.Rate(nil).UnPack()
 	t.Action = rcv.Action()
-	t.Redirect = string(rcv.Redirect())
+	t.Status = rcv.Status()
+	t.Redirect = rcv.Redirect(nil).UnPack()
 }
 
 func (rcv *FirewallRule) UnPack() *FirewallRuleT {
@@ -115,8 +179,20 @@ func (rcv *FirewallRule) Name() []byte {
 	return nil
 }
 
-func (rcv *FirewallRule) When(obj *Condition, j int) bool {
+func (rcv *FirewallRule) Source() FirewallSource {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	if o != 0 {
+		return FirewallSource(rcv._tab.GetByte(o + rcv._tab.Pos))
+	}
+	return 0
+}
+
+func (rcv *FirewallRule) MutateSource(n FirewallSource) bool {
+	return rcv._tab.MutateByteSlot(6, byte(n))
+}
+
+func (rcv *FirewallRule) When(obj *Condition, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
 	if o != 0 {
 		x := rcv._tab.Vector(o)
 		x += flatbuffers.UOffsetT(j) * 4
@@ -128,7 +204,7 @@ func (rcv *FirewallRule) When(obj *Condition, j int) bool {
 }
 
 func (rcv *FirewallRule) WhenLength() int {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(6))
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
 	if o != 0 {
 		return rcv._tab.VectorLen(o)
 	}
@@ -136,7 +212,7 @@ func (rcv *FirewallRule) WhenLength() int {
 }
 
 func (rcv *FirewallRule) Rate(obj *Rate) *Rate {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(8))
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
 	if o != 0 {
 		x := rcv._tab.Indirect(o + rcv._tab.Pos)
 		if obj == nil {
@@ -148,46 +224,69 @@ func (rcv *FirewallRule) Rate(obj *Rate) *Rate {
 	return nil
 }
 
-func (rcv *FirewallRule) Action() byte {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(10))
+func (rcv *FirewallRule) Action() FirewallAction {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
 	if o != 0 {
-		return rcv._tab.GetByte(o + rcv._tab.Pos)
+		return FirewallAction(rcv._tab.GetByte(o + rcv._tab.Pos))
 	}
 	return 0
 }
 
-func (rcv *FirewallRule) MutateAction(n byte) bool {
-	return rcv._tab.MutateByteSlot(10, n)
+func (rcv *FirewallRule) MutateAction(n FirewallAction) bool {
+	return rcv._tab.MutateByteSlot(12, byte(n))
 }
 
-func (rcv *FirewallRule) Redirect() []byte {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
+func (rcv *FirewallRule) Status() uint16 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(14))
 	if o != 0 {
-		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+		return rcv._tab.GetUint16(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *FirewallRule) MutateStatus(n uint16) bool {
+	return rcv._tab.MutateUint16Slot(14, n)
+}
+
+func (rcv *FirewallRule) Redirect(obj *Redirect) *Redirect {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
+	if o != 0 {
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(Redirect)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
 	}
 	return nil
 }
 
 func FirewallRuleStart(builder *flatbuffers.Builder) {
-	builder.StartObject(5)
+	builder.StartObject(7)
 }
 func FirewallRuleAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
 }
+func FirewallRuleAddSource(builder *flatbuffers.Builder, source FirewallSource) {
+	builder.PrependByteSlot(1, byte(source), 0)
+}
 func FirewallRuleAddWhen(builder *flatbuffers.Builder, when flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(1, flatbuffers.UOffsetT(when), 0)
+	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(when), 0)
 }
 func FirewallRuleStartWhenVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
 }
 func FirewallRuleAddRate(builder *flatbuffers.Builder, rate flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(2, flatbuffers.UOffsetT(rate), 0)
+	builder.PrependUOffsetTSlot(3, flatbuffers.UOffsetT(rate), 0)
 }
-func FirewallRuleAddAction(builder *flatbuffers.Builder, action byte) {
-	builder.PrependByteSlot(3, action, 0)
+func FirewallRuleAddAction(builder *flatbuffers.Builder, action FirewallAction) {
+	builder.PrependByteSlot(4, byte(action), 0)
+}
+func FirewallRuleAddStatus(builder *flatbuffers.Builder, status uint16) {
+	builder.PrependUint16Slot(5, status, 0)
 }
 func FirewallRuleAddRedirect(builder *flatbuffers.Builder, redirect flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(4, flatbuffers.UOffsetT(redirect), 0)
+	builder.PrependUOffsetTSlot(6, flatbuffers.UOffsetT(redirect), 0)
 }
 func FirewallRuleEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
@@ -309,11 +408,10 @@ type FirewallT struct {
 	FailOpen bool `json:"fail_open"`
 	Lists []uint32 `json:"lists"`
 	Tuning uint32 `json:"tuning"`
-	ManagedAction byte `json:"managed_action"`
+	ManagedAction FirewallAction `json:"managed_action"`
 	BlockStatus uint16 `json:"block_status"`
-	BlockType string `json:"block_type"`
-	BlockBody []byte `json:"block_body"`
-	Redirect string `json:"redirect"`
+	BlockPage *ErrorPageT `json:"block_page"`
+	Redirect *RedirectT `json:"redirect"`
 	ChallengeLifetime int64 `json:"challenge_lifetime"`
 	ChallengeDifficulty byte `json:"challenge_difficulty"`
 }
@@ -331,18 +429,8 @@ func (t *FirewallT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 		}
 		listsOffset = builder.EndVector(listsLength)
 	}
-	blockTypeOffset := flatbuffers.UOffsetT(0)
-	if t.BlockType != "" {
-		blockTypeOffset = builder.CreateString(t.BlockType)
-	}
-	blockBodyOffset := flatbuffers.UOffsetT(0)
-	if t.BlockBody != nil {
-		blockBodyOffset = builder.CreateByteString(t.BlockBody)
-	}
-	redirectOffset := flatbuffers.UOffsetT(0)
-	if t.Redirect != "" {
-		redirectOffset = builder.CreateString(t.Redirect)
-	}
+	blockPageOffset := t.BlockPage.Pack(builder)
+	redirectOffset := t.Redirect.Pack(builder)
 	FirewallStart(builder)
 	FirewallAddDetect(builder, t.Detect)
 	FirewallAddFailOpen(builder, t.FailOpen)
@@ -350,8 +438,7 @@ func (t *FirewallT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	FirewallAddTuning(builder, t.Tuning)
 	FirewallAddManagedAction(builder, t.ManagedAction)
 	FirewallAddBlockStatus(builder, t.BlockStatus)
-	FirewallAddBlockType(builder, blockTypeOffset)
-	FirewallAddBlockBody(builder, blockBodyOffset)
+	FirewallAddBlockPage(builder, blockPageOffset)
 	FirewallAddRedirect(builder, redirectOffset)
 	FirewallAddChallengeLifetime(builder, t.ChallengeLifetime)
 	FirewallAddChallengeDifficulty(builder, t.ChallengeDifficulty)
@@ -369,9 +456,8 @@ func (rcv *Firewall) UnPackTo(t *FirewallT) {
 	t.Tuning = rcv.Tuning()
 	t.ManagedAction = rcv.ManagedAction()
 	t.BlockStatus = rcv.BlockStatus()
-	t.BlockType = string(rcv.BlockType())
-	t.BlockBody = rcv.BlockBodyBytes()
-	t.Redirect = string(rcv.Redirect())
+	t.BlockPage = rcv.BlockPage(nil).UnPack()
+	t.Redirect = rcv.Redirect(nil).UnPack()
 	t.ChallengeLifetime = rcv.ChallengeLifetime()
 	t.ChallengeDifficulty = rcv.ChallengeDifficulty()
 }
@@ -482,16 +568,16 @@ func (rcv *Firewall) MutateTuning(n uint32) bool {
 	return rcv._tab.MutateUint32Slot(10, n)
 }
 
-func (rcv *Firewall) ManagedAction() byte {
+func (rcv *Firewall) ManagedAction() FirewallAction {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(12))
 	if o != 0 {
-		return rcv._tab.GetByte(o + rcv._tab.Pos)
+		return FirewallAction(rcv._tab.GetByte(o + rcv._tab.Pos))
 	}
 	return 0
 }
 
-func (rcv *Firewall) MutateManagedAction(n byte) bool {
-	return rcv._tab.MutateByteSlot(12, n)
+func (rcv *Firewall) MutateManagedAction(n FirewallAction) bool {
+	return rcv._tab.MutateByteSlot(12, byte(n))
 }
 
 func (rcv *Firewall) BlockStatus() uint16 {
@@ -506,58 +592,34 @@ func (rcv *Firewall) MutateBlockStatus(n uint16) bool {
 	return rcv._tab.MutateUint16Slot(14, n)
 }
 
-func (rcv *Firewall) BlockType() []byte {
+func (rcv *Firewall) BlockPage(obj *ErrorPage) *ErrorPage {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(16))
 	if o != 0 {
-		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(ErrorPage)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
 	}
 	return nil
 }
 
-func (rcv *Firewall) BlockBody(j int) byte {
+func (rcv *Firewall) Redirect(obj *Redirect) *Redirect {
 	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
 	if o != 0 {
-		a := rcv._tab.Vector(o)
-		return rcv._tab.GetByte(a + flatbuffers.UOffsetT(j*1))
-	}
-	return 0
-}
-
-func (rcv *Firewall) BlockBodyLength() int {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
-	if o != 0 {
-		return rcv._tab.VectorLen(o)
-	}
-	return 0
-}
-
-func (rcv *Firewall) BlockBodyBytes() []byte {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
-	if o != 0 {
-		return rcv._tab.ByteVector(o + rcv._tab.Pos)
-	}
-	return nil
-}
-
-func (rcv *Firewall) MutateBlockBody(j int, n byte) bool {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(18))
-	if o != 0 {
-		a := rcv._tab.Vector(o)
-		return rcv._tab.MutateByte(a+flatbuffers.UOffsetT(j*1), n)
-	}
-	return false
-}
-
-func (rcv *Firewall) Redirect() []byte {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(20))
-	if o != 0 {
-		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+		x := rcv._tab.Indirect(o + rcv._tab.Pos)
+		if obj == nil {
+			obj = new(Redirect)
+		}
+		obj.Init(rcv._tab.Bytes, x)
+		return obj
 	}
 	return nil
 }
 
 func (rcv *Firewall) ChallengeLifetime() int64 {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(22))
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(20))
 	if o != 0 {
 		return rcv._tab.GetInt64(o + rcv._tab.Pos)
 	}
@@ -565,11 +627,11 @@ func (rcv *Firewall) ChallengeLifetime() int64 {
 }
 
 func (rcv *Firewall) MutateChallengeLifetime(n int64) bool {
-	return rcv._tab.MutateInt64Slot(22, n)
+	return rcv._tab.MutateInt64Slot(20, n)
 }
 
 func (rcv *Firewall) ChallengeDifficulty() byte {
-	o := flatbuffers.UOffsetT(rcv._tab.Offset(24))
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(22))
 	if o != 0 {
 		return rcv._tab.GetByte(o + rcv._tab.Pos)
 	}
@@ -577,11 +639,11 @@ func (rcv *Firewall) ChallengeDifficulty() byte {
 }
 
 func (rcv *Firewall) MutateChallengeDifficulty(n byte) bool {
-	return rcv._tab.MutateByteSlot(24, n)
+	return rcv._tab.MutateByteSlot(22, n)
 }
 
 func FirewallStart(builder *flatbuffers.Builder) {
-	builder.StartObject(11)
+	builder.StartObject(10)
 }
 func FirewallAddDetect(builder *flatbuffers.Builder, detect bool) {
 	builder.PrependBoolSlot(0, detect, false)
@@ -598,29 +660,23 @@ func FirewallStartListsVector(builder *flatbuffers.Builder, numElems int) flatbu
 func FirewallAddTuning(builder *flatbuffers.Builder, tuning uint32) {
 	builder.PrependUint32Slot(3, tuning, 0)
 }
-func FirewallAddManagedAction(builder *flatbuffers.Builder, managedAction byte) {
-	builder.PrependByteSlot(4, managedAction, 0)
+func FirewallAddManagedAction(builder *flatbuffers.Builder, managedAction FirewallAction) {
+	builder.PrependByteSlot(4, byte(managedAction), 0)
 }
 func FirewallAddBlockStatus(builder *flatbuffers.Builder, blockStatus uint16) {
 	builder.PrependUint16Slot(5, blockStatus, 0)
 }
-func FirewallAddBlockType(builder *flatbuffers.Builder, blockType flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(6, flatbuffers.UOffsetT(blockType), 0)
-}
-func FirewallAddBlockBody(builder *flatbuffers.Builder, blockBody flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(7, flatbuffers.UOffsetT(blockBody), 0)
-}
-func FirewallStartBlockBodyVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
-	return builder.StartVector(1, numElems, 1)
+func FirewallAddBlockPage(builder *flatbuffers.Builder, blockPage flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(6, flatbuffers.UOffsetT(blockPage), 0)
 }
 func FirewallAddRedirect(builder *flatbuffers.Builder, redirect flatbuffers.UOffsetT) {
-	builder.PrependUOffsetTSlot(8, flatbuffers.UOffsetT(redirect), 0)
+	builder.PrependUOffsetTSlot(7, flatbuffers.UOffsetT(redirect), 0)
 }
 func FirewallAddChallengeLifetime(builder *flatbuffers.Builder, challengeLifetime int64) {
-	builder.PrependInt64Slot(9, challengeLifetime, 0)
+	builder.PrependInt64Slot(8, challengeLifetime, 0)
 }
 func FirewallAddChallengeDifficulty(builder *flatbuffers.Builder, challengeDifficulty byte) {
-	builder.PrependByteSlot(10, challengeDifficulty, 0)
+	builder.PrependByteSlot(9, challengeDifficulty, 0)
 }
 func FirewallEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

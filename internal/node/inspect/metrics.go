@@ -38,7 +38,26 @@ var workerEvents = [board.WorkerEvents]struct {
 	board.CacheFills:          {"cache_fills_total", "Responses and chunks that the cache has set out to store.", []string{"result", "stored"}},
 	board.CacheFailedFills:    {"cache_fills_total", "Responses and chunks that the cache has set out to store.", []string{"result", "failed"}},
 	board.CompressedResponses: {"compressed_responses_total", "Responses that the edge has sent compressed.", nil},
+	board.WAFPassed:           {"waf_requests_total", wafHelp, []string{"result", "passed"}},
+	board.WAFAllowed:          {"waf_requests_total", wafHelp, []string{"result", "allowed"}},
+	board.WAFLogged:           {"waf_requests_total", wafHelp, []string{"result", "logged"}},
+	board.WAFDetected:         {"waf_requests_total", wafHelp, []string{"result", "detected"}},
+	board.WAFBlocked:          {"waf_requests_total", wafHelp, []string{"result", "blocked"}},
+	board.WAFRedirected:       {"waf_requests_total", wafHelp, []string{"result", "redirected"}},
+	board.WAFChallenged:       {"waf_requests_total", wafHelp, []string{"result", "challenged"}},
+	board.WAFErrorsRefused:    {"waf_requests_total", wafHelp, []string{"result", "error_refused"}},
+	board.WAFErrorsAllowed:    {"waf_requests_total", wafHelp, []string{"result", "error_allowed"}},
+	board.WAFCustomHits:       {"waf_hits_total", wafHitHelp, []string{"kind", "custom"}},
+	board.WAFRateHits:         {"waf_hits_total", wafHitHelp, []string{"kind", "rate"}},
+	board.WAFBotHits:          {"waf_hits_total", wafHitHelp, []string{"kind", "bot"}},
+	board.WAFReputationHits:   {"waf_hits_total", wafHitHelp, []string{"kind", "reputation"}},
+	board.WAFManagedHits:      {"waf_hits_total", wafHitHelp, []string{"kind", "managed"}},
 }
+
+const (
+	wafHelp    = "Requests on routes with a firewall."
+	wafHitHelp = "Requests that a firewall has stopped, or in detect mode would have, by the kind of rule."
+)
 
 var ingressEvents = [board.IngressEvents]string{
 	board.HandedOff: "handed_off", board.TakenBack: "taken_back", board.Returned: "returned",

@@ -37,7 +37,6 @@ func Run(ctx context.Context, child *node.Child) error {
 	slog.SetDefault(child.Logger)
 	self := child.Board.Seats[child.Index]
 	trail, log := self.Crumbs.NewTrail(), child.OpenAccessLog()
-	defer log.Close()
 	errorLog := self.Errors.NewLog()
 	server := edge.NewServer(edge.Options{
 		Directory:      newDirectory(child, trail, errorLog),
@@ -56,6 +55,7 @@ func Run(ctx context.Context, child *node.Child) error {
 		HTTPPort:       child.HTTP.Bound.Port(),
 		HTTPSPort:      child.HTTPS.Bound.Port(),
 	})
+	defer server.CloseLogs()
 	server.Examiner = examine.New(self)
 	startHeart(child, self, server)
 	self.SetState(board.Running)
