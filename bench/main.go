@@ -61,6 +61,7 @@ type options struct {
 	wafOptions
 	bodiesOptions
 	protectedOptions
+	dataOptions
 }
 
 var (
