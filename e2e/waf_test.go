@@ -112,7 +112,7 @@ func TestFirewall(t *testing.T) {
 				t.Errorf("%s: the header is %v", c.target, r.Header)
 			}
 		}
-		if metrics := e.scrape(); metrics[`bulkhead_waf_requests_total{result="blocked"}`] != 8 || metrics[`bulkhead_waf_hits_total{kind="managed"}`] != 3 {
+		if metrics := e.scrape(); metrics[`bulkhead_waf_requests_total{result=blocked}`] != 8 || metrics[`bulkhead_waf_hits_total{kind=managed}`] != 3 {
 			t.Errorf("the metrics are %v", metrics)
 		}
 	})
@@ -180,7 +180,7 @@ func TestAFailingFirewallFollowsOnError(t *testing.T) {
 	testkit.Eventually(t, "it is no secret", func() bool {
 		incidents, _ := e.cli("incidents")
 		return strings.Contains(incidents, "ajar") && strings.Contains(e.Output.String(), `"waf":"error_allowed"`) &&
-			e.scrape()[`bulkhead_waf_requests_total{result="error_allowed"}`] > 0
+			e.scrape()[`bulkhead_waf_requests_total{result=error_allowed}`] > 0
 	})
 	testkit.Eventually(t, "the firewall is back", func() bool { return status("ajar.test/"+injection) == 403 })
 }
