@@ -82,16 +82,20 @@ type recipe struct {
 func (r recipe) String() string {
 	shape := "long values"
 	if r.length > 0 {
-		shape = fmt.Sprintf("values of %d bytes", r.length)
+		shape = fmt.Sprintf("values of %d bytes or more", r.length)
 	}
 	return r.format.name + ", " + shape
 }
 
+// mostValues keeps a large body within the limit on fields, past which it would be refused cheaply.
+const mostValues = 16_000
+
 func (r recipe) fill(size int) payload {
 	random, text := rand.New(rand.NewPCG(1, 1)), []byte(r.format.opening)
+	length := max(cmp.Or(r.length, size/4), size/mostValues)
 	for i := 0; ; i++ {
 		var value strings.Builder
-		for value.Len() < cmp.Or(r.length, size/4) {
+		for value.Len() < length {
 			value.WriteString(r.words[random.IntN(len(r.words))])
 		}
 		name, room := "f"+strconv.Itoa(i), size-len(text)-len(r.format.closing)
@@ -110,7 +114,7 @@ func (r recipe) fill(size int) payload {
 }
 
 // searchSize is small enough that no candidate is stopped by the budget, which would hide its cost.
-const searchSize = 8 << 10
+const searchSize = 32 << 10
 
 // searchBodies climbs to the costliest words, and returns the costliest shape of them in each format.
 func (l *lab) searchBodies(cost func(payload) (time.Duration, error)) (found []recipe, err error) {
@@ -147,6 +151,7 @@ func (l *lab) searchBodies(cost func(payload) (time.Duration, error)) (found []r
 		most = 0
 		for _, length := range []int{0, 12, 64, 1000} {
 			try(recipe{format, words, length})
+			try(recipe{format, hostileWords, length})
 		}
 		found = append(found, best)
 	}
