@@ -126,4 +126,19 @@ func TestBodiesUnderManagedRules(t *testing.T) {
 			_, _ = feed.Close(), response.Body.Close()
 		}
 	})
+	t.Run("a body follows a tenant that moves", func(t *testing.T) {
+		text := upload("hello")
+		conn := rawDialTLS(t, e.HTTPS, e.tlsConfig("start.test"))
+		conn.send(fmt.Sprintf("POST / HTTP/1.1\r\nHost: start.test\r\nContent-Type: %s\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", asParts, len(text)))
+		holds(t, conn.head(), " 100 ")
+		idle := rawDialTLS(t, e.HTTPS, e.tlsConfig("start.test"))
+		if output, status := e.cli("quarantine", "start"); status != 0 {
+			t.Fatal(output)
+		}
+		testkit.Eventually(t, "the worker to give the tenant up", func() bool { return idle.ask("start.test", "/").Close })
+		conn.send(text)
+		r := conn.reply()
+		checkSame(t, "what the origin got", r.Text, digest(text, ""))
+		checkSame(t, "told to move", r.Close, true)
+	})
 }

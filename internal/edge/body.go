@@ -1,10 +1,13 @@
 package edge
 
 import (
+	"time"
+
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/ahead"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
+	"github.com/bulkhead/bulkhead/internal/edge/share"
 	"github.com/bulkhead/bulkhead/internal/match"
 )
 
@@ -39,6 +42,7 @@ func (c *call) readBody(limit int) ([]byte, *message.Failure) {
 			limit = int(min(int64(limit)-1, most)) + 1
 		}
 		fill := body.Fill
+		body.Pause = c.pauseReading
 		if c.streams() {
 			fill = body.FillMessage
 		}
@@ -54,6 +58,17 @@ func (c *call) readBody(limit int) ([]byte, *message.Failure) {
 	c.ahead = body.Start()
 	c.subject().SetBody(c.ahead)
 	return c.ahead, nil
+}
+
+// strideCost is about what it takes to read an ahead.Stride into fresh memory.
+const strideCost = 250 * time.Microsecond
+
+// pauseReading pays for a stride with a turn, so that many quick uploads take turns too.
+func (c *call) pauseReading() {
+	if account := c.charge.Account(); account != nil {
+		turn, _ := account.Take(share.Sequel) // which is never shed
+		turn.EndAfter(strideCost)
+	}
 }
 
 // streams reports whether the request is a gRPC call, whose body may not end before it is answered.

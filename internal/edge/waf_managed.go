@@ -27,8 +27,8 @@ type inspecting struct {
 	inspector share.Turn
 	turnBegan board.Time
 	turns     int
-	// deserted says that the client left during the inspection.
-	deserted bool
+	// abandoned is why the inspection was given up.
+	abandoned *message.Failure
 	// inspectionMemory is what has been charged for it.
 	inspectionMemory int
 }
@@ -68,8 +68,10 @@ func (c *call) inspect(tuning *managed.Tuning) (*message.Failure, error) {
 		}
 		c.turnBegan, c.inspectee.Pause, c.inspection.Hold = board.Now(), c.pauseInspection, c.holdForInspection
 		defer func() { c.endInspectionTurn(); c.inspectee.Pause = nil }()
-		if (c.inspector.Waited > 0 || c.inspectee.Body != nil) && c.clientLeft() {
-			return errLeftWaiting, nil
+		if c.inspector.Waited > 0 || c.inspectee.Body != nil {
+			if failure := c.reconsider(); failure != nil {
+				return failure, nil
+			}
 		}
 	}
 	c.crumb.Enter(board.Routing)
@@ -77,8 +79,8 @@ func (c *call) inspect(tuning *managed.Tuning) (*message.Failure, error) {
 	if c.inspection.Release() && c.inspectionMemory > 0 {
 		c.holdForInspection(-c.inspectionMemory)
 	}
-	if c.deserted {
-		return errLeftWaiting, nil
+	if c.abandoned != nil {
+		return c.abandoned, nil
 	}
 	return nil, err
 }
@@ -153,9 +155,10 @@ func (c *call) pauseInspection() {
 		c.inspector, _ = account.Take(share.Sequel) // which is never shed
 	}
 	c.crumb.Enter(board.Routing)
-	if c.turnBegan = board.Now(); c.turns%urgentTurns == 0 && c.clientLeft() {
-		c.deserted = true
-		c.inspection.Abandon()
+	if c.turnBegan = board.Now(); c.turns%urgentTurns == 0 && c.abandoned == nil {
+		if c.abandoned = c.reconsider(); c.abandoned != nil {
+			c.inspection.Abandon()
+		}
 	}
 }
 
@@ -164,11 +167,20 @@ func (c *call) endInspectionTurn() {
 	c.inspector.End()
 }
 
-func (c *call) clientLeft() bool {
+// reconsider stops work whose client has left. Work whose tenant has moved follows it, with
+// what has been read, or a queue of costly bodies would load this worker for seconds more.
+func (c *call) reconsider() *message.Failure {
 	var left departure
 	c.client.Watch(&left)
 	c.client.Watch(nil)
-	return left.certain || left.likely && time.Since(c.start) > halfClosedWait || c.entry.Account() == nil
+	if left.certain || left.likely && time.Since(c.start) > halfClosedWait || c.entry.Account() == nil {
+		return errLeftWaiting
+	}
+	failure := c.screen()
+	if failure == errUnseated && c.previewed {
+		c.request.Body, c.request.ExpectsContinue = &c.preview, false
+	}
+	return failure
 }
 
 func (c *call) holdForInspection(bytes int) {

@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -35,6 +36,8 @@ var (
 // All reading ahead comes before the first Next.
 type Body struct {
 	message.RequestBody
+	// Pause, unless nil, is called for each Stride that is read or copied, to let others run.
+	Pause  func()
 	length int64
 	// start and then over come before the rest. over is still in the client's own buffer.
 	start, over []byte
@@ -83,6 +86,7 @@ func (b *Body) Fill(limit int, hold func(bytes int) bool) *message.Failure {
 			if due += Stride; !deadline.Stop() {
 				break
 			}
+			b.pause()
 			deadline.Reset(Timeout)
 		}
 	}
@@ -136,8 +140,20 @@ func (b *Body) grow(more, limit int, hold func(bytes int) bool) bool {
 		return false
 	}
 	meter.Hold(size - b.metered)
-	b.start, b.metered = append(make([]byte, 0, size), b.start...), size
+	larger := make([]byte, 0, size)
+	for piece := range slices.Chunk(b.start, Stride) {
+		if larger = append(larger, piece...); len(piece) == Stride {
+			b.pause()
+		}
+	}
+	b.start, b.metered = larger, size
 	return true
+}
+
+func (b *Body) pause() {
+	if b.Pause != nil {
+		b.Pause()
+	}
 }
 
 // Whole implements message.RequestBody.
