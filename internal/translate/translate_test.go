@@ -75,7 +75,8 @@ func outcome(t *testing.T, file *tenant.File) (text string) {
 		} else if problems == nil {
 			out := load(t, d, nil)
 			text += fmt.Sprintf("%s, version %d\n", out.Name, out.Version) +
-				lines("domain", out.Domains) + lines("pattern", out.Patterns) + lines("route", out.Routes) + lines("group", out.Groups)
+				lines("domain", out.Domains) + lines("pattern", out.Patterns) + lines("route", out.Routes) + lines("group", out.Groups) +
+				lines("firewall", out.Firewalls) + lines("firewall list", out.FirewallLists)
 		}
 	}
 	return text
