@@ -27,7 +27,7 @@ func (p *program) explain(at int, err error, origins map[int]statement) error {
 		}
 		return s.fail("id %d is taken by a built-in rule; use one below 100000, and SecRuleRemoveById to drop the other", id)
 	}
-	if strings.Contains(message, "error parsing regexp") {
+	if strings.Contains(message, "error parsing regexp: invalid") {
 		return s.fail("%.200s; patterns are RE2, which has no lookaround or backreferences", message)
 	}
 	return s.fail("%.200s", message)
