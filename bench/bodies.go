@@ -27,8 +27,8 @@ type bodiesOptions struct {
 }
 
 const (
-	usualLimit   = 128 << 10
-	bodySenders  = 32
+	usualLimit  = 128 << 10
+	bodySenders = 32
 )
 
 // inspectors are tenants' managed rules, by their names.

@@ -87,12 +87,15 @@ func (r recipe) String() string {
 	return r.format.name + ", " + shape
 }
 
-// mostValues keeps a large body within the limit on fields, past which it would be refused cheaply.
-const mostValues = 16_000
+// These keep a large body within the limit on fields, past which it would be refused cheaply.
+const mostValues, mostParts = 64_000, 4000
 
 func (r recipe) fill(size int) payload {
 	random, text := rand.New(rand.NewPCG(1, 1)), []byte(r.format.opening)
 	length := max(cmp.Or(r.length, size/4), size/mostValues)
+	if r.format.contentType == partsType {
+		length = max(length, size/mostParts)
+	}
 	for i := 0; ; i++ {
 		var value strings.Builder
 		for value.Len() < length {

@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	// Timeout is how long a client has for each Stride of what is read ahead.
+	// Timeout is how long a client has for each Stride.
 	Timeout = 30 * time.Second
-	Stride  = 128 << 10
+	// Stride is the step in which a long body is read ahead.
+	Stride = 128 << 10
 
 	firstSize = 4 << 10
 )

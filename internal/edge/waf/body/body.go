@@ -19,9 +19,9 @@ const (
 	// MaxHeadLines bounds the lines of a part's header.
 	MaxHeadLines = 16
 	// NameRoom is the length that JSON's paths may have, on average over the fields allowed.
-	NameRoom = 128
+	NameRoom = 64
 	// PartWeight is how many fields a part counts as.
-	PartWeight = 4
+	PartWeight = 16
 )
 
 // The ways in which a body is refused. The fields before the fault have been given.

@@ -31,7 +31,7 @@ const (
 
 const (
 	// A body may have a field for each bytesPerField of the limit, within these bounds.
-	bytesPerField, minFields, maxFields = 16, 8192, 65536
+	bytesPerField, minFields, maxFields = 4, 8192, 65536
 	// maxSalvage bounds the malformed JSON that Coraza is asked to make sense of.
 	maxSalvage = 32 << 10
 	// fieldSize is what Coraza holds for a field, besides its text.
@@ -134,7 +134,7 @@ func (i *Inspection) parse(p *body.Parser) (err error) {
 		if err = p.Parts(parameters["boundary"]); p.Cut {
 			assign(v.InboundDataError(), "1")
 		}
-		i.hold(fieldSize * (room - p.Room))
+		i.hold(4 * fieldSize * (room - p.Room) / body.PartWeight)
 		err = cmp.Or(err, i.delegate("multipart", p))
 	default:
 		err = errors.New("invalid body processor")

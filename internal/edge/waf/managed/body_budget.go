@@ -76,7 +76,7 @@ func (i *Inspection) spend(cost int) bool {
 	return !i.stopped
 }
 
-// Abandon, from within Pause, has the inspection end soon. Its Verdict then means nothing.
+// Abandon is called from within Pause, and has the inspection end soon. Its Verdict then means nothing.
 func (i *Inspection) Abandon() { i.stopped = true }
 
 // Release follows Request. Unless Response is going to need it, it lets go of all but the
