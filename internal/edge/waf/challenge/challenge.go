@@ -7,6 +7,7 @@ package challenge
 import (
 	"bytes"
 	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
 	_ "embed" // the script
 	"encoding/base64"
@@ -44,12 +45,15 @@ var Policy = func() []byte {
 
 // Terms are a firewall's.
 type Terms struct {
-	// Secret is the tenant's.
+	// Secret is the tenant's. With none, a pass holds only in the process that gave it.
 	Secret   []byte
 	Lifetime time.Duration
 	// Difficulty is the number of zero bits, up to 32.
 	Difficulty int
 }
+
+// ownSecret stands in for an empty secret, with which anyone could make puzzles.
+var ownSecret = []byte(rand.Text())
 
 // Client is whom a pass is for.
 type Client struct {
@@ -62,7 +66,11 @@ func (t *Terms) puzzle(c *Client, issued int64) []byte {
 	address := c.Address.Unmap()
 	network, _ := address.Prefix(min(address.BitLen(), 64))
 	puzzle := binary.BigEndian.AppendUint64(make([]byte, 0, timeSize+sha256.Size), uint64(issued))
-	mac := hmac.New(sha256.New, t.Secret)
+	secret := t.Secret
+	if len(secret) == 0 {
+		secret = ownSecret
+	}
+	mac := hmac.New(sha256.New, secret)
 	_, _ = fmt.Fprintf(mac, "challenge %d %s %s %s", issued, network, c.Host, c.UserAgent)
 	return mac.Sum(puzzle)[:puzzleSize]
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 	"math/bits"
 	"net/netip"
 	"testing"
@@ -55,6 +56,17 @@ func TestAPassIsForOneClientAndAWhile(t *testing.T) {
 		r := trial{terms, client, pass, issued}
 		if c.change(&r); r.Passed(&r.Client, []byte(r.cookies), r.now) != c.passes {
 			t.Errorf("%s: passing is %t", what, !c.passes)
+		}
+	}
+}
+
+func TestAnEmptySecretIsNotTheKey(t *testing.T) {
+	// HMAC pads its key with zeros, so the forger's is the empty one.
+	bare, forger := Terms{Lifetime: time.Hour}, Terms{Secret: []byte{0}}
+	for maker, passes := range map[*Terms]bool{&bare: true, &forger: false} {
+		pass := fmt.Appendf(nil, "%s=%x00000000", Cookie, maker.puzzle(&client, issued.Unix()))
+		if bare.Passed(&client, pass, issued) != passes {
+			t.Errorf("a pass made with the secret %v: passing is %t", maker.Secret, !passes)
 		}
 	}
 }
