@@ -21,9 +21,9 @@ type Rates struct {
 type rateIndex struct {
 	// secret decides which keys meet in a bucket. The first process to need it draws it.
 	secret atomic.Uint64
-	// Grouped counts the requests whose key had no room of its own, and Uncounted
+	// Grouped counts the requests whose key had no room of its own, and Unplaced
 	// those whose group had none either.
-	Grouped, Uncounted atomic.Uint64
+	Grouped, Unplaced atomic.Uint64
 	// Heard counts the requests that other nodes have told of, and Told those told to them.
 	Heard, Told atomic.Uint64
 	// due has a bit for each bucket that has something to tell, unless anyDue is false.
@@ -49,6 +49,11 @@ func NewRateTable(size int) *RateTable {
 func newRateTable(index *rateIndex, buckets []rateBucket) *RateTable {
 	index.secret.CompareAndSwap(0, rand.Uint64()|1)
 	return &RateTable{index, buckets}
+}
+
+// Size returns the bytes that it takes.
+func (t *RateTable) Size() int {
+	return int(unsafe.Sizeof(rateIndex{})) + len(t.buckets)*int(unsafe.Sizeof(rateBucket{}))
 }
 
 // RateKey names a count, in the same way on every node. Its parts are hashes.
@@ -78,6 +83,10 @@ func (t *RateTable) locate(hash uint64) (index int, tag uint32) {
 	mixed := high ^ low
 	return int(mixed >> 32 * uint64(len(t.buckets)) >> 32), uint32(mixed) >> slotBits
 }
+
+// NoRateRoom is Count's result for a request that it could not count. A table that one rule
+// has to itself never gives it.
+const NoRateRoom time.Duration = -1
 
 // Count counts a request, unless its key has had limit of them in a window that began
 // with the first and lasts for per. Then it returns the rest of the window.
@@ -115,8 +124,8 @@ func (t *RateTable) countInGroup(index int, owner RateOwner, limit uint32, per t
 		count, head = t.buckets[index].add(claim, 1, uint32(min(uint64(limit)+flood+flood/2, math.MaxUint32)), tickOf(now))
 	}
 	if head == 0 {
-		t.Uncounted.Add(1)
-		return 0
+		t.Unplaced.Add(1)
+		return NoRateRoom
 	}
 	if t.Grouped.Add(1); count == 0 {
 		return head.left(now)

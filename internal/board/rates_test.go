@@ -144,15 +144,15 @@ func TestAFloodOfKeysHarmsNoOtherCount(t *testing.T) {
 func TestRoomComesBackAndItsLackIsCounted(t *testing.T) {
 	table := seededRates(1, 1)
 	for tenant := range uint32(7) {
-		if table.Uncounted.Load() != 0 {
+		if table.Unplaced.Load() != 0 {
 			t.Fatalf("%d floods filled the table", tenant-1)
 		}
 		for client := range 40 {
 			passing(table, rateKey(tenant, 1, client), 1)
 		}
 	}
-	if got := table.Uncounted.Load(); got != 40 {
-		t.Errorf("%d requests went uncounted, want the last tenant's 40", got)
+	if got := table.Unplaced.Load(); got != 40 {
+		t.Errorf("%d requests found no room, want the last tenant's 40", got)
 	}
 	later := rateStart + Time(time.Hour)
 	if table.Count(rateKey(6, 1, 1), 1, time.Hour, later) != 0 || table.Count(rateKey(6, 1, 1), 1, time.Hour, later) == 0 {

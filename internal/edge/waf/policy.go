@@ -70,6 +70,7 @@ var kinds = [...]Kind{fb.FirewallSourceCustom: Custom, fb.FirewallSourceBot: Bot
 // fails only for what translation would have refused.
 func Load(tenant *fb.Tenant, grew func(bytes int)) ([]Policy, error) {
 	program, size := &match.Program{Tenant: tenant, Grew: grew}, 0
+	limits := &rate.Limits{Tenant: tenant, Grew: grew}
 	lists := make([][]rule, tenant.FirewallListsLength())
 	for i := range lists {
 		var list fb.FirewallList
@@ -78,7 +79,7 @@ func Load(tenant *fb.Tenant, grew func(bytes int)) ([]Policy, error) {
 		for j := range lists[i] {
 			var source fb.FirewallRule
 			list.Rules(&source, j)
-			if err := lists[i][j].load(program, &source); err != nil {
+			if err := lists[i][j].load(program, limits, &source); err != nil {
 				return nil, fmt.Errorf("firewall rule %s: %w", source.Name(), err)
 			}
 			size += int(unsafe.Sizeof(rule{})) + len(source.Name())
@@ -118,14 +119,14 @@ func Load(tenant *fb.Tenant, grew func(bytes int)) ([]Policy, error) {
 	return policies, nil
 }
 
-func (r *rule) load(program *match.Program, source *fb.FirewallRule) error {
+func (r *rule) load(program *match.Program, limits *rate.Limits, source *fb.FirewallRule) error {
 	var errs [3]error
 	r.name, r.kind, r.Action, r.Status = string(source.Name()), kinds[source.Source()], source.Action(), int(source.Status())
 	r.test, errs[0] = program.Add(source.WhenLength(), source.When)
 	r.Redirect, errs[1] = rules.NewRedirect(source.Redirect(nil))
 	if limit := source.Rate(nil); limit != nil {
 		r.kind = Rate
-		r.limit, errs[2] = rate.NewLimit(program.Tenant, source.Name(), limit)
+		r.limit, errs[2] = limits.New(source.Name(), limit)
 	}
 	return errors.Join(errs[:]...)
 }

@@ -154,7 +154,7 @@ func (c collection) rates() {
 	const overflow, shared = "Requests for whose key a rate limit had no room.", "Requests under rate limits that the site's nodes have told each other of."
 	rates := &c.board.Rates
 	c.emit(prometheus.CounterValue, "rate_overflow_total", overflow, float64(rates.Grouped.Load()), "result", "grouped")
-	c.emit(prometheus.CounterValue, "rate_overflow_total", overflow, float64(rates.Uncounted.Load()), "result", "uncounted")
+	c.emit(prometheus.CounterValue, "rate_overflow_total", overflow, float64(rates.Unplaced.Load()), "result", "worker")
 	c.emit(prometheus.CounterValue, "rate_shared_total", shared, float64(rates.Heard.Load()), "direction", "in")
 	c.emit(prometheus.CounterValue, "rate_shared_total", shared, float64(rates.Told.Load()), "direction", "out")
 }

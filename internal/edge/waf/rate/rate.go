@@ -2,7 +2,8 @@
 //
 // A count is shared by all of a node's processes, and is named by a hash that is the same
 // on every node, so nothing that a client sent is kept. A request cannot escape a limit by
-// leaving out or repeating what it is counted by. Counting does not allocate.
+// leaving out or repeating what it is counted by, and however full other rules make the
+// node's table, a rule still counts in memory of its own. Only making that allocates.
 package rate
 
 import (
@@ -21,11 +22,20 @@ import (
 	"github.com/bulkhead/bulkhead/internal/match"
 )
 
-// privateSize is the KiB of a table that is not on a board.
-const privateSize = 16
+// These are in KiB.
+const (
+	// privateSize is that of a table that is not on a board.
+	privateSize = 16
+	// A tenant's rules divide reserveSize among them, but each gets leastReserve.
+	reserveSize, leastReserve = 256, 2
+)
 
 // Counter is one process's handle on the node's counts.
-type Counter struct{ table func() *board.RateTable }
+type Counter struct {
+	table func() *board.RateTable
+	// serves says that the counts are of clients' requests, so none may be dropped.
+	serves bool
+}
 
 // Open returns the counter of a board. With a nil one, as in a taster, counts are the process's own.
 func Open(b *board.Board) *Counter {
@@ -34,7 +44,21 @@ func Open(b *board.Board) *Counter {
 			return board.NewRateTable(privateSize)
 		}
 		return b.Rates.Table()
-	})}
+	}), b != nil}
+}
+
+// Limits makes one tenant's limits. All are made before any is counted.
+type Limits struct {
+	Tenant *fb.Tenant
+	// Grew is told the bytes that they come to hold.
+	Grew  func(bytes int)
+	count int
+}
+
+func (all *Limits) newReserve() *board.RateTable {
+	table := board.NewRateTable(max(reserveSize/all.count, leastReserve))
+	all.Grew(table.Size())
+	return table
 }
 
 // Limit is one rule's rate. It is safe for concurrent use.
@@ -45,6 +69,8 @@ type Limit struct {
 	owner    board.RateOwner
 	// seed stands for the tenant, its secret, the rule and all of the above.
 	seed [16]byte
+	// reserve has the keys for which the node's table has no room.
+	reserve func() *board.RateTable
 }
 
 // key is one of the things that requests are counted by.
@@ -53,10 +79,11 @@ type key struct {
 	name string
 }
 
-// NewLimit returns the limit of a tenant's rule. Its counts outlast a change of the tenant
+// New returns the limit of a rule. Its counts outlast a change of the tenant
 // that leaves the rule's name and rate alone.
-func NewLimit(tenant *fb.Tenant, rule []byte, source *fb.Rate) (*Limit, error) {
-	l := &Limit{requests: source.Limit(), per: time.Duration(source.Per())}
+func (all *Limits) New(rule []byte, source *fb.Rate) (*Limit, error) {
+	all.count++
+	tenant, l := all.Tenant, &Limit{requests: source.Limit(), per: time.Duration(source.Per()), reserve: sync.OnceValue(all.newReserve)}
 	if l.per < time.Second || l.per > board.MaxRateWindow {
 		return nil, errors.New("a rate's window is out of range")
 	}
@@ -93,7 +120,12 @@ func (l *Limit) String() string {
 // Count counts a request. If it is over the limit, it returns how long that will last; else zero.
 // now is the present, not the request's start: a slow client would be counted in the past.
 func (c *Counter) Count(l *Limit, s *match.Subject, now time.Time) time.Duration {
-	return c.table().Count(board.RateKey{Owner: l.owner, Hash: l.hash(s)}, l.requests, l.per, board.At(now))
+	key := board.RateKey{Owner: l.owner, Hash: l.hash(s)}
+	wait := c.table().Count(key, l.requests, l.per, board.At(now))
+	if wait == board.NoRateRoom && c.serves {
+		wait = l.reserve().Count(key, l.requests, l.per, board.At(now))
+	}
+	return max(wait, 0)
 }
 
 // Each value in what is hashed follows its length, or one of these.

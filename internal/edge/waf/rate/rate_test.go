@@ -2,6 +2,7 @@ package rate
 
 import (
 	"encoding/binary"
+	"fmt"
 	"net/netip"
 	"strings"
 	"testing"
@@ -22,7 +23,8 @@ func packed(pack func(*flatbuffers.Builder) flatbuffers.UOffsetT) []byte {
 }
 
 func newLimit(tenant fb.TenantT, rule string, source fb.RateT) (*Limit, error) {
-	return NewLimit(fb.GetRootAsTenant(packed(tenant.Pack), 0), []byte(rule), fb.GetRootAsRate(packed(source.Pack), 0))
+	all := &Limits{Tenant: fb.GetRootAsTenant(packed(tenant.Pack), 0), Grew: func(int) {}}
+	return all.New([]byte(rule), fb.GetRootAsRate(packed(source.Pack), 0))
 }
 
 // once returns a limit of one request a minute.
@@ -119,6 +121,46 @@ func TestWhichLimitsShareCounts(t *testing.T) {
 		if wait := Open(b).Count(l, request("192.0.2.1 /"), time.Now()); (wait > 0) != c.share {
 			t.Errorf("case %d waits %v", i, wait)
 		}
+	}
+}
+
+func TestARuleCountsInATableThatOthersHaveFilled(t *testing.T) {
+	table, now := board.NewRateTable(1), time.Now()
+	for i := range uint32(1000) {
+		table.Count(board.RateKey{Owner: board.NewRateOwner(i, 0), Hash: uint64(i)}, 1, time.Hour, board.At(now))
+	}
+	// With the full table's windows as long as the rules', no room comes back.
+	counter, charged := &Counter{func() *board.RateTable { return table }, true}, 0
+	all := &Limits{Tenant: fb.GetRootAsTenant(packed(new(fb.TenantT).Pack), 0), Grew: func(bytes int) { charged += bytes }}
+	source := fb.GetRootAsRate(packed((&fb.RateT{Limit: 3, Per: int64(time.Hour), By: []*fb.RateKeyT{by(match.Path, "")}}).Pack), 0)
+	limits := make([]*Limit, 200)
+	for i := range limits {
+		var err error
+		limits[i], err = all.New(fmt.Append(nil, i), source)
+		testkit.Check(t, err)
+	}
+	passing := func(l *Limit, client, requests int) (passed int) {
+		s := request(fmt.Sprint("192.0.2.1 /", client))
+		for range requests {
+			if counter.Count(l, s, now) == 0 {
+				passed++
+			}
+		}
+		return passed
+	}
+	for i, l := range limits {
+		if a, b := passing(l, 0, 5), passing(l, 1, 5); a != 3 || b != 3 {
+			t.Fatalf("rule %d let %d and %d requests through, want 3 each", i, a, b)
+		}
+	}
+	for client := range 500 {
+		passing(limits[0], 2+client, 1)
+	}
+	if spent, newcomer := passing(limits[0], 0, 5), passing(limits[0], -1, 2000); spent != 0 || newcomer > 1000 {
+		t.Errorf("after the rule's own flood, %d requests of a spent key passed, and %d of a busy newcomer", spent, newcomer)
+	}
+	if least := len(limits) * leastReserve << 10; charged < least || charged > 2*least {
+		t.Errorf("the tenant was charged %d bytes for reserves of %d", charged, least)
 	}
 }
 
