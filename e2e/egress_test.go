@@ -56,6 +56,9 @@ func (g *gatekeeper) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Edge-Id", r.Header.Get("X-Edge-Id"))
 	w.Header().Set("Cache-Control", "no-cache")
 	w.Header().Set("ETag", `"1"`)
+	if r.URL.Path == "/guarded" {
+		w.WriteHeader(http.StatusForbidden)
+	}
 }
 
 // saw reports whether a path's requests have had exactly these ids.
@@ -78,12 +81,15 @@ func TestEgress(t *testing.T) {
 		return fmt.Sprintf("---\n{name: %[1]s, domains: %[1]s.test, origin_groups: {web: {origins: 'http://app.origin.test:%s', probe: {path: %s, interval: 100ms}}}, egress: {%s}}\n",
 			name, port, probe, egress)
 	}
+	sharer := func(name string) string {
+		return groupTenant(name, "origins: ['http://a.origin.test:%s', 'http://b.origin.test:%[1]s'], probe: {path: /guarded, interval: 1h}", port)
+	}
 	e := newEdge(t, "--workers", "1", "--shard-size", "1", "--resolver", serveOriginNames(t, &last), "--trusted-proxies", "127.0.0.1")
 	e.Env = []string{"BULKHEAD_EGRESS_IP=127.0.0.8/31, 127.0.0.12"}
 	e.write("tenants.yaml", groupTenant("grpc", "origins: 'h2c://127.0.0.1:%s'", port)+named("cached", "routes: {cache: true}")+
 		named("ruled", `routes: {rule_sets: pose}, rule_sets: {pose: {then: [{request_header: {set: x_edge_id, value: forged}},
 			{request_header: {append: X-Edge-Id, value: forged}}, {response_header: {set: X-Leak, value: "{http_req_header_X-Edge-Id}{http_resp_header_X-Edge-Id}"}}]}}`)+
-		probed("one", "/up", "id_version: 1")+probed("two", "/up", "id_version: 1")+probed("barred", "/barred", "deny: 127.0.0.0/8"))
+		sharer("left")+sharer("right")+probed("one", "/up", "id_version: 1")+probed("two", "/up", "id_version: 1")+probed("barred", "/barred", "deny: 127.0.0.0/8"))
 	e.start()
 	e.apply(named("shop", ""))
 	operator := accessHolder{e, operatorToken}
@@ -118,6 +124,13 @@ func TestEgress(t *testing.T) {
 		return origin.saw("/up", one, two) && strings.Contains(e.Output.String(), "refused by 127.0.0.0/8 in egress.deny")
 	})
 	checkSame(t, "the barred tenant's origin is left alone", origin.saw("/barred"), true)
+
+	left, right := idOf("left"), idOf("right")
+	testkit.Eventually(t, "tenants whose shared probe is turned away have their own", func() bool {
+		carries("left.test", "/left", left)
+		carries("right.test", "/right", right)
+		return origin.saw("/guarded", left, right)
+	})
 
 	// Only the owner learns it, and can change it.
 	owner := operator.create("--tenant", "shop")

@@ -2,6 +2,7 @@ package board
 
 import (
 	"iter"
+	"math"
 	"sync/atomic"
 	"time"
 )
@@ -146,7 +147,15 @@ type Health struct {
 	Failures uint32
 	// Latency is smoothed over the probes that passed, and zero before the first.
 	Latency time.Duration
+	// Forbidden says that the origin has turned a probe away, and passed none since.
+	Forbidden bool
 }
+
+// forbidden stands in a slot's latency. An earlier release takes it for a very slow origin.
+const forbidden = math.MaxUint32
+
+// Forbid notes that the origin has turned the probe away. Only the agent calls it.
+func (p Probe) Forbid() { p.slot.latency.Store(forbidden) }
 
 // Record adds one result. Only the agent calls it.
 func (p Probe) Record(passed bool, took time.Duration, began Time) {
@@ -170,5 +179,9 @@ func (p Probe) Health(now Time) Health {
 	if !p.Valid() || now.Sub(Time(p.slot.probed.Load())) > 2*p.Interval()+30*time.Second {
 		return Health{}
 	}
-	return Health{Failures: p.slot.failures.Load(), Latency: time.Duration(p.slot.latency.Load()) * time.Microsecond}
+	failures, latency := p.slot.failures.Load(), p.slot.latency.Load()
+	if latency == forbidden {
+		return Health{Failures: failures, Forbidden: true}
+	}
+	return Health{Failures: failures, Latency: time.Duration(latency) * time.Microsecond}
 }

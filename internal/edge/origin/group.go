@@ -52,11 +52,13 @@ type member struct {
 	priority   int
 	weight     int
 	token      string // the affinity cookie's value
-	probeKey   uint64
+	// probeKey may be other tenants' too, and ownKey is not.
+	probeKey, ownKey uint64
 
 	// The rest is guarded by the group's lock.
 	credit       int // of smooth weighted round robin
 	probe        board.Probe
+	alone        bool // has left probeKey for ownKey
 	failures     int
 	ejection     time.Duration
 	ejectedUntil board.Time
@@ -90,7 +92,7 @@ func (n *Network) NewGroup(tenant string, policy egress.Policy, config *fb.Group
 			priority: int(origin.Priority()), weight: int(origin.Weight()),
 		}
 		if g.probe != nil {
-			m.probeKey = g.probe.key(m, policy)
+			m.probeKey, m.ownKey = g.probe.keys(m, policy)
 		}
 		g.members = append(g.members, m)
 	}
@@ -122,6 +124,11 @@ func (g *Group) pick(at time.Time, sticky *member, tried []*member) *member {
 	priority, fastest := math.MaxInt, time.Duration(math.MaxInt64)
 	for _, m := range g.members {
 		health := m.probe.Health(now)
+		if health.Forbidden && m.probe.Key != m.ownKey { // perhaps for another tenant's id
+			m.alone = true
+			g.wantProbe(m, now)
+			health = m.probe.Health(now)
+		}
 		m.latency = health.Latency
 		m.eligible = now >= m.ejectedUntil && g.probe.healthy(health) && !slices.Contains(tried, m)
 		if m.eligible && m == sticky {
@@ -167,8 +174,16 @@ func (g *Group) renewProbes(now board.Time) {
 	}
 	g.renewed = now
 	for _, m := range g.members {
-		m.probe = g.network.Probes.Want(m.probeKey, &g.tenant, g.probe.interval, now)
+		g.wantProbe(m, now)
 	}
+}
+
+func (g *Group) wantProbe(m *member, now board.Time) {
+	key := m.probeKey
+	if m.alone {
+		key = m.ownKey
+	}
+	m.probe = g.network.Probes.Want(key, &g.tenant, g.probe.interval, now)
 }
 
 // healthy reports whether enough of the last samples passed. Those not yet taken

@@ -141,3 +141,19 @@ func TestWhatASharedCacheMightKeep(t *testing.T) {
 		}
 	}
 }
+
+func TestASharedProbeThatIsTurnedAwayIsLeftForOnesOwn(t *testing.T) {
+	a, b := &member{priority: 1, weight: 1, ownKey: 11}, &member{priority: 2, weight: 1, ownKey: 12}
+	g := groupOf(new(board.Probes), a, b)
+	for _, want := range []string{"a", "b"} { // the shared probe's failures do not count, and its own do
+		probe := a.probe
+		for range 4 {
+			probe.Forbid()
+			probe.Record(false, 0, board.Now())
+		}
+		g.renewed = 0
+		if got := turns(g, 3); got[want] != 3 || a.probe.Key != a.ownKey || b.probe.Key != b.probeKey {
+			t.Errorf("got %v with the probes %d and %d, want %s", got, a.probe.Key, b.probe.Key, want)
+		}
+	}
+}

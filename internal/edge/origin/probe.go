@@ -35,15 +35,23 @@ func newProbeSpec(config *fb.Probe) *probeSpec {
 	}
 }
 
-// key is the same for all tenants whose probes the origin could not tell apart but by
-// their edge ids, unless the policy minds those.
-func (p *probeSpec) key(m *member, policy egress.Policy) uint64 {
+// keys returns the key that a member starts with, and that of a probe with its tenant's edge
+// id. Unless the policy minds ids, the first is the same for all tenants whose probes the
+// origin could tell apart by nothing else.
+func (p *probeSpec) keys(m *member, policy egress.Policy) (first, own uint64) {
+	key := func(sum identity) uint64 { return max(binary.LittleEndian.Uint64(sum[:]), 1) }
 	sum := digest(m.pool.id[:], m.hostHeader, p.method, p.path)
-	if policy.OwnProbes && policy.EdgeID != "" {
-		sum = digest(sum[:], []byte(policy.EdgeID))
+	if first, own = key(sum), key(sum); policy.EdgeID != "" {
+		own = key(digest(sum[:], []byte(policy.EdgeID)))
 	}
-	return max(binary.LittleEndian.Uint64(sum[:]), 1)
+	if policy.OwnProbes {
+		first = own
+	}
+	return first, own
 }
+
+// ErrForbidden is wrapped by the failure of a probe that may have had the wrong tenant's edge id.
+var ErrForbidden = errors.New("the origin does not admit it")
 
 // Probe is the health check of one origin.
 type Probe struct {
@@ -58,7 +66,7 @@ type Probe struct {
 // Probe returns the group's probe with this key, or nil.
 func (g *Group) Probe(key uint64) *Probe {
 	for _, m := range g.members {
-		if g.probe == nil || m.probeKey != key {
+		if g.probe == nil || m.probeKey != key && m.ownKey != key {
 			continue
 		}
 		host := m.hostHeader
@@ -110,6 +118,9 @@ func (p *Probe) readAnswer(link link) error {
 		}
 		if response.Status == 200 {
 			break
+		}
+		if response.Status == 401 || response.Status == 403 {
+			return fmt.Errorf("status %d: %w", response.Status, ErrForbidden)
 		}
 		if response.Status > 200 || interim == maxInterim {
 			return fmt.Errorf("status %d", response.Status)

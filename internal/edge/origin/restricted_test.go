@@ -23,9 +23,8 @@ func (a everyNameIs) LookupNetIP(context.Context, string, string) ([]netip.Addr,
 	return []netip.Addr{netip.Addr(a)}, nil
 }
 
-func TestARestrictedTenantGainsNothingFromOthersConnectionsAndProbes(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	defer server.Close()
+// probedGroup has one origin, by a name, at the port of a server.
+func probedGroup(t *testing.T, server *httptest.Server) *fb.Group {
 	at := netip.MustParseAddrPort(server.Listener.Addr().String())
 	img, err := image.Open(image.Encode(&fb.TenantT{Name: "a", Groups: []*fb.GroupT{{
 		Timeout: 1, ConnectTimeout: 1, Probe: &fb.ProbeT{Path: "/", Method: "GET", Interval: 1e9},
@@ -34,7 +33,14 @@ func TestARestrictedTenantGainsNothingFromOthersConnectionsAndProbes(t *testing.
 	testkit.Check(t, err)
 	var config fb.Group
 	img.Groups(&config, 0)
-	network := &Network{Resolver: everyNameIs(at.Addr()), Counters: new(board.Counters)}
+	return &config
+}
+
+func TestARestrictedTenantGainsNothingFromOthersConnectionsAndProbes(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer server.Close()
+	config := probedGroup(t, server)
+	network := &Network{Resolver: everyNameIs(netip.MustParseAddr("127.0.0.1")), Counters: new(board.Counters)}
 	granted := func(text string) egress.Policy {
 		return egress.Policy{Restricted: true, Granted: []netip.Prefix{netip.MustParsePrefix(text)}}
 	}
@@ -48,7 +54,7 @@ func TestARestrictedTenantGainsNothingFromOthersConnectionsAndProbes(t *testing.
 		{egress.Policy{Restricted: true}, egress.ErrPrivate},
 		{granted("10.0.0.0/8"), egress.ErrPrivate},
 	} {
-		group, err := network.NewGroup("a", c.policy, &config)
+		group, err := network.NewGroup("a", c.policy, config)
 		testkit.Check(t, err)
 		m := group.members[0]
 		if probes[m.probeKey] {

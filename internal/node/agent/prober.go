@@ -167,6 +167,9 @@ func (p *prober) probe(slot board.Probe, probe *origin.Probe, allowed *allowance
 		time.Sleep(time.Second)
 		return
 	}
+	if errors.Is(err, origin.ErrForbidden) { // first, so that no sharer counts the failure
+		slot.Forbid()
+	}
 	slot.Record(err == nil, board.Now().Sub(start), start)
 	switch {
 	case failedBefore == (err != nil) || !allowed.mayLog(start):
