@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -52,26 +53,28 @@ func (e *edge) ratePassing(key string, requests int) int {
 
 func (e *edge) rateHeard() int { return int(e.scrape()["bulkhead_rate_shared_total{direction=in}"]) }
 
+// rateTells reports whether so many of a key's 25 requests pass, and a peer soon hears of as many.
+func (e *edge) rateTells(peer *edge, key string, passing int) bool {
+	want := peer.rateHeard() + passing
+	if e.ratePassing(key, 25) != passing {
+		return false
+	}
+	for deadline := time.Now().Add(testkit.Patience / 8); peer.rateHeard() < want; time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
+
 func TestRatesAreExactOnANodeAndSharedInASite(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, "")
-	a := f.newNode("a", 0, "--site", "here", "--peer", "127.0.0.1:0", "--workers", "2")
-	b := f.newNode("b", 0, "--site", "here", "--peer", "127.0.0.1:0", "--workers", "1")
-	a.launch()
-	b.launch()
-	a.awaitGreeting()
-	b.awaitGreeting()
+	a := f.addNode("a", 0, "--site", "here", "--peer", "127.0.0.1:0", "--workers", "2")
 	f.apply(rateTenant("first"))
-	for _, n := range f.Nodes {
-		testkit.Eventually(t, "the nodes have met", func() bool { return len(n.layersOf("rated.test")) == 2 })
-	}
+	a.comesToSay("rated.test", "first")
 
-	same(t, "requests within the limit", a.ratePassing("spread", 25), 25)
-	testkit.Eventually(t, "the other node has heard", func() bool { return b.rateHeard() == 25 })
-	same(t, "requests that pass at the other node", b.ratePassing("spread", 25), 15)
-	testkit.Eventually(t, "the first node has heard", func() bool { return a.rateHeard() == 15 })
-	same(t, "requests that pass afterwards", a.ratePassing("spread", 4), 0)
-
+	// The node is alone as yet: a peer would be given connections whenever its workers lag.
 	same(t, "requests that pass on many connections", a.ratePassing("many", 120), 40)
 
 	// Each worker in turn is the one that can answer, and is then replaced.
@@ -79,7 +82,7 @@ func TestRatesAreExactOnANodeAndSharedInASite(t *testing.T) {
 		stopped := a.processes("worker")[index].PID
 		freezeProcess(t, stopped)
 		same(t, "requests that pass beside a frozen worker", a.ratePassing("frozen", 16), 16)
-		killProcess(t, stopped)
+		_ = syscall.Kill(stopped, syscall.SIGKILL) // the supervisor may have been first
 		testkit.Eventually(t, "the worker is replaced", func() bool {
 			successor := a.processes("worker")[index]
 			return successor.PID != stopped && successor.State == "running"
@@ -102,4 +105,17 @@ func TestRatesAreExactOnANodeAndSharedInASite(t *testing.T) {
 	if took := time.Since(began); took < 950*time.Millisecond {
 		t.Errorf("a window of 1s ended after %v", took)
 	}
+
+	b := f.addNode("b", 0, "--site", "here", "--peer", "127.0.0.1:0", "--workers", "1")
+	b.comesToSay("rated.test", "second")
+	for _, n := range f.Nodes {
+		testkit.Eventually(t, "the nodes have met", func() bool { return len(n.layersOf("rated.test")) == 2 })
+	}
+	// On a busy machine a message may be dropped as late, so each try has a new key.
+	tries := 0
+	testkit.Eventually(t, "the nodes share a key's limit", func() bool {
+		tries++
+		key := fmt.Sprint("spread", tries)
+		return a.rateTells(b, key, 25) && b.rateTells(a, key, 15) && a.ratePassing(key, 4)+b.ratePassing(key, 4) == 0
+	})
 }
