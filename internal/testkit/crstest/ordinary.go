@@ -12,8 +12,9 @@ import (
 // Host is where ordinary requests go.
 const Host = "shop.example.com"
 
-var words = strings.Fields(`blue wool jacket kitchen lamp garden chair summer linen shirt oak table small travel bag winter boots cotton towel steel
-	bottle leather belt ceramic bowl please deliver before noon thanks the parcel was late but fine and my neighbour has a key`)
+// words has none of SQL, which the rules would take some of their random orders for.
+var words = strings.Fields(`blue wool jacket kitchen lamp garden chair summer linen shirt oak shelf small travel bag winter boots cotton towel steel
+	bottle leather belt ceramic bowl please deliver around noon thanks the parcel was late but fine so my neighbour has a spare`)
 
 func phrase(random *rand.Rand, count int, between string) string {
 	picked := make([]string, count)
