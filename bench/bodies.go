@@ -39,6 +39,12 @@ var inspectors = map[string]object{
 	"largest": {"paranoia": 4, "body_limit": "8MiB"},
 }
 
+// floodTargets are those that get the costliest bodies.
+var floodTargets = [...]struct {
+	title, tenant string
+	limit         int
+}{{"128 KiB", "harsh", usualLimit}, {"8 MiB", "largest", image.MaxBodyLimit}}
+
 func inspectorDocuments(origin string) (documents []string) {
 	for name, managed := range inspectors {
 		documents = append(documents, uncertified(name).at(origin, 1).with("waf", object{"managed": managed}).String())
@@ -85,7 +91,7 @@ func (l *lab) bodies(ctx context.Context) error {
 	return l.bodyFlood(ctx, origin, worst)
 }
 
-func (l *lab) bodyCosts(ctx context.Context, s *server) (worst recipe, err error) {
+func (l *lab) bodyCosts(ctx context.Context, s *server) (worst [len(floodTargets)]recipe, err error) {
 	if err := s.apply(ctx, inspectorDocuments(s.Origin)...); err != nil {
 		return worst, err
 	}
@@ -135,11 +141,12 @@ func (l *lab) bodyCosts(ctx context.Context, s *server) (worst recipe, err error
 	measure("Endless multipart, `oversize: block`", "strict", payload{partsType, onePart("a", "b"), true}, http.StatusForbidden)
 	measure("An endless header of a part", "usual", payload{partsType, "--b\r\nA: b\r\n", true}, http.StatusForbidden)
 	measure("1 MiB, `oversize: block`", "strict", orderList(8000), http.StatusForbidden)
-	var most time.Duration
-	for _, r := range found {
-		measure("Paranoia 4, 128 KiB: "+r.String(), "harsh", r.fill(usualLimit), 0)
-		if cpu := measure("… 8 MiB of "+r.format.name, "largest", r.fill(image.MaxBodyLimit), 0); cpu > most {
-			worst, most = r, cpu
+	for i, to := range floodTargets {
+		var most time.Duration
+		for _, r := range found {
+			if cpu := measure("Paranoia 4, "+to.title+": "+r.String(), to.tenant, r.fill(to.limit), 0); cpu > most {
+				worst[i], most = r, cpu
+			}
 		}
 	}
 	if err != nil {
@@ -159,7 +166,7 @@ func (s *server) unconvicted(ctx context.Context) error {
 	return err
 }
 
-func (l *lab) bodyFlood(ctx context.Context, origin *rig.Origin, worst recipe) (err error) {
+func (l *lab) bodyFlood(ctx context.Context, origin *rig.Origin, worst [len(floodTargets)]recipe) (err error) {
 	proxyCore, loadCore, err := twoCores()
 	if err != nil {
 		return err
@@ -176,16 +183,16 @@ func (l *lab) bodyFlood(ctx context.Context, origin *rig.Origin, worst recipe) (
 		}
 		documents = append(documents, document.String())
 	}
-	columns := []string{"128 KiB", "8 MiB"}
-	results := newTable(fmt.Sprintf("%d clients send one tenant the costliest body, on an edge of one core: %s", bodySenders, worst), columns)
+	columns := []string{floodTargets[0].title, floodTargets[1].title}
+	results := newTable(fmt.Sprintf("%d clients send one tenant the costliest body, on an edge of one core", bodySenders), columns)
 	defer results.print()
-	for i, to := range []string{"harsh", "largest"} {
+	for i, to := range floodTargets {
 		// The edge keeps the core that this process has when it starts it.
 		unpin, err := pinSelf(ctx, proxyCore[len(proxyCore)-1])
 		if err != nil {
 			return err
 		}
-		s, err := l.startRun(ctx, to, origin.Address, "--workers", strconv.Itoa(rig.Workers))
+		s, err := l.startRun(ctx, to.tenant, origin.Address, "--workers", strconv.Itoa(rig.Workers))
 		if err != nil {
 			return errors.Join(err, unpin())
 		}
@@ -194,7 +201,8 @@ func (l *lab) bodyFlood(ctx context.Context, origin *rig.Origin, worst recipe) (
 		}
 		if err == nil {
 			record := func(r row, cell string) { results.record(r, columns[i], cell) }
-			err = l.floodWithBodies(ctx, s, to, worst.fill([]int{usualLimit, image.MaxBodyLimit}[i]), bystanders, record)
+			record(row{title: "The body"}, worst[i].String())
+			err = l.floodWithBodies(ctx, s, to.tenant, worst[i].fill(to.limit), bystanders, record)
 		}
 		if s.kill(); errors.Join(err, unpin()) != nil {
 			return s.blame(cmp.Or(err, errors.New("the cores could not be given back")))
