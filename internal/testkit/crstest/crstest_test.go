@@ -16,6 +16,9 @@ func TestPlainCorazaPassesTheCases(t *testing.T) {
 	}
 	for _, c := range cases {
 		for _, s := range c.Stages {
+			if s.Status != 0 { // it is a server that must refuse these
+				continue
+			}
 			got, err := plain.Inspect(&s.Request, Reflect(&s.Request))
 			if err != nil || !s.MetByRules(got.Rules) || !s.MetByLog(got.Log()) {
 				t.Errorf("%s: got %v, %v; want %+v", c.Name, got.Rules, err, s.Expect)
