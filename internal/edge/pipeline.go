@@ -82,7 +82,9 @@ func (c *call) act() *message.Failure {
 		return c.respond()
 	}
 	c.editResponse(c.originPages())
-	c.crumb.Enter(board.Forwarding)
+	if c.crumb.Enter(board.Forwarding); c.inspected && c.inspectsResponse() {
+		defer c.gateResponse().close()
+	}
 	return c.forward()
 }
 
@@ -206,6 +208,9 @@ func (c *call) forward() *message.Failure {
 		if failure := c.editRequest(); failure != nil {
 			return failure
 		}
+	}
+	if c.inspected && c.inspectsResponse() {
+		c.askForReadable(t.Request.Header)
 	}
 	if c.plan.cache != nil && !c.explained {
 		return c.throughCache()
