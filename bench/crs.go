@@ -127,7 +127,7 @@ var crsFailures = map[string]func(crsStage) bool{
 func (s crsStage) reason(corazaPasses bool) string {
 	set := func(ids []int) []int { return slices.Compact(slices.Sorted(slices.Values(ids))) }
 	switch {
-	case !s.edge.Inspected && s.edge.Status >= 400 && s.edge.Status != http.StatusServiceUnavailable:
+	case !s.edge.Inspected && s.edge.Refusal != "" && s.edge.Status != http.StatusServiceUnavailable:
 		return crsRefused
 	case !corazaPasses:
 		return crsShared
@@ -153,8 +153,10 @@ func reportCases(cases []crstest.Case, stages [][]crsStage) error {
 		}
 		s := stages[i][at]
 		reason, detail := s.reason(corazaPasses), s.edge.Refusal
-		if s.edge.Inspected {
-			detail = fmt.Sprintf("expects %+v; the edge logs %v, Coraza %v", s.Expect, s.edge.Rules, s.served.Rules)
+		if reason == crsWorded {
+			detail = fmt.Sprintf("%.60s", s.Log.Match+s.Log.NoMatch)
+		} else if reason != crsRefused {
+			detail = fmt.Sprintf("expects %v, not %v, and %.40q; the edge logs %v, Coraza %v", s.Log.IDs, s.Log.NoIDs, s.Log.Match, s.edge.Rules, s.served.Rules)
 		}
 		if corazaPasses {
 			ofCoraza[reason]++

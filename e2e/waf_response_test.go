@@ -24,6 +24,7 @@ routes:
   - {paths: /*}
   - {paths: /cached/*, cache: true, compress: true}
   - {paths: /watched/*, waf: {mode: detect}}
+  - {paths: /flagged/*, waf: {managed: {responses: true, do: log}}}
   - {paths: /unseen/*, waf: {managed: owasp}}
   - {paths: /challenged/*, waf: {managed: {responses: true, do: challenge}, block_response: {status: 502, body: withheld}}}
 waf:
@@ -105,6 +106,18 @@ func TestManagedRulesOnBothWays(t *testing.T) {
 			}
 		}
 		same(t, "the blocks", e.scrape()[`bulkhead_waf_requests_total{result=blocked}`], 7)
+	})
+	t.Run("a flagged request that goes on", func(t *testing.T) {
+		for _, path := range []string{"/watched/leak", "/flagged/leak"} {
+			line := awaitLogged(t, log, e.browse(site+path+injection, nil))
+			holds(t, fmt.Sprint(line["status"], " ", line["waf_rule"]), "200 942100")
+			holds(t, fmt.Sprint(line["waf_matches"]), "951230")
+		}
+	})
+	t.Run("the request line as it was sent", func(t *testing.T) {
+		c := rawDial(t, e.HTTP)
+		c.send("GET http://leaky.test HTTP/1.1\r\nHost: leaky.test\r\n\r\n")
+		holds(t, fmt.Sprint(awaitLogged(t, log, c.reply())["waf_matches"]), "920100")
 	})
 	t.Run("codings", func(t *testing.T) {
 		same(t, "a browser's", e.browse(site+"/codings", nil, "Accept-Encoding", "gzip, deflate, br, zstd").Text, "gzip, deflate")

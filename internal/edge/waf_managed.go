@@ -51,7 +51,7 @@ func (c *call) inspect(tuning *managed.Tuning) (*message.Failure, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.inspected, c.inspectee = true, managed.Request{Subject: c.subject(), Hidden: c.hiddenFields()}
+	c.inspected, c.inspectee = true, managed.Request{Subject: c.subject(), Hidden: c.hiddenFields(), URL: c.request.URL}
 	if failure := c.readForInspection(tuning); failure != nil {
 		return failure, nil
 	}

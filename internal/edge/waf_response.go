@@ -24,7 +24,7 @@ const responseLimit, responseWait = 64 << 10, time.Second
 
 // inspectsResponse is for a request that the managed rules have seen.
 func (c *call) inspectsResponse() bool {
-	return c.policy.Tuning.Responses && !c.inspection.Blocked && c.firewallError == nil && !c.explained
+	return c.policy.Tuning.Responses && c.firewallError == nil && !c.explained
 }
 
 // askForReadable leaves, in place, only the codings that readable undoes.
@@ -91,6 +91,13 @@ func (g *responseGate) Head(response *message.Response) error {
 		size += len(field.Name) + len(field.Value)
 	}
 	return g.hold(size)
+}
+
+func (g *responseGate) Switch(response *message.Response) (message.Tunnel, error) {
+	if err := g.call.testResponse(response, nil); err != nil {
+		return message.Tunnel{}, err
+	}
+	return g.Responder.Switch(response)
 }
 
 func (g *responseGate) Write(piece []byte) error {
@@ -237,6 +244,7 @@ func (c *call) inspectResponse(head *message.Response, body []byte) error {
 			fields = slices.DeleteFunc(fields, func(f match.Field) bool { return message.EqualFold(f.Name, "Content-Encoding") })
 		}
 	}
+	c.inspection.Resume()
 	err := c.inspection.Response(head.Status, fields, body)
 	if err == nil {
 		c.guard.JudgeResponse(c.inspection.Verdict, asked)

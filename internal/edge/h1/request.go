@@ -18,6 +18,7 @@ func parseRequestLine(request *message.Request, line []byte) (failure *message.F
 	}
 	request.Method, request.Target, request.Host = line[:first], line[first+1:last], nil
 	if message.HasPrefixFold(request.Target, "http://") || message.HasPrefixFold(request.Target, "https://") {
+		request.URL = request.Target
 		_, rest, _ := bytes.Cut(request.Target, []byte("://"))
 		end := bytes.IndexAny(rest, "/?")
 		if end < 0 {

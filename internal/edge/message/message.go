@@ -77,6 +77,8 @@ type Request struct {
 	Method []byte
 	// Target is the path and query as they were sent, or "*".
 	Target []byte
+	// URL is nil unless the request line had a whole one, of which Target and Host are made.
+	URL []byte
 	// Host is the authority as it was sent.
 	Host    []byte
 	Version Version

@@ -156,8 +156,7 @@ func CompleteFromLog(path string, outcomes []*Outcome) bool {
 }
 
 // Tenant returns the file of a tenant that has the cases' hosts, and runs the rules as they assume.
-// That is with no end to a request's inspection: a malformed body is only logged, and what asks
-// the origin for a leak, and so holds one, stays under the threshold.
+// A malformed body is only logged, so that the rules after that one still run.
 func Tenant(cases []Case, origin string) string {
 	var hosts []string
 	for _, c := range cases {
@@ -173,11 +172,6 @@ func Tenant(cases []Case, origin string) string {
 		}
 	}
 	slices.Sort(hosts)
-	const managed = "paranoia: 4, strict: true, responses: true, overrides: {rules: parsing, do: log}"
-	return "name: suite\ndomains: " + asJSON(slices.Compact(hosts)) + "\norigins: " + origin + `
-waf: {mode: detect, managed: {` + managed + `}}
-routes:
-  - {paths: /*}
-  - {paths: /reflect, waf: {managed: {threshold: 10000, ` + managed + `}}}
-`
+	return "name: suite\ndomains: " + asJSON(slices.Compact(hosts)) + "\norigins: " + origin +
+		"\nwaf: {mode: detect, managed: {paranoia: 4, strict: true, responses: true, overrides: {rules: parsing, do: log}}}\n"
 }

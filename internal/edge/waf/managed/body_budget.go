@@ -79,10 +79,10 @@ func (i *Inspection) spend(cost int) bool {
 // Abandon is called from within Pause, and has the inspection end soon. Its Verdict then means nothing.
 func (i *Inspection) Abandon() { i.stopped = true }
 
-// Release follows Request. Unless Response is going to need it, it lets go of all but the
+// Release follows Request and Response. Unless Response is going to need it, it lets go of all but the
 // Verdict, and reports that it has.
 func (i *Inspection) Release() bool {
-	if i.tx == nil || i.tuning.Responses && !i.Blocked {
+	if i.tx == nil || i.tuning.Responses && !i.over {
 		return false
 	}
 	if i.transformed > holdStep || i.dropped { // the transaction goes back to a pool

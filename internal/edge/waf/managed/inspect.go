@@ -19,6 +19,8 @@ type Request struct {
 	*match.Subject
 	// Hidden has the header lines that the client sent and the Subject lacks, such as Connection.
 	Hidden []match.Field
+	// URL is the target as it was sent, where that was a whole URL.
+	URL []byte
 	// Body is at most the tuning's BodyLimit. Cut says that the request has more.
 	Body []byte
 	Cut  bool
@@ -35,6 +37,8 @@ type Inspection struct {
 	tx      types.Transaction
 	// sources has, for the rule that is being judged, where each argument was found.
 	sources map[string]argSource
+	// over says that no response is still to come.
+	over bool
 	skipping
 	feeding
 }
@@ -48,6 +52,9 @@ func (i *Inspection) Request(set *Set, tuning *Tuning, r *Request) error {
 	i.watch()
 	i.tx.ProcessConnection(r.Client.String(), int(r.Socket.Port()), "", int(r.ServerPort))
 	i.tx.ProcessURI(string(r.Target), string(r.Method), "HTTP/"+r.Version)
+	if r.URL != nil {
+		assign(i.state().Variables().RequestLine(), string(r.Method)+" "+string(r.URL)+" HTTP/"+r.Version)
+	}
 	i.tx.SetServerName(string(r.Host))
 	for _, fields := range [][]match.Field{r.Header, r.Hidden} {
 		for _, field := range fields {
@@ -75,7 +82,7 @@ func (i *Inspection) Request(set *Set, tuning *Tuning, r *Request) error {
 // of its body, which is not compressed. It adds to the Verdict. If it blocks, Score and
 // Threshold become the response's.
 func (i *Inspection) Response(status int, header []match.Field, body []byte) error {
-	if i.Blocked || !i.tuning.Responses {
+	if i.over = true; i.Blocked || !i.tuning.Responses {
 		return nil
 	}
 	for _, field := range header {
@@ -94,6 +101,15 @@ func (i *Inspection) Response(status int, header []match.Field, body []byte) err
 		i.Score, i.Threshold = i.scores("outbound")
 	}
 	return nil
+}
+
+// Resume comes before Response, for a request that has gone to its origin whatever its Verdict.
+func (i *Inspection) Resume() {
+	if i.Blocked && i.tx != nil {
+		i.Blocked = false
+		i.state().Interrupt(nil)
+		i.private("lastPhase").SetInt(int64(types.PhaseRequestBody))
+	}
 }
 
 // InspectsResponse reports whether Response looks at a body with this Content-Type.
@@ -139,8 +155,7 @@ func (i *Inspection) number(name string) (n int) {
 
 // Reset ends the use of the request and the Verdict.
 func (i *Inspection) Reset() {
-	if i.tx != nil {
-		_ = i.tx.Close()
-	}
+	i.over = true
+	i.Release()
 	*i = Inspection{}
 }

@@ -36,7 +36,9 @@ func matched(m types.MatchedRule) {
 // refusal that the tenant does not want, and records the rest.
 func (i *Inspection) judge(r *rule, matches []types.MatchData) {
 	if r.sums {
-		i.Rules = append(i.Rules, r.id)
+		if !slices.Contains(i.Rules, r.id) { // the last phase runs again after Resume
+			i.Rules = append(i.Rules, r.id)
+		}
 		return
 	}
 	clear(i.sources)
