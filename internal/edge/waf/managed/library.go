@@ -96,11 +96,13 @@ func (l *Library) compile(a *attempt) {
 
 // yielder returns a function that yields if it has been long enough since it last did.
 func yielder() func() {
-	due := time.Now().Add(shortTurn)
+	back := time.Now()
+	due := back.Add(shortTurn)
 	return func() {
 		if left := time.Now(); left.After(due) {
+			meter.Inspect(left.Sub(back)) // or the CPU is blamed on whichever tenant has requests
 			sock.Yield()
-			back := time.Now()
+			back = time.Now()
 			due = back.Add(min(max(back.Sub(left)/2, shortTurn), longTurn))
 		}
 	}
