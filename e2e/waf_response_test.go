@@ -75,7 +75,7 @@ func leakyOrigin(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, text)
 }
 
-func TestManagedRulesOnBothWays(t *testing.T) {
+func TestResponsesAreInspected(t *testing.T) {
 	t.Parallel()
 	cases, err := crstest.Load(func(file string) bool {
 		return strings.Contains(file, "/9421") || strings.Contains(file, "/9511") || strings.Contains(file, "/9501")
@@ -131,12 +131,12 @@ func TestManagedRulesOnBothWays(t *testing.T) {
 		}
 	})
 	t.Run("streams", func(t *testing.T) {
-		for path, want := range map[string]string{"/events": leak, "/stalled": "so far"} {
-			response, err := e.client(true).Get(site + path)
+		for url, want := range map[string]string{site + "/events": leak, "http://leaky.test/cached/stalled": "so far"} {
+			response, err := e.client(true).Get(url)
 			testkit.Check(t, err)
 			line, _ := bufio.NewReader(response.Body).ReadString('\n')
 			_ = response.Body.Close()
-			same(t, path, line, want+"\n")
+			same(t, url, line, want+"\n")
 		}
 	})
 	t.Run("regression cases", func(t *testing.T) {

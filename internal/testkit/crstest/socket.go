@@ -59,6 +59,7 @@ func Send(address string, s *Stage, patience time.Duration) (o Outcome, _ error)
 			return Outcome{}, nil //nolint:nilerr // no answer is an outcome
 		}
 		_, _ = io.Copy(io.Discard, response.Body)
+		_ = response.Body.Close()
 		o.Status, o.key = response.StatusCode, response.Header.Get("X-Request-Id")
 	}
 	return o, nil
