@@ -37,6 +37,8 @@ type bot struct {
 	words []string
 	// ranges is nil where none are known.
 	ranges *addrset.Set
+	// owners is where it may have further ranges. It is nil for a supplied bot, whose ranges are taken to be whole.
+	owners *addrset.Set
 }
 
 type word struct {
@@ -54,12 +56,25 @@ type List struct {
 
 func hash(start uint32) uint32 { return start * 0x9e3779b1 >> 16 }
 
+// startOf makes a key of three bytes, the same in any letter case.
+func startOf(a, b, c byte) uint32 { return uint32(a) | uint32(b)<<8 | uint32(c)<<16 | 0x202020 }
+
+// next returns the first place, at or after from, where a word may start, or -1.
+func (l *List) next(agent []byte, from int) int {
+	for i := from; i < len(agent)-2; i++ {
+		if h := hash(startOf(agent[i], agent[i+1], agent[i+2])); l.starts[h/64]&(1<<(h%64)) != 0 {
+			return i
+		}
+	}
+	return -1
+}
+
 func newList(bots []bot) *List {
 	l := &List{words: map[uint32][]word{}}
 	for i := range bots {
 		for _, text := range bots[i].words {
 			w := word{strings.Trim(text, "*"), text[0] == '*', text[len(text)-1] == '*', &bots[i]}
-			start := uint32(w.text[0])<<16 | uint32(w.text[1])<<8 | uint32(w.text[2])
+			start := startOf(w.text[0], w.text[1], w.text[2])
 			l.words[start] = append(l.words[start], w)
 			l.starts[hash(start)/64] |= 1 << (hash(start) % 64)
 		}
@@ -111,7 +126,7 @@ func (w *word) judge(address netip.Addr) (class Class, rank int) {
 		return Bad, attacker
 	case b.ranges != nil && b.ranges.Contains(address):
 		return Good, verified
-	case b.ranges != nil:
+	case b.ranges != nil && (b.owners == nil || !b.owners.Contains(address)):
 		return Bad, impostor
 	case w.openStart || w.openEnd:
 		return Unknown, generic
@@ -125,19 +140,14 @@ func (l *List) Classify(agent []byte, address netip.Addr) (class Class, name str
 	if len(agent) > maxAgent || !hasPrefix(agent, "mozilla/") && !hasPrefix(agent, "opera/") {
 		class, agent = Unknown, agent[:min(len(agent), maxAgent)]
 	}
-	var start uint32
 	best, excused := 0, 0
-	for i, c := range agent {
-		start = (start<<8 | uint32(lower[c])) & 0xffffff
-		if h := hash(start); l.starts[h/64]>>(h%64)&1 == 0 || i-2 < excused {
-			continue
-		}
-		words := l.words[start]
+	for i := l.next(agent, 0); i >= 0; i = l.next(agent, max(i+1, excused)) {
+		words := l.words[startOf(agent[i], agent[i+1], agent[i+2])]
 		for j := range words {
-			if w := &words[j]; !w.isAt(agent, i-2) {
+			if w := &words[j]; !w.isAt(agent, i) {
 				continue
 			} else if w.of.class == None {
-				excused = i - 2 + len(w.text)
+				excused = i + len(w.text)
 				break
 			} else if judged, rank := w.judge(address); rank > best {
 				best, class, name = rank, judged, w.of.name

@@ -36,6 +36,8 @@ func TestBuiltinClasses(t *testing.T) {
 		{"Opera/9.80 (Android; Opera Mini/36.2)", away, "none"},
 		{google, "66.249.66.1", "good googlebot"}, {google, "::ffff:66.249.66.1", "good googlebot"},
 		{google, "2001:4860:4801:10::1", "good googlebot"}, {google, "157.55.39.1", "bad googlebot"},
+		{google, "34.22.85.1", "unknown googlebot"}, {google, "192.178.16.1", "unknown googlebot"}, {google, away, "bad googlebot"},
+		{google, "2001:4860:4801:4004::1", "unknown googlebot"}, {"bingbot", "20.15.133.161", "unknown bingbot"},
 		{google + " sqlmap/1.8", "66.249.66.1", "bad sqlmap"},
 		{"Mozilla/5.0 (Cubot) NIKTO", away, "bad nikto"}, {"Mozilla/5.0 (Hydra)", away, "bad hydra"},
 		{"Mozilla/5.0 (Applebot/0.1; +http://www.apple.com/go/applebot)", away, "unknown applebot"},

@@ -90,7 +90,7 @@ var builtinBots = sync.OnceValue(func() []bot {
 	if err = errors.Join(err, damaged); err != nil {
 		panic(err)
 	}
-	return withWords(bots)
+	return withOwners(withWords(bots))
 })
 
 var builtin = sync.OnceValue(func() *List { return newList(builtinBots()) })
