@@ -14,14 +14,14 @@ import (
 	"github.com/maxmind/mmdbwriter/mmdbtype"
 )
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func database(t *testing.T, records map[string]mmdbtype.Map) string {
+func database(t testing.TB, records map[string]mmdbtype.Map) string {
 	tree, err := mmdbwriter.New(mmdbwriter.Options{DatabaseType: "Test", IncludeReservedNetworks: true})
 	check(t, err)
 	for prefix, record := range records {
@@ -100,4 +100,18 @@ func TestBytesAreVerifiedAndOpened(t *testing.T) {
 			t.Errorf("got %v, want %q", err, words)
 		}
 	}
+}
+
+func FuzzVerify(f *testing.F) {
+	data, err := os.ReadFile(database(f, map[string]mmdbtype.Map{"192.0.2.0/24": {"country_code": mmdbtype.String("SE")}}))
+	check(f, err)
+	f.Add(data)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if _, _, err := Verify(data); err != nil {
+			return
+		}
+		d, err := Open(data)
+		check(t, err)
+		country(d, "192.0.2.9")
+	})
 }
