@@ -105,6 +105,29 @@ func TestASetAgreesWithItsPrefixes(t *testing.T) {
 	}
 }
 
+func TestEveryShortRangeHasItsEnds(t *testing.T) {
+	for _, start := range []string{"0.0.0.0", "255.255.255.240", "::", "2001:db8::ffff:ffff:ffff:fff8", "ffff:ffff:ffff:ffff:ffff:ffff:ffff:fff0"} {
+		row := []netip.Addr{netip.MustParseAddr(start)}
+		for len(row) < 16 {
+			row = append(row, row[len(row)-1].Next())
+		}
+		for first := range row {
+			for last := first; last < len(row); last++ {
+				compiled, _, err := Compile(fmt.Appendf(nil, "%s-%s", row[first], row[last]))
+				set, damaged := Open(compiled)
+				if err != nil || damaged != nil {
+					t.Fatal(err, damaged)
+				}
+				for i, probe := range row {
+					if got := set.Contains(probe); got != (first <= i && i <= last) {
+						t.Fatalf("%s-%s has %s: %t", row[first], row[last], probe, got)
+					}
+				}
+			}
+		}
+	}
+}
+
 func FuzzSet(f *testing.F) {
 	for feed := range feeds {
 		compiled, _, _ := Compile([]byte(feed))

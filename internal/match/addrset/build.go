@@ -33,8 +33,21 @@ func (n number) previous() number {
 	return number{n.high - borrow, low}
 }
 
+// differing counts the low bits, up to the highest in which two numbers differ.
+func (n number) differing(other number) int {
+	if n.high != other.high {
+		return 64 + bits.Len64(n.high^other.high)
+	}
+	return bits.Len64(n.low ^ other.low)
+}
+
 // span includes both its ends.
 type span struct{ first, last number }
+
+func (s span) isPrefix() bool {
+	set := bits.OnesCount64(s.last.high&^s.first.high) + bits.OnesCount64(s.last.low&^s.first.low)
+	return set == s.first.differing(s.last)
+}
 
 // Builder gathers the entries of a set. The zero value has none.
 type Builder struct {
@@ -75,14 +88,14 @@ func (b *Builder) Bytes() []byte {
 	slices.SortFunc(b.v6, func(x, y span) int { return x.first.compare(y.first) })
 	out := make([]byte, headerSize)
 	copy(out, magic)
-	out = appendTree(out, 8, width4, len(b.v4), func(i int) span {
+	out = appendTree(out, shape4, len(b.v4), func(i int) span {
 		return span{number{low: b.v4[i] >> 32}, number{low: b.v4[i] & math.MaxUint32}}
 	})
-	return appendTree(out, 16, width6, len(b.v6), func(i int) span { return b.v6[i] })
+	return appendTree(out, shape6, len(b.v6), func(i int) span { return b.v6[i] })
 }
 
 // eachKey joins sorted spans that overlap or touch, and visits the keys of the result.
-func eachKey(count int, at func(int) span, visit func(number)) {
+func eachKey(count int, at func(int) span, visit func(key number, reach int)) {
 	for i := 0; i < count; {
 		joined := at(i)
 		for i++; i < count; i++ {
@@ -94,44 +107,49 @@ func eachKey(count int, at func(int) span, visit func(number)) {
 				joined.last = next.last
 			}
 		}
-		if joined.first != (number{}) {
-			visit(joined.first.previous())
+		if joined.isPrefix() {
+			visit(joined.last, joined.first.differing(joined.last)+1)
+			continue
 		}
-		visit(joined.last)
+		if joined.first != (number{}) {
+			visit(joined.first.previous(), 0)
+		}
+		visit(joined.last, reachesAll)
 	}
 }
 
-// appendTree also fills in the family's part of the header, which is at out[header:].
-func appendTree(out []byte, header, width, count int, at func(int) span) []byte {
+// appendTree also fills in the family's part of the header, with which out starts.
+func appendTree(out []byte, s shape, count int, at func(int) span) []byte {
 	keys := 0
-	eachKey(count, at, func(number) { keys++ })
-	binary.LittleEndian.PutUint32(out[header:], uint32(keys))
-	if count > 0 && at(0).first == (number{}) {
-		out[header+4] = 1
-	}
-	sizes, _ := levelSizes(keys, width)
+	eachKey(count, at, func(number, int) { keys++ })
+	binary.LittleEndian.PutUint32(out[s.header:], uint32(keys))
+	sizes, _ := s.levelSizes(keys)
 	start, size := len(out), 0
 	for _, level := range sizes {
 		size += level
 	}
 	out = append(out, make([]byte, size)...)
-	for i := start; i < len(out); i++ {
-		out[i] = 0xff
+	highest := slices.Repeat([]byte{0xff}, s.fanOut*s.width)
+	for node := range slices.Chunk(out[start:], s.size) {
+		copy(node, highest)
 	}
 	var t tree
-	t.open(out[header:], out[start:], width)
-	leaves := t.levels[0][:0]
-	eachKey(count, at, func(key number) {
-		if width == width4 {
-			leaves = binary.LittleEndian.AppendUint32(leaves, uint32(key.low))
+	t.open(out, out[start:], s)
+	slot := func(level, i int) []byte { return t.levels[level][i/s.fanOut*s.size+i%s.fanOut*s.width:][:s.width] }
+	i := 0
+	eachKey(count, at, func(key number, reach int) {
+		if raw := slot(0, i); s.width == width4 {
+			binary.LittleEndian.PutUint32(raw, uint32(key.low))
 		} else {
-			leaves = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(leaves, key.high), key.low)
+			binary.LittleEndian.PutUint64(raw, key.high)
+			binary.LittleEndian.PutUint64(raw[8:], key.low)
 		}
+		t.levels[0][i/s.fanOut*s.size+s.fanOut*s.width+i%s.fanOut] = byte(reach)
+		i++
 	})
 	for level := 1; level < t.depth; level++ {
-		above := t.levels[level][:0]
-		for node := range slices.Chunk(t.levels[level-1], fanOut*width) {
-			above = append(above, node[len(node)-width:]...)
+		for node := range len(t.levels[level-1]) / s.size {
+			copy(slot(level, node), slot(level-1, (node+1)*s.fanOut-1))
 		}
 	}
 	return out
