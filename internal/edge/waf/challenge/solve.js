@@ -43,13 +43,20 @@
     return (a + start[0]) | 0;
   }
 
-  /** @returns {boolean} Whether the edge has just turned down three passes of this tab's. */
+  /**
+   * A pass was turned down if this page answers the very reload that carried it.
+   * @returns {boolean} Whether that has happened three times in a row.
+   */
   function goingRound() {
-    /** @type {number[]} */
-    const earlier = JSON.parse(sessionStorage.getItem(`${cookie}`) || "[]");
-    const recent = earlier.filter((time) => Date.now() - time < 60000);
-    sessionStorage.setItem(`${cookie}`, JSON.stringify(recent.length < 3 ? [...recent, Date.now()] : []));
-    return recent.length >= 3;
+    try {
+      const { reloaded = 0, refused = 0 } = JSON.parse(sessionStorage.getItem(`${cookie}`) || "{}");
+      const requested = Date.now() - performance.now();
+      const inRow = Math.abs(requested - reloaded) < 2000 ? refused + 1 : 0;
+      sessionStorage.setItem(`${cookie}`, JSON.stringify(inRow < 3 ? { reloaded: Date.now(), refused: inRow } : {}));
+      return inRow >= 3;
+    } catch {
+      return false; // a browser may allow cookies and refuse storage
+    }
   }
 
   /** @param {number} nonce */
