@@ -25,6 +25,7 @@ routes:
   - {paths: /open/*, waf: false}
   - {paths: /watched/*, waf: {mode: detect}, rule_sets: site}
   - {paths: /own/*, waf: {block_response: {status: 406, file: blocked.html}, rules: {when: {field: query_param, name: own, exists: true}, do: block}}}
+address_sets: {here: [127.0.0.0/8, "::1"]}
 rule_sets: {site: {then: {response_header: {set: X-Ruled, value: "yes"}}}}
 waf:
   managed: owasp
@@ -33,6 +34,7 @@ waf:
     - {name: admin, when: {field: path, contains: /admin}, do: block}
     - {name: staff, priority: 1, when: {field: header, name: X-Staff, equals: hunter2}, do: allow}
     - {name: noted, when: {field: query, contains: note}, do: log}
+    - {name: local, when: [{field: path, equals: /local}, {field: client_ip, in_set: here}], do: log}
     - {name: asleep, enabled: false, do: block}
     - {name: away, when: {field: path, equals: /away}, do: redirect}
     - {name: round, when: {field: path, equals: /round}, do: redirect, redirect: /round}
@@ -86,6 +88,7 @@ func TestFirewall(t *testing.T) {
 			{"/", "user=ann", "", "200 passed"},
 			{"/admin", "", "", "403 blocked admin path /admin"},
 			{"/admin" + injection, "", "hunter2", "200 allowed staff"},
+			{"/local", "", "", "200 logged local"},
 			{"/?note", "", "", "200 logged noted query ***"},
 			{"/", "user=root", "", "403 blocked root post_arg user root"},
 			{"/away", "", "", "302 redirected away path /away"},

@@ -82,7 +82,10 @@ func (f *findings) checkTenant(at *tenant.Parsed, templates map[string]*tenant.D
 			{Paths: []string{"/*"}, Respond: &tenant.Respond{Status: http.StatusOK}},
 		}}
 	}
-	f.fail(at, translate.Check(d)...)
+	problems := translate.Check(d)
+	if f.fail(at, problems...); len(problems) == 0 && at.Document.WAF != nil && translate.IdleFirewall(d) {
+		f.warn(at, "waf", `the firewall protects nothing, since no route has a rule to apply; write "managed: owasp", or add "rules"`)
+	}
 }
 
 // checkCertificates warns of what a valid document will not get: HTTPS at a domain.

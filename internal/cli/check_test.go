@@ -32,6 +32,9 @@ func TestCheck(t *testing.T) {
 		},
 		"no certificate":  {files{"a.yaml": "domains: [example.com]\n" + anOrigin}, 0, []string{"warning: example.com will have no certificate"}},
 		"enforced limits": {files{"a.yaml": shopFile + "limits: {connections: 5, requests_per_second: 9, memory: 64MiB, cache: 1GiB}\n"}, 0, nil},
+		"idle firewall":   {files{"a.yaml": shopFile + "waf: {mode: prevent}\n"}, 0, []string{"warning: the firewall protects nothing"}},
+		"firewall off":    {files{"a.yaml": shopFile + "waf: false\n"}, 0, nil},
+		"route firewall":  {files{"a.yaml": shopFile + "waf: {mode: detect}\nroutes: {waf: {bots: true}}\n"}, 0, nil},
 		"no files":        {files{"a.txt": shopFile}, 1, []string{"found no tenant files"}},
 		"only empty":      {files{"a.yaml": "# later\n"}, 1, []string{"are empty"}},
 	}

@@ -11,6 +11,24 @@ import (
 	"github.com/bulkhead/bulkhead/internal/tenant"
 )
 
+func TestAFirewallFindsItsTemplatesAddressSets(t *testing.T) {
+	template := &tenant.Document{
+		Template: "app", Routes: []tenant.Route{{Paths: []string{"/*"}, Respond: &tenant.Respond{Status: 200}}},
+		AddressSets: map[string]tenant.AddressSet{"office": {Ranges: []string{"192.0.2.0/24"}}},
+	}
+	for name, want := range map[string]int{"office": 0, "ofice": 1} {
+		path := filepath.Join(t.TempDir(), "t.yaml")
+		text := "from: app\ndomains: a.test\nwaf: {rules: {when: {field: client_ip, in_set: " + name + "}, do: block}}"
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		d := &tenant.ReadFile(path).Documents[0].Document
+		if alone, whole := Check(d), Check(d.Inherit(template)); len(alone) != 0 || len(whole) != want {
+			t.Errorf("%s gave %v alone, and %v with its template", name, alone, whole)
+		}
+	}
+}
+
 func TestClientFactsAreCheckedAndMarked(t *testing.T) {
 	folder := t.TempDir()
 	write := func(name, text string) string {

@@ -76,6 +76,16 @@ func (t *translation) firewalls(d *tenant.Document) {
 	}
 }
 
+// IdleFirewall reports whether a valid tenant has a waf that is not off, and yet guards no route.
+func IdleFirewall(d *tenant.Document) bool {
+	if d.Template != "" || d.From != "" || d.WAF == nil || d.WAF.Enabled != nil && !*d.WAF.Enabled {
+		return false
+	}
+	t := translation{trustRedacted: true}
+	t.document(d)
+	return len(t.out.Firewalls) == 0
+}
+
 // policy checks a waf field, and adds its lists and its tuning to the image. Rules with no
 // name get prefix and their number.
 func (t *translation) policy(path, prefix string, w *tenant.WAF) policy {
