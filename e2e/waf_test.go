@@ -148,14 +148,16 @@ func TestFirewall(t *testing.T) {
 	t.Run("the challenge", func(t *testing.T) {
 		holds(t, verdict(e.browse(site+"/shop", nil)), "403 challenged shop")
 		browser := startBrowser(t, e, "guarded.test")
-		_, port, _ := net.SplitHostPort(e.HTTP)
-		url := "http://guarded.test:" + port + "/shop"
-		testkit.Check(t, chromedp.Do(browser, chromedp.Navigate(url)))
 		var state []string
-		testkit.Eventually(t, "the browser is served", func() bool {
-			state, _ = chromedp.Run(browser, chromedp.Evaluate[[]string]("[document.body.innerText, document.cookie, navigator.userAgent]"))
-			return len(state) > 0 && strings.HasPrefix(state[0], "guarded.test")
-		})
+		// The second page is not sent the first one's Secure cookie, and cannot replace it.
+		for _, at := range [][2]string{{"https", e.HTTPS}, {"http", e.HTTP}} {
+			_, port, _ := net.SplitHostPort(at[1])
+			testkit.Check(t, chromedp.Do(browser, chromedp.Navigate(at[0]+"://guarded.test:"+port+"/shop")))
+			testkit.Eventually(t, "the browser is served over "+at[0], func() bool {
+				state, _ = chromedp.Run(browser, chromedp.Evaluate[[]string]("[document.body.innerText, document.cookie, navigator.userAgent]"))
+				return len(state) > 0 && strings.HasPrefix(state[0], "guarded.test")
+			})
+		}
 		same(t, "the pass", verdict(e.browse(site+"/shop", nil, "Cookie", state[1], "User-Agent", state[2])), "200 passed")
 		holds(t, verdict(e.browse(site+"/shop"+injection, nil, "Cookie", state[1], "User-Agent", state[2])), "403 blocked 942100")
 		holds(t, verdict(e.browse(site+"/shop", nil, "Cookie", state[1])), "403 challenged")

@@ -4,7 +4,7 @@ routes:
   - {paths: /*, respond: {body: "Welcome.\n"}}
   - {paths: /health, respond: {body: "ok\n"}, waf: false}
 address_sets:
-  office: [192.0.2.0/24, "2001:db8::/32"]
+  office: [198.51.100.0/24, "2001:db8::/32"]
 waf:
   mode: prevent # "detect" only logs
   # managed: owasp # adds the OWASP Core Rule Set

@@ -19,7 +19,7 @@ import (
 	"time"
 )
 
-// Cookie names the cookie that holds a pass.
+// Cookie names the cookie that holds a pass. Any name that ends so will do, which the script relies on.
 const Cookie = "bulkhead_pass"
 
 // A puzzle is its time and a code. A pass is a puzzle and a nonce, such that its SHA-256

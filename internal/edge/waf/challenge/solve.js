@@ -61,9 +61,13 @@
 
   /** @param {number} nonce */
   function finish(nonce) {
-    const pass = `${cookie}=${puzzle}${nonce.toString(16).padStart(8, "0")}`;
-    document.cookie = `${pass}; Path=/; Max-Age=${lifetime}; SameSite=Lax${location.protocol === "https:" ? "; Secure" : ""}`;
-    if (!document.cookie.includes(pass)) {
+    // A page on plain HTTP cannot replace a Secure cookie, so it may need a second name.
+    const kept = [cookie, `http_${cookie}`].some((name) => {
+      const pass = `${name}=${puzzle}${nonce.toString(16).padStart(8, "0")}`;
+      document.cookie = `${pass}; Path=/; Max-Age=${lifetime}; SameSite=Lax${location.protocol === "https:" ? "; Secure" : ""}`;
+      return document.cookie.includes(pass);
+    });
+    if (!kept) {
       status.textContent = "This site needs cookies. Allow them, and load this page again.";
     } else if (goingRound()) {
       status.textContent = "Your browser could not be recognised. If a VPN or proxy keeps changing your address, turn it off, and load this page again.";
