@@ -29,6 +29,7 @@ func TestBodiesUnderManagedRules(t *testing.T) {
 	origin.Config.Protocols.SetUnencryptedHTTP2(true)
 	origin.Start()
 	t.Cleanup(origin.Close)
+	const rulesOnBody = "routes: [{paths: /*, rule_sets: [s]}]\nrule_sets: {s: [{when: [{field: body, contains: second}], then: [{respond: {status: 418}}]}]}"
 	var tenants []string
 	for name, fields := range map[string]string{
 		"start":  "waf: {managed: {oversize: inspect_start}, rules: [{name: word, when: {field: body, contains: forbidden}, do: block}]}",
@@ -36,6 +37,8 @@ func TestBodiesUnderManagedRules(t *testing.T) {
 		"blind":  "waf: {managed: {body_limit: 0}}",
 		"small":  "waf: {managed: {}}\nroutes: [{paths: /*, max_body: 70KiB}]",
 		"calls":  "waf: {managed: {content_types: [application/grpc*]}}",
+		"ruled":  rulesOnBody,
+		"both":   rulesOnBody + "\nwaf: {rules: [{name: word, when: {field: body, contains: forbidden}, do: block}]}",
 		"lax":    "waf: {managed: {oversize: block, overrides: [{rules: 920420, do: off}]}}",
 	} {
 		tenants = append(tenants, fmt.Sprintf("name: %s\ndomains: %[1]s.test\norigins: %s\n%s\n", name, origin.URL, fields))
@@ -112,6 +115,16 @@ func TestBodiesUnderManagedRules(t *testing.T) {
 			response, err := e.client(true).Do(request)
 			r := readReply(t, response, err)
 			holds(t, r.Header.Get("Proxy-Status"), cause)
+		}
+	})
+	t.Run("rule sets see past a call's first message", func(t *testing.T) {
+		for _, tenant := range []string{"ruled", "both"} {
+			messages := io.MultiReader(strings.NewReader("\x00\x00\x00\x00\x05first"), strings.NewReader("\x00\x00\x00\x00\x06second"))
+			request, err := http.NewRequestWithContext(t.Context(), "POST", "https://"+tenant+".test/", messages)
+			testkit.Check(t, err)
+			request.Header.Set("Content-Type", "application/grpc")
+			response, err := e.client(true).Do(request)
+			checkSame(t, tenant, readReply(t, response, err).StatusCode, 418)
 		}
 	})
 	t.Run("a stream is not waited for", func(t *testing.T) {

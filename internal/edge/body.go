@@ -13,22 +13,23 @@ import (
 
 // readAhead is a call's.
 type readAhead struct {
-	// previewed says that the body has been read ahead, and that the subject has all that conditions see.
-	previewed bool
-	ahead     []byte
+	// previewed says that the body has been read ahead, and that the subject has all that the
+	// firewall's conditions see. brief says that rule sets may see more.
+	previewed, brief bool
+	ahead            []byte
 }
 
 type bodyScratch struct{ preview ahead.Body }
 
 // readBody waits for the request's body, or for at least limit bytes of it, and gives it
 // to the subject. It may be called again for more. The caller holds no turn. The origin
-// still gets all of it.
-func (c *call) readBody(limit int) ([]byte, *message.Failure) {
+// still gets all of it. If brief, it waits only for the first message of a gRPC call.
+func (c *call) readBody(limit int, brief bool) ([]byte, *message.Failure) {
 	if c.request.Body == nil {
 		return nil, nil
 	}
 	body, first := &c.preview, !c.previewed
-	if c.previewed = true; first {
+	if c.previewed, c.brief = true, brief; first {
 		body.Open(c.request)
 	}
 	if limit = max(limit, match.MaxBody); !body.Has(limit) {
@@ -43,7 +44,7 @@ func (c *call) readBody(limit int) ([]byte, *message.Failure) {
 		}
 		fill := body.Fill
 		body.Pause = c.pauseReading
-		if c.streams() {
+		if brief {
 			fill = body.FillMessage
 		}
 		// What conditions see is never refused room.

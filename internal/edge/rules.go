@@ -82,7 +82,7 @@ func (c *call) testRules() *message.Failure {
 	subject := c.subject()
 	if failure := c.underRules(func() (err error) {
 		if c.book, err = c.tenant.ruleBook(); err == nil {
-			c.needsBody = c.ruleRun.Test(c.book, &c.route, subject, c.previewed || c.request.Body == nil)
+			c.needsBody = c.ruleRun.Test(c.book, &c.route, subject, c.previewed && !c.brief || c.request.Body == nil)
 		}
 		return err
 	}); failure != nil {
@@ -102,7 +102,7 @@ func (c *call) testRules() *message.Failure {
 
 // testBody reads ahead in the body, outside the tenant's turn, and runs the rest of the rules.
 func (c *call) testBody() *message.Failure {
-	if _, failure := c.readBody(match.MaxBody); failure != nil {
+	if _, failure := c.readBody(match.MaxBody, false); failure != nil {
 		return failure
 	}
 	return c.inTurn(c.testRules)

@@ -102,7 +102,7 @@ func (c *call) finishFirewall() *message.Failure {
 		return nil
 	}
 	if c.halted {
-		_, failure := c.readBody(match.MaxBody)
+		_, failure := c.readBody(match.MaxBody, c.streams())
 		if failure == nil {
 			failure = c.inTurn(c.testFirewall)
 		}

@@ -16,6 +16,8 @@ import (
 const (
 	// A tenant's requests of over bulky bytes are inspected one at a time.
 	bulky = 8 << 10
+	// Of all tenants' inspections, only a few at a time go on past heavy bytes of memory.
+	heavy = 4 << 20
 	// An inspection's first urgentTurns come before the tenant's other work, and the rest among it.
 	urgentTurns = 16
 )
@@ -31,6 +33,8 @@ type inspecting struct {
 	abandoned *message.Failure
 	// inspectionMemory is what has been charged for it.
 	inspectionMemory int
+	// gated says that it has its tenant's room for bulky work, and heavily the worker's for heavy work.
+	gated, heavily bool
 }
 
 type inspectionScratch struct {
@@ -60,7 +64,13 @@ func (c *call) inspect(tuning *managed.Tuning) (*message.Failure, error) {
 			if c.crumb.Enter(board.Waiting); !account.BeginBulk() {
 				return errShed, nil
 			}
-			defer account.EndBulk()
+			c.gated = true
+			defer func() {
+				if account.EndBulk(); c.heavily {
+					account.EndHeavy()
+				}
+				c.gated, c.heavily = false, false
+			}()
 		}
 		var ok bool
 		if c.inspector, ok = account.Take(share.LaterRequest); !ok {
@@ -95,7 +105,7 @@ func (c *call) readForInspection(tuning *managed.Tuning) (failure *message.Failu
 			c.request.Body = &ahead.Framed{RequestBody: c.request.Body}
 		}
 	case !r.Cut || !tuning.RefusesOversize():
-		r.Body, failure = c.readBody(limit + 1) // the one more tells whether a body of unknown length is cut
+		r.Body, failure = c.readBody(limit+1, false) // the one more tells whether a body of unknown length is cut
 		r.Body, r.Cut = r.Body[:min(len(r.Body), limit)], len(r.Body) > limit
 	}
 	return failure
@@ -148,6 +158,12 @@ func (c *call) pauseInspection() {
 	c.endInspectionTurn()
 	c.crumb.Enter(board.Waiting)
 	account, taken := c.charge.Account(), false
+	if c.inspectionMemory > heavy && c.gated && !c.heavily && c.abandoned == nil {
+		if c.heavily = account.BeginHeavy(); !c.heavily {
+			c.abandoned = errShed
+			c.inspection.Abandon()
+		}
+	}
 	if c.turns++; c.turns > urgentTurns && c.isBulky() {
 		c.inspector, taken = account.Take(share.LaterRequest)
 	}

@@ -32,8 +32,12 @@ func (r *Request) HoldAhead(bytes int) bool {
 // between its turns. It reports false where the work is shed, and otherwise EndBulk must follow.
 func (a *Account) BeginBulk() bool {
 	a.once.Do(func() { a.gate = make(chan struct{}, 1) })
+	return enter(a.gate)
+}
+
+func enter(gate chan<- struct{}) bool {
 	select {
-	case a.gate <- struct{}{}:
+	case gate <- struct{}{}:
 		return true
 	case <-time.After(bulkWait):
 		return false
@@ -45,3 +49,14 @@ const bulkWait = 10 * time.Second
 
 // EndBulk ends what BeginBulk began.
 func (a *Account) EndBulk() { <-a.gate }
+
+// A worker has room for one piece of heavy work for each heavyMemory of its own, and for at least minHeavy.
+const heavyMemory, minHeavy = 128 << 20, 2
+
+// BeginHeavy is for work after BeginBulk that has grown to several MiB, and may take tens. It
+// waits for room, which all tenants share in the order that they ask. It reports false where
+// the work is shed, and otherwise EndHeavy must follow.
+func (a *Account) BeginHeavy() bool { return enter(a.ledger.heavy) }
+
+// EndHeavy ends what BeginHeavy began.
+func (a *Account) EndHeavy() { <-a.ledger.heavy }

@@ -37,3 +37,22 @@ func TestOneTenantsBodiesLeaveRoomForOthers(t *testing.T) {
 		}
 	})
 }
+
+func TestHeavyWorkIsBoundedForAllTenants(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := NewLedger(Means{Descriptors: 1000, Memory: 3 * heavyMemory}, nil)
+		for _, name := range []string{"a", "b", "c"} {
+			if !l.Account(name).BeginHeavy() {
+				t.Fatalf("no room for %s", name)
+			}
+		}
+		late := l.Account("d")
+		if !late.BeginBulk() || late.BeginHeavy() {
+			t.Error("a fourth tenant's work should begin, and be shed once it is heavy")
+		}
+		time.AfterFunc(time.Second, l.Account("a").EndHeavy)
+		if !late.BeginHeavy() {
+			t.Error("the room that was left was not passed on")
+		}
+	})
+}

@@ -45,6 +45,7 @@ type Ledger struct {
 	spare atomic.Pointer[func() bool]
 	turns turns
 	crowd crowd
+	heavy chan struct{}
 
 	// Unnamed holds the connections whose tenant is not known.
 	Unnamed *Account
@@ -59,6 +60,7 @@ type Ledger struct {
 // NewLedger returns the ledger of a worker. Without quotas, no limit is enforced.
 func NewLedger(means Means, quotas *board.Quotas) *Ledger {
 	l := &Ledger{means: means, quotas: quotas, accounts: map[string]weak.Pointer[Account]{}, holders: map[*Account]struct{}{}}
+	l.heavy = make(chan struct{}, max(means.Memory/heavyMemory, minHeavy))
 	l.Unnamed, l.crowd.sample = &Account{ledger: l}, l.sample
 	return l
 }
