@@ -38,6 +38,10 @@ type Parser struct {
 	Text string
 	// Cut says that Text is only the start.
 	Cut bool
+	// Several lets JSON be a series of documents.
+	Several bool
+	// Joins has XML also give as one the texts that only comments, instructions or CDATA marks divide.
+	Joins bool
 	// Room is how many more fields are allowed.
 	Room int
 	// Field gets each field. Its texts may be parts of Text.

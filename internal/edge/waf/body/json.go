@@ -18,6 +18,9 @@ func (p *Parser) JSON() error {
 	var err error
 	if first := w.peek(); first == '{' || first == '[' {
 		err = w.value(0)
+		for p.Several && err == nil && (w.peek() == '{' || w.peek() == '[') {
+			err = w.value(0)
+		}
 	} else { // as if it were an array's only item
 		w.path = append(w.path, ".0"...)
 		if err = w.value(0); err == nil {

@@ -2,6 +2,7 @@ package body
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/xml"
 	"errors"
 	"io"
@@ -14,7 +15,7 @@ const (
 	Texts      = "/*"
 )
 
-// XML reads a document as leniently as Coraza does. It expands no entity that the document
+// XML reads a document in UTF-8 leniently, as Coraza does, but knows no HTML tags. It expands no entity that the document
 // declares, and having read the rest, returns ErrEntity for it: the origin might.
 func (p *Parser) XML() error {
 	text := p.Text
@@ -26,6 +27,7 @@ func (p *Parser) XML() error {
 	}
 	decoder, depth, measured := lenient(text), 0, -1
 	var entity error
+	var run textRun
 	for {
 		at := int(decoder.InputOffset())
 		if at > measured && longTag(text[at:]) {
@@ -38,9 +40,9 @@ func (p *Parser) XML() error {
 		switch {
 		case err == nil:
 		case p.Cut && int(decoder.InputOffset()) == len(text):
-			return errors.Join(p.lastToken(text[at:]), entity)
+			return errors.Join(p.lastToken(text[at:]), run.end(p), entity)
 		case errors.Is(err, io.EOF), syntax != nil && syntax.Msg == "unexpected EOF":
-			return entity
+			return errors.Join(run.end(p), entity)
 		default:
 			return ErrMalformed
 		}
@@ -49,22 +51,47 @@ func (p *Parser) XML() error {
 			if depth++; depth > MaxDepth {
 				return ErrTooDeep
 			}
+			err = run.end(p)
 		case xml.EndElement:
 			depth--
+			err = run.end(p)
+		case xml.CharData:
+			run.add(token)
 		case xml.Directive:
 			if bytes.Contains(token, []byte("ENTITY")) {
 				entity = ErrEntity
 			}
 		}
-		if err := p.token(token); err != nil {
+		if err := cmp.Or(err, p.token(token)); err != nil {
 			return err
 		}
 	}
 }
 
+// textRun is the text since the last tag.
+type textRun struct {
+	text []byte
+	// pieces counts those that are not blank.
+	pieces int
+}
+
+func (r *textRun) add(piece []byte) {
+	if r.text = append(r.text, piece...); len(bytes.TrimSpace(piece)) > 0 {
+		r.pieces++
+	}
+}
+
+func (r *textRun) end(p *Parser) (err error) {
+	if p.Joins && r.pieces > 1 {
+		err = p.token(xml.CharData(r.text))
+	}
+	r.text, r.pieces = r.text[:0], 0
+	return err
+}
+
 func lenient(text string) *xml.Decoder {
 	decoder := xml.NewDecoder(strings.NewReader(text))
-	decoder.Strict, decoder.AutoClose, decoder.Entity = false, xml.HTMLAutoClose, xml.HTMLEntity
+	decoder.Strict, decoder.Entity = false, xml.HTMLEntity
 	return decoder
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"mime"
-	"reflect"
 	"strconv"
 	"strings"
 	_ "unsafe" // for go:linkname
@@ -27,6 +26,7 @@ const (
 	entityRule
 	streamRule
 	budgetRule
+	queryRule = 200004
 )
 
 const (
@@ -58,24 +58,25 @@ func assign(variable collection.Single, value string) { variable.(interface{ Set
 // empty, so it parses nothing. No body causes an error.
 func (i *Inspection) feedBody() error {
 	i.watch()
-	r, tx := i.request, reflect.ValueOf(i.tx).Elem()
+	r := i.request
 	switch {
 	case i.Stream:
 		i.judgeStream()
 		return nil
-	case r.Cut && i.refusesOversize(), len(r.Body) == 0, !tx.FieldByName("RequestBodyAccess").Bool():
+	case r.Cut && i.refusesOversize(), len(r.Body) == 0, !i.tx.IsRequestBodyAccessible():
 		return nil
 	}
 	v := i.state().Variables()
-	if v.RequestBodyProcessor().Get() == "" && tx.FieldByName("ForceRequestBodyVariable").Bool() {
-		assign(v.RequestBodyProcessor(), "URLENCODED")
-	}
 	p := body.Parser{Room: min(max(i.tuning.BodyLimit/bytesPerField, minFields), maxFields), Step: func(bytes int) { i.spend(tokenCost + parseCost*bytes) }}
 	if p.Text, p.Cut = i.decode(); i.tx.IsInterrupted() {
 		return nil
 	}
 	i.hold(copies * len(p.Text))
-	switch err := i.parse(&p); {
+	parse := i.parse
+	if v.RequestBodyProcessor().Get() == "" && i.private("ForceRequestBodyVariable").Bool() {
+		parse = i.parseOther
+	}
+	switch err := parse(&p); {
 	case err == nil:
 	case errors.Is(err, body.ErrTooDeep):
 		i.refuse(tooDeepRule, "The body is nested too deeply")
@@ -101,15 +102,11 @@ func isDocument(format string) bool {
 
 func (i *Inspection) parse(p *body.Parser) (err error) {
 	v := i.state().Variables()
-	into := v.ArgsPost()
-	p.Field = func(name, value string) {
-		into.Add(name, value)
-		i.hold(fieldSize + 2*len(name))
-	}
+	p.Field = i.adder(v.ArgsPost())
 	switch strings.ToUpper(v.RequestBodyProcessor().Get()) {
 	case "":
 	case "URLENCODED":
-		err = p.Form()
+		err = cmp.Or(p.Form(), i.alsoJSON(p))
 		fallthrough
 	case "RAW":
 		assign(v.RequestBody(), p.Text)
@@ -118,6 +115,7 @@ func (i *Inspection) parse(p *body.Parser) (err error) {
 		var fields []string
 		add := p.Field
 		p.Field = func(name, value string) { fields = append(fields, name, value) }
+		p.Text = strings.TrimPrefix(p.Text, byteOrderMark)
 		if err = p.JSON(); errors.Is(err, body.ErrMalformed) && len(p.Text) <= maxSalvage {
 			// Coraza reads on past a fault, as the origin might.
 			return errors.Join(i.delegate("json", p), err)
@@ -126,8 +124,9 @@ func (i *Inspection) parse(p *body.Parser) (err error) {
 			add(fields[at], fields[at+1])
 		}
 	case "XML":
-		into = v.RequestXML()
-		err = p.XML()
+		p.Field, p.Joins = i.adder(v.RequestXML()), true
+		p.DecodeXML()
+		err = cmp.Or(p.XML(), i.alsoJSON(p))
 	case "MULTIPART":
 		_, parameters, _ := mime.ParseMediaType(i.contentType()) // Coraza reports a failure
 		room := p.Room
@@ -140,6 +139,13 @@ func (i *Inspection) parse(p *body.Parser) (err error) {
 		err = errors.New("invalid body processor")
 	}
 	return err
+}
+
+func (i *Inspection) adder(into collection.Map) func(name, value string) {
+	return func(name, value string) {
+		into.Add(name, value)
+		i.hold(fieldSize + 2*len(name))
+	}
 }
 
 // delegate has Coraza's parser read the text, a piece at a time.

@@ -63,7 +63,11 @@ func TestBodiesGetVerdicts(t *testing.T) {
 	off := func(id int) []adjustment {
 		return []adjustment{{ranges: [][2]int{{id, id}}, action: image.OverrideOff}}
 	}
-	long := strings.Repeat("some words ", 100)
+	long, open := strings.Repeat("some words ", 100), Tuning{contentTypes: []string{"*"}}
+	declared := func(encoding, text string) string {
+		return `<?xml version="1.0" encoding="` + encoding + `"?><a>` + text + `</a>`
+	}
+	wide := func(text string) string { return "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00" }
 	for name, c := range map[string]struct {
 		contentType, text, coding string
 		tuning                    Tuning
@@ -73,6 +77,27 @@ func TestBodiesGetVerdicts(t *testing.T) {
 		"json":                {contentType: asJSON, text: `{"a":["` + injection + `"]}`, want: 942100},
 		"xml":                 {contentType: asXML, text: `<a>` + injection + `</a>`, want: 942100},
 		"multipart":           {contentType: asParts, text: formPart("a", injection) + "--b--\r\n", want: 942100},
+		"a file":              {contentType: "image/png", text: "\x89PNG\r\n\x1a\n\x00\x00=<script>", tuning: open},
+		"a form as a file":    {contentType: "application/pdf", text: "a=" + injection, tuning: open, want: 942100},
+		"json as a file":      {contentType: "application/pdf", text: `{"a":"` + injection + "\"}\x00", tuning: open, want: 942100},
+		"lines":               {contentType: "text/csv", text: "id,name\n1,Ann\n", tuning: open},
+		"in text":             {contentType: "text/plain", text: injection, tuning: open, want: 942100},
+		"in a bracket":        {contentType: "text/plain", text: "[x] <script>", tuning: open, want: 941110},
+		"json lines":          {contentType: "application/x-ndjson", text: "{\"a\":1}\n{\"b\":2}\n", tuning: open},
+		"in json lines":       {contentType: "application/x-ndjson", text: "{}\n[\"" + injection + `"]`, tuning: open, want: 942100},
+		"marked json":         {contentType: asJSON, text: byteOrderMark + "{}"},
+		"in a feed":           {contentType: "application/atom+xml", text: "<a>1&#39; or 1=1 -- </a>", tuning: open, want: 942100},
+		"html's tags":         {contentType: asXML, text: "<a><link>b</link></a>"},
+		"divided text":        {contentType: asXML, text: "<a>&lt;scr<!---->i<![CDATA[pt>]]></a>", want: 941110},
+		"latin-1":             {contentType: asXML, text: declared("ISO-8859-1", "caf\xe9")},
+		"in latin-1":          {contentType: asXML, text: declared("ISO-8859-1", injection+"\xe9"), want: 942100},
+		"utf-16":              {contentType: asXML, text: wide(declared("UTF-16", "b"))},
+		"in utf-16":           {contentType: asXML, text: wide(declared("UTF-16", injection)), want: 942100},
+		"said to be utf-16":   {contentType: asXML, text: declared("UTF-16", injection), want: 942100},
+		"utf-7":               {contentType: asXML, text: declared("UTF-7", "+ADw-"), want: 200002},
+		"marked utf-7":        {contentType: asXML, text: byteOrderMark + declared("UTF-7", "+ADw-"), want: 200002},
+		"json as a form":      {contentType: asForm, text: `{"a":"` + injection + `"}`, tuning: open, want: 942100},
+		"json as xml":         {contentType: asXML, text: `["1\u0027 or 1=1--"]`, tuning: open, want: 942100},
 		"cut json":            {contentType: asJSON, text: `{"a":"` + long + `"}`, tuning: Tuning{BodyLimit: 99}},
 		"in cut json":         {contentType: asJSON, text: `{"a":"` + injection + long + `"}`, tuning: Tuning{BodyLimit: 99}, want: 942100},
 		"in cut cdata":        {contentType: asXML, text: `<a><![CDATA[` + injection + long + `]]></a>`, tuning: Tuning{BodyLimit: 99}, want: 942100},
@@ -174,7 +199,7 @@ func FuzzBodiesGiveCorazasFields(f *testing.F) {
 			_ = tx.Close()
 			slices.Sort(got)
 			slices.Sort(want)
-			if err == body.ErrMalformed && theirs == nil || err == nil && (theirs == nil && !slices.Equal(got, want) || theirs != nil && !strings.Contains(theirs.Error(), "budget")) { //nolint:errorlint // it is never wrapped
+			if err == body.ErrMalformed && theirs == nil || err == nil && (theirs == nil && !slices.Equal(got, want) || theirs != nil && !strings.Contains(theirs.Error(), "budget") && !strings.Contains(theirs.Error(), "end element")) { //nolint:errorlint // it is never wrapped
 				t.Errorf("%s: got %v, %v; Coraza has %v, %v", format, got, err, want, theirs)
 			}
 			cut.Cut, parts.Cut = true, true

@@ -55,7 +55,7 @@ func (i *Inspection) placeOf(data types.MatchData) place {
 			p.field = image.ExcludeQueryParam
 		}
 	}
-	if (p.field == image.ExcludePostArg || p.field == image.ExcludeArgName && !inQuery) && strings.EqualFold(v.RequestBodyProcessor().Get(), "JSON") {
+	if (p.field == image.ExcludePostArg || p.field == image.ExcludeArgName && !inQuery) && strings.EqualFold(v.RequestBodyProcessor().Get(), "JSON") && p.name != textField {
 		if p.name = jsonPath(p.name); p.field == image.ExcludePostArg {
 			p.field = image.ExcludeJSON
 		}

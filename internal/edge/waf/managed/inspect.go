@@ -11,6 +11,7 @@ import (
 	"github.com/corazawaf/coraza/v3/experimental/plugins/plugintypes"
 	"github.com/corazawaf/coraza/v3/types"
 
+	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/match"
 )
 
@@ -63,7 +64,11 @@ func (i *Inspection) Request(set *Set, tuning *Tuning, r *Request) error {
 	}
 	v := i.state().Variables()
 	tuning.configure(v.TX(), v.RequestHeaders().Get("content-type"))
-	if i.tx.ProcessRequestHeaders() == nil {
+	// Coraza drops the parameters past its limit, and the rules that it comes with do not notice.
+	if v.ArgumentsLimitReached().Get() == "1" {
+		i.refuseIn(image.ExcludeURL, queryRule, "The query has too many parameters")
+	}
+	if !i.tx.IsInterrupted() && i.tx.ProcessRequestHeaders() == nil {
 		if err := i.feedBody(); err != nil {
 			return err
 		}

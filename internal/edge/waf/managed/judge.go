@@ -154,6 +154,10 @@ func (i *Inspection) record(r *rule, kept []types.MatchData, score int, denies b
 // refuse blocks the request for its body, as a rule would that denies, unless the tenant has
 // overridden that id. It reports whether it did.
 func (i *Inspection) refuse(id int, message string) bool {
+	return i.refuseIn(image.ExcludeBody, id, message)
+}
+
+func (i *Inspection) refuseIn(field image.ExclusionField, id int, message string) bool {
 	action := i.tuning.override(&rule{id: id}, i.request.Subject)
 	if action == image.OverrideOff {
 		return false
@@ -163,6 +167,6 @@ func (i *Inspection) refuse(id int, message string) bool {
 		i.deny(id)
 	}
 	i.Rules = append(i.Rules, id)
-	i.Matches = append(i.Matches, Match{Rule: id, Message: message, Denies: denies, Field: image.ExcludeBody.String(), Lift: turnOff(id)})
+	i.Matches = append(i.Matches, Match{Rule: id, Message: message, Denies: denies, Field: field.String(), Lift: turnOff(id)})
 	return denies
 }

@@ -39,7 +39,7 @@ func must[T any](value T, err error) T {
 }
 
 func TestSkippingChangesNoVerdict(t *testing.T) {
-	files, each := uint32(4), 10
+	files, each := uint32(4), 20
 	if testkit.Race {
 		t.Skip("nothing here is concurrent")
 	} else if *wholeCorpus {
@@ -179,6 +179,7 @@ func BenchmarkInspection(b *testing.B) {
 	set := must(Compile(nil))
 	for name, generate := range map[string]func(*rand.Rand) crstest.Request{
 		"get": crstest.Ordinary, "form": crstest.Form, "json": func(r *rand.Rand) crstest.Request { return crstest.JSON(r, 1000) },
+		"long json": func(r *rand.Rand) crstest.Request { return crstest.JSON(r, 700) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			random, tuning := rand.New(rand.NewPCG(1, 1)), &Tuning{BodyLimit: 128 << 10}

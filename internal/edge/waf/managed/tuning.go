@@ -113,20 +113,27 @@ func (t *Tuning) configure(tx collection.Map, contentTypes []string) {
 	// The rules know no wildcards, so they are given the request's own type if it is allowed.
 	allowed := "none"
 	for _, value := range contentTypes {
-		if end := strings.IndexAny(value, "; \t"); end >= 0 {
-			value = value[:end]
-		}
-		if value = strings.ToLower(value); slices.ContainsFunc(t.contentTypes, func(pattern string) bool { return fits(value, pattern) }) {
+		if value = mediaType(value); fitsAny(value, t.contentTypes) {
 			allowed += " |" + value + "|"
 		}
 	}
 	tx.SetIndex("allowed_request_content_type", 0, allowed)
 }
 
-func fits(value, pattern string) bool {
-	prefix, suffix, wild := strings.Cut(pattern, "*")
-	rest, ok := strings.CutPrefix(value, prefix)
-	return ok && (rest == "" && !wild || wild && strings.HasSuffix(rest, suffix))
+// mediaType returns a Content-Type in lower case, without its parameters.
+func mediaType(value string) string {
+	if end := strings.IndexAny(value, "; \t"); end >= 0 {
+		value = value[:end]
+	}
+	return strings.ToLower(value)
+}
+
+func fitsAny(value string, patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		prefix, suffix, wild := strings.Cut(pattern, "*")
+		rest, ok := strings.CutPrefix(value, prefix)
+		return ok && (rest == "" && !wild || wild && strings.HasSuffix(rest, suffix))
+	})
 }
 
 func (a *adjustment) covers(r *rule) bool {

@@ -117,6 +117,9 @@ func TestTunings(t *testing.T) {
 		{"threshold: 99, overrides: {rules: sqli, do: block}", query, caught},
 		{"overrides: {rules: sqli, do: off, when: {field: path, equals: /}}", query, clean},
 		{"overrides: {rules: sqli, do: off, when: {field: path, equals: /other}}", query, caught},
+		{"", "GET /?" + strings.Repeat("a&", 999) + "b", clean},
+		{"", "GET /?" + strings.Repeat("a&", 1000) + "q=" + injection, "block 0: 200004+0 url"},
+		{"", "POST /\nContent-Type: text/plain\n\n1' or 1=1--", "block 5: 942100+5 post_arg body"},
 		{"", broken, "block 0: 200002+0 body"},
 		{"overrides: {rules: parsing, do: log}", broken, "pass 0: 200002+0 body"},
 
