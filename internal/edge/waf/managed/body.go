@@ -8,7 +8,6 @@ import (
 	"mime"
 	"strconv"
 	"strings"
-	_ "unsafe" // for go:linkname
 
 	"github.com/corazawaf/coraza/v3/collection"
 	"github.com/corazawaf/coraza/v3/experimental/plugins/plugintypes"
@@ -46,11 +45,6 @@ type feeding struct {
 	Hold func(bytes int)
 	budget
 }
-
-// corazaProcessor returns one of Coraza's own parsers. Its plugin interface can only replace them.
-//
-//go:linkname corazaProcessor github.com/corazawaf/coraza/v3/internal/bodyprocessors.GetBodyProcessor
-func corazaProcessor(name string) (plugintypes.BodyProcessor, error)
 
 func assign(variable collection.Single, value string) { variable.(interface{ Set(string) }).Set(value) }
 

@@ -3,7 +3,6 @@ package managed
 import (
 	"reflect"
 	"time"
-	"unsafe"
 
 	"github.com/corazawaf/coraza/v3/debuglog"
 
@@ -109,11 +108,6 @@ func (i *Inspection) watch() {
 		i.watcher = watcher{silent, step{silent.Debug(), i}}
 		i.private("debugLogger").Set(reflect.ValueOf(&i.watcher))
 	}
-}
-
-func (i *Inspection) private(name string) reflect.Value {
-	field := reflect.ValueOf(i.tx).Elem().FieldByName(name)
-	return reflect.NewAt(field.Type(), unsafe.Pointer(field.UnsafeAddr())).Elem()
 }
 
 var silent = debuglog.Noop()

@@ -177,14 +177,17 @@ var bareEngine, _ = coraza.NewWAF(coraza.NewWAFConfig().WithRequestBodyAccess())
 func FuzzBodiesGiveCorazasFields(f *testing.F) {
 	for _, seed := range []string{
 		`{"a":[1,{"b":null,"":"\u00e9\n"},[],[[true]]],"a.0":-1e3}`, `"x"`, `null`, `[1,]`, `{"a":1,}`, ` 12 `, `{"a":1}x`, "[\"\x01\"]",
-		"a=1&&b=%41+%zz%4&=c&d", `<a b="c" d=e f>g<br>&nbsp;&x;<![CDATA[ h ]]></a>`, "<a><b></a>", "</a>", "<a b='", formPart("a", "b") + "--b--",
+		"b&B", "a=1&&b=%41+%zz%4&=c&d", `<a b="c" d=e f>g<br>&nbsp;&x;<![CDATA[ h ]]></a>`, "<a><b></a>", "</a>", "<a b='", formPart("a", "b") + "--b--",
 	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		for format, parse := range map[string]func(*body.Parser) error{"json": (*body.Parser).JSON, "xml": (*body.Parser).XML, "urlencoded": (*body.Parser).Form} {
 			var got, want []string
-			p := body.Parser{Text: text, Room: 1000, Step: func(int) {}, Field: func(name, value string) { got = append(got, fmt.Sprintf("%q=%q", name, value)) }}
+			names, folded := map[string]bool{}, map[string]bool{}
+			p := body.Parser{Text: text, Room: 1000, Step: func(int) {}, Field: func(name, value string) {
+				got, names[name], folded[strings.ToLower(name)] = append(got, fmt.Sprintf("%q=%q", name, value)), true, true
+			}}
 			cut, parts := p, p
 			err := parse(&p)
 			tx := bareEngine.NewTransaction()
@@ -197,6 +200,9 @@ func FuzzBodiesGiveCorazasFields(f *testing.F) {
 				}
 			}
 			_ = tx.Close()
+			if len(folded) < len(names) { // Coraza keeps only one of a form's names that differ in case
+				want = got
+			}
 			slices.Sort(got)
 			slices.Sort(want)
 			if err == body.ErrMalformed && theirs == nil || err == nil && (theirs == nil && !slices.Equal(got, want) || theirs != nil && !strings.Contains(theirs.Error(), "budget") && !strings.Contains(theirs.Error(), "end element")) { //nolint:errorlint // it is never wrapped
@@ -204,6 +210,9 @@ func FuzzBodiesGiveCorazasFields(f *testing.F) {
 			}
 			cut.Cut, parts.Cut = true, true
 			_, _ = parse(&cut), parts.Parts("b")
+			parts.Text, parts.Joins = text, true
+			parts.DecodeXML()
+			_ = parts.XML()
 		}
 	})
 }

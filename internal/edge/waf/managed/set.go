@@ -12,26 +12,11 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	_ "unsafe" // for go:linkname
 
 	"github.com/corazawaf/coraza/v3"
 	"github.com/corazawaf/coraza/v3/experimental"
 	"github.com/corazawaf/coraza/v3/types"
 )
-
-// Coraza makes temporary files, and will not compile where it cannot. Its only other switch
-// for that is a build tag, which go install would not pass.
-//
-//go:linkname usesFiles github.com/corazawaf/coraza/v3/internal/environment.HasAccessToFS
-var usesFiles bool
-
-func init() { usesFiles = false }
-
-// emptyCache makes Coraza forget the patterns and lists that it would share among all versions,
-// for ever. Rules keep their own. Closing a WAF does that too, but one that fails to compile cannot be closed.
-//
-//go:linkname emptyCache github.com/corazawaf/coraza/v3/internal/memoize.Reset
-func emptyCache()
 
 // Set is compiled rules, which all tenants share. It is safe for concurrent use.
 type Set struct {

@@ -16,8 +16,10 @@ import (
 )
 
 // Coraza's interfaces neither show a compiled rule nor run one by itself, so this file reaches
-// past them. Fields are found by name and checked by type: a version of Coraza that differs
-// fails to link, or fails every compilation.
+// past them. It has every go:linkname, and the only ways to an unexported field. Fields are found
+// by name and checked by type: a version of Coraza that differs fails to link, or fails every
+// compilation. coraza_test.go holds what could change in silence. After an upgrade, also run
+// the tests with -corpus.
 
 //go:linkname evaluateRule github.com/corazawaf/coraza/v3/internal/corazawaf.(*Rule).Evaluate
 func evaluateRule(rule unsafe.Pointer, phase types.RulePhase, tx plugintypes.TransactionState, transformed unsafe.Pointer)
@@ -28,10 +30,34 @@ func corazaOperator(name string, options plugintypes.OperatorOptions) (plugintyp
 //go:linkname matchesBytes github.com/corazawaf/coraza/v3/internal/operators.matchesArbitraryBytes
 func matchesBytes(expression string) bool
 
+// Coraza makes temporary files, and will not compile where it cannot. Its only other switch
+// for that is a build tag, which go install would not pass.
+//
+//go:linkname usesFiles github.com/corazawaf/coraza/v3/internal/environment.HasAccessToFS
+var usesFiles bool
+
+func init() { usesFiles = false }
+
+// emptyCache makes Coraza forget the patterns and lists that it would share among all versions,
+// for ever. Rules keep their own. Closing a WAF does that too, but one that fails to compile cannot be closed.
+//
+//go:linkname emptyCache github.com/corazawaf/coraza/v3/internal/memoize.Reset
+func emptyCache()
+
+// corazaProcessor returns one of Coraza's own parsers. Its plugin interface can only replace them.
+//
+//go:linkname corazaProcessor github.com/corazawaf/coraza/v3/internal/bodyprocessors.GetBodyProcessor
+func corazaProcessor(name string) (plugintypes.BodyProcessor, error)
+
 // exposed returns a field of an addressable struct, exported or not.
 func exposed(v reflect.Value, name string) reflect.Value {
 	field := v.FieldByName(name)
 	return reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem()
+}
+
+// private returns a field of the transaction.
+func (i *Inspection) private(name string) reflect.Value {
+	return exposed(reflect.ValueOf(i.tx).Elem(), name)
 }
 
 func read[T any](v reflect.Value, name string) T { return *exposed(v, name).Addr().Interface().(*T) }
