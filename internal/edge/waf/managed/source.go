@@ -178,7 +178,9 @@ func split(text string, step func()) (all []statement, _ error) {
 	number, first, inList := 0, 0, false
 	for line := range strings.Lines(text) {
 		number++
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		if line = strings.TrimSpace(line); strings.Contains(line, "\r") {
+			return nil, statement{line: number}.fail("a line ends in CR alone; save the file with LF or CRLF")
+		} else if line == "" || line[0] == '#' {
 			continue
 		}
 		if first == 0 {

@@ -94,6 +94,7 @@ func TestBadRules(t *testing.T) {
 	}{
 		{good + "SecRule ARGS \\\n \"@rx (?<=a)\" \"id:2\"", 3, "RE2"},
 		{good + "\nSecRule ARGS \"@nothing a\" \"id:2\"", 4, "nothing"},
+		{good + "# A comment\r" + `SecRule ARGS "b" "id:2,deny"`, 3, "CR alone"},
 		{good + good, 3, "taken by line 4"},
 		{"SecRule ARGS \"a\" \"id:1,chain\"\nSecRule NOTHING \"a\"", 2, "variable"},
 		{`SecRule ARGS "a" "id:1,chain"`, 1, "no SecRule follows"},
