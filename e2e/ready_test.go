@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -23,4 +24,11 @@ func TestTheAdminAddressIsUnreadyWhileEveryWorkerIsFrozen(t *testing.T) {
 	testkit.Eventually(t, "it is unready", func() bool { return e.api(http.MethodGet, "/readyz", "").StatusCode == http.StatusServiceUnavailable })
 	testkit.Check(t, syscall.Kill(worker, syscall.SIGCONT))
 	testkit.Eventually(t, "it is ready", func() bool { return e.api(http.MethodGet, "/readyz", "").StatusCode == http.StatusOK })
+}
+
+func TestRunIsReadyOnceTenantsThatAreSlowToTasteAreServed(t *testing.T) {
+	t.Parallel()
+	body := strings.Repeat("x", 300<<10) // an image so large is tasted in the background
+	e := startEdge(t, saying("small", "small")+saying("large", body))
+	same(t, "the length of the large tenant's answer", len(e.get("http://large.test/").Text), len(body))
 }

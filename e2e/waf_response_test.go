@@ -87,9 +87,6 @@ func TestResponsesAreInspected(t *testing.T) {
 	log := filepath.Join(t.TempDir(), "access.log")
 	e := startEdge(t, fmt.Sprintf(leakyTenant, origin.URL)+crstest.Tenant(cases, reflecting.URL), "--access-log", log)
 	const site = "https://leaky.test"
-	testkit.Eventually(t, "both tenants have been tasted", func() bool {
-		return e.browse("http://leaky.test/image", nil).StatusCode == 200 && e.browse("http://localhost/", nil).Text == ""
-	})
 
 	t.Run("verdicts", func(t *testing.T) {
 		const blocked = "403 blocked 951230 response_body"

@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -23,7 +24,13 @@ type firstPass struct {
 	end          atomic.Uint64
 	// toldUnserved is true while the last page of the feed said Settled: false.
 	toldUnserved atomic.Bool
+	// straggling is set when only tenants that left their waves remain, and impatient
+	// when they have had stragglersGet.
+	straggling, impatient atomic.Bool
 }
+
+// stragglersGet is how long the first pass waits for tenants that are slow to taste.
+const stragglersGet = 10 * time.Second
 
 // Settle records that the first pass over the tenant files is done.
 func (s *Service) Settle() {
@@ -33,12 +40,18 @@ func (s *Service) Settle() {
 
 // settled reports whether a snapshot, taken after done was read, has the first pass
 // committed in a stage.
-func (f *firstPass) settled(tx *store.Tx, done bool, stage int) (bool, error) {
+func (s *Service) settled(tx *store.Tx, done bool, stage int) (bool, error) {
+	f := &s.firstPass
 	if !done || f.served.Load() {
 		return done, nil
 	}
 	f.end.CompareAndSwap(0, tx.Counters().LastSeq)
 	waiting, err := tx.AwaitsStage(stage, f.end.Load())
+	if err == nil && !waiting && !f.impatient.Load() {
+		if waiting, err = tx.AwaitsStage(stage, tx.Counters().LastSeq); waiting && !f.straggling.Swap(true) {
+			time.AfterFunc(stragglersGet, func() { f.impatient.Store(true); s.store.Wake() })
+		}
+	}
 	if err == nil && !waiting {
 		f.served.Store(true)
 	}
@@ -56,7 +69,7 @@ func (s *Service) Feed(ctx context.Context, request wire.FeedRequest) (feed wire
 		done := pass.done.Load()
 		err := s.store.Read(ctx, func(tx *store.Tx) (err error) {
 			if feed, err = s.page(tx, request); err == nil {
-				feed.Settled, err = pass.settled(tx, done, request.Stage)
+				feed.Settled, err = s.settled(tx, done, request.Stage)
 			}
 			return err
 		})
