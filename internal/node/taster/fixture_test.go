@@ -95,7 +95,7 @@ func document(name, fault string) *tenant.Document {
 
 func imageOf(t testing.TB, d *tenant.Document) []byte {
 	t.Helper()
-	data, err := translate.Image(d, translate.Inputs{Version: 1})
+	data, err := translate.Image(d, translate.Inputs{Version: 1, Life: uint64(len(d.Name)), Seed: make([]byte, 32)})
 	testkit.Check(t, err)
 	return data
 }
