@@ -182,7 +182,11 @@ func (f *field) outOfRange(value reflect.Value) string {
 	if f.bounds == nil || f.bounds.least <= value.Int() && value.Int() <= f.bounds.most {
 		return ""
 	}
-	return fmt.Sprintf("%s cannot be %v; use %s, or leave it out for the default", f.name, value.Interface(), f.bounds.text)
+	problem := fmt.Sprintf("%s cannot be %v; use %s", f.name, value.Interface(), f.bounds.text)
+	if f.required {
+		return problem
+	}
+	return problem + ", or leave it out for the default"
 }
 
 // OutOfRange returns a problem for each number or duration that is set in part,

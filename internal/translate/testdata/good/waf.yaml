@@ -3,8 +3,8 @@ domains: a.test
 origins: http://10.0.0.1
 routes:
   - {paths: /off, waf: false}
-  - {paths: /a, waf: {mode: Detect, bots: false, rules: {do: redirect}}}
-  - {paths: /b, waf: {mode: Detect, bots: false, rules: {do: redirect}}}
+  - {paths: /a, waf: {mode: DETECT, bots: false, rules: {do: redirect}}}
+  - {paths: /b, waf: {mode: DETECT, bots: false, rules: {do: redirect}}}
 waf:
   bots: {good: allow}
   reputation: challenge
