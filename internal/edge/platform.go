@@ -2,6 +2,7 @@ package edge
 
 import (
 	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/meter"
 	"github.com/bulkhead/bulkhead/internal/edge/platform"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 	"github.com/bulkhead/bulkhead/internal/edge/waf"
@@ -93,7 +94,11 @@ func (c *call) retryManaged(subject *match.Subject, earlier func() *managed.Libr
 	}
 	defer func() { _ = recover() }() // no breaker stands between the rules and the worker here
 	request, tuning := c.inspectee, c.policy.Tuning
-	request.Subject, request.Pause = subject, sock.Yield
+	// The work is the tenant's, and like its inspections explains the worker's CPU.
+	began := board.Now()
+	account := func() { meter.Inspect(board.Now().Sub(began)) }
+	defer account()
+	request.Subject, request.Pause = subject, func() { account(); sock.Yield(); began = board.Now() }
 	passes := func(library *managed.Library) bool {
 		var inspection managed.Inspection
 		defer inspection.Reset()
