@@ -25,7 +25,7 @@ const (
 	leastHarmed          = 5
 	hearing, longHearing = 500 * time.Millisecond, 5 * time.Second
 	// Fewer than severalClients may be an operator who is trying what the version is meant to
-	// stop. Unless it stops everything, it takes leastTried of their requests.
+	// stop, so their word counts only if it shuts them out. Otherwise it takes leastTried requests.
 	severalClients, leastTried = 3, 20
 	// From manyClients on, one tenant's clients are a crowd.
 	manyClients = 8
@@ -56,7 +56,7 @@ func judgeBlocks(tallies []tally, doubted time.Duration) (reason string, doubt b
 	}
 	victims, wait := count(sum.victims), hearing
 	switch {
-	case hit == 0:
+	case hit == 0, victims < severalClients && !sum.shutOut:
 		return "", false
 	case voters > 1:
 		// One client that goes from tenant to tenant is a scanner.
@@ -68,7 +68,7 @@ func judgeBlocks(tallies []tally, doubted time.Duration) (reason string, doubt b
 	case silent > 0:
 		wait = longHearing
 	}
-	if sum.harmed < leastHarmed || sum.harmed < leastTried && victims < severalClients && !sum.shutOut || doubted < wait {
+	if sum.harmed < leastHarmed || sum.harmed < leastTried && !sum.shutOut || doubted < wait {
 		return "", true
 	}
 	whose := "the only tenant that has used it here"
