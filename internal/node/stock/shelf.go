@@ -220,20 +220,27 @@ func (s *shelf) lacking() bool {
 
 // publish tells workers of whatever has changed.
 func (s *shelf) publish() {
+	if s.post() {
+		s.Board.Platform.Epoch.Add(1)
+	}
+}
+
+// post writes the kind's slot, and reports whether that has changed it.
+func (s *shelf) post() bool {
 	slot, damaged := s.slot, s.damaged || s.lacking()
 	if s.Trial != 0 && s.Trial != slot.Trial.Load() {
 		slot.BeginTrial(s.Trial)
 		s.doubted, s.crashed = 0, 0
 	} else if slot.Current.Load() == uint64(s.Serving.File) && slot.Previous.Load() == uint64(s.Previous.File) &&
 		slot.Version.Load() == s.Serving.Version && slot.Trial.Load() == s.Trial && slot.Damaged.Load() == damaged {
-		return
+		return false
 	}
 	slot.Previous.Store(uint64(s.Previous.File))
 	slot.Current.Store(uint64(s.Serving.File))
 	slot.Version.Store(s.Serving.Version)
 	slot.Trial.Store(s.Trial)
 	slot.Damaged.Store(damaged)
-	s.Board.Platform.Epoch.Add(1)
+	return true
 }
 
 // switching reports whether a worker has yet to leave the rules that the last commit replaced.

@@ -69,11 +69,12 @@ func New(o Options) *Keeper {
 	for i, kind := range wire.DataKinds {
 		s := &shelf{Keeper: k, Record: k.records[kind], kind: kind, slot: &k.Board.Platform.Kinds[i], fetching: fetching{staged: map[string]platform.File{}}}
 		k.shelves = append(k.shelves, s)
-		if s.publish(); s.Serving != (platform.Held{}) {
+		if s.post(); s.Serving != (platform.Held{}) {
 			k.states = append(k.states, wire.DataState{Kind: kind, Serving: s.Serving.DataRef})
 		}
 	}
-	if k.Board.Platform.Epoch.Add(1) == 1 && !k.Board.Filled.Load() {
+	// Workers go by the disk until the epoch first moves, so every kind must be on the board by then.
+	if k.Board.Platform.Epoch.Add(1) == 1 && len(k.states) == 0 && !k.Board.Filled.Load() {
 		k.Board.Platform.Awaited.Store(int64(board.Now() + board.Time(awaitedFor)))
 	}
 	return k

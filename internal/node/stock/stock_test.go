@@ -118,7 +118,7 @@ func (r *rig) request(n uint64) (blocked bool) {
 		if earlier.Contains(address(n)) {
 			return platform.StoppedBefore
 		}
-		return platform.Harmed
+		return platform.ShutOut // so that one client's word counts
 	})
 	return blocked
 }
@@ -175,6 +175,16 @@ func TestAFailedVersionIsUndoneWithoutControlAndStaysUndone(t *testing.T) {
 	r.await("it is reported again", func(s wire.DataState) bool {
 		return s.Serving.Version == 1 && len(s.Failures) == 1 && s.Failures[0].Kind == wire.FailedGate
 	})
+}
+
+func TestARestartShowsWorkersAllKindsAtOnce(t *testing.T) {
+	r := startRig(t)
+	r.carryOut(wire.DataTarget{Serve: r.version(1)})
+	r.restart()
+	if epoch := r.Board.Platform.Epoch.Load(); epoch != 1 {
+		t.Errorf("the epoch moved %d times, so a worker could have found a kind missing", epoch)
+	}
+	r.expectServing(1)
 }
 
 func TestCrashesUndoAVersionAndClearItsTenants(t *testing.T) {
