@@ -30,7 +30,7 @@ waf: {managed: owasp}
 
 func TestANodeServesAndJudgesPlatformDataByItself(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t, "")
+	f := startFleet(t, "", "--bake", "0s")
 	node := f.addNode("n", 0, "--trusted-proxies", "127.0.0.1", "--workers", "1", "--shard-size", "1")
 	f.apply(dataTenants)
 	put := func(kind, path string) {

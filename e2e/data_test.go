@@ -3,14 +3,17 @@ package e2e
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/bulkhead/bulkhead/internal/testkit"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 const guardedTenant = `
@@ -22,7 +25,15 @@ routes: [{paths: ["/*"], respond: {body: served}}]
 
 func TestPlatformDataCommands(t *testing.T) {
 	t.Parallel()
-	e, folder := startEdge(t, guardedTenant, "--bake", "100ms"), t.TempDir()
+	events := make(chan wire.Event, 16)
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		var event wire.Event
+		if json.NewDecoder(r.Body).Decode(&event) == nil && strings.Contains(event.Text, "rules version 3") {
+			events <- event
+		}
+	}))
+	t.Cleanup(receiver.Close)
+	e, folder := startEdge(t, guardedTenant, "--bake", "0s", "--workers", "1", "--shard-size", "1", "--webhook", receiver.URL), t.TempDir()
 	file := func(name, text string) string {
 		path := filepath.Join(folder, name)
 		testkit.Check(t, os.WriteFile(path, []byte(text), 0o600))
@@ -47,7 +58,9 @@ func TestPlatformDataCommands(t *testing.T) {
 	}
 	list := file("list.txt", feed.String()+"127.0.0.0/8")
 	run(0, "reputation: version 1 is live", "data", "put", "reputation", list)
-	answers("/", http.StatusForbidden)
+	for range 30 { // An operator's trials undo nothing.
+		answers("/", http.StatusForbidden)
+	}
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
 	fmt.Fprint(packer, feed.String())
@@ -78,9 +91,8 @@ func TestPlatformDataCommands(t *testing.T) {
 	answers("/", http.StatusForbidden)
 	testkit.Eventually(t, "requests are served again", func() bool { return e.get("http://guarded.test/").StatusCode == http.StatusOK })
 	answers("/closed", http.StatusForbidden)
-	testkit.Eventually(t, "the rollback is an incident", func() bool {
-		text, _ := e.cli("incidents")
-		return strings.Contains(text, "rules version 3 was rolled back, and version 2 is live")
-	})
+	const summary = "rules version 3 was rolled back, and version 2 is live"
+	same(t, "the webhook is told", strings.Contains(testkit.Receive(t, "an event", events).Text, summary), true)
+	run(0, summary, "incidents")
 	run(0, "rolled back", "data", "history", "rules")
 }

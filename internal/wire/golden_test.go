@@ -112,3 +112,20 @@ func TestTheGoldenReportIsReadAndSent(t *testing.T) {
 	}
 	requireKept(t, golden, <-sent)
 }
+
+func TestTheGoldenDataMessagesAreReadAndSent(t *testing.T) {
+	golden := goldenFile(t, "data-1.json")
+	var messages struct {
+		Request NoticeRequest `json:"request"`
+		Notices Notices       `json:"notices"`
+		Report  Report        `json:"report"`
+	}
+	if err := json.Unmarshal(golden, &messages); err != nil {
+		t.Fatal(err)
+	}
+	again, _ := json.Marshal(messages)
+	requireKept(t, golden, again)
+	if target, state := messages.Notices.Data.Targets[0], messages.Report.Data[0]; target.Kind != Rules || state.Failures[0].Kind != FailedTasting {
+		t.Errorf("the target is %+v, and the state %+v", target, state)
+	}
+}

@@ -31,6 +31,11 @@ func TasteData(ctx context.Context, kind wire.DataKind, source, target string) (
 	if err != nil {
 		return "", err
 	}
+	return (&dataOrder{kind, source, target}).place(ctx, dataPatience(info.Size()))
+}
+
+// place is the agent's side.
+func (o *dataOrder) place(ctx context.Context, limits patience) (refusal string, err error) {
 	p, err := start(ctx)
 	if err != nil {
 		return "", err
@@ -40,11 +45,11 @@ func TasteData(ctx context.Context, kind wire.DataKind, source, target string) (
 	answered := make(chan struct{})
 	go func() {
 		defer close(answered)
-		if err = p.orders.Encode(order{Data: &dataOrder{kind, source, target}}); err == nil {
+		if err = p.orders.Encode(order{Data: o}); err == nil {
 			err = p.replies.Decode(&r)
 		}
 	}()
-	upset := p.watch(ctx, answered, dataPatience(info.Size()))
+	upset := p.watch(ctx, answered, limits)
 	p.kill()
 	if <-answered; upset == nil && err != nil {
 		upset = p.postMortem()

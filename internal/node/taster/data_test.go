@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -31,6 +32,21 @@ func TestDataIsRefusedOnlyForItsOwnFaults(t *testing.T) {
 		refusal, err := TasteData(t.Context(), c.kind, source, c.target)
 		if !errors.Is(err, c.err) || (refusal == "") != (c.refusal == "") || !strings.Contains(refusal, c.refusal) {
 			t.Errorf("%q as %s: refusal %q, error %v", c.text, c.target, refusal, err)
+		}
+	}
+}
+
+func TestDataThatOutlastsItsLimitsIsRefused(t *testing.T) {
+	t.Parallel()
+	// A pipe with no writer is a file that the taster never gets through.
+	source := filepath.Join(t.TempDir(), "source")
+	testkit.Check(t, unix.Mkfifo(source, 0o600))
+	sleepy, small := dataPatience(0), dataPatience(0)
+	sleepy.asleep, small.memory = 100*time.Millisecond, 1<<20
+	for want, limits := range map[string]patience{"it hung": sleepy, "it took over 1 MiB of memory": small} {
+		refusal, err := (&dataOrder{wire.Reputation, source, source + ".prepared"}).place(t.Context(), limits)
+		if err != nil || !strings.Contains(refusal, want) {
+			t.Errorf("want %q, got the refusal %q and the error %v", want, refusal, err)
 		}
 	}
 }
