@@ -16,8 +16,10 @@ var mapped atomic.Int64
 // What is made of its bytes may be used only within read, and nothing of them may outlast that.
 type mapping struct {
 	bytes []byte
-	// end is the last of the bytes, by which a file that has been cut short shows.
-	end [8]byte
+	// The last byte that is not zero is at end, and is last. What has been cut off a file
+	// faults or reads as zeros, so that byte shows any cut that matters.
+	end  int
+	last byte
 }
 
 func newMapping(file *os.File, size int) (*mapping, error) {
@@ -31,11 +33,16 @@ func newMapping(file *os.File, size int) (*mapping, error) {
 		_ = unix.Munmap(bytes) // fails only for what is not mapped
 		mapped.Add(-int64(len(bytes)))
 	}, bytes)
-	_, err = file.ReadAt(m.end[:len(m.tail())], int64(size-len(m.tail())))
-	return m, err
+	if !m.read(func() {
+		for m.end = size - 1; m.end > 0 && bytes[m.end] == 0; {
+			m.end--
+		}
+		m.last = bytes[m.end]
+	}) {
+		return nil, ErrDamaged
+	}
+	return m, nil
 }
-
-func (m *mapping) tail() []byte { return m.bytes[max(len(m.bytes)-len(m.end), 0):] }
 
 // read calls use, and reports whether the file has borne it. With no mapping, it only calls use.
 func (m *mapping) read(use func()) (sound bool) {
@@ -46,7 +53,7 @@ func (m *mapping) read(use func()) (sound bool) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() { _ = recover() }()
 	use()
-	sound = string(m.tail()) == string(m.end[:len(m.tail())])
+	sound = m.bytes[m.end] == m.last
 	runtime.KeepAlive(m)
 	return sound
 }
