@@ -120,6 +120,7 @@ func newAgent(child *node.Child, control Control) *agent {
 		ledger: newLedger(), fitness: newFitness(), prepared: newShelf(), news: make(chan struct{}, 1),
 		casebook: casebook{reader: incidents.NewReader(child.Board, child.Name)}, seedbed: seedbed{sown: make(chan struct{}, 1)},
 	}
+	a.seedbed.seed = a.store.FleetSeed()
 	a.stock = stock.New(stock.Options{Child: child, Download: control.DataContent, Taste: taster.TasteData, CountTenants: a.store.CountTenants, News: a.announce})
 	return a
 }
@@ -134,7 +135,6 @@ func (a *agent) run(ctx context.Context) {
 			a.Logger.Warn("cannot tidy the node's store", "error", err)
 		}
 	}()
-	a.seedbed.seed = a.store.FleetSeed()
 	empty := a.store.Empty()
 	if empty {
 		a.tasks.Go(a.markEdition)
