@@ -115,23 +115,23 @@ func (s *server) peakMemory(ctx context.Context, work func() error) (string, err
 			running = false
 		case <-time.After(20 * time.Millisecond):
 		}
-		if err := cmp.Or(err, raiseToRSS(peak, workers)); err != nil {
-			return "", err
+		// Where roles are not told apart, one may be a cell or a taster that ends meanwhile.
+		if gone := raiseToRSS(peak, workers); err != nil || gone != nil && len(roles) > 0 {
+			return "", cmp.Or(err, gone)
 		}
 	}
-	most := slices.MaxFunc(workers, func(a, b int) int { return cmp.Compare(peak[a]-before[a], peak[b]-before[b]) })
+	most := slices.MaxFunc(workers, func(a, b int) int {
+		return cmp.Or(cmp.Compare(peak[a]-before[a], peak[b]-before[b]), cmp.Compare(peak[a], peak[b]))
+	})
 	return mebibytes(before[most]) + ", " + mebibytes(peak[most]), nil
 }
 
-func raiseToRSS(highest map[int]float64, pids []int) error {
+func raiseToRSS(highest map[int]float64, pids []int) (failure error) {
 	for _, pid := range pids {
 		size, err := rss(pid)
-		if err != nil {
-			return err
-		}
-		highest[pid] = max(highest[pid], size)
+		highest[pid], failure = max(highest[pid], size), cmp.Or(failure, err)
 	}
-	return nil
+	return failure
 }
 
 func idleMemory(ctx context.Context, s *server, p protocol, count int) (string, error) {

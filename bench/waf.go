@@ -32,7 +32,8 @@ type wafCase struct {
 
 var wafCases = []wafCase{
 	{"A browser's GET", "a fifth", 1, crstest.Ordinary, 300},
-	{"The same at paranoia level 2", "", 2, crstest.Ordinary, 200},
+	{"One with no query or cookies", "a fifth", 1, crstest.Bare, 300},
+	{"The first at paranoia level 2", "", 2, crstest.Ordinary, 200},
 	{"A form of five fields", "", 1, crstest.Form, 200},
 	{"JSON of 1 KiB", "", 1, func(random *rand.Rand) crstest.Request { return crstest.JSON(random, 15) }, 50},
 }

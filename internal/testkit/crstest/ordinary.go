@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -54,6 +55,14 @@ func Ordinary(random *rand.Rand) Request {
 		{"Cookie", fmt.Sprintf("session=%016x%016x; _ga=GA1.2.%d.%d; theme=dark", random.Uint64(), random.Uint64(), random.IntN(1e9), 17e8+random.IntN(1e8))},
 		{"Sec-Fetch-Dest", destination}, {"Sec-Fetch-Mode", mode}, {"Sec-Fetch-Site", "same-origin"},
 	}
+	return r
+}
+
+// Bare returns an Ordinary request with no query and no cookies, which leaves the rules least to do.
+func Bare(random *rand.Rand) Request {
+	r := Ordinary(random)
+	r.Target, _, _ = strings.Cut(r.Target, "?")
+	r.Header = slices.DeleteFunc(r.Header, func(line [2]string) bool { return line[0] == "Cookie" })
 	return r
 }
 
