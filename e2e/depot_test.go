@@ -199,13 +199,14 @@ func TestCacheFollowersOutliveTheWorkerThatFills(t *testing.T) {
 	}
 	same(t, "origin requests", requests.Load(), 1)
 
+search: // only the first, since the other worker may take over the fill at once
 	for _, worker := range e.processes("worker") {
 		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", worker.PID))
 		for _, path := range descriptors {
 			target, _ := os.Readlink(path)
 			if link, err := os.Lstat(path); err == nil && strings.Contains(target, "/cache/items/") && link.Mode()&0o200 != 0 {
 				signalProcess(t, worker.PID, syscall.SIGKILL)
-				break
+				break search
 			}
 		}
 	}
