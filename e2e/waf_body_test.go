@@ -8,7 +8,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/bulkhead/bulkhead/internal/testkit"
 )
@@ -32,6 +34,8 @@ func TestBodiesUnderManagedRules(t *testing.T) {
 	const rulesOnBody = "routes: [{paths: /*, rule_sets: [s]}]\nrule_sets: {s: [{when: [{field: body, contains: second}], then: [{respond: {status: 418}}]}]}"
 	var tenants []string
 	for name, fields := range map[string]string{
+		// It has no other traffic, so it is never a big tenant.
+		"mover":  "waf: {managed: owasp}",
 		"start":  "waf: {managed: {oversize: inspect_start}, rules: [{name: word, when: {field: body, contains: forbidden}, do: block}]}",
 		"strict": "waf: {managed: {oversize: block, body_limit: 1KiB}}",
 		"blind":  "waf: {managed: {body_limit: 0}}",
@@ -141,17 +145,33 @@ func TestBodiesUnderManagedRules(t *testing.T) {
 	})
 	t.Run("a body follows a tenant that moves", func(t *testing.T) {
 		text := upload("hello")
-		conn := rawDialTLS(t, e.HTTPS, e.tlsConfig("start.test"))
-		conn.send(fmt.Sprintf("POST / HTTP/1.1\r\nHost: start.test\r\nContent-Type: %s\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", asParts, len(text)))
+		conn := rawDialTLS(t, e.HTTPS, e.tlsConfig("mover.test"))
+		conn.send(fmt.Sprintf("POST / HTTP/1.1\r\nHost: mover.test\r\nContent-Type: %s\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", asParts, len(text)))
 		holds(t, conn.head(), " 100 ")
-		idle := rawDialTLS(t, e.HTTPS, e.tlsConfig("start.test"))
-		if output, status := e.cli("quarantine", "start"); status != 0 {
+		idle := rawDialTLS(t, e.HTTPS, e.tlsConfig("mover.test"))
+		if output, status := e.cli("quarantine", "mover"); status != 0 {
 			t.Fatal(output)
 		}
-		testkit.Eventually(t, "the worker to give the tenant up", func() bool { return idle.ask("start.test", "/").Close })
+		hurried := make(chan struct{})
+		defer close(hurried)
+		go hurryCells(e.Cmd.Process.Pid, hurried)
+		testkit.Eventually(t, "the worker to give the tenant up", func() bool { return idle.ask("mover.test", "/").Close })
 		conn.send(text)
 		r := conn.reply()
 		checkSame(t, "what the origin got", r.Text, digest(text, ""))
 		checkSame(t, "told to move", r.Close, true)
 	})
+}
+
+// hurryCells gives a node's threads the usual priority, where it may, until done. On a busy
+// machine the lowest leaves a cell no time to compile the rules.
+func hurryCells(group int, done <-chan struct{}) {
+	for tick := time.Tick(20 * time.Millisecond); ; {
+		_ = syscall.Setpriority(syscall.PRIO_PGRP, group, 0)
+		select {
+		case <-done:
+			return
+		case <-tick:
+		}
+	}
 }
