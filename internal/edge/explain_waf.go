@@ -2,7 +2,6 @@ package edge
 
 import (
 	"github.com/bulkhead/bulkhead/internal/edge/waf"
-	"github.com/bulkhead/bulkhead/internal/image/fb"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -10,10 +9,8 @@ func (c *call) explainFirewall(out *wire.Explanation) {
 	if c.plan.firewall == 0 {
 		return
 	}
-	var source fb.Firewall
-	c.tenant.image.Firewalls(&source, int(c.plan.firewall)-1)
 	e := &wire.ExplainedFirewall{Mode: "prevent"}
-	if out.WAF = e; source.Detect() {
+	if out.WAF = e; c.firewallSource().Detect() {
 		e.Mode = "detect"
 	}
 	if event, reached := c.verdict(); reached {

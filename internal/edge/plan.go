@@ -2,6 +2,7 @@ package edge
 
 import (
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/bulkhead/bulkhead/internal/edge/cache"
@@ -76,6 +77,19 @@ func (s *slots[T]) keep(index, count int, value *T) *T {
 	slot := &(*s.list.Load())[index]
 	slot.CompareAndSwap(nil, value)
 	return slot.Load()
+}
+
+// lazy is a part of a tenant that is loaded once, when first needed.
+type lazy[T any] struct {
+	once atomic.Pointer[func() (T, error)]
+}
+
+// get returns what load makes of t. Callers that come while it is loading wait.
+func (l *lazy[T]) get(t *Tenant, load func(*Tenant) (T, error)) (T, error) {
+	if l.once.Load() == nil {
+		l.once.CompareAndSwap(nil, new(sync.OnceValues(func() (T, error) { return load(t) })))
+	}
+	return (*l.once.Load())()
 }
 
 // makePlan sets c.plan to the route's own.

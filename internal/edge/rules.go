@@ -1,7 +1,6 @@
 package edge
 
 import (
-	"sync"
 	"sync/atomic"
 
 	"github.com/bulkhead/bulkhead/internal/edge/breaker"
@@ -18,8 +17,8 @@ type ruleService struct{ ruleBreaker *breaker.Breaker }
 
 // tenantRules is a Tenant's. Each part is loaded when a request first needs it.
 type tenantRules struct {
-	loadBook atomic.Pointer[func() (*rules.Book, error)]
-	pages    atomic.Pointer[rules.Pages]
+	book  lazy[*rules.Book]
+	pages atomic.Pointer[rules.Pages]
 }
 
 // ruling is a call's.
@@ -50,16 +49,13 @@ func (s *Server) openRules() {
 
 // ruleBook returns the tenant's rules. Requests that come while they are loading wait.
 func (t *Tenant) ruleBook() (*rules.Book, error) {
-	if t.loadBook.Load() == nil {
-		t.loadBook.CompareAndSwap(nil, new(sync.OnceValues(func() (*rules.Book, error) {
-			book, err := rules.Load(&t.image.Tenant)
-			if err == nil {
-				book.Weigh(t.grow)
-			}
-			return book, err
-		})))
-	}
-	return (*t.loadBook.Load())()
+	return t.book.get(t, func(t *Tenant) (*rules.Book, error) {
+		book, err := rules.Load(&t.image.Tenant)
+		if err == nil {
+			book.Weigh(t.grow)
+		}
+		return book, err
+	})
 }
 
 // underRules runs work behind the breaker. Rules may guard something, so a request that

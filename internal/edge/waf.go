@@ -1,9 +1,6 @@
 package edge
 
 import (
-	"sync"
-	"sync/atomic"
-
 	"github.com/bulkhead/bulkhead/internal/edge/breaker"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/waf"
@@ -22,7 +19,7 @@ type firewallService struct {
 
 // tenantFirewalls is a Tenant's. They are loaded when a request first needs one.
 type tenantFirewalls struct {
-	loadPolicies atomic.Pointer[func() ([]waf.Policy, error)]
+	firewalls lazy[[]waf.Policy]
 	// logged counts its lines on standard error, and recorded its blocks among the recent errors.
 	logged, recorded throttle
 }
@@ -59,10 +56,14 @@ func (s *Server) probeFirewall() error {
 
 // policies returns the tenant's firewalls. Requests that come while they are loading wait.
 func (t *Tenant) policies() ([]waf.Policy, error) {
-	if t.loadPolicies.Load() == nil {
-		t.loadPolicies.CompareAndSwap(nil, new(sync.OnceValues(func() ([]waf.Policy, error) { return waf.Load(&t.image.Tenant, t.grow) })))
-	}
-	return (*t.loadPolicies.Load())()
+	return t.firewalls.get(t, func(t *Tenant) ([]waf.Policy, error) { return waf.Load(&t.image.Tenant, t.grow) })
+}
+
+// firewallSource returns the route's firewall as its image has it, which needs no loading.
+func (c *call) firewallSource() *fb.Firewall {
+	source := new(fb.Firewall)
+	c.tenant.image.Firewalls(source, int(c.plan.firewall)-1)
+	return source
 }
 
 // testFirewall runs the rules that come before the managed ones, to the end or until they
@@ -76,11 +77,11 @@ func (c *call) testFirewall() *message.Failure {
 				return err
 			}
 			c.policy = &policies[c.plan.firewall-1]
-			if counter := c.server.rates; c.explained {
-				c.guard.Begin(c.policy, subject, nil, c.start)
-			} else {
-				c.guard.Begin(c.policy, subject, counter, c.start)
+			counter := c.server.rates
+			if c.explained {
+				counter = nil
 			}
+			c.guard.Begin(c.policy, subject, counter, c.start)
 		}
 		if c.halted = c.guard.Test(c.previewed || c.request.Body == nil); c.policy.Tuning == nil {
 			c.meetFirewallFault()
@@ -148,9 +149,7 @@ func (c *call) conclude(err error) *message.Failure {
 	if err == nil {
 		return nil
 	}
-	var source fb.Firewall
-	c.tenant.image.Firewalls(&source, int(c.plan.firewall)-1)
-	if c.firewallError, c.unguarded = err, source.FailOpen() && !c.server.Tasting; c.unguarded {
+	if c.firewallError, c.unguarded = err, c.firewallSource().FailOpen() && !c.server.Tasting; c.unguarded {
 		return nil
 	}
 	c.unjudged = false
@@ -159,11 +158,8 @@ func (c *call) conclude(err error) *message.Failure {
 
 // redescribe gives the request a subject that has done no work.
 func (c *call) redescribe() {
-	if c.described = false; c.previewed {
-		c.subject().SetBody(c.ahead)
-	} else {
-		c.subject()
-	}
+	c.described = false
+	c.subject().SetBody(c.ahead)
 }
 
 func (c *call) forgetFirewall() {
