@@ -16,6 +16,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/accesslog"
+	"github.com/bulkhead/bulkhead/internal/edge/action"
 	"github.com/bulkhead/bulkhead/internal/edge/crew"
 	"github.com/bulkhead/bulkhead/internal/edge/depot"
 	"github.com/bulkhead/bulkhead/internal/edge/h1"
@@ -24,6 +25,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/platform"
 	"github.com/bulkhead/bulkhead/internal/edge/purge"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
+	"github.com/bulkhead/bulkhead/internal/sandbox"
 )
 
 // Directory is how a worker finds tenants. Hosts are canonical, and are not kept.
@@ -64,6 +66,9 @@ type Options struct {
 	// serves where that has none. Either may be empty.
 	Data  platform.Folder
 	GeoIP string
+	// Sandboxes runs tenants' actions, and Journal gets what those log. Either may be nil.
+	Sandboxes sandbox.Runner
+	Journal   action.Journal
 	// TrustedProxies are the peers whose forwarding fields are believed.
 	TrustedProxies []netip.Prefix
 	// HTTPPort and HTTPSPort are the node's, for redirects from one to the other.

@@ -5,7 +5,7 @@
 // index once, so reading an Image cannot panic.
 package image
 
-//go:generate flatc --go --gen-object-api --gen-onefile --go-namespace fb -o fb cache.fbs compression.fbs egress.fbs image.fbs managed.fbs match.fbs rate.fbs rules.fbs signing.fbs tls.fbs waf.fbs
+//go:generate flatc --go --gen-object-api --gen-onefile --go-namespace fb -o fb action.fbs cache.fbs compression.fbs egress.fbs image.fbs managed.fbs match.fbs rate.fbs rules.fbs signing.fbs tls.fbs waf.fbs
 
 import (
 	"bytes"

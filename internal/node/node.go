@@ -42,6 +42,8 @@ const (
 	Cell Role = "cell"
 	// Link talks to the site's other nodes. Only a node with a peer address has one.
 	Link Role = "link"
+	// Sandbox runs one tenant's JavaScript. It is the child of the process that uses it.
+	Sandbox Role = "sandbox"
 )
 
 // Roll returns the role's number on the roster. The next release's supervisor

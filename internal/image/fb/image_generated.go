@@ -1853,6 +1853,9 @@ type TenantT struct {
 	EgressLists *EgressListsT `json:"egress_lists"`
 	EdgeId string `json:"edge_id"`
 	Secret []byte `json:"secret"`
+	Actions []*ActionT `json:"actions"`
+	Kv []*EntryT `json:"kv"`
+	Secrets []*EntryT `json:"secrets"`
 }
 
 func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -2075,6 +2078,45 @@ func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	if t.Secret != nil {
 		secretOffset = builder.CreateByteString(t.Secret)
 	}
+	actionsOffset := flatbuffers.UOffsetT(0)
+	if t.Actions != nil {
+		actionsLength := len(t.Actions)
+		actionsOffsets := make([]flatbuffers.UOffsetT, actionsLength)
+		for j := 0; j < actionsLength; j++ {
+			actionsOffsets[j] = t.Actions[j].Pack(builder)
+		}
+		TenantStartActionsVector(builder, actionsLength)
+		for j := actionsLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(actionsOffsets[j])
+		}
+		actionsOffset = builder.EndVector(actionsLength)
+	}
+	kvOffset := flatbuffers.UOffsetT(0)
+	if t.Kv != nil {
+		kvLength := len(t.Kv)
+		kvOffsets := make([]flatbuffers.UOffsetT, kvLength)
+		for j := 0; j < kvLength; j++ {
+			kvOffsets[j] = t.Kv[j].Pack(builder)
+		}
+		TenantStartKvVector(builder, kvLength)
+		for j := kvLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(kvOffsets[j])
+		}
+		kvOffset = builder.EndVector(kvLength)
+	}
+	secretsOffset := flatbuffers.UOffsetT(0)
+	if t.Secrets != nil {
+		secretsLength := len(t.Secrets)
+		secretsOffsets := make([]flatbuffers.UOffsetT, secretsLength)
+		for j := 0; j < secretsLength; j++ {
+			secretsOffsets[j] = t.Secrets[j].Pack(builder)
+		}
+		TenantStartSecretsVector(builder, secretsLength)
+		for j := secretsLength - 1; j >= 0; j-- {
+			builder.PrependUOffsetT(secretsOffsets[j])
+		}
+		secretsOffset = builder.EndVector(secretsLength)
+	}
 	TenantStart(builder)
 	TenantAddName(builder, nameOffset)
 	TenantAddVersion(builder, t.Version)
@@ -2104,6 +2146,9 @@ func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	TenantAddEgressLists(builder, egressListsOffset)
 	TenantAddEdgeId(builder, edgeIdOffset)
 	TenantAddSecret(builder, secretOffset)
+	TenantAddActions(builder, actionsOffset)
+	TenantAddKv(builder, kvOffset)
+	TenantAddSecrets(builder, secretsOffset)
 	return TenantEnd(builder)
 }
 
@@ -2222,6 +2267,27 @@ func (rcv *Tenant) UnPackTo(t *TenantT) {
 	t.EgressLists = rcv.EgressLists(nil).UnPack()
 	t.EdgeId = string(rcv.EdgeId())
 	t.Secret = rcv.SecretBytes()
+	actionsLength := rcv.ActionsLength()
+	t.Actions = make([]*ActionT, actionsLength)
+	for j := 0; j < actionsLength; j++ {
+		x := Action{}
+		rcv.Actions(&x, j)
+		t.Actions[j] = x.UnPack()
+	}
+	kvLength := rcv.KvLength()
+	t.Kv = make([]*EntryT, kvLength)
+	for j := 0; j < kvLength; j++ {
+		x := Entry{}
+		rcv.Kv(&x, j)
+		t.Kv[j] = x.UnPack()
+	}
+	secretsLength := rcv.SecretsLength()
+	t.Secrets = make([]*EntryT, secretsLength)
+	for j := 0; j < secretsLength; j++ {
+		x := Entry{}
+		rcv.Secrets(&x, j)
+		t.Secrets[j] = x.UnPack()
+	}
 }
 
 func (rcv *Tenant) UnPack() *TenantT {
@@ -2725,8 +2791,68 @@ func (rcv *Tenant) MutateSecret(j int, n byte) bool {
 	return false
 }
 
+func (rcv *Tenant) Actions(obj *Action, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(60))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Tenant) ActionsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(60))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Tenant) Kv(obj *Entry, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(62))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Tenant) KvLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(62))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Tenant) Secrets(obj *Entry, j int) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(64))
+	if o != 0 {
+		x := rcv._tab.Vector(o)
+		x += flatbuffers.UOffsetT(j) * 4
+		x = rcv._tab.Indirect(x)
+		obj.Init(rcv._tab.Bytes, x)
+		return true
+	}
+	return false
+}
+
+func (rcv *Tenant) SecretsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(64))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
 func TenantStart(builder *flatbuffers.Builder) {
-	builder.StartObject(28)
+	builder.StartObject(31)
 }
 func TenantAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -2859,6 +2985,24 @@ func TenantAddSecret(builder *flatbuffers.Builder, secret flatbuffers.UOffsetT) 
 }
 func TenantStartSecretVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(1, numElems, 1)
+}
+func TenantAddActions(builder *flatbuffers.Builder, actions flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(28, flatbuffers.UOffsetT(actions), 0)
+}
+func TenantStartActionsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func TenantAddKv(builder *flatbuffers.Builder, kv flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(29, flatbuffers.UOffsetT(kv), 0)
+}
+func TenantStartKvVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
+}
+func TenantAddSecrets(builder *flatbuffers.Builder, secrets flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(30, flatbuffers.UOffsetT(secrets), 0)
+}
+func TenantStartSecretsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
 }
 func TenantEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -688,6 +688,7 @@ type RuleT struct {
 	Compression *CompressionT `json:"compression"`
 	SetsSigning bool `json:"sets_signing"`
 	Signing *SigningT `json:"signing"`
+	Actions []uint32 `json:"actions"`
 }
 
 func (t *RuleT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -743,6 +744,15 @@ func (t *RuleT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	cacheOffset := t.Cache.Pack(builder)
 	compressionOffset := t.Compression.Pack(builder)
 	signingOffset := t.Signing.Pack(builder)
+	actionsOffset := flatbuffers.UOffsetT(0)
+	if t.Actions != nil {
+		actionsLength := len(t.Actions)
+		RuleStartActionsVector(builder, actionsLength)
+		for j := actionsLength - 1; j >= 0; j-- {
+			builder.PrependUint32(t.Actions[j])
+		}
+		actionsOffset = builder.EndVector(actionsLength)
+	}
 	RuleStart(builder)
 	RuleAddWhen(builder, whenOffset)
 	RuleAddName(builder, nameOffset)
@@ -760,6 +770,7 @@ func (t *RuleT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	RuleAddCompression(builder, compressionOffset)
 	RuleAddSetsSigning(builder, t.SetsSigning)
 	RuleAddSigning(builder, signingOffset)
+	RuleAddActions(builder, actionsOffset)
 	return RuleEnd(builder)
 }
 
@@ -798,6 +809,11 @@ func (rcv *Rule) UnPackTo(t *RuleT) {
 	t.Compression = rcv.Compression(nil).UnPack()
 	t.SetsSigning = rcv.SetsSigning()
 	t.Signing = rcv.Signing(nil).UnPack()
+	actionsLength := rcv.ActionsLength()
+	t.Actions = make([]uint32, actionsLength)
+	for j := 0; j < actionsLength; j++ {
+		t.Actions[j] = rcv.Actions(j)
+	}
 }
 
 func (rcv *Rule) UnPack() *RuleT {
@@ -1062,8 +1078,34 @@ func (rcv *Rule) Signing(obj *Signing) *Signing {
 	return nil
 }
 
+func (rcv *Rule) Actions(j int) uint32 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(36))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.GetUint32(a + flatbuffers.UOffsetT(j*4))
+	}
+	return 0
+}
+
+func (rcv *Rule) ActionsLength() int {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(36))
+	if o != 0 {
+		return rcv._tab.VectorLen(o)
+	}
+	return 0
+}
+
+func (rcv *Rule) MutateActions(j int, n uint32) bool {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(36))
+	if o != 0 {
+		a := rcv._tab.Vector(o)
+		return rcv._tab.MutateUint32(a+flatbuffers.UOffsetT(j*4), n)
+	}
+	return false
+}
+
 func RuleStart(builder *flatbuffers.Builder) {
-	builder.StartObject(16)
+	builder.StartObject(17)
 }
 func RuleAddWhen(builder *flatbuffers.Builder, when flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(when), 0)
@@ -1121,6 +1163,12 @@ func RuleAddSetsSigning(builder *flatbuffers.Builder, setsSigning bool) {
 }
 func RuleAddSigning(builder *flatbuffers.Builder, signing flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(15, flatbuffers.UOffsetT(signing), 0)
+}
+func RuleAddActions(builder *flatbuffers.Builder, actions flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(16, flatbuffers.UOffsetT(actions), 0)
+}
+func RuleStartActionsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
+	return builder.StartVector(4, numElems, 4)
 }
 func RuleEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()
