@@ -37,6 +37,7 @@ type root struct {
 	Status     statusCommand     `cmd:"" help:"Show the edge's health, or one tenant's."`
 	Where      whereCommand      `cmd:"" help:"Show the workers that serve a host."`
 	Explain    explainCommand    `cmd:"" help:"Show the route, rules and origin that a request would meet."`
+	Action     actionCommand     `cmd:"" help:"Try an edge action, and read its logs."`
 	Purge      purgeCommand      `cmd:"" help:"Drop a tenant's cached responses on every node."`
 	Certs      certsCommand      `cmd:"" help:"List domains' certificates, and retry or renew them."`
 	EdgeID     edgeIDCommand     `cmd:"" name:"edge-id" help:"Print the id by which origins know a tenant's requests."`

@@ -1,0 +1,5 @@
+package cli
+
+// actionCommand groups the commands for those who write edge actions.
+type actionCommand struct {
+}
