@@ -38,6 +38,8 @@ func Run(ctx context.Context, child *node.Child) error {
 	self := child.Board.Seats[child.Index]
 	trail, log := self.Crumbs.NewTrail(), child.OpenAccessLog()
 	errorLog := self.Errors.NewLog()
+	sandboxes := child.OpenSandboxes(nil)
+	defer sandboxes.Close()
 	server := edge.NewServer(edge.Options{
 		Directory:      newDirectory(child, trail, errorLog),
 		Tickets:        &child.Board.Tickets,
@@ -49,6 +51,7 @@ func Run(ctx context.Context, child *node.Child) error {
 		Log:            log,
 		Depot:          openDepot(child),
 		Purges:         openPurges(child),
+		Sandboxes:      sandboxes,
 		Data:           platform.FolderIn(child.Data),
 		GeoIP:          child.GeoIP,
 		TrustedProxies: child.TrustedProxies,
