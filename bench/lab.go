@@ -79,6 +79,9 @@ func (o *options) programs() []string {
 	if slices.Contains(o.Sections, "waf") {
 		programs = append(programs, "wrk")
 	}
+	if slices.Contains(o.Sections, "actions") {
+		programs = append(programs, "nginx")
+	}
 	slices.Sort(programs)
 	return slices.Compact(programs)
 }
