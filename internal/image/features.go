@@ -24,10 +24,12 @@ const (
 	NeedsWAF         = "waf"
 	NeedsEgressLists = "egress_lists"
 	NeedsClientFacts = "client_facts"
+	// NeedsActions marks one with edge actions, which may guard something too.
+	NeedsActions = "actions"
 )
 
 // features lists those that this release has.
-var features = []string{NeedsEgress, NeedsRules, NeedsSigning, NeedsTLSPolicy, NeedsWAF, NeedsEgressLists, NeedsClientFacts}
+var features = []string{NeedsEgress, NeedsRules, NeedsSigning, NeedsTLSPolicy, NeedsWAF, NeedsEgressLists, NeedsClientFacts, NeedsActions}
 
 // ErrNewer is wrapped by the error for an image that only a later release can serve.
 var ErrNewer = errors.New("the image is newer than this release")

@@ -42,6 +42,11 @@ func sample() *fb.TenantT {
 			Overrides: []*fb.AdjustmentT{sampleAdjustment()}, Exclusions: []*fb.AdjustmentT{sampleAdjustment()},
 		}},
 
+		Actions: []*fb.ActionT{{Name: "split", OnRequest: true, OnResponse: true, Required: true, Timeout: 1e6, Versions: []*fb.ActionVersionT{
+			{Name: "default", Code: "old"}, {Name: "canary", Code: "new", Header: "x-canary", Value: "1"},
+		}}},
+		Kv: []*fb.EntryT{{Name: "a", Value: "1"}, {Name: "b"}}, Secrets: []*fb.EntryT{{Name: "key", Value: "secret"}},
+
 		AddressSets: []*fb.AddressSetT{{Name: "office", Compiled: []byte("set")}},
 
 		EgressLists: &fb.EgressListsT{Allow: []string{"10.0.0.0/8"}, Deny: []string{"a.test"}, OperatorAllow: []string{"*:443"}, OperatorDeny: []string{"::1"}, OwnProbes: true},
@@ -53,7 +58,7 @@ func sample() *fb.TenantT {
 			Clients: &fb.ClientCheckT{Needed: true, Enforced: true, Ca: []byte("ca"), Names: []string{"n"}, Revoked: make([]byte, len(Revocation{}))},
 		}},
 		RuleSets: []*fb.RuleSetT{{Name: "site", Rules: []*fb.RuleT{{
-			When: when,
+			When: when, Actions: []uint32{0},
 			Name: "all", Stop: true, RequestHeaders: changes, ResponseHeaders: changes,
 			Redirect:  &fb.RedirectT{Status: 301, Scheme: "https", Host: "h", Path: "/p", SetsQuery: true, Query: "q", Fragment: "f"},
 			Reply:     &fb.ReplyT{Status: 200, Headers: []string{"A", "b"}, Body: []byte("ok")},
@@ -134,19 +139,23 @@ func TestAnImageThatNeedsALaterFeatureIsRefused(t *testing.T) {
 
 func TestSenselessImagesAreRefused(t *testing.T) {
 	for want, spoil := range map[string]func(*fb.TenantT){
-		"no name":               func(s *fb.TenantT) { s.Name = "" },
-		"egress range":          func(s *fb.TenantT) { s.Egress[0] = "10.0.0.0" },
-		"no such key pair":      func(s *fb.TenantT) { s.KeyPairs = nil },
-		"no such route":         func(s *fb.TenantT) { s.Routes = s.Routes[:1] },
-		"no such origin group":  func(s *fb.TenantT) { s.Routes[0].Respond, s.Routes[0].RuleSets = nil, nil },
-		"no such rule set":      func(s *fb.TenantT) { s.RuleSets = nil },
-		"no such TLS policy":    func(s *fb.TenantT) { s.TlsPolicies = nil },
-		"with no key":           func(s *fb.TenantT) { s.SigningKeys = nil },
-		"status out of range":   func(s *fb.TenantT) { s.Routes[0].Respond.Status = 101 },
-		"no origin":             func(s *fb.TenantT) { s.Groups[0].Origins = nil },
-		"no timeout":            func(s *fb.TenantT) { s.Groups[0].Timeout = 0 },
-		"samples out of range":  func(s *fb.TenantT) { s.Groups[0].Probe.Samples = 33 },
-		"unknown origin scheme": func(s *fb.TenantT) { s.Groups[0].Origins[0].Scheme = 9 },
+		"no name":                func(s *fb.TenantT) { s.Name = "" },
+		"egress range":           func(s *fb.TenantT) { s.Egress[0] = "10.0.0.0" },
+		"no such key pair":       func(s *fb.TenantT) { s.KeyPairs = nil },
+		"no such route":          func(s *fb.TenantT) { s.Routes = s.Routes[:1] },
+		"no such origin group":   func(s *fb.TenantT) { s.Routes[0].Respond, s.Routes[0].RuleSets = nil, nil },
+		"no such rule set":       func(s *fb.TenantT) { s.RuleSets = nil },
+		"no such TLS policy":     func(s *fb.TenantT) { s.TlsPolicies = nil },
+		"no such action":         func(s *fb.TenantT) { s.Actions = nil },
+		"with no script":         func(s *fb.TenantT) { s.Actions[0].Versions = nil },
+		"does not fit its place": func(s *fb.TenantT) { slices.Reverse(s.Actions[0].Versions) },
+		"names out of order":     func(s *fb.TenantT) { slices.Reverse(s.Kv) },
+		"with no key":            func(s *fb.TenantT) { s.SigningKeys = nil },
+		"status out of range":    func(s *fb.TenantT) { s.Routes[0].Respond.Status = 101 },
+		"no origin":              func(s *fb.TenantT) { s.Groups[0].Origins = nil },
+		"no timeout":             func(s *fb.TenantT) { s.Groups[0].Timeout = 0 },
+		"samples out of range":   func(s *fb.TenantT) { s.Groups[0].Probe.Samples = 33 },
+		"unknown origin scheme":  func(s *fb.TenantT) { s.Groups[0].Origins[0].Scheme = 9 },
 	} {
 		tenant := sample()
 		spoil(tenant)

@@ -43,6 +43,7 @@ func (v *verifier) verify() {
 	t.Cache()
 	t.Life()
 	v.rules()
+	v.actions()
 	v.signingKeys()
 	v.tlsPolicies()
 	v.firewalls()

@@ -46,6 +46,9 @@ func (v *verifier) rule(rule *fb.Rule) {
 		rule.When(&condition, i)
 		v.condition(&condition)
 	})
+	v.each(rule.ActionsLength(), func(i int) {
+		require(int(rule.Actions(i)) < v.tenant.ActionsLength(), "a rule with no such action")
+	})
 	v.headerChanges(rule.RequestHeadersLength(), rule.RequestHeaders)
 	v.headerChanges(rule.ResponseHeadersLength(), rule.ResponseHeaders)
 	v.cachePolicy(rule.Cache(nil))

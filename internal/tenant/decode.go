@@ -76,7 +76,7 @@ func (d *decoder) follow(node *yaml.Node, path string) *yaml.Node {
 		case "!!str", "!!int", "!!bool", "!!null", "!!seq", "!!map", "!!merge":
 		default:
 			tag := Quote(node.Tag)
-			if strings.HasSuffix(path, ".secret") {
+			if strings.HasSuffix(path, ".secret") || strings.HasPrefix(path, "secrets") {
 				tag = "here" // it may be the secret
 			}
 			d.fail(node, path, "the YAML tag %s is not supported; write the value itself, in quotes if it starts with !", tag)

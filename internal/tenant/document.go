@@ -27,6 +27,9 @@ type Document struct {
 	OriginGroups map[string]OriginGroup `json:"origin_groups,omitzero" noun:"an origin group" doc:"Sets of origins, by name."`
 	Routes       []Route                `json:"routes,omitzero" noun:"a route" doc:"What happens to requests. The most specific path wins; order does not matter."`
 	RuleSets     map[string][]Rule      `json:"rule_sets,omitzero" noun:"a rule" doc:"Lists of rules, by name, for routes to use."`
+	Actions      map[string]EdgeAction  `json:"actions,omitzero" aka:"edge_actions,scripts,functions" noun:"an edge action" doc:"Scripts, by name, for rules to run."`
+	KV           map[string]Value       `json:"kv,omitzero" aka:"key_values,key_value,data" noun:"a value of kv" doc:"Text, by name, for scripts to read."`
+	Secrets      map[string]Secret      `json:"secrets,omitzero" noun:"a secret" doc:"Text, by name, that scripts can read and the API never shows."`
 	WAF          *WAF                   `json:"waf,omitempty" aka:"firewall" noun:"a firewall policy" doc:"The firewall policy of every route."`
 	AddressSets  map[string]AddressSet  `json:"address_sets,omitzero" aka:"ip_sets,ip_lists" noun:"an address set" doc:"Lists of addresses and ranges, by name, for conditions to use."`
 	Egress       *Egress                `json:"egress,omitempty" noun:"egress settings" doc:"Where origins may and may not be, and the id that they get."`

@@ -31,6 +31,15 @@ func (d *Document) Inherit(template *Document) *Document {
 	if c.RuleSets == nil {
 		c.RuleSets = template.RuleSets
 	}
+	if c.Actions == nil {
+		c.Actions = template.Actions
+	}
+	if c.KV == nil {
+		c.KV = template.KV
+	}
+	if c.Secrets == nil {
+		c.Secrets = template.Secrets
+	}
 	if c.ErrorPages == nil {
 		c.ErrorPages = template.ErrorPages
 	}

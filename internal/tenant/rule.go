@@ -4,7 +4,7 @@ package tenant
 type Rule struct {
 	Name string      `json:"name,omitempty" doc:"The rule's name in logs and in explain. Default: its number in the set, from 1."`
 	When []Condition `json:"when,omitzero" aka:"if,conditions,match" noun:"a condition" doc:"The conditions, all of which must hold. Default: always."`
-	Then []Action    `json:"then,omitzero" aka:"do,actions" noun:"an action" doc:"What is done to a request that meets the conditions."`
+	Then []Action    `json:"then,omitzero" aka:"do,actions,action" noun:"an action" doc:"What is done to a request that meets the conditions."`
 	Stop bool        `json:"stop,omitempty" aka:"last,break" doc:"Once this rule has matched, skips all later rules, in later sets too."`
 }
 
@@ -19,6 +19,7 @@ type Action struct {
 	Compress       *Compression  `json:"compress,omitempty" noun:"compression settings" doc:"Replaces the route's compression settings."`
 	SignedURLs     *Signing      `json:"signed_urls,omitempty" aka:"url_signing" noun:"signed URL settings" doc:"Replaces the route's signed URL settings."`
 	Respond        *Respond      `json:"respond,omitempty" aka:"return,block,deny" noun:"a response" doc:"Answers with no origin, and skips later rules."`
+	Action         string        `json:"action,omitempty" aka:"edge_action,script,run,invoke" doc:"Runs the script that has this name under the top-level actions."`
 }
 
 // Redirect is where a client is sent. A part that is not set is the request's own.

@@ -14,8 +14,12 @@ const (
 	privateKeyLabel = "PRIVATE KEY-"
 )
 
+const notStored = "this redacted secret is not one that is stored under this name; give the secret itself"
+
 // IsRedacted reports whether key is a marker that Redacted left.
-func IsRedacted(key string) bool { return strings.HasPrefix(key, markerPrefix) }
+func IsRedacted(key string) bool {
+	return strings.HasPrefix(key, markerPrefix) || strings.HasPrefix(key, shortMarkerPrefix)
+}
 
 func marker(key string) string {
 	if key == "" || IsRedacted(key) {
@@ -25,8 +29,8 @@ func marker(key string) string {
 	return markerPrefix + hex.EncodeToString(sum[:16])
 }
 
-// Redacted returns a copy in which each private key and each signing key's secret is a
-// marker that identifies it.
+// Redacted returns a copy in which each private key and each secret is a marker
+// that identifies it.
 func (d *Document) Redacted() *Document {
 	c := d.withPairs(func(at keyPlace, pair KeyPair) KeyPair {
 		pair = separateKey(at, pair)
@@ -37,6 +41,7 @@ func (d *Document) Redacted() *Document {
 		key.Secret = marker(key.Secret)
 		return key
 	})
+	c.redactNamedSecrets()
 	return c
 }
 
@@ -70,11 +75,11 @@ func (d *Document) RestoreSecrets(stored *Document) []Problem {
 		if secret, ok := secrets[key.Secret]; ok {
 			key.Secret = secret
 		} else if len(problems) < MaxProblems {
-			problems = append(problems, Problem{IndexPath("signing_keys", i) + ".secret", "this redacted secret is not one that is stored under this name; give the secret itself"})
+			problems = append(problems, Problem{IndexPath("signing_keys", i) + ".secret", notStored})
 		}
 		return key
 	})
-	return problems
+	return d.restoreNamedSecrets(stored, problems)
 }
 
 func (d *Document) secretsByMarker() map[string]string {

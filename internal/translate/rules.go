@@ -27,6 +27,8 @@ const (
 type ruleState struct {
 	setIndex    map[string]uint32
 	actionCount int
+	// actionNames are those of the edge actions, sorted.
+	actionNames []string
 	// derivedGroups are those that protocol overrides make. They follow the tenant's own.
 	derivedGroups []*fb.GroupT
 	derivedIndex  map[derivation]int32
@@ -92,7 +94,7 @@ func (t *translation) ruleName(path, written, otherwise string) string {
 // action adds an action to its rule. Of two that override one setting, the later wins.
 func (t *translation) action(path string, action *tenant.Action, out *fb.RuleT, d *tenant.Document) {
 	if *action == (tenant.Action{}) {
-		t.fail(path, "the action is empty; write one of redirect, rewrite, request_header, response_header, origin_group, cache, compress, signed_urls and respond")
+		t.fail(path, "the action is empty; write one of redirect, rewrite, request_header, response_header, origin_group, cache, compress, signed_urls, respond and action")
 	}
 	if action.RequestHeader != nil {
 		out.RequestHeaders = append(out.RequestHeaders, t.headerChange(path+".request_header", action.RequestHeader, true))
@@ -111,6 +113,9 @@ func (t *translation) action(path string, action *tenant.Action, out *fb.RuleT, 
 	}
 	if action.SignedURLs != nil {
 		out.SetsSigning, out.Signing = true, t.signing(path+".signed_urls", action.SignedURLs, d)
+	}
+	if action.Action != "" {
+		t.runAction(path+".action", action.Action, out, d)
 	}
 	if action.Rewrite != nil && t.onlyEnding(path+".rewrite", out) {
 		out.Rewrite = t.rewrite(path+".rewrite", action.Rewrite)

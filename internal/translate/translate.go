@@ -132,6 +132,8 @@ func (t *translation) document(d *tenant.Document) {
 	t.signingKeys(d)
 	t.egressLists(d)
 	t.addressSets(d)
+	t.edgeActions(d)
+	t.actionData(d)
 	t.ruleSets(d)
 	t.routes(d)
 	t.firewalls(d)

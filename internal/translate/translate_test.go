@@ -114,6 +114,9 @@ func TestTheManualsExamplesAreValid(t *testing.T) {
 	}
 	save("combined.pem", pair.Cert+pair.Key)
 	save("ca.crt", ca.pem)
+	for _, name := range []string{"experiment.js", "next.js", "weights.json", "jwt.key"} {
+		save(name, "text")
+	}
 	examples := strings.Split(string(must(os.ReadFile("../../docs/tenant-file.md"))), "```yaml\n")[1:]
 	if len(examples) == 0 {
 		t.Fatal("the manual has no examples")
