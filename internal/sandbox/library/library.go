@@ -19,6 +19,18 @@ var Types string
 var (
 	//go:embed js/console.js
 	consoleSource string
+	//go:embed js/url.js
+	urlSource string
+	//go:embed js/base64.js
+	base64Source string
+	//go:embed js/text.js
+	textSource string
+	//go:embed js/crypto.js
+	cryptoSource string
+	//go:embed js/jwt.js
+	jwtSource string
+	//go:embed js/data.js
+	dataSource string
 )
 
 // Part is JavaScript that provides some globals. Source is an expression for a function,
@@ -35,18 +47,12 @@ type Part struct {
 func Parts() []Part {
 	return []Part{
 		{"console", []string{"console"}, consoleSource},
-	}
-}
-
-// Native is a Go function for Parts to call. Arguments and results are nil, bool,
-// float64, string or []byte, which is a Uint8Array there. It keeps no argument. An error
-// is thrown as a TypeError with its text.
-type Native func(host *Host, args []any) (any, error)
-
-// Natives returns them by name. js/natives.d.ts has their signatures.
-func Natives() map[string]Native {
-	return map[string]Native{
-		"logRoom": logRoom, "log": log,
+		{"url", []string{"URL", "URLSearchParams"}, urlSource},
+		{"base64", []string{"atob", "btoa"}, base64Source},
+		{"text", []string{"TextEncoder", "TextDecoder"}, textSource},
+		{"crypto", []string{"crypto"}, cryptoSource},
+		{"jwt", []string{"jwt"}, jwtSource},
+		{"data", []string{"kv", "secrets"}, dataSource},
 	}
 }
 
@@ -54,6 +60,7 @@ func Natives() map[string]Native {
 type Host struct {
 	data    *sandbox.Data
 	console console
+	keys    keyCache
 }
 
 // SetData replaces the tenant's data.
@@ -61,12 +68,3 @@ func (h *Host) SetData(data *sandbox.Data) { h.data = data }
 
 // EndRun returns what the run has logged, within the limits, and forgets the run.
 func (h *Host) EndRun() []sandbox.Log { return h.console.end() }
-
-// arg returns an argument, or the zero T where there is none of that type. Parts convert
-// what scripts give them, so only a script that has changed the built-ins gets the zero.
-func arg[T any](args []any, i int) (value T) {
-	if i < len(args) {
-		value, _ = args[i].(T)
-	}
-	return value
-}

@@ -1,5 +1,30 @@
-// The Go functions that parts call, as Natives in library.go names them.
+// The Go functions that parts call, as Natives in native.go names them.
 interface Natives {
   logRoom(): number;
   log(level: number, text: string): void;
+
+  parseURL(url: string, base: string | null): string | null;
+  editURL(url: string, part: string, value: string): string | null;
+  encodeForm(text: string): string;
+  decodeForm(text: string): string;
+
+  btoa(text: string): string | null;
+  atob(text: string): string | null;
+  encodeText(text: string): Uint8Array;
+  decodeText(bytes: Uint8Array, fatal: boolean): string;
+  unfinished(bytes: Uint8Array): number;
+
+  randomBytes(count: number): Uint8Array;
+  randomUUID(): string;
+  digest(algorithm: string, message: string | Uint8Array, key: string | Uint8Array | null): Uint8Array;
+  sameBytes(a: string | Uint8Array, b: string | Uint8Array): boolean;
+  verifyJWT(token: string, key: string | Uint8Array, options: string): string;
+
+  hasEntry(secret: boolean, name: string): boolean;
+  entryText(secret: boolean, name: string): string | null;
+  entryName(secret: boolean, prefix: string, n: number): string | null;
+}
+
+interface String {
+  toWellFormed(): string;
 }
