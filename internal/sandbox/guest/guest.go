@@ -1,5 +1,79 @@
 // Package guest is the sandbox process.
 package guest
 
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/bulkhead/bulkhead/internal/sandbox"
+	"github.com/bulkhead/bulkhead/internal/sandbox/confine"
+	"github.com/bulkhead/bulkhead/internal/sandbox/engine"
+)
+
 // Main serves orders until its standard input ends, and returns the exit status.
-func Main() int { return 1 }
+func Main() int {
+	runtime.GOMAXPROCS(1)
+	hello := &sandbox.Hello{Defences: confine.Self()}
+	if err := serve(hello, os.Stdin, os.Stdout); err != nil {
+		fmt.Fprintln(os.Stderr, "sandbox:", err)
+		return 1
+	}
+	return 0
+}
+
+// session is a sandbox's side of its two streams.
+type session struct {
+	engine *engine.Engine
+	orders *sandbox.Reader
+	out    io.Writer
+	frame  []byte
+	ended  chan error
+}
+
+func serve(hello *sandbox.Hello, in io.Reader, out io.Writer) error {
+	e, err := engine.New()
+	if err != nil {
+		return err
+	}
+	defer e.Close()
+	if _, err := out.Write(hello.Append(nil)); err != nil {
+		return err
+	}
+	s := &session{engine: e, orders: sandbox.NewReader(in), out: out, ended: make(chan error)}
+	go s.work()
+	if err := <-s.ended; !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
+// work answers orders. Once a script has grown its stack, it makes way for a new goroutine.
+func (s *session) work() {
+	for {
+		if err := s.answer(); err != nil {
+			s.ended <- err
+			return
+		}
+		if deep := s.engine.Tidy(); deep {
+			go func() {
+				debug.FreeOSMemory()
+				s.work()
+			}()
+			return
+		}
+	}
+}
+
+func (s *session) answer() error {
+	order, err := s.orders.Order()
+	if err != nil {
+		return err
+	}
+	s.frame = s.engine.Do(order).Append(s.frame[:0])
+	_, err = s.out.Write(s.frame)
+	return err
+}
