@@ -30,7 +30,7 @@ func NewReader(in io.Reader) *Reader { return &Reader{bufio.NewReader(in)} }
 // Hello reads a sandbox's first message.
 func (r *Reader) Hello() (*Hello, error) {
 	return read(r, maxHello, func(f *fields) *Hello {
-		return &Hello{list(f, 16, func(f *fields) Defence { return Defence{f.text(64), f.flag(), f.text(1 << 10)} })}
+		return &Hello{list(f, 16, func(f *fields) Defence { return Defence{f.text(64), f.flag(), f.text(MaxDetail)} })}
 	})
 }
 

@@ -96,6 +96,9 @@ type Event struct {
 // Hello is a sandbox's first message: it is confined, and ready for orders.
 type Hello struct{ Defences []Defence }
 
+// MaxDetail is the most bytes in a Defence's Detail.
+const MaxDetail = 1 << 10
+
 // Defence is one part of a sandbox's confinement.
 type Defence struct {
 	Name    string `json:"name"`

@@ -1,0 +1,5 @@
+//go:build !cgo && (amd64 || arm64)
+
+package confine
+
+func cLibrary() []rule { return nil }
