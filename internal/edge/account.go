@@ -32,6 +32,9 @@ func (c *call) account(failure *message.Failure, took time.Duration) {
 			c.recordError(failure, took)
 		}
 	}
+	if failure == nil && c.scripted {
+		c.recordSkipped(took)
+	}
 	if c.tenant != nil {
 		c.takePulse(failure, took)
 	}
@@ -143,6 +146,7 @@ func (c *call) logLine(failure *message.Failure, took time.Duration) []slog.Attr
 	if c.routed {
 		text("route", c.route.Name())
 		text("rules", c.appendMatched(nil))
+		text("actions", c.appendRuns(nil))
 	}
 	if c.cached.Result != 0 {
 		attrs = append(attrs, slog.String("cache", c.cached.Result.String()))

@@ -38,6 +38,7 @@ type call struct {
 	guarding
 	inspecting
 	ruling
+	scripting
 	questioning
 	vetting
 	caching
@@ -65,6 +66,7 @@ type reused struct {
 	guardScratch
 	inspectionScratch
 	ruleScratch
+	actionScratch
 	cacheScratch
 }
 
@@ -86,6 +88,7 @@ func (c *call) release() {
 	c.forgetFirewall()
 	c.forgetInspection()
 	c.forgetBody()
+	c.forgetActions()
 	if c.forgetRules(); cap(c.text) > keptText {
 		c.text = nil
 	}
@@ -97,6 +100,8 @@ func (c *call) release() {
 func (c *call) finish(failure *message.Failure) {
 	if c.endCompression(); c.spoilt != nil {
 		failure, c.spoilt = c.spoilt, nil
+	} else if c.answered {
+		failure = nil
 	}
 	switch {
 	case failure == nil:

@@ -24,7 +24,7 @@ func (s *Server) PrepareTLS(tenant *Tenant, host []byte) error {
 // Taste takes a tenant through the parts of its features that a plain request to each
 // route does not reach. It calls step after each piece of work.
 func (s *Server) Taste(tenant *Tenant, step func()) error {
-	for _, taste := range []func(*Tenant, func()) error{s.tasteTLSPolicies, s.tasteFirewalls, s.tasteRules, s.tasteSigning, s.tasteCache, s.tasteCompression} {
+	for _, taste := range []func(*Tenant, func()) error{s.tasteTLSPolicies, s.tasteFirewalls, s.tasteRules, s.tasteActions, s.tasteSigning, s.tasteCache, s.tasteCompression} {
 		if err := taste(tenant, step); err != nil {
 			return err
 		}

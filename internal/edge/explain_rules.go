@@ -52,6 +52,9 @@ func (c *call) explainRules(out *wire.Explanation) {
 		}
 		out.Rules = append(out.Rules, explained)
 	}
+	if c.scripted {
+		out.Notes = append(out.Notes, `Actions are not run here, and may change the request or answer it; try one with "bulkhead action test".`)
+	}
 }
 
 func (c *call) explainActions(rule *rules.Rule) (actions []wire.ExplainedAction) {
@@ -96,6 +99,10 @@ func (c *call) explainActions(rule *rules.Rule) (actions []wire.ExplainedAction)
 		add("rewrite", "", c.explainRewrite(r))
 	case r != nil:
 		add("rewrite", "does not apply", fmt.Appendf(nil, "what follows the route's pattern does not start with %s", rule.Source.Rewrite(nil).Source()))
+	}
+	for _, index := range rule.Actions {
+		script := &c.tenant.actionSet().Actions[index]
+		add("action", script.Name, []byte(c.explainScript(script)))
 	}
 	if rule.Source.Stop() {
 		add("stop", "", nil)

@@ -72,6 +72,18 @@ func (c *call) act() *message.Failure {
 	if c.plan.compress != nil && !c.explained {
 		c.compress()
 	}
+	if c.scripted {
+		answer, failure := c.runActions()
+		if failure != nil {
+			return failure
+		}
+		if answer != nil || !c.forwards() {
+			c.header = c.header[:0] // which was the trip's
+		}
+		if answer != nil {
+			return c.answerByAction(answer)
+		}
+	}
 	// Response rules go in front of compression, which then sees their headers.
 	if rule := c.ruleRun.Ending(); rule != nil {
 		c.editResponse(nil)
@@ -189,12 +201,13 @@ func (c *call) relay() *message.Failure {
 	return origin.Relay(&c.trip, conn)
 }
 
-func (c *call) forward() *message.Failure {
+// prepareTrip makes c.trip the request that an origin is to get, as rules have changed it.
+func (c *call) prepareTrip() *message.Failure {
 	if failure := c.describeClient(); failure != nil {
 		return failure
 	}
 	t := &c.trip
-	t.Request, t.Client, t.Start, t.Account = *c.request, c.out, c.start, c.charge.Account()
+	t.Request, t.Start, t.Account = *c.request, c.start, c.charge.Account()
 	t.Request.Header, t.MaxBody, t.Secure = c.header, c.route.MaxBody(), c.secure
 	if base := c.route.OriginPath(); len(base) > 0 && c.request.Target[0] == '/' {
 		mark := len(c.text)
@@ -205,11 +218,19 @@ func (c *call) forward() *message.Failure {
 		t.Request.Body, t.Request.ExpectsContinue = &c.preview, false
 	}
 	if len(c.ruleRun.Matched) > 0 {
-		if failure := c.editRequest(); failure != nil {
+		return c.editRequest()
+	}
+	return nil
+}
+
+func (c *call) forward() *message.Failure {
+	if !c.scripted { // else it has been done
+		if failure := c.prepareTrip(); failure != nil {
 			return failure
 		}
 	}
-	if c.inspected && c.inspectsResponse() {
+	t := &c.trip
+	if t.Client = c.out; c.inspected && c.inspectsResponse() {
 		c.askForReadable(t.Request.Header)
 	}
 	if c.plan.cache != nil && !c.explained {

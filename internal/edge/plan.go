@@ -53,6 +53,7 @@ type routePlan struct {
 type plans struct {
 	byRoute slots[routePlan]
 	tenantRules
+	tenantActions
 	tenantFirewalls
 }
 

@@ -29,6 +29,9 @@ type ruling struct {
 	needsBody bool
 	// editsResponse says that a rule which matched changes the response's header.
 	editsResponse bool
+	// pathRewrite, unless nil, has set the trip's path. loopMarked says that the trip has loopField.
+	pathRewrite *rules.Rewrite
+	loopMarked  bool
 	// spoilt, unless nil, is why the response could not be changed, and so was not sent.
 	spoilt *message.Failure
 }
@@ -89,6 +92,7 @@ func (c *call) testRules() *message.Failure {
 	}
 	for _, rule := range c.ruleRun.Matched {
 		c.editsResponse = c.editsResponse || rule.ResponseHeaders != nil
+		c.scripted = c.scripted || rule.Actions != nil
 		if rule.Override != nil {
 			c.plan.override(rule.Override, c.secure)
 		}

@@ -72,8 +72,11 @@ func (c *call) answerFailure(failure *message.Failure) {
 		response.Status, page = c.blockResponse()
 	}
 	c.header, c.client.passedOn, c.client.identified, c.out = c.withCacheStatus(response.Header), false, false, &c.client
-	c.editResponse(nil)
 	forLoad := failure.Cause == message.Overloaded || response.Status == 429 || failure.Cause == message.Blocked
+	if forLoad && c.scripted {
+		c.chain.SkipResponse()
+	}
+	c.editResponse(nil)
 	if page == nil || forLoad && failure != c.block && page.Size > smallPage {
 		_ = c.answer(response.Status, body) // the first failure is the one to report
 	} else {

@@ -83,18 +83,6 @@ func (c *call) editHeader() *message.Failure {
 			return errRulesHead
 		}
 	}
-	// Via is how loops are found. Without it, they are found by a field that no rule can change.
-	if editor.DroppedVia {
-		hops := 0
-		for _, field := range editor.Header {
-			if message.EqualFold(field.Name, string(loopField.Name)) {
-				hops += bytes.Count(field.Value, loopField.Value)
-			}
-		}
-		if editor.Header = append(editor.Header, loopField); hops >= maxHops {
-			return errLoop
-		}
-	}
 	if edited {
 		c.header = slices.DeleteFunc(editor.Finish(), func(f message.Field) bool { return f.Known == message.EdgeID })
 		c.text = editor.Text
@@ -102,6 +90,25 @@ func (c *call) editHeader() *message.Failure {
 	}
 	if editor.Host != nil {
 		c.trip.Request.Host, c.trip.KeepHost = editor.Host, true
+	}
+	if editor.DroppedVia {
+		return c.markLoop()
+	}
+	return nil
+}
+
+// markLoop is for a trip that has lost its Via, by which loops are found. They are then
+// found by a field that no rule or script can change.
+func (c *call) markLoop() *message.Failure {
+	hops := 0
+	for _, field := range c.header {
+		if message.EqualFold(field.Name, string(loopField.Name)) {
+			hops += bytes.Count(field.Value, loopField.Value)
+		}
+	}
+	c.header, c.loopMarked = append(c.header, loopField), true
+	if c.trip.Request.Header = c.header; hops >= maxHops {
+		return errLoop
 	}
 	return nil
 }
@@ -142,6 +149,6 @@ func (c *call) rewrite() *message.Failure {
 	if len(c.text)-mark > message.MaxTarget {
 		return errRulesTarget
 	}
-	c.trip.Request.Target = c.text[mark:]
+	c.trip.Request.Target, c.pathRewrite = c.text[mark:], ofPath
 	return nil
 }

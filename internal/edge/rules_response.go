@@ -18,12 +18,14 @@ type responseEditor struct {
 	head     message.Response
 }
 
-// editResponse puts the editor in front of c.out, if there is anything for it to do.
+// editResponse puts the editor in front of c.out, if there is anything for it to do, and
+// actions in front of that.
 func (c *call) editResponse(pages *rules.Pages) {
 	if c.editsResponse || pages != nil {
 		c.editor = responseEditor{Responder: c.out, call: c, pages: pages, head: message.Response{Header: c.editor.head.Header[:0]}}
 		c.out = &c.editor
 	}
+	c.hookResponse()
 }
 
 func (e *responseEditor) Head(response *message.Response) error {
@@ -36,7 +38,7 @@ func (e *responseEditor) Head(response *message.Response) error {
 	if page == nil && !e.call.editsResponse {
 		return e.Responder.Head(response)
 	}
-	e.copyHead(response)
+	copyHead(&e.head, response)
 	var body [][]byte
 	if page != nil {
 		if body = e.call.fillPage(page, response.Status, ""); body != nil {
@@ -54,18 +56,19 @@ func (e *responseEditor) Head(response *message.Response) error {
 }
 
 func (e *responseEditor) Switch(response *message.Response) (message.Tunnel, error) {
-	e.copyHead(response)
+	copyHead(&e.head, response)
 	if err := e.edit(); err != nil {
 		return message.Tunnel{}, err
 	}
 	return e.Responder.Switch(&e.head)
 }
 
-func (e *responseEditor) copyHead(response *message.Response) {
-	header := e.head.Header[:0]
+// copyHead reuses the room of to's header.
+func copyHead(to, response *message.Response) {
+	header := to.Header[:0]
 	header = append(header, response.Header...)
-	e.head = *response
-	e.head.Header = header
+	*to = *response
+	to.Header = header
 }
 
 // edit changes e.head. The request's identifier goes on first, for rules to read or change.

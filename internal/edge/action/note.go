@@ -1,4 +1,8 @@
-// Package action is the edge's side of tenants' JavaScript.
+// Package action is the edge's side of tenants' JavaScript: it shows scripts a request and
+// its response, and makes the changes that package contract allows.
+//
+// No script runs in this process. A run that fails changes nothing, and what scripts leave
+// alone goes on byte for byte.
 package action
 
 import (

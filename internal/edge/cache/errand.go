@@ -69,6 +69,7 @@ func (x *Exchange) newFetch(t topic) *fetch {
 		Version: request.Version, AcceptsTrailers: request.AcceptsTrailers,
 	}
 	f.trip.Client, f.trip.Secure, f.trip.KeepHost, f.trip.Account = f, x.Trip.Secure, x.Trip.KeepHost, x.Trip.Account
+	f.trip.Pinned = x.Trip.Pinned
 	f.ctx, f.stop = context.WithCancel(context.Background())
 	return f
 }

@@ -78,7 +78,8 @@ func (f *fetch) shares(r *record, terms *spec.Terms) bool {
 		return false
 	}
 	_, selectable := spec.ReadVary(r.header)
-	return selectable && spec.Selectable(f.asked, r.header)
+	// A stand-in's response would be kept as that of the origin which a script has chosen.
+	return selectable && !f.trip.Strayed() && spec.Selectable(f.asked, r.header)
 }
 
 // refuse notes a response that is not to be shared. It is the end of a stale one, unless it

@@ -68,6 +68,10 @@ func (x *Exchange) identify() {
 	if x.Trip.KeepHost {
 		scope = append(scope, 1) // which starts no text
 	}
+	if x.Trip.Pinned.Set() {
+		url, host := x.Trip.Pinned.Identity()
+		scope = appendText(appendText(append(scope, 3), url), host) // nor does that
+	}
 	for _, name := range x.names[len(x.Policy.names):] {
 		scope = appendText(scope, name)
 	}

@@ -58,6 +58,7 @@ const (
 	Forbidden
 	SwitchedOff
 	NotCached
+	ActionFailed
 	// Causes is the number of causes.
 	Causes
 )
@@ -102,6 +103,7 @@ var causes = [Causes]struct {
 	Forbidden:            {403, Client, "http_request_denied"},
 	SwitchedOff:          {503, Edge, "proxy_internal_error"},
 	NotCached:            {504, Client, "proxy_internal_response"},
+	ActionFailed:         {503, TenantConfig, "proxy_internal_error"},
 }
 
 // Status is the status that the client gets. 499 is only ever logged.

@@ -22,6 +22,8 @@ type Trip struct {
 	Secure bool
 	// KeepHost says that a rule has set Request.Host, which then beats an origin's host_header.
 	KeepHost bool
+	// Pinned is the origin that a script has chosen. It beats an affinity cookie.
+	Pinned Pin
 	// Account answers for the descriptors that the trip opens. It may be nil.
 	Account *share.Account
 
@@ -42,6 +44,7 @@ type Trip struct {
 	whole     []byte
 	streaming bool
 	exchange  exchange
+	tried     *member
 }
 
 func (t *Trip) prepareBody() {
@@ -68,6 +71,9 @@ func (g *Group) Forward(t *Trip) (failure *message.Failure) {
 		t.Request.EdgeID = g.edgeID
 	}
 	host, sticky := t.Request.Host, g.sticky(t.Request.Header)
+	if t.Pinned.Set() {
+		sticky = t.Pinned.member
+	}
 	tried := make([]*member, 0, 4)
 	for now := t.Start; len(tried) <= g.retries; now = time.Now() {
 		m := g.pick(now, sticky, tried)
@@ -77,7 +83,7 @@ func (g *Group) Forward(t *Trip) (failure *message.Failure) {
 		if t.Request.Host = host; len(m.hostHeader) > 0 && !t.KeepHost {
 			t.Request.Host = m.hostHeader
 		}
-		t.Origin = m.url
+		t.Origin, t.tried = m.url, m
 		if failure = g.attempt(t, m, now, m != sticky); failure == nil || !t.mayRetry(failure) {
 			break
 		}

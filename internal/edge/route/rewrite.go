@@ -53,3 +53,19 @@ func (p *Path) AppendRest(dst []byte, match Match, prefix []byte) []byte {
 	dst = p.AppendRewritten(dst, nil, Match{Wildcard: true, Fixed: cut})
 	return append(dst[:mark], dst[mark+1:]...)
 }
+
+// Fixed returns the fixed part of the pattern that a path has met, with no final slash.
+func Fixed(p *Path, match Match) []byte { return bytes.TrimSuffix(p.Normal[:match.Fixed], []byte("/")) }
+
+// AppendUnder appends a path that has no dot segments, put under base. Where it starts with
+// the segments of fixed, base replaces those.
+func (p *Path) AppendUnder(dst, base, fixed []byte) []byte {
+	rest, within := bytes.CutPrefix(p.Normal, fixed)
+	switch {
+	case within && len(rest) == 0:
+		return append(dst, base...)
+	case within && rest[0] == '/':
+		return p.AppendRewritten(dst, base, Match{Wildcard: true, Fixed: len(fixed) + 1})
+	}
+	return p.AppendRewritten(dst, base, Match{Wildcard: true, Fixed: 1})
+}

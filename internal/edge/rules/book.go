@@ -7,6 +7,7 @@ package rules
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"unsafe"
 
@@ -41,6 +42,8 @@ type Rule struct {
 	Reply                           *Reply
 	Rewrite                         *Rewrite
 	Override                        *Override
+	// Actions has the indices of the tenant's scripts that it runs.
+	Actions []uint32
 }
 
 // Override is the settings of a route that a rule replaces. A policy that is set and nil is off.
@@ -105,6 +108,11 @@ func (l *loader) actions(rule *Rule) {
 	rule.ResponseHeaders = l.headerChanges(source.ResponseHeadersLength(), source.ResponseHeaders, false)
 	rule.Redirect, rule.Rewrite = l.redirect(source.Redirect(nil)), l.rewrite(source.Rewrite(nil))
 	rule.Reply, rule.Override = l.reply(source.Reply(nil)), l.override(source)
+	for i := range source.ActionsLength() {
+		if rule.Actions = append(rule.Actions, source.Actions(i)); int(source.Actions(i)) >= l.tenant.ActionsLength() {
+			l.err = errors.New("it names an action that the image lacks")
+		}
+	}
 	rule.last = source.Stop() || rule.Redirect != nil || rule.Reply != nil
 }
 

@@ -123,6 +123,9 @@ func (r *Rewrite) Fits(at Routed) bool {
 // SetsPath reports whether it changes the path.
 func (r *Rewrite) SetsPath() bool { return r.destination != nil }
 
+// Whole reports whether the path that it sets stands alone, whatever the route's origin_path.
+func (r *Rewrite) Whole() bool { return len(r.source) == 0 }
+
 // SetsQuery reports whether it changes the query.
 func (r *Rewrite) SetsQuery() bool { return r.query.set }
 

@@ -85,6 +85,7 @@ type Account struct {
 	lookups atomic.Int32
 	limited
 	costs
+	debt
 	bulk
 	queue
 

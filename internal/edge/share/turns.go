@@ -65,7 +65,7 @@ func (a *Account) Take(kind Kind) (Turn, bool) {
 	t, now := &a.ledger.turns, board.Now()
 	t.mu.Lock()
 	if a.waiting == 0 {
-		a.served = max(a.served, t.served)
+		a.served = max(a.served, t.served) + a.settle()
 	}
 	if t.running >= t.threads {
 		t.threads = runtime.GOMAXPROCS(0)
@@ -125,7 +125,7 @@ func (turn *Turn) EndAfter(earlier time.Duration) time.Duration {
 	turn.account = nil
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.backlog.charge(a, cost)
+	t.backlog.charge(a, cost+a.settle())
 	if a.recent = a.recently(now) + cost; t.heaviest == nil || a.recent > t.heaviest.recently(now) {
 		t.heaviest = a
 	}
