@@ -54,6 +54,9 @@ func (p *Process) Succeeded() bool {
 	return pid != ownPID && pid != 0
 }
 
+// LastRan returns the process that last announced Running, or 0.
+func (p *Process) LastRan() int { return int(p.ran.Load()) }
+
 // Ran reports whether pid is the process that last announced Running. A place stays
 // Running while it passes from one process to the next.
-func (p *Process) Ran(pid int) bool { return int(p.ran.Load()) == pid }
+func (p *Process) Ran(pid int) bool { return p.LastRan() == pid }

@@ -28,6 +28,8 @@ type Member struct {
 type PeerEntry struct {
 	Peer
 	PeerPorts
+	// Lends says that its sandboxes would take a job now.
+	Lends bool `json:"lends,omitempty"`
 }
 
 // PeerPorts are those at which clients reach a peer. They are zero until it has answered.

@@ -21,15 +21,6 @@ func meetingPlace(pid int) *net.UnixAddr {
 	return &net.UnixAddr{Net: "unixpacket", Name: fmt.Sprintf("@bulkhead/ingress/%d", pid)}
 }
 
-func credentials(conn *net.UnixConn) (peer *unix.Ucred, err error) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return nil, err
-	}
-	controlErr := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-	return peer, errors.Join(controlErr, err)
-}
-
 // bequeath offers the listeners until the function that it returns is called, which
 // also gives up the one for health checks.
 func bequeath(child *node.Child) (stop func()) {
@@ -54,7 +45,7 @@ func bequeath(child *node.Child) (stop func()) {
 				time.Sleep(slowTick) // out of descriptors
 				continue
 			}
-			if peer, err := credentials(conn); err == nil && int(peer.Uid) == os.Geteuid() {
+			if peer, err := node.Credentials(conn); err == nil && int(peer.Uid) == os.Geteuid() {
 				_, _, _ = conn.WriteMsgUnix([]byte(strings.Join(flags, "\n")), unix.UnixRights(fds...), nil)
 			}
 			_ = conn.Close()
@@ -86,7 +77,7 @@ func Inherit(pid int) ([]Bequest, error) {
 		return nil, err
 	}
 	defer conn.Close()
-	if peer, err := credentials(conn); err != nil || int(peer.Pid) != pid {
+	if peer, err := node.Credentials(conn); err != nil || int(peer.Pid) != pid {
 		return nil, errors.Join(errors.New("another process answers for the ingress"), err)
 	}
 	_ = conn.SetDeadline(time.Now().Add(time.Second))

@@ -60,7 +60,7 @@ func (l *link) publish() {
 	for name, p := range l.peers {
 		peers = append(peers, wire.PeerEntry{
 			Peer:      wire.Peer{Name: name, Usable: p.usable(), Seed: p.layer.Seed, Workers: p.layer.Workers, ShardSize: p.layer.ShardSize},
-			PeerPorts: p.health.PeerPorts,
+			PeerPorts: p.health.PeerPorts, Lends: p.lends(),
 		})
 		if len(p.testimony) > 0 {
 			hearsay[name] = p.testimony

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"errors"
+	"iter"
 	"net"
 	"net/netip"
 	"slices"
@@ -95,17 +96,24 @@ func remoteAddr(conn net.Conn) netip.Addr {
 	return conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
 }
 
+// callers yields a listener's connections until it is closed.
+func callers(listener net.Listener) iter.Seq[net.Conn] {
+	return func(yield func(net.Conn) bool) {
+		for {
+			conn, err := listener.Accept()
+			if errors.Is(err, net.ErrClosed) || err == nil && !yield(conn) {
+				return
+			} else if err != nil {
+				time.Sleep(acceptPause)
+			}
+		}
+	}
+}
+
 // accept answers callers until the listener is closed.
 func (l *link) accept(listener net.Listener) {
 	config := l.identity.config(l.verifyMember)
-	for {
-		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			time.Sleep(acceptPause)
-			continue
-		}
+	for conn := range callers(listener) {
 		c := &caller{Conn: conn, from: remoteAddr(conn), allowance: maxGreeting}
 		if !l.door.enter(c, l.hasMetAt(c.from)) {
 			_ = conn.Close()
@@ -133,6 +141,10 @@ func (l *link) answer(c *caller, ln *line) {
 		if err == nil && k == frameWatch {
 			l.calledFrom(p, netip.AddrPortFrom(c.from, port))
 			l.tell(ln)
+			return
+		}
+		if err == nil && k == frameLoans {
+			l.lend(p, ln)
 			return
 		}
 		if err != nil || k != frameOffer || !l.consider(contact, ln, payload) {

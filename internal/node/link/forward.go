@@ -100,10 +100,7 @@ func (l *link) candidates(tenant string) []*peer {
 		if !p.usable() {
 			continue
 		}
-		c := candidate{peer: p, grade: p.health.gradeFor(tenant), chance: rand.Int()}
-		if p.health.Zone != l.Info.Zone {
-			c.abroad = 1
-		}
+		c := candidate{peer: p, grade: p.health.gradeFor(tenant), abroad: l.abroad(p), chance: rand.Int()}
 		if c.grade != unfit {
 			all = append(all, c)
 		}
@@ -116,6 +113,14 @@ func (l *link) candidates(tenant string) []*peer {
 		peers[i] = all[i].peer
 	}
 	return peers
+}
+
+// abroad is 1 for a peer of another zone, and else 0. The caller holds the lock.
+func (l *link) abroad(p *peer) int {
+	if p.health.Zone != l.Info.Zone {
+		return 1
+	}
+	return 0
 }
 
 func (l *link) count(p *peer, change int) {

@@ -22,6 +22,9 @@ import (
 //	caller:   commit, without which the offer has no effect
 //	both:     data, then at most one end, then one close or reset
 //
+//	caller:   loans
+//	both:     package loan's messages, for ever
+//
 // After a decline, or once both have closed, the caller may make another offer.
 type kind byte
 
@@ -41,6 +44,7 @@ const (
 	frameClose
 	frameReset
 	frameCounts
+	frameLoans
 )
 
 const (

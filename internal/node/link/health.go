@@ -32,6 +32,8 @@ type health struct {
 	// Workers has a grade for each shared worker. All are unfit on a node that takes no connection.
 	Workers []grade `json:"workers"`
 	wire.PeerPorts
+	// Lends says that its release runs other nodes' scripts.
+	Lends bool `json:"lends,omitempty"`
 }
 
 func parseHealth(payload []byte) (h health, ok bool) {
@@ -54,7 +56,7 @@ func (h *health) gradeFor(tenant string) (best grade) {
 // describe returns this node's health.
 func (l *link) describe() []byte {
 	h := health{
-		Zone: l.Info.Zone, Seed: l.Seed, ShardSize: l.ShardSize, Workers: make([]grade, len(l.Board.Workers)),
+		Zone: l.Info.Zone, Seed: l.Seed, ShardSize: l.ShardSize, Workers: make([]grade, len(l.Board.Workers)), Lends: l.sandboxes != nil,
 		PeerPorts: wire.PeerPorts{HTTPPort: l.HTTP.Bound.Port(), HTTPSPort: l.HTTPS.Bound.Port()},
 	}
 	if now := board.Now(); l.takesConnections(now) {

@@ -5,7 +5,8 @@
 // list that control gave. Each link dials every other to watch it, and is told its
 // health, its guard's testimony and its rate limits' counts. So a peer is usable only
 // if it can be dialled. Clients' connections travel on further connections, the lanes:
-// one at a time on each, so that a slow client holds up no other.
+// one at a time on each, so that a slow client holds up no other. Lanes of another kind
+// carry the jobs of workers whose sandboxes are down: see package loan.
 package link
 
 import (
@@ -19,10 +20,12 @@ import (
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/link/loan"
 	"github.com/bulkhead/bulkhead/internal/node/link/site"
 	"github.com/bulkhead/bulkhead/internal/node/placement"
 	"github.com/bulkhead/bulkhead/internal/node/store"
 	"github.com/bulkhead/bulkhead/internal/pace"
+	"github.com/bulkhead/bulkhead/internal/sandbox"
 )
 
 // tick is the link's only timer while it is idle.
@@ -42,6 +45,12 @@ type link struct {
 	life, draining context.Context
 	door           door
 	load           load
+
+	// lender takes the jobs of this node's workers, which go on to a peer, and those of
+	// peers, which run in sandboxes.
+	lender    loan.Lender
+	sandboxes sandbox.Runner
+	confined  func(tenant string) bool
 
 	// health, testimony and counts are what watchers are told.
 	health, testimony, counts latest
@@ -68,6 +77,9 @@ func Run(ctx context.Context, child *node.Child) error {
 	if err != nil {
 		return err
 	}
+	sandboxes := child.OpenSandboxes(nil) // with no fallback, so a job travels once at most
+	defer sandboxes.Close()
+	l.sandboxes = sandboxes
 	return l.serve(listener, node.LinkChannelFD)
 }
 
@@ -80,7 +92,7 @@ func newLink(draining context.Context, child *node.Child, returns int) (*link, e
 	return &link{
 		Child: child, self: child.On(child.Board), folder: folder, identity: identity, returns: returns,
 		places:   placement.New(store.Open(child.Data), child.Board, child.Seed, child.ShardSize),
-		draining: draining, load: load{capacity: capacity()}, rates: child.Board.Rates.Table(),
+		draining: draining, load: load{capacity: capacity()}, rates: child.Board.Rates.Table(), confined: loan.Confined(child.Board),
 		news: make(signal, 1), learnt: make(signal, 1), peers: map[string]*peer{}, membersChanged: make(chan struct{}),
 	}, nil
 }
@@ -105,17 +117,19 @@ func (l *link) serve(listener net.Listener, offers int) error {
 	saving.Go(l.keepLayers)
 	go l.followTestimony(testified)
 	go l.accept(listener)
+	closeDesk := l.openDesk()
 	l.self.SetState(board.Running)
 
 	defer context.AfterFunc(l.draining, func() {
 		_ = listener.Close()
+		closeDesk()
 		_, _ = channel.Detach() // closing would shut the channel for a successor too
 	})()
 	err = l.claim(channel)
 	l.self.SetState(board.Draining)
-	l.load.finish(l.DrainTimeout)
+	finish(l.DrainTimeout, func() bool { return l.load.idle() && l.lender.Idle() })
 	end()
-	l.load.finish(tick) // so that each client that is cut off is told
+	finish(tick, l.load.idle) // so that each client that is cut off is told
 	return err
 }
 
@@ -136,6 +150,7 @@ func (l *link) keepTime() {
 			l.readMembers()
 			l.agePeers()
 			l.gatherCounts()
+			l.lender.Tidy()
 		}
 	}
 }

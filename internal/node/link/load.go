@@ -71,9 +71,9 @@ func (ld *load) idle() bool {
 	return ld.busy+ld.carried == 0
 }
 
-// finish waits until no connection is left, or for patience.
-func (ld *load) finish(patience time.Duration) {
-	for began := time.Now(); !ld.idle() && time.Since(began) < patience; {
+// finish waits until nothing is left, or for patience.
+func finish(patience time.Duration, idle func() bool) {
+	for began := time.Now(); !idle() && time.Since(began) < patience; {
 		time.Sleep(min(finishEvery+time.Since(began)/8, tick))
 	}
 }

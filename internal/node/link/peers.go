@@ -2,9 +2,11 @@ package link
 
 import (
 	"context"
+	"net"
 	"net/netip"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/node/link/loan"
 	"github.com/bulkhead/bulkhead/internal/node/link/site"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -46,6 +48,10 @@ type peer struct {
 	// lanes are idle, oldest first, and carrying counts the connections that it serves for this node.
 	lanes    []idleLane
 	carrying int
+
+	// borrower sends it jobs, and has a lock of its own.
+	borrower loan.Borrower
+	rest     rest
 }
 
 func (p *peer) usable() bool { return p.watching != nil && p.silent <= quietTicks && p.health.usable() }
@@ -95,6 +101,7 @@ func (l *link) newPeer(m wire.Member, saved site.Layer) *peer {
 	}
 	p.member, p.expel = context.WithCancel(l.life)
 	p.contact, p.sever = context.WithCancel(p.member)
+	p.borrower.Dial = func(ctx context.Context) (net.Conn, error) { return l.dialLender(ctx, p) }
 	go l.watch(p)
 	return p
 }

@@ -135,7 +135,7 @@ func (l *link) hear(p *peer, ln *line, k kind, payload []byte) bool {
 		p.testimony = payload
 		l.changed()
 	}
-	if p.silent > quietTicks {
+	if woke := p.rest.end(); woke || p.silent > quietTicks {
 		l.changed()
 	}
 	p.silent = 0
@@ -149,6 +149,7 @@ func (l *link) loseTouch(p *peer) {
 	if p.watching != nil {
 		p.watching = nil
 		p.dropLanes(len(p.lanes))
+		p.borrower.HangUp()
 		l.changed()
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/handoff"
+	"github.com/bulkhead/bulkhead/internal/node/link/loan"
 )
 
 // Assign gives the process at the other end of assignment a worker's index and channel.
@@ -38,7 +39,7 @@ func Run(ctx context.Context, child *node.Child) error {
 	self := child.Board.Seats[child.Index]
 	trail, log := self.Crumbs.NewTrail(), child.OpenAccessLog()
 	errorLog := self.Errors.NewLog()
-	sandboxes := child.OpenSandboxes(nil)
+	sandboxes := child.OpenSandboxes(loan.Fallback(child))
 	defer sandboxes.Close()
 	server := edge.NewServer(edge.Options{
 		Directory:      newDirectory(child, trail, errorLog),
