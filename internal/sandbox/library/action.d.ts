@@ -28,7 +28,9 @@ interface ActionHeaders {
   [name: string]: string | undefined;
 }
 
+/** Changes to it count only at the request hook. */
 interface ActionRequest {
+  /** It cannot change to CONNECT or TRACE, nor to or from HEAD. */
   method: string;
   /** The path, from its first slash. */
   uri: string;
@@ -46,33 +48,54 @@ interface ActionResponse {
   headers: ActionHeaders;
   /** The value of one `Set-Cookie` header in each entry. */
   set_cookie_headers: string[];
-  /** The body to answer with. */
+  /** The body to answer with, or to replace the response's. Its default type is text/plain. */
   body?: string | Uint8Array;
 }
 
 interface ActionOrigin {
   /** It holds for this request only. */
   readonly id: number;
+  /** The origin's host, with `:port` unless that is the scheme's own. */
   readonly name: string;
   readonly weight: number;
   readonly priority: number;
   readonly is_healthy: boolean;
 }
 
-/** Facts about the request. Any may be absent. */
+/** Facts about the request as the client sent it. */
 interface ActionContext {
-  /** Two capital letters, or `ZZ` where the country is unknown. */
+  readonly client_ip: string;
+  readonly client_port: string;
+  /** The address of the connection, which is a proxy's if there is one. */
+  readonly socket_ip: string;
+  readonly server_port: string;
+  /** In lower case, with no port. */
+  readonly hostname: string;
+  readonly http_method: string;
+  /** Such as `HTTP/1.1`. */
+  readonly http_version: string;
+  readonly request_scheme: "http" | "https";
+  /** The whole URL. */
+  readonly request_uri: string;
+  /** The path, with no leading slash. */
+  readonly url_path: string;
+  /** The path decoded, with no dot segments or repeated slashes. A guard should test this one. */
+  readonly normal_path: string;
+  readonly query_string: string;
+  /** Such as `TLSv1.3`, and absent on a plain connection. */
+  readonly ssl_protocol?: string;
+  /** Two capital letters, where the country is known. */
   readonly country_code?: string;
-  /** "1" or "0". */
-  readonly is_mobile?: string;
+  /** The same as `country_code`. */
+  readonly geo_country?: string;
+  readonly is_mobile: "0" | "1";
   /** UTC, as in `2027-01-31T09:30:00Z`. */
-  readonly now?: string;
-  readonly request_id?: string;
-  readonly route?: string;
-  /** The path as routes and rules see it: decoded, with no dot segments or repeated slashes. */
-  readonly normal_path?: string;
-  readonly action?: string;
-  readonly action_version?: string;
+  readonly now: string;
+  readonly request_id: string;
+  readonly route: string;
+  /** The names of the action and the version that are running. */
+  readonly action: string;
+  readonly action_version: string;
   readonly [name: string]: string | undefined;
 }
 
