@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bulkhead/bulkhead/internal/node/liveness"
+	"github.com/bulkhead/bulkhead/internal/proc"
 )
 
 const (
@@ -76,14 +77,7 @@ func (m *Meter) Close() {
 	}
 }
 
-func (m *Meter) cpu() time.Duration {
-	const schedulerClock = 2 // as clock_getcpuclockid makes it
-	var now unix.Timespec
-	if unix.ClockGettime(int32(^m.pid<<3|schedulerClock), &now) != nil {
-		return m.last.CPU
-	}
-	return max(time.Duration(now.Nano()), m.last.CPU)
-}
+func (m *Meter) cpu() time.Duration { return max(proc.CPU(m.pid), m.last.CPU) }
 
 // Read returns the totals. Unless the process is known to have worked, they may be
 // behind by what it can do in staleCPU.
@@ -126,7 +120,7 @@ func (m *Meter) readWaits(all bool) {
 }
 
 func (m *Meter) findThreads() {
-	ids := ThreadIDs(m.pid)
+	ids := proc.ThreadIDs(m.pid)
 	if len(ids) == 0 {
 		return
 	}
@@ -149,7 +143,7 @@ func (m *Meter) findThreads() {
 // if any could not be read. It is too costly for a process that is well.
 func (m *Meter) Threads() (time.Duration, []liveness.Thread) {
 	var threads []liveness.Thread
-	for _, id := range ThreadIDs(m.pid) {
+	for _, id := range proc.ThreadIDs(m.pid) {
 		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/status", m.pid, id))
 		if err != nil {
 			return 0, nil
@@ -178,17 +172,6 @@ func field(text []byte, label string) []byte {
 		return word
 	}
 	return nil
-}
-
-// ThreadIDs returns a process's threads, or none if it has ended.
-func ThreadIDs(pid int) (ids []int) {
-	entries, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
-	for _, entry := range entries {
-		if id, err := strconv.Atoi(entry.Name()); err == nil {
-			ids = append(ids, id)
-		}
-	}
-	return ids
 }
 
 // FileBytes returns how much of an open file has been written.

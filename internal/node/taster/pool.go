@@ -18,6 +18,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/platform"
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/proc"
 )
 
 // Verdict is the outcome of tasting one image.
@@ -58,7 +59,7 @@ type Pool struct {
 
 // NewPool starts the tasters of the agent that child is. They end with ctx, or with the agent.
 func NewPool(ctx context.Context, child *node.Child) *Pool {
-	sealDescriptors()
+	proc.SealDescriptors()
 	p := &Pool{
 		allowFaults: child.AllowFaults, folder: platform.FolderIn(child.Data), logger: child.Logger, shown: node.Service{Role: node.Taster}.On(child.Board),
 		turns: make(chan *turn), front: make(chan struct{}, frontSeats), back: make(chan struct{}, backSeats),

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -120,17 +119,6 @@ func environment() []string {
 		name, _, _ := strings.Cut(setting, "=")
 		return name != "GODEBUG" && name != "GOCOVERDIR"
 	}), "GOMAXPROCS=1")
-}
-
-// sealDescriptors keeps what this process has inherited, such as a listener, from
-// its own children.
-func sealDescriptors() {
-	open, _ := os.ReadDir("/proc/self/fd") // without /proc no taster starts
-	for _, entry := range open {
-		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > 2 {
-			unix.CloseOnExec(fd)
-		}
-	}
 }
 
 func (p *process) pid() int { return p.command.Process.Pid }
