@@ -39,6 +39,8 @@ type Job struct {
 	Event *Event
 	// Deadline is when the caller stops waiting, whatever for.
 	Deadline time.Time
+	// Wanted, unless nil, is asked when the job's turn comes. A job that is not is SwitchedOff.
+	Wanted func() bool
 }
 
 // Patience is what a job may wait beyond its timeout: in a queue, for a process or a

@@ -1,14 +1,27 @@
 // Package pool keeps a process's sandboxes, and runs jobs in them.
+//
+// A sandbox starts blank, and belongs to the first owner that it serves until it ends.
+// Its caller's goroutine speaks to it, one job at a time, and believes the kernel about
+// its time and its death. A job whose script brings a sandbox down has failed. A job whose
+// sandbox is lost in any other way is tried again, here or on the fallback.
 package pool
 
 import (
-	"os"
-	"os/exec"
-	"slices"
+	"cmp"
 	"sync"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/sandbox"
+)
+
+// Limits of a pool.
+const (
+	// DefaultSize is the most sandboxes that have an owner, unless Options say otherwise.
+	DefaultSize = 128
+	// DefaultIdle is how long an owner's sandbox outlasts its last job.
+	DefaultIdle = time.Minute
+	// MaxQueue counts the jobs of one owner that may wait.
+	MaxQueue = 1024
 )
 
 // Options are what a Pool is made of. The zero Options serve a command.
@@ -16,146 +29,69 @@ type Options struct {
 	// Program is the binary to run with sandbox.Arguments. Default: this process's own.
 	Program string
 	// Fallback, unless nil, gets the jobs for which the sandboxes here are down. Where it
-	// answers Unavailable, the job waits for one here after all.
+	// answers Unavailable or Busy, the job waits for one here after all.
 	Fallback sandbox.Runner
+	// Size and Idle, unless zero, replace DefaultSize and DefaultIdle.
+	Size int
+	Idle time.Duration
+	// StayWarm has the first job call Warm.
+	StayWarm bool
+	// Nice is how many steps of priority the sandboxes are below this process.
+	Nice int
+	// Observer may be nil.
+	Observer Observer
 }
 
 // Pool is a sandbox.Runner. It starts no process until it is used.
 type Pool struct {
-	options  Options
-	mu       sync.Mutex
-	owners   map[sandbox.Owner]*process
-	defences []sandbox.Defence
-}
+	options Options
+	// alive counts the processes that are being started or have yet to be reaped.
+	alive sync.WaitGroup
+	forks forker
 
-type process struct {
-	mu      sync.Mutex
-	command *exec.Cmd
-	orders  *os.File
-	results *sandbox.Reader
-	data    sandbox.Digest
-	slots   []sandbox.Digest
+	mu     sync.Mutex
+	owners map[sandbox.Owner]*owner
+	// all has the processes that have not been ended. owned counts those with an owner.
+	all   map[*process]struct{}
+	owned int
+	supplies
+	sweeping     bool
+	warm, closed bool
+	defences     []sandbox.Defence
 }
 
 // New returns an empty pool.
-func New(options Options) *Pool { return &Pool{options: options, owners: map[sandbox.Owner]*process{}} }
-
-// Run implements sandbox.Runner.
-func (p *Pool) Run(job sandbox.Job) sandbox.Outcome {
-	p.mu.Lock()
-	s := p.owners[job.Owner]
-	if s == nil {
-		s = &process{}
-		p.owners[job.Owner] = s
+func New(options Options) *Pool {
+	options.Size, options.Idle = cmp.Or(options.Size, DefaultSize), cmp.Or(options.Idle, DefaultIdle)
+	if options.Observer == nil {
+		options.Observer = unobserved{}
 	}
-	p.mu.Unlock()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.command == nil {
-		if err := p.start(s); err != nil {
-			s.stop()
-			if p.options.Fallback != nil {
-				return p.options.Fallback.Run(job)
-			}
-			return sandbox.Outcome{Result: sandbox.Result{Failure: sandbox.Fail(sandbox.Unavailable, "no sandbox has started: %v", err)}}
-		}
-	}
-	began := time.Now()
-	return sandbox.Outcome{Result: *s.run(job), Cost: time.Since(began)}
-}
-
-func (p *Pool) start(s *process) error {
-	program := p.options.Program
-	if program == "" {
-		program, _ = os.Executable()
-	}
-	if slices.Equal(os.Args[1:], sandbox.Arguments) {
-		return os.ErrInvalid
-	}
-	command := exec.Command(program, sandbox.Arguments...)
-	command.Env = []string{}
-	in, orders, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	command.Stdin = in
-	out, err := command.StdoutPipe()
-	if err != nil {
-		return err
-	}
-	if err := command.Start(); err != nil {
-		return err
-	}
-	s.command, s.orders, s.results = command, orders, sandbox.NewReader(out)
-	hello, err := s.results.Hello()
-	if err == nil {
-		p.mu.Lock()
-		p.defences = hello.Defences
-		p.mu.Unlock()
-	}
-	return err
-}
-
-func (s *process) run(job sandbox.Job) *sandbox.Result {
-	if s.data != job.DataDigest {
-		if result := s.ask(&sandbox.Order{Verb: sandbox.SetData, Data: job.Data}, job.Deadline); result.Failure != nil {
-			return result
-		}
-		s.data = job.DataDigest
-	}
-	slot := slices.Index(s.slots, job.ScriptDigest)
-	if slot < 0 {
-		s.slots = s.slots[:len(s.slots)%sandbox.Slots]
-		slot = len(s.slots)
-		if result := s.ask(&sandbox.Order{Verb: sandbox.Compile, Slot: slot, Script: job.Script}, job.Deadline); result.Failure != nil {
-			return result
-		}
-		s.slots = append(s.slots, job.ScriptDigest)
-	}
-	order := &sandbox.Order{Verb: sandbox.Run, Slot: slot, Timeout: job.Timeout, Event: job.Event}
-	if job.Event == nil {
-		order.Verb = sandbox.Vet
-	}
-	return s.ask(order, job.Deadline)
-}
-
-func (s *process) ask(order *sandbox.Order, deadline time.Time) *sandbox.Result {
-	child := s.command.Process
-	timer := time.AfterFunc(time.Until(deadline), func() { _ = child.Kill() })
-	_, _ = s.orders.Write(order.Append(nil)) // the read then fails
-	result, err := s.results.Result()
-	if !timer.Stop() {
-		s.stop()
-		return &sandbox.Result{Failure: sandbox.Fail(sandbox.TimedOut, "it ran past its timeout")}
-	} else if err != nil {
-		s.stop()
-		return &sandbox.Result{Failure: sandbox.Fail(sandbox.Crashed, "its sandbox ended")}
-	}
-	return result
-}
-
-func (s *process) stop() {
-	if s.command != nil {
-		_, _, _ = s.command.Process.Kill(), s.orders.Close(), s.command.Wait()
-	}
-	s.command, s.data, s.slots = nil, sandbox.Digest{}, nil
+	return &Pool{options: options, owners: map[sandbox.Owner]*owner{}, all: map[*process]struct{}{}}
 }
 
 // Warm has the pool keep a sandbox ready for an owner that it has not met. It does not wait.
-func (p *Pool) Warm() {}
+func (p *Pool) Warm() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.warm = true
+	p.supply(time.Now())
+}
 
 // Dismiss ends an owner's sandboxes, once their jobs are done.
-func (p *Pool) Dismiss(owner sandbox.Owner) {
+func (p *Pool) Dismiss(name sandbox.Owner) {
 	p.mu.Lock()
-	s := p.owners[owner]
-	delete(p.owners, owner)
-	p.mu.Unlock()
-	if s != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.stop()
+	defer p.mu.Unlock()
+	o := p.owners[name]
+	if o == nil {
+		return
 	}
+	for o.dismissed = true; len(o.idle) > 0; {
+		p.end(o.idle[0], Retired)
+	}
+	if o.vacant() {
+		delete(p.owners, name)
+	}
+	p.supply(time.Now())
 }
 
 // Defences returns what the latest sandbox to start has reported.
@@ -165,15 +101,18 @@ func (p *Pool) Defences() []sandbox.Defence {
 	return p.defences
 }
 
-// Close ends every sandbox, and returns when they are gone.
+// Close ends every sandbox, and returns when they are gone. Jobs are then Unavailable.
 func (p *Pool) Close() {
 	p.mu.Lock()
-	owners := p.owners
-	p.owners = map[sandbox.Owner]*process{}
-	p.mu.Unlock()
-	for _, s := range owners {
-		s.mu.Lock()
-		s.stop()
-		s.mu.Unlock()
+	p.closed = true
+	for s := range p.all {
+		p.end(s, Retired)
 	}
+	for _, o := range p.owners {
+		o.turnAway(func(*waiter) bool { return true })
+	}
+	clear(p.owners)
+	p.mu.Unlock()
+	p.alive.Wait()
+	p.forks.stop()
 }
