@@ -32,10 +32,13 @@ type key struct {
 type keyCache map[string][]key
 
 func (c *keyCache) get(raw []byte) ([]key, error) {
+	if len(raw) > maxKeyText {
+		return nil, fmt.Errorf("the key is over %d KiB", maxKeyText>>10)
+	}
 	if keys, ok := (*c)[string(raw)]; ok {
 		return keys, nil
 	}
-	keys, err := parseKeys(raw)
+	keys, err := parseKeys(bytes.Clone(raw))
 	if err != nil {
 		return nil, err
 	}
@@ -46,12 +49,9 @@ func (c *keyCache) get(raw []byte) ([]key, error) {
 	return keys, nil
 }
 
-// parseKeys takes raw for a secret only if it is not, even in a damaged form, something that
+// parseKeys keeps raw. It takes it for a secret only if it is not, even in a damaged form, what
 // the public may know: anyone could sign with that. Its errors never quote a key.
 func parseKeys(raw []byte) ([]key, error) {
-	if len(raw) > maxKeyText {
-		return nil, fmt.Errorf("the key is over %d KiB", maxKeyText>>10)
-	}
 	// With the zeros gone, a file that was saved as UTF-16 is recognised too.
 	text := strings.TrimSpace(strings.TrimLeft(strings.ReplaceAll(string(raw), "\x00", ""), "\uFEFF\xff\xfe"))
 	switch {
@@ -76,7 +76,7 @@ func parseKeys(raw []byte) ([]key, error) {
 			return []key{k}, err
 		}
 	}
-	k, err := keyOf(bytes.Clone(raw))
+	k, err := keyOf(raw)
 	return []key{k}, err
 }
 

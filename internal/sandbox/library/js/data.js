@@ -1,6 +1,6 @@
 (/** @param {Natives} go */ (go) => {
   /** @param {boolean} secret */
-  const reader = (secret) => /** @param {string} name */ (name) => go.entryText(secret, `${name}`) ?? undefined;
+  const reader = (secret) => /** @param {string} name */ (name) => go.entryText(secret, `${name}`);
   const get = reader(false);
 
   const kv = {

@@ -3,13 +3,13 @@ interface Natives {
   logRoom(): number;
   log(level: number, text: string): void;
 
-  parseURL(url: string, base: string | null): string | null;
-  editURL(url: string, part: string, value: string): string | null;
+  parseURL(url: string, base: string | null): string | undefined;
+  editURL(url: string, part: string, value: string): string | undefined;
   encodeForm(text: string): string;
   decodeForm(text: string): string;
 
-  btoa(text: string): string | null;
-  atob(text: string): string | null;
+  btoa(text: string): string | undefined;
+  atob(text: string): string | undefined;
   encodeText(text: string): Uint8Array;
   decodeText(bytes: Uint8Array, fatal: boolean): string;
   unfinished(bytes: Uint8Array): number;
@@ -21,8 +21,8 @@ interface Natives {
   verifyJWT(token: string, key: string | Uint8Array, options: string): string;
 
   hasEntry(secret: boolean, name: string): boolean;
-  entryText(secret: boolean, name: string): string | null;
-  entryName(secret: boolean, prefix: string, n: number): string | null;
+  entryText(secret: boolean, name: string): string | undefined;
+  entryName(secret: boolean, prefix: string, n: number): string | undefined;
 }
 
 interface String {

@@ -138,7 +138,7 @@
     /** @param {unknown} url @param {unknown} [base] */
     static parse(url, base) { return parse(url, base) ? new URL(url, base) : null; }
 
-    /** @param {string | null} parts @param {unknown} input */
+    /** @param {string | undefined} parts @param {unknown} input */
     #take(parts, input) {
       if (!parts) {
         const hint = text(input)[0] === "/" ? '; a path needs a base, as in new URL(path, "https://example.com")' : "";
