@@ -87,6 +87,7 @@ type Service struct {
 	notices  noticeState
 	proofs   proofState
 	data     dataState
+	logs     *logState
 
 	closing    <-chan struct{}
 	stop       context.CancelFunc
@@ -108,6 +109,7 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 	}
 	s := &Service{store: db, options: options, bakeEnds: time.NewTimer(time.Hour), logger: cmp.Or(options.Logger, slog.Default())}
 	s.outbox, s.opened = webhook.New(db, options.Webhook, s.logger), time.Now()
+	s.logs = newLogState()
 	s.firstPass.done.Store(options.Settled)
 	s.firstPass.served.Store(options.Settled)
 
@@ -132,6 +134,7 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 	s.background.Go(func() { s.keepBackingUp(life) })
 	s.background.Go(func() { s.keepOrdering(life) })
 	s.background.Go(func() { s.keepTidying(life) })
+	s.background.Go(func() { s.keepLogs(life) })
 	s.background.Go(func() { s.outbox.Run(life) })
 	return s, nil
 }

@@ -156,6 +156,7 @@ func (s *Service) keepTidying(ctx context.Context) {
 	for pace.Sleep(ctx, tidyEvery) {
 		_ = s.store.Write(ctx, s.tidy) // reports fail too, and say why
 		_ = s.store.PruneDataFiles(ctx)
+		s.pruneLogs(ctx)
 	}
 }
 

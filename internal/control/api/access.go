@@ -49,6 +49,7 @@ var grants = map[string]grant{
 	feedPattern:             nodes | notOperators | privateKeys,
 	"POST /v1/feed/lookup":  nodes | notOperators | privateKeys,
 	"POST /v1/feed/notices": nodes | notOperators,
+	"POST /v1/feed/logs":    nodes | notOperators,
 	"GET " + membersPath:    nodes | notOperators | privateKeys,
 	"PUT " + reportPath:     nodes | notOperators,
 
@@ -87,6 +88,7 @@ var grants = map[string]grant{
 	"GET /v1/tenants/{name}/domains":           readers | owner,
 	"GET /v1/tenants/{name}/errors":            readers | owner,
 	"GET /v1/tenants/{name}/history":           readers | owner,
+	"GET /v1/tenants/{name}/logs":              readers | owner,
 	"PUT /v1/tenants/{name}":                   owner,
 	"DELETE /v1/tenants/{name}":                owner,
 	"PUT /v1/tenants/{name}/domains/{host}":    owner,

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"time"
 )
@@ -32,7 +33,7 @@ const (
 	tagBytes
 )
 
-// Backup writes every table, as it is at one moment, while the store stays in use.
+// Backup writes every table but actions' logs, as at one moment, while the store stays in use.
 // What it writes is encrypted under the store's key, and names no kind of database.
 func (s *Store) Backup(ctx context.Context, to io.Writer) error {
 	return s.transact(ctx, false, func(tx *Tx) (err error) {
@@ -47,6 +48,7 @@ func (s *Store) Backup(ctx context.Context, to io.Writer) error {
 		if m.Tables, err = tablesOf(ctx, m.Schema); err != nil {
 			return err
 		}
+		m.Tables = slices.DeleteFunc(m.Tables, table.transient)
 		text, err := json.Marshal(m)
 		if err != nil {
 			return err

@@ -121,7 +121,7 @@ func TestBackupsCanCarryEveryColumn(t *testing.T) {
 	for _, table := range tables {
 		for i, column := range table.Columns {
 			if !slices.Contains([]string{"BIGINT", "INTEGER", "BOOLEAN", "TEXT", "BYTEA", "DOUBLE PRECISION"}, table.types[i]) ||
-				strings.Contains(column, "sealed") && (column != "sealed" || sealOwners[table.Name] == nil) {
+				strings.Contains(column, "sealed") && (column != "sealed" || sealOwners[table.Name] == nil && !table.transient()) {
 				t.Errorf("%s.%s, of type %s", table.Name, column, table.types[i])
 			}
 		}

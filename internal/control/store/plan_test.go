@@ -45,6 +45,9 @@ func TestNoCommonQueryScansATable(t *testing.T) {
 			errorOf(tx.ExpiringDomains(1)), errorOf(tx.Domains(wire.DomainFilter{}, "", "", 1)), tx.Relog("a"),
 			errorOf(tx.Domains(wire.DomainFilter{State: "valid"}, "", "", 1)), errorOf(tx.Domains(wire.DomainFilter{Trouble: true}, "", "", 1)),
 		))
+		check(t, errors.Join(
+			errorOf(tx.LastLineNumber()), errorOf(tx.AppendLines("a", 0, 0, make([]NumberedLine, 1), 1)), errorOf(tx.DropLines(now, 1)), errorOf(tx.Lines("a", 0, 0)),
+		))
 		_, _, entriesErr := tx.Entries(0, 0, 1)
 		_, _, stageErr := tx.BakingStage(0)
 		check(t, errors.Join(entriesErr, stageErr, errorOf(tx.Land(w, now)), tx.Recall(w)))

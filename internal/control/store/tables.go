@@ -16,6 +16,9 @@ type table struct {
 	types []string
 }
 
+// transient reports whether backups leave the table out.
+func (t table) transient() bool { return t.Name == "action_logs" || t.Name == "action_logs_size" }
+
 func (t table) quotedColumns() []string {
 	quoted := make([]string, len(t.Columns))
 	for i, column := range t.Columns {
