@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"net"
+	"os"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,4 +16,11 @@ func Credentials(conn *net.UnixConn) (peer *unix.Ucred, err error) {
 	}
 	controlErr := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
 	return peer, errors.Join(controlErr, err)
+}
+
+// SameUser reports whether the process at the other end is of this one's user. An abstract socket has
+// no permissions, so both of its ends ask.
+func SameUser(conn *net.UnixConn) bool {
+	peer, err := Credentials(conn)
+	return err == nil && int(peer.Uid) == os.Geteuid()
 }

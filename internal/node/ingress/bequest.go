@@ -45,7 +45,7 @@ func bequeath(child *node.Child) (stop func()) {
 				time.Sleep(slowTick) // out of descriptors
 				continue
 			}
-			if peer, err := node.Credentials(conn); err == nil && int(peer.Uid) == os.Geteuid() {
+			if node.SameUser(conn) {
 				_, _, _ = conn.WriteMsgUnix([]byte(strings.Join(flags, "\n")), unix.UnixRights(fds...), nil)
 			}
 			_ = conn.Close()

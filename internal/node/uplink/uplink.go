@@ -114,6 +114,17 @@ func (l *Link) Members(ctx context.Context, site string) (*wire.Members, error) 
 	return l.current.Load().Members(ctx, site)
 }
 
+// SendLogs gives control the lines of tenants' actions. It waits for another call to be
+// admitted, and trades no token, since a control from before this route denies it to all.
+func (l *Link) SendLogs(ctx context.Context, batch wire.LogBatch) error {
+	select {
+	case <-l.admitted:
+		return l.current.Load().SendLogs(ctx, batch)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 func denied(err error) bool {
 	return wire.IsStatus(err, http.StatusUnauthorized) || wire.IsStatus(err, http.StatusForbidden)
 }

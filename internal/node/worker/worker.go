@@ -21,6 +21,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/handoff"
+	"github.com/bulkhead/bulkhead/internal/node/journal"
 	"github.com/bulkhead/bulkhead/internal/node/link/loan"
 )
 
@@ -41,6 +42,8 @@ func Run(ctx context.Context, child *node.Child) error {
 	errorLog := self.Errors.NewLog()
 	sandboxes := child.OpenSandboxes(loan.Fallback(child))
 	defer sandboxes.Close()
+	notes := journal.Open(child)
+	defer notes.Close()
 	server := edge.NewServer(edge.Options{
 		Directory:      newDirectory(child, trail, errorLog),
 		Tickets:        &child.Board.Tickets,
@@ -53,6 +56,7 @@ func Run(ctx context.Context, child *node.Child) error {
 		Depot:          openDepot(child),
 		Purges:         openPurges(child),
 		Sandboxes:      sandboxes,
+		Journal:        notes,
 		Data:           platform.FolderIn(child.Data),
 		GeoIP:          child.GeoIP,
 		TrustedProxies: child.TrustedProxies,

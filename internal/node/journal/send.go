@@ -1,0 +1,69 @@
+package journal
+
+import (
+	"context"
+	"encoding/json"
+	"net"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/pace"
+	"github.com/bulkhead/bulkhead/internal/sandbox/backlog"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+const (
+	// A worker sends up to about sendSize bytes, and rests for sendGap. That bounds what
+	// all its tenants' logs cost it.
+	sendSize = 128 << 10
+	sendGap  = 100 * time.Millisecond
+	// redialAfter is the rest while there is no agent.
+	redialAfter = 500 * time.Millisecond
+)
+
+// sender is a worker's way to the agent. It waits for as long as the agent is frozen.
+type sender struct {
+	from *backlog.Backlog
+	dial func() (net.Conn, error)
+	conn net.Conn
+	// unsent has been taken, and has yet to be written.
+	unsent []wire.TenantLog
+}
+
+// run returns when ctx has ended, and all is sent or the agent has gone.
+func (s *sender) run(ctx context.Context) {
+	defer s.hangUp()
+	for s.unsent != nil || s.from.Await(ctx) {
+		// The first failure may be that of a connection to an earlier agent.
+		if s.send() || s.send() {
+			pace.Sleep(ctx, sendGap)
+		} else if !pace.Sleep(ctx, redialAfter) {
+			return
+		}
+	}
+}
+
+func (s *sender) send() bool {
+	if s.conn == nil {
+		conn, err := s.dial()
+		if err != nil {
+			return false
+		}
+		s.conn = conn
+	}
+	if s.unsent == nil {
+		s.unsent = s.from.Take(sendSize)
+	}
+	if json.NewEncoder(s.conn).Encode(s.unsent) != nil {
+		s.hangUp()
+		return false
+	}
+	s.unsent = nil
+	return true
+}
+
+func (s *sender) hangUp() {
+	if s.conn != nil {
+		_ = s.conn.Close()
+		s.conn = nil
+	}
+}
