@@ -14,11 +14,22 @@ import (
 	"github.com/bulkhead/bulkhead/internal/sandbox/engine"
 )
 
+const (
+	// gcPercent also scales the garbage that a small heap may gather, here to 2 MiB.
+	gcPercent = 50
+	// maxStack ends the process where QuickJS recurses without counting. It is several
+	// times what the engine's limit of depth comes to.
+	maxStack = 64 << 20
+)
+
 // Main serves orders until its standard input ends, and returns the exit status.
 func Main() int {
 	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(gcPercent)
+	debug.SetMaxStack(maxStack)
+	in, out := streams()
 	hello := &sandbox.Hello{Defences: confine.Self()}
-	if err := serve(hello, os.Stdin, os.Stdout); err != nil {
+	if err := serve(hello, in, out); err != nil {
 		fmt.Fprintln(os.Stderr, "sandbox:", err)
 		return 1
 	}
