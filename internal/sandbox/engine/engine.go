@@ -10,15 +10,11 @@
 package engine
 
 import (
-	"time"
-
 	qjs "modernc.org/libquickjs"
 
 	"github.com/bulkhead/bulkhead/internal/sandbox"
 	"github.com/bulkhead/bulkhead/internal/sandbox/library"
 )
-
-const forever = 24 * time.Hour
 
 // Engine carries out a sandbox's orders. One goroutine at a time may use it.
 type Engine struct {

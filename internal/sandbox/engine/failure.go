@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,6 +53,10 @@ func (e *Engine) failureOf(thrown value, name string) *sandbox.Failure {
 	}
 	if isError {
 		failure.Line, failure.Column = locate(e.textOrNothing(e.get(thrown, e.names.stack)), name)
+	}
+	if e.interrupted && failure.Line > 0 {
+		// QuickJS knows only the last place that it passed where something could have thrown.
+		failure.Message += ", and was stopped at or just after this line"
 	}
 	return failure
 }
@@ -116,13 +121,16 @@ func (e *Engine) syntaxFailure(thrown value, name, source string) *sandbox.Failu
 		return failure
 	}
 	failure.Cause = sandbox.Syntax
-	if words := strings.FieldsFunc(lineOf(source, failure.Line), endsWord); len(words) > 0 && (words[0] == "import" || words[0] == "export") {
+	switch words := strings.FieldsFunc(lineOf(source, failure.Line), endsWord); {
+	case len(words) > 0 && (words[0] == "import" || words[0] == "export"):
 		failure.Message = fmt.Sprintf("SyntaxError: %s is not supported: %s", words[0], noModules)
+	case slices.Contains(words, "await") && strings.HasPrefix(failure.Message, "SyntaxError: expecting"):
+		failure.Message += " (await works only inside an async function)"
 	}
 	return failure
 }
 
-func endsWord(r rune) bool { return strings.ContainsRune(" \t{*\"'", r) }
+func endsWord(r rune) bool { return strings.ContainsRune(" \t{(=*\"'", r) }
 
 func lineOf(source string, number int) string {
 	for line := range strings.Lines(source) {

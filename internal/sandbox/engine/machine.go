@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math/rand/v2"
+	"time"
 
 	"modernc.org/libc"
 	qjs "modernc.org/libquickjs"
@@ -14,7 +15,7 @@ const (
 	maxCompiled = 4 << 20
 	heapSize    = sandbox.MaxMemory + 2*maxCompiled
 	// maxDepth counts frames of the C stack. A call takes one, or several through a built-in.
-	maxDepth = 1500
+	maxDepth = 3000
 	// deepDepth is a depth whose stacks are worth giving back.
 	deepDepth = 200
 	// collectAfter is how much a run may allocate before QuickJS first looks for cycles.
@@ -48,7 +49,7 @@ func newMachine() (*machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &machine{heap: newHeap(memory), origin: addressOf(memory), tls: libc.NewTLS(), watch: startWatch(forever)}
+	m := &machine{heap: newHeap(memory), origin: addressOf(memory), tls: libc.NewTLS(), watch: startWatch(time.Hour)}
 	m.useUTC()
 	m.out = m.allocate(32)
 	*pointee[qjs.TJSMallocFunctions](m.out) = qjs.TJSMallocFunctions{

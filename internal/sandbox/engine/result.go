@@ -132,6 +132,7 @@ func (r *reader) cookies(list value) (cookies []string) {
 }
 
 func (r *reader) length(list value, path string) int {
+	r.checkTime()
 	length := r.field(list, r.names.length)
 	if !isNumber(length) || !(numberOf(length) <= sandbox.MaxFields) {
 		tooMany(path)

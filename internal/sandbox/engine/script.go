@@ -11,7 +11,7 @@ import (
 
 const (
 	// snapshotsRoom is for the snapshots of all scripts. One that loses its own is loaded again.
-	snapshotsRoom = 8 << 20
+	snapshotsRoom = 16 << 20
 	// framesRoom is for the variables of all the calls in progress, which lie outside the heap.
 	framesRoom = 16 << 20
 )

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 	"modernc.org/libc"
@@ -29,7 +30,8 @@ func discard(memory []byte) {
 // processorTime returns how much this process has had.
 func processorTime() time.Duration {
 	var now unix.Timespec
-	if unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &now) != nil {
+	// Unlike unix.ClockGettime, this does not wake Go's monitor thread.
+	if _, _, errno := unix.RawSyscall(unix.SYS_CLOCK_GETTIME, unix.CLOCK_PROCESS_CPUTIME_ID, uintptr(unsafe.Pointer(&now)), 0); errno != 0 {
 		return wallTime()
 	}
 	return time.Duration(now.Nano())
