@@ -23,7 +23,7 @@ func btoa(_ *Host, args []any) (any, error) {
 // atob gives a character for each byte, or nil. It needs no padding, and skips white space.
 func atob(_ *Host, args []any) (any, error) {
 	text := strings.Map(func(r rune) rune {
-		if strings.ContainsRune(" \t\n\f\r", r) {
+		if r <= ' ' && strings.ContainsRune(" \t\n\f\r", r) {
 			return -1
 		}
 		return r
@@ -67,7 +67,7 @@ func unfinished(_ *Host, args []any) (any, error) {
 }
 
 // textOf decodes UTF-8 as browsers do, with one U+FFFD for each character that breaks off.
-func textOf(raw []byte) (any, error) {
+func textOf(raw []byte) (string, error) {
 	if utf8.Valid(raw) {
 		return string(raw), nil
 	}
@@ -79,7 +79,7 @@ func textOf(raw []byte) (any, error) {
 		}
 		raw = raw[n:]
 		if text.WriteRune(r); text.Len() > maxBytes {
-			return nil, tooMuch(maxBytes)
+			return "", tooMuch(maxBytes)
 		}
 	}
 	return text.String(), nil

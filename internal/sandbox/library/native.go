@@ -20,7 +20,7 @@ func Natives() map[string]Native {
 		"logRoom": logRoom, "log": log,
 
 		"parseURL": parseURL, "editURL": within(2*maxURL, editURL),
-		"encodeForm": within(maxURL, encodeForm), "decodeForm": within(maxURL, decodeForm),
+		"parseQuery": within(maxURL, parseQuery), "writeQuery": within(maxURL, writeQuery),
 
 		"btoa": within(maxBytes, btoa), "atob": within(maxBytes, atob),
 		"encodeText": within(maxBytes, encodeText), "decodeText": within(maxBytes, decodeText), "unfinished": unfinished,

@@ -39,6 +39,7 @@ func FuzzNatives(f *testing.F) {
 	f.Add("http://ü.example/a?b#c", "host", []byte("\xf0\x9f\x98"), 1.0)
 	f.Add("sha256", "%ff+%", []byte{}, math.NaN())
 	f.Add("YQ==", "\xed\xa0\x80", []byte("a\xff"), -1e300)
+	f.Add(`[["a", "b"], ["c"]]`, "?a=1&&b", []byte{0}, 0.0)
 	natives := library.Natives()
 	f.Fuzz(func(t *testing.T, a, b string, raw []byte, n float64) {
 		host := new(library.Host)

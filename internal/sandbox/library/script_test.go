@@ -82,6 +82,8 @@ func TestURLSearchParams(t *testing.T) {
 		JSON.stringify([...new URLSearchParams("?a=1&&b&=c&d=e=f&g+h=%C3%BC%2B&%zz=%ff%")]) ⇒ [["a","1"],["b",""],["","c"],["d","e=f"],["g h","ü+"],["%zz","�%"]]
 		new URLSearchParams({a: "*-._~ +%20ü&=\0", b: 2}) ⇒ a=*-._%7E+%2B%2520%C3%BC%26%3D%00&b=2
 		[new URLSearchParams([["a", 1]]), new URLSearchParams(new Map([["b", 2]])), new URLSearchParams(new URLSearchParams("c=3"))] ⇒ a=1,b=2,c=3
+		[new URLSearchParams("&").size, new URLSearchParams().size, new URLSearchParams().get("a") === null] ⇒ 0,0,true
+		new URLSearchParams("a&".repeat(100001)) ⇒ throws TypeError: a query may have 100000 parameters
 		new URLSearchParams(["ab"]) ⇒ throws TypeError: each entry
 		x = new URLSearchParams("a=1&b=&a=3"), JSON.stringify([x.size, x.get("a"), x.get("c"), x.getAll("a"), x.has("b"), x.has("a", 3), x.has("a", 2)]) ⇒ [3,"1",null,["1","3"],true,true,false]
 		x = new URLSearchParams("a=1&b=2&a=3"), x.set("a", 4), x.set("c", 5), x ⇒ a=4&b=2&c=5

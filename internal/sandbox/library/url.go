@@ -1,14 +1,18 @@
 package library
 
 import (
+	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/internal/sandbox/library/weburl"
 )
 
-// maxURL is for a URL, and for a name or value in a query. No request can bring a longer one,
-// even once it is escaped.
-const maxURL = 1 << 20
+// No request can bring a URL or a query that is over these, even once it is escaped.
+const (
+	maxURL        = 1 << 20
+	maxParameters = 100_000
+)
 
 // parseURL takes a URL and perhaps its base. It gives nil where either is invalid or too long.
 func parseURL(_ *Host, args []any) (any, error) {
@@ -53,10 +57,35 @@ func partsOf(u *weburl.URL) any {
 	}, "\n")
 }
 
-func encodeForm(_ *Host, args []any) (any, error) {
-	return weburl.EncodeForm(arg[string](args, 0)), nil
+// parseQuery gives a list of the names and a list of the values, in JSON.
+func parseQuery(_ *Host, args []any) (any, error) {
+	lists := [2][]string{{}, {}}
+	for pair := range strings.FieldsFuncSeq(strings.TrimPrefix(arg[string](args, 0), "?"), func(r rune) bool { return r == '&' }) {
+		if len(lists[0]) == maxParameters {
+			return nil, fmt.Errorf("a query may have %d parameters", maxParameters)
+		}
+		name, value, _ := strings.Cut(pair, "=")
+		for i, escaped := range [2]string{name, value} {
+			text, err := textOf([]byte(weburl.DecodeForm(escaped)))
+			if err != nil {
+				return nil, err
+			}
+			lists[i] = append(lists[i], text)
+		}
+	}
+	text, err := json.Marshal(lists)
+	return string(text), err
 }
 
-func decodeForm(_ *Host, args []any) (any, error) {
-	return textOf([]byte(weburl.DecodeForm(arg[string](args, 0))))
+// writeQuery undoes parseQuery.
+func writeQuery(_ *Host, args []any) (any, error) {
+	var lists [2][]string
+	if err := json.Unmarshal(bytesArg(args, 0), &lists); err != nil {
+		return nil, err
+	}
+	pairs := lists[0][:min(len(lists[0]), len(lists[1]))]
+	for i, name := range pairs {
+		pairs[i] = weburl.EncodeForm(name) + "=" + weburl.EncodeForm(lists[1][i])
+	}
+	return strings.Join(pairs, "&"), nil
 }

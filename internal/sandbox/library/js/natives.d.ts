@@ -5,8 +5,8 @@ interface Natives {
 
   parseURL(url: string, base: string | null): string | undefined;
   editURL(url: string, part: string, value: string): string | undefined;
-  encodeForm(text: string): string;
-  decodeForm(text: string): string;
+  parseQuery(query: string): string;
+  writeQuery(lists: string): string;
 
   btoa(text: string): string | undefined;
   atob(text: string): string | undefined;

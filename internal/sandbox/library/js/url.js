@@ -2,57 +2,61 @@
   /** @param {unknown} value */
   const text = (value) => `${value}`.toWellFormed();
 
-  /** @param {string} part */
-  const decode = (part) => (part.includes("%") || part.includes("+") ? go.decodeForm(part) : part);
-
-  /** @param {string} query */
-  function pairsOf(query) {
-    const pairs = [];
-    for (const pair of (query[0] === "?" ? query.slice(1) : query).split("&")) {
-      const at = pair.indexOf("=");
-      if (pair) pairs.push(at < 0 ? [decode(pair), ""] : [decode(pair.slice(0, at)), decode(pair.slice(at + 1))]);
-    }
-    return pairs;
-  }
-
   /**
    * Gives parameters a URL's query, and a function to call when they change.
    * @type {(params: URLSearchParams, query: string, changed: () => void) => void}
    */
   let attach;
 
+  // Names and values are two flat lists, which Go parses and writes in one call. A client
+  // chooses how many there are, and a loop over them here takes several times as long.
   class URLSearchParams {
-    /** @type {string[][]} */
-    #pairs;
+    /** @type {string[]} */
+    #names = [];
+    /** @type {string[]} */
+    #values = [];
     /** @type {(() => void) | undefined} */
     #changed;
 
     static {
-      attach = (params, query, changed) => { params.#pairs = pairsOf(query); params.#changed = changed; };
+      attach = (params, query, changed) => { params.#parse(query); params.#changed = changed; };
     }
 
     /** @param {any} init */
     constructor(init = "") {
-      if (Object(init) !== init) this.#pairs = pairsOf(text(init));
-      else this.#pairs = Array.from(Symbol.iterator in init ? init : Object.entries(init), (/** @type {any} */ entry) => {
-        const pair = typeof entry === "object" ? Array.from(entry, text) : [];
+      if (Object(init) !== init) this.#parse(text(init));
+      else for (const entry of Symbol.iterator in init ? init : Object.entries(init)) {
+        const pair = typeof entry === "object" ? [...entry] : [];
         if (pair.length !== 2) throw new TypeError("each entry of URLSearchParams must be [name, value]");
-        return pair;
-      });
+        this.append(pair[0], pair[1]);
+      }
     }
 
-    get size() { return this.#pairs.length; }
+    /** @param {string} query */
+    #parse(query) { [this.#names, this.#values] = query ? JSON.parse(go.parseQuery(query)) : [[], []]; }
+
+    /** @param {number} from @param {string} name @param {string} [value] */
+    #remove(from, name, value) {
+      const names = this.#names, values = this.#values;
+      let kept = names.indexOf(name, from);
+      if (kept >= 0) {
+        for (let i = kept; i < names.length; i++) {
+          if (names[i] !== name || (value !== undefined && values[i] !== value)) names[kept] = names[i], values[kept++] = values[i];
+        }
+        names.length = values.length = kept;
+      }
+      this.#changed?.();
+    }
+
+    get size() { return this.#names.length; }
 
     /** @param {string} name */
-    get(name) {
-      name = text(name);
-      return this.#pairs.find((pair) => pair[0] === name)?.[1] ?? null;
-    }
+    get(name) { return this.#values[this.#names.indexOf(text(name))] ?? null; }
 
     /** @param {string} name */
     getAll(name) {
       name = text(name);
-      return this.#pairs.filter((pair) => pair[0] === name).map((pair) => pair[1]);
+      return this.#values.filter((_, i) => this.#names[i] === name);
     }
 
     /** @param {string} name @param {string} [value] */
@@ -60,37 +64,32 @@
 
     /** @param {string} name @param {string} value */
     append(name, value) {
-      this.#pairs.push([text(name), text(value)]);
+      value = text(value);
+      this.#names.push(text(name));
+      this.#values.push(value);
       this.#changed?.();
     }
 
     /** @param {string} name @param {string} value */
     set(name, value) {
-      name = text(name);
-      const first = this.#pairs.find((pair) => pair[0] === name);
-      if (!first) return this.append(name, value);
-      first[1] = text(value);
-      this.#keep((pair) => pair === first || pair[0] !== name);
+      const first = this.#names.indexOf(name = text(name));
+      if (first < 0) return this.append(name, value);
+      this.#values[first] = text(value);
+      this.#remove(first + 1, name);
     }
 
     /** @param {string} name @param {string} [value] */
-    delete(name, value) {
-      name = text(name);
-      this.#keep((pair) => pair[0] !== name || (value !== undefined && pair[1] !== text(value)));
-    }
-
-    /** @param {(pair: string[]) => boolean} wanted */
-    #keep(wanted) {
-      this.#pairs = this.#pairs.filter(wanted);
-      this.#changed?.();
-    }
+    delete(name, value) { this.#remove(0, text(name), value === undefined ? value : text(value)); }
 
     sort() {
-      this.#pairs.sort((a, b) => (a[0] < b[0] ? -1 : +(a[0] > b[0])));
+      const names = this.#names, values = this.#values;
+      const order = [...names.keys()].sort((a, b) => (names[a] < names[b] ? -1 : +(names[a] > names[b])));
+      this.#names = order.map((i) => names[i]);
+      this.#values = order.map((i) => values[i]);
       this.#changed?.();
     }
 
-    *entries() { for (let i = 0; i < this.#pairs.length; i++) yield this.#pairs[i].slice(); }
+    *entries() { for (let i = 0; i < this.#names.length; i++) yield [this.#names[i], this.#values[i]]; }
     *keys() { for (const pair of this) yield pair[0]; }
     *values() { for (const pair of this) yield pair[1]; }
     [Symbol.iterator]() { return this.entries(); }
@@ -98,7 +97,7 @@
     /** @param {Function} each @param {unknown} [self] */
     forEach(each, self) { for (const pair of this) each.call(self, pair[1], pair[0], this); }
 
-    toString() { return this.#pairs.map((pair) => go.encodeForm(pair[0]) + "=" + go.encodeForm(pair[1])).join("&"); }
+    toString() { return go.writeQuery(JSON.stringify([this.#names, this.#values])); }
     get [Symbol.toStringTag]() { return "URLSearchParams"; }
   }
 
