@@ -104,7 +104,7 @@ func TestContainmentFlagsAreChecked(t *testing.T) {
 	e := newEdge(t)
 	for flag, want := range map[string]string{
 		"--cells=2": "from 3 to 16", "--cells=17": "from 3 to 16", "--cell-memory=1MiB": "at least 16MiB",
-		"--cell-memory=lots": "not a size", "--quarantine-for=0s": "more than zero",
+		"--cell-memory=lots": "not a size", "--quarantine-for=0s": "more than zero", "--sandboxes=0": "from 1 to 1024",
 	} {
 		e.orders(2, want, "run", "--data", e.Data, flag)
 	}

@@ -46,21 +46,23 @@ type shared struct {
 		_ [cellRoom - unsafe.Sizeof(Worker{})]byte
 	}
 	Bulletins
-	_        [10*mib - unsafe.Sizeof(Bulletins{})]byte
-	Quotas   Quotas
-	_        [16*mib - unsafe.Sizeof(Quotas{})]byte
-	Breakers Breakers
-	_        [2*mib - unsafe.Sizeof(Breakers{})]byte
-	Cache    Cache
-	_        [12*mib - unsafe.Sizeof(Cache{})]byte
-	Purges   Purges
-	_        [2*mib - unsafe.Sizeof(Purges{})]byte
-	Rates    Rates
-	_        [14*mib - unsafe.Sizeof(Rates{})]byte
-	Platform Platform
-	_        [mib - unsafe.Sizeof(Platform{})]byte
+	_         [10*mib - unsafe.Sizeof(Bulletins{})]byte
+	Quotas    Quotas
+	_         [16*mib - unsafe.Sizeof(Quotas{})]byte
+	Breakers  Breakers
+	_         [2*mib - unsafe.Sizeof(Breakers{})]byte
+	Cache     Cache
+	_         [12*mib - unsafe.Sizeof(Cache{})]byte
+	Purges    Purges
+	_         [2*mib - unsafe.Sizeof(Purges{})]byte
+	Rates     Rates
+	_         [14*mib - unsafe.Sizeof(Rates{})]byte
+	Platform  Platform
+	_         [mib - unsafe.Sizeof(Platform{})]byte
+	Sandboxes Sandboxes
+	_         [2*mib - unsafe.Sizeof(Sandboxes{})]byte
 	// Parts that are yet to come take their room from here.
-	_ [7 * mib]byte
+	_ [5 * mib]byte
 }
 
 // The room of a cell's Worker, and of a shared one's at the end of the board.

@@ -41,6 +41,8 @@ type nodeFlags struct {
 	CellMemory    tenant.Size   `default:"512MiB" placeholder:"SIZE" help:"The memory at which a cell is restarted (default ${default})."`
 	QuarantineFor time.Duration `default:"30s" placeholder:"DURATION" help:"How long a culprit must behave to be released; it doubles for each repeat (default ${default})."`
 
+	Sandboxes int `default:"128" placeholder:"N" help:"The most sandboxes that tenants' actions have in each worker: 1 to 1024 (default ${default})."`
+
 	GeoIP string `name:"geoip" type:"existingfile" placeholder:"FILE" help:"A MaxMind database (mmdb) that gives rules the country of an address."`
 	cacheFlags
 
@@ -57,6 +59,7 @@ const (
 	maxWorkers   = 1024
 	maxNameBytes = 253
 
+	maxSandboxes       = 1024
 	minCells, maxCells = 3, 16
 	// minCellMemory leaves a cell's tenants something beside the program itself.
 	minCellMemory tenant.Size = 16 << 20
@@ -81,6 +84,8 @@ func (r *nodeFlags) check() error {
 		return fmt.Errorf("--cells must be from %d to %d", minCells, maxCells)
 	case r.CellMemory < minCellMemory:
 		return fmt.Errorf("--cell-memory must be at least %s", minCellMemory)
+	case r.Sandboxes < 1 || r.Sandboxes > maxSandboxes:
+		return fmt.Errorf("--sandboxes must be from 1 to %d", maxSandboxes)
 	case r.QuarantineFor <= 0:
 		return errors.New("--quarantine-for must be more than zero, such as 30s")
 	case r.HTTP == "" || r.HTTPS == "" || r.Admin == "":

@@ -57,7 +57,7 @@ func (r *nodeFlags) config(name string) node.Config {
 		HTTP: node.Listener{Flag: string(r.HTTP)}, HTTPS: node.Listener{Flag: string(r.HTTPS)},
 		Admin: node.Listener{Flag: string(r.Admin)}, Health: node.Listener{Flag: string(r.Health)},
 		Peer:  node.Listener{Flag: string(r.Peer)},
-		Cells: r.Cells, CellMemory: int64(r.CellMemory), QuarantineFor: r.QuarantineFor, GeoIP: r.GeoIP,
+		Cells: r.Cells, CellMemory: int64(r.CellMemory), QuarantineFor: r.QuarantineFor, GeoIP: r.GeoIP, Sandboxes: r.Sandboxes,
 		TrustedProxies: r.TrustedProxies.list, ProxyProtocol: r.ProxyProtocol, EgressIPs: r.EgressIP.list,
 		DrainDelay: r.DrainDelay, DrainTimeout: r.DrainTimeout,
 		Info: wire.NodeInfo{

@@ -221,7 +221,8 @@ func (s edgeStatus) printNode(con *console) {
 	for _, notice := range s.Node.Notices {
 		con.printf("Node %s: %s", s.Node.Name, notice)
 	}
-	section(con, s.Node.Processes, "ROLE\tINDEX\tPID\tSTATE\tRESTARTS", func(p wire.Process) []any {
+	printSandboxes(con, s.Node)
+	section(con, slices.DeleteFunc(slices.Clone(s.Node.Processes), isSandbox), "ROLE\tINDEX\tPID\tSTATE\tRESTARTS", func(p wire.Process) []any {
 		return []any{p.Role, p.Index, p.PID, p.State, p.Restarts}
 	})
 }

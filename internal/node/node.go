@@ -120,6 +120,9 @@ type Config struct {
 
 	Cache Cache
 
+	// Sandboxes bounds the sandboxes that tenants have in each worker. Zero is the default.
+	Sandboxes int
+
 	// GeoIP is the path of a MaxMind database, or empty.
 	GeoIP string
 

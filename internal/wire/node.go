@@ -37,6 +37,16 @@ type Node struct {
 	Notices []string `json:"notices,omitempty"`
 	// Data is the platform data that it serves.
 	Data []NodeData `json:"data,omitempty"`
+	// SandboxDefences are what confines its sandboxes, once one has started.
+	SandboxDefences []Defence `json:"sandbox_defences,omitempty"`
+}
+
+// Defence is one part of a sandbox's confinement.
+type Defence struct {
+	Name    string `json:"name"`
+	InForce bool   `json:"in_force"`
+	// Detail says what it allows, or why it is not in force.
+	Detail string `json:"detail"`
 }
 
 // NodeData is one kind of a node's platform data.
@@ -56,6 +66,11 @@ type Process struct {
 	// State is starting, running, draining or down.
 	State    string `json:"state"`
 	Restarts int    `json:"restarts"`
+	// The rest are a sandbox's. Tenant is empty while it is blank. Worker is the index of
+	// its worker or cell, and absent for the link's. Lowered says that it has the lowest priority.
+	Tenant  string `json:"tenant,omitempty"`
+	Worker  *int   `json:"worker,omitempty"`
+	Lowered bool   `json:"lowered,omitempty"`
 }
 
 // Placement is GET /v1/where/{host}.

@@ -145,6 +145,9 @@ func (a *agent) findImage(it *item) (err error) {
 		return err
 	}
 	it.hosts = img.Hosts()
+	if img.ActionsLength() > 0 { // so that workers have sandboxes ready by the time that it is served
+		a.Board.Sandboxes.Wanted.Store(true)
+	}
 	if damage != nil {
 		it.undoes = !errors.Is(damage, fs.ErrNotExist)
 	} else {

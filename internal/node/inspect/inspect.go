@@ -45,8 +45,9 @@ func (n *Node) Ready() bool { return n.board.Ready() && n.board.Serves(board.Now
 func (n *Node) Describe() wire.Node {
 	return wire.Node{
 		Name: n.config.Name, Ready: n.Ready(), HTTP: n.config.HTTP.Bound.String(), HTTPS: n.config.HTTPS.Bound.String(),
-		Workers: n.config.Workers, ShardSize: n.config.ShardSize, Processes: n.processes(),
+		Workers: n.config.Workers, ShardSize: n.config.ShardSize, Processes: append(n.processes(), n.sandboxProcesses()...),
 		Version: n.config.Info.Version, Notices: shield.Notices(n.store), EgressIPs: n.config.Info.EgressIPs, Data: n.data(),
+		SandboxDefences: n.defences(),
 	}
 }
 

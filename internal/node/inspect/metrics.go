@@ -100,6 +100,8 @@ func (n *Node) Collector() prometheus.Collector {
 		c.health()
 		c.containment()
 		c.platformData()
+		c.actions()
+		c.sandboxLives()
 	})
 }
 

@@ -26,6 +26,7 @@ func (s *supervisor) reap() {
 			s.trial = trial{ended: true, status: status}
 		}
 		s.wards.forget(pid)
+		s.board.Sandboxes.Vacate(pid)
 		if i := slices.IndexFunc(s.leaving, func(l *leaver) bool { return l.PID == pid }); i >= 0 {
 			s.left(s.leaving[i])
 		}

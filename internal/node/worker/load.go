@@ -61,6 +61,9 @@ func (d *directory) start(e *entry, data []byte) error {
 	if string(img.Name()) != e.name {
 		return errors.New("the image is another tenant's")
 	}
+	if img.ActionsLength() > 0 {
+		d.board.Sandboxes.Wanted.Store(true)
+	}
 	// The image is sound, so whatever happens from here on is its release's doing.
 	pulse := d.board.Vitals.Begin(board.Stay{
 		Tenant: board.NewName(e.name), Release: board.KeyOf(string(img.Release())),
