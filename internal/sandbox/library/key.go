@@ -53,8 +53,11 @@ func (c *keyCache) get(raw []byte) ([]key, error) {
 // the public may know: anyone could sign with that. Its errors never quote a key.
 func parseKeys(raw []byte) ([]key, error) {
 	// With the zeros gone, a file that was saved as UTF-16 is recognised too.
-	text := strings.TrimSpace(strings.TrimLeft(strings.ReplaceAll(string(raw), "\x00", ""), "\uFEFF\xff\xfe"))
-	switch {
+	text := strings.ReplaceAll(string(raw), "\x00", "")
+	for _, mark := range []string{"\uFEFF", "\xff\xfe", "\xfe\xff"} {
+		text = strings.TrimPrefix(text, mark)
+	}
+	switch text = strings.TrimSpace(text); {
 	case text == "":
 		return nil, errors.New("the key is empty")
 	case strings.Contains(text, `"kty`), strings.HasPrefix(text, "{") && json.Valid([]byte(text)):

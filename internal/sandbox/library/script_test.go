@@ -137,7 +137,8 @@ func TestCrypto(t *testing.T) {
 func TestEachRunHasItsOwnRandomValues(t *testing.T) {
 	s := newScripts(t)
 	for _, call := range []string{"crypto.randomUUID()", "crypto.getRandomValues(new Uint8Array(16)).toHex()"} {
-		if source := "e.response.body = " + call; s.run(source).Event.Body == s.run(source).Event.Body {
+		first, second := s.run("e.response.body = "+call), s.run("e.response.body = "+call)
+		if first.Event.Body == second.Event.Body {
 			t.Errorf("%s gave the same twice", call)
 		}
 	}

@@ -98,7 +98,7 @@
    */
   function convert(verb, value) {
     try {
-      if (verb === "s") plain(value);
+      if (verb === "s") plain(Array.isArray(value) || value?.toString === Object.prototype.toString ? value : String(value));
       else if (verb === "j") put(String(JSON.stringify(value)));
       else if (verb === "o" || verb === "O" || typeof value === "bigint") show(value, []);
       else if (verb !== "c") show(verb === "d" ? Number(value) : verb === "i" ? parseInt(value) : parseFloat(value), []);
