@@ -4,16 +4,11 @@ package main
 
 import (
 	"os"
-	"slices"
 
+	_ "github.com/bulkhead/bulkhead/cmd/bulkhead/early" // a sandbox never gets to main
 	"github.com/bulkhead/bulkhead/internal/cli"
-	"github.com/bulkhead/bulkhead/internal/sandbox"
-	"github.com/bulkhead/bulkhead/internal/sandbox/guest"
 )
 
 func main() {
-	if slices.Equal(os.Args[1:], sandbox.Arguments) {
-		os.Exit(guest.Main())
-	}
 	os.Exit(cli.Main(os.Args[1:], os.Stdout, os.Stderr))
 }
