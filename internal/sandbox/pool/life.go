@@ -12,12 +12,12 @@ import (
 const (
 	// The pause after a start that has failed doubles from firstPause to longestPause.
 	firstPause, longestPause = 5 * time.Millisecond, time.Second
-	// After hopelessFailures in a row, jobs no longer wait for a start.
-	hopelessFailures = 4
-	sweepEvery       = time.Second
+	// After so many failures or blows in a row, jobs no longer wait for a start.
+	hopelessFailures, hopelessBlows = 4, 64
+	sweepEvery                      = time.Second
 )
 
-func (p *Pool) broken() bool { return p.failures >= hopelessFailures }
+func (p *Pool) broken() bool { return p.failures >= hopelessFailures || p.blows >= hopelessBlows }
 
 // start makes a blank, which p.starting and p.alive count already.
 func (p *Pool) start() {
@@ -48,7 +48,7 @@ func (p *Pool) start() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.starting--
-	p.defences, p.down, p.failures, s.inHand = hello.Defences, nil, 0, false
+	p.defences, p.down, p.failures, p.blows, s.inHand = hello.Defences, nil, 0, 0, false
 	if s.hasExited() {
 		p.lose(s, s.postMortem(), now)
 	} else if !s.dropped {
@@ -64,15 +64,18 @@ func (p *Pool) failedToStart(s *process, mishap *mishap) {
 	now, ending := time.Now(), mishap.ending
 	p.mu.Lock()
 	p.starting--
-	p.down, p.nextStart = mishap, now.Add(firstPause)
-	if !ending.outside() {
+	wasBroken := p.broken()
+	if p.down = mishap; ending.outside() {
+		p.nextStart = now.Add(firstPause)
+		p.blows++
+	} else {
 		ending, p.nextStart = Stillborn, now.Add(min(firstPause<<min(p.failures, 16), longestPause))
 		p.failures++
 	}
 	if s != nil {
 		p.end(s, ending)
 	}
-	news := ending == Stillborn && p.failures == hopelessFailures
+	news := p.broken() && !wasBroken
 	p.supply(now)
 	p.mu.Unlock()
 	if news {
@@ -100,15 +103,19 @@ func (p *Pool) lose(s *process, mishap *mishap, now time.Time) {
 	if mishap.ending.outside() {
 		p.down = mishap
 	}
-	if o := s.owner; o == nil {
+	o := s.owner
+	switch {
+	case o == nil && mishap.ending.outside():
 		p.nextStart = now.Add(firstPause)
-	} else {
-		if mishap.ending.offence() {
-			o.offend(now)
-		}
-		if mishap.ending.offence() || mishap == errAsleep { // which a script that has broken out could feign
-			o.waste(now)
-		}
+	case o == nil:
+		p.down, p.nextStart = mishap, now.Add(startEvery)
+	case mishap.ending.offence():
+		o.offend(now)
+		o.waste(now)
+	case mishap == errAsleep: // which a script that has broken out could feign
+		o.waste(now)
+	}
+	if o != nil {
 		p.attend(o, now)
 	}
 	p.supply(now)

@@ -31,8 +31,9 @@ type verdict struct {
 
 // waiter is a job in a queue. It gets a sandbox, or nil where they are down.
 type waiter struct {
-	turn      chan *process
-	mayDivert bool
+	turn chan *process
+	// divertAt is the time from which it would rather try the fallback.
+	divertAt time.Time
 }
 
 func (o *owner) vacant() bool { return o.processes == 0 && len(o.queue) == 0 }

@@ -12,8 +12,8 @@ const tenure = 50 * time.Millisecond
 
 // acquire returns a sandbox for the caller to release, or why the job has failed, or
 // neither where the sandboxes are down. A job that comes again goes first.
-func (p *Pool) acquire(job sandbox.Job, again, mayDivert bool) (*process, *sandbox.Failure) {
-	s, o, w, refusal := p.enter(job, again, mayDivert)
+func (p *Pool) acquire(job sandbox.Job, again bool, divertAt time.Time) (*process, *sandbox.Failure) {
+	s, o, w, refusal := p.enter(job, again, divertAt)
 	if w == nil {
 		return s, refusal
 	}
@@ -46,7 +46,7 @@ func (p *Pool) handBack(s *process) {
 }
 
 // enter returns a sandbox, a place in an owner's queue, or a refusal.
-func (p *Pool) enter(job sandbox.Job, again, mayDivert bool) (*process, *owner, *waiter, *sandbox.Failure) {
+func (p *Pool) enter(job sandbox.Job, again bool, divertAt time.Time) (*process, *owner, *waiter, *sandbox.Failure) {
 	now := time.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -60,7 +60,7 @@ func (p *Pool) enter(job sandbox.Job, again, mayDivert bool) (*process, *owner, 
 		p.warm = p.warm || p.options.StayWarm
 		p.keepSweeping()
 	}
-	if refusal := p.refusal(o, job, now, again, mayDivert); refusal != nil {
+	if refusal := p.refusal(o, job, now, again, divertAt); refusal != nil {
 		return nil, nil, nil, refusal
 	}
 	o.dismissed = false
@@ -69,7 +69,7 @@ func (p *Pool) enter(job sandbox.Job, again, mayDivert bool) (*process, *owner, 
 		o.idle, s.inHand, s.demoted = o.idle[:last], true, o.demoted(now)
 		return s, nil, nil, nil
 	}
-	w, at := &waiter{turn: make(chan *process, 1), mayDivert: mayDivert}, len(o.queue)
+	w, at := &waiter{turn: make(chan *process, 1), divertAt: divertAt}, len(o.queue)
 	if at == 0 {
 		o.crowded = now
 	} else if again {
@@ -80,10 +80,10 @@ func (p *Pool) enter(job sandbox.Job, again, mayDivert bool) (*process, *owner, 
 	return nil, o, w, nil
 }
 
-func (p *Pool) refusal(o *owner, job sandbox.Job, now time.Time, again, mayDivert bool) *sandbox.Failure {
+func (p *Pool) refusal(o *owner, job sandbox.Job, now time.Time, again bool, divertAt time.Time) *sandbox.Failure {
 	left := job.Deadline.Sub(now)
 	switch {
-	case left <= 0, p.broken() && o.processes == 0 && !mayDivert:
+	case left <= 0, p.broken() && o.processes == 0 && !p.mayDivert(divertAt, now):
 		return p.tooLate(o)
 	case again:
 	case len(o.queue) >= MaxQueue:
@@ -120,7 +120,7 @@ func (p *Pool) release(s *process, failure *sandbox.Failure, mishap *mishap) {
 		o.timeRun(min(took, s.budget+grace))
 		o.work(min(s.used, took), now)
 	} else if s.order.verb != 0 && failure != nil && failure.Cause <= sandbox.Crashed && mishap != errCutShort {
-		o.remember(s.order.digest, failure, now.Add(p.options.Idle))
+		o.remember(s.order.digest, failure, now.Add(probation))
 	}
 	if mishap != nil {
 		p.lose(s, mishap, now)

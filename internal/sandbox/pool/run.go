@@ -6,9 +6,13 @@ import (
 	"github.com/bulkhead/bulkhead/internal/sandbox"
 )
 
-// lossesBeforeFallback is how many sandboxes a job may lose before it tries the fallback
-// rather than the next that looks ready: what has halted two has probably halted them all.
-const lossesBeforeFallback = 2
+const (
+	// lossesBeforeFallback is how many sandboxes a job may lose before it tries the fallback
+	// rather than the next that looks ready: what has halted two has probably halted them all.
+	lossesBeforeFallback = 2
+	// fallbackPause is how long a job that the fallback has failed waits to try it again.
+	fallbackPause = 50 * time.Millisecond
+)
 
 // Run implements sandbox.Runner. An outcome's Cost is processor time.
 func (p *Pool) Run(job sandbox.Job) sandbox.Outcome {
@@ -22,9 +26,9 @@ func (p *Pool) Run(job sandbox.Job) sandbox.Outcome {
 }
 
 func (p *Pool) run(job sandbox.Job) (outcome sandbox.Outcome) {
-	mayDivert := p.options.Fallback != nil
+	var divertAt time.Time
 	for losses, again := 0, false; ; again = true {
-		s, refusal := p.acquire(job, again, mayDivert)
+		s, refusal := p.acquire(job, again, divertAt)
 		if refusal == nil && job.Wanted != nil && !job.Wanted() {
 			p.handBack(s)
 			refusal = sandbox.Fail(sandbox.SwitchedOff, "the action was switched off while it waited")
@@ -37,16 +41,21 @@ func (p *Pool) run(job sandbox.Job) (outcome sandbox.Outcome) {
 			if p.runIn(s, job, &outcome) {
 				return outcome
 			}
-			losses, mayDivert = losses+1, p.options.Fallback != nil
-			if !mayDivert || losses < lossesBeforeFallback {
+			if losses++; losses < lossesBeforeFallback {
 				continue
 			}
 		}
-		if mayDivert && p.divert(job, &outcome) {
-			return outcome
+		if p.mayDivert(divertAt, time.Now()) {
+			if p.divert(job, &outcome) {
+				return outcome
+			}
+			divertAt = time.Now().Add(fallbackPause)
 		}
-		mayDivert = false
 	}
+}
+
+func (p *Pool) mayDivert(from, now time.Time) bool {
+	return p.options.Fallback != nil && !now.Before(from)
 }
 
 // runIn gives s back when it is done, and reports whether the job is.

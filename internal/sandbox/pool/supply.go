@@ -23,9 +23,10 @@ type supplies struct {
 	full   bool
 	// down is why a sandbox was lost by no script's doing, until the next is ready.
 	down error
-	// failures counts the starts in a row that have failed by themselves.
-	failures  int
-	nextStart time.Time
+	// failures counts the starts in a row that have failed by themselves, and blows those
+	// that were killed or halted from outside.
+	failures, blows int
+	nextStart       time.Time
 	// alarm calls supply at alarmAt, unless that is zero.
 	alarm   *time.Timer
 	alarmAt time.Time
@@ -43,8 +44,10 @@ func (p *Pool) attend(o *owner, now time.Time) {
 
 // wants reports whether an owner should get another sandbox. A second never takes another's room.
 func (p *Pool) wants(o *owner, now time.Time) bool {
-	return len(o.queue) > 0 && (o.processes == 0 ||
-		o.processes == 1 && now.Sub(o.crowded) > crowdedFor && !o.suspect(now) && p.owned < p.options.Size/2 && runtime.NumCPU() > 1)
+	if len(o.queue) == 0 || o.processes != 1 {
+		return len(o.queue) > 0 && o.processes == 0
+	}
+	return now.Sub(o.crowded) > crowdedFor && !o.suspect(now) && p.owned < p.options.Size/2 && runtime.NumCPU() > 1
 }
 
 // spares is how many blanks the pool keeps.
@@ -70,7 +73,7 @@ func (p *Pool) supply(now time.Time) {
 			unfed++
 		}
 		if p.down != nil && o.processes == 0 {
-			o.turnAway(func(w *waiter) bool { return w.mayDivert || p.broken() })
+			o.turnAway(func(w *waiter) bool { return p.mayDivert(w.divertAt, now) || p.broken() })
 		}
 		o.hungry = p.wants(o, now)
 		return !o.hungry
