@@ -74,6 +74,9 @@ func (e *Engine) Do(order *sandbox.Order) *sandbox.Result {
 	if result.Spent >= e.watch.limit && (result.Failure == nil || result.Failure.Cause != sandbox.TimedOut) {
 		result.Event, result.Failure = nil, timedOut(e.watch.limit)
 	}
+	if order.Verb == sandbox.Compile && result.Failure != nil && result.Failure.Cause == sandbox.TimedOut {
+		result.Failure = sandbox.Fail(sandbox.TimedOut, "the script took more than %v to compile: move large tables to kv", limit)
+	}
 	e.deep = e.deep || result.Failure != nil && result.Failure.Cause == sandbox.OutOfStack
 	return result
 }

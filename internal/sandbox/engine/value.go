@@ -57,9 +57,8 @@ func (m *machine) classOf(v value) qjs.TJSClassID { return qjs.XJS_GetClassID(m.
 func (m *machine) isFunction(v value) bool        { return qjs.XJS_IsFunction(m.tls, m.context, v) != 0 }
 func (m *machine) isArray(v value) bool           { return qjs.XJS_IsArray(m.tls, m.context, v) > 0 }
 
-// hold takes a further reference to v, and drop gives one up.
+// hold takes a further reference to v.
 func (m *machine) hold(v value) value { return qjs.XDupValue(m.tls, m.context, v) }
-func (m *machine) drop(v value)       { qjs.XFreeValue(m.tls, m.context, v) }
 
 func (m *machine) newObject() value { return qjs.XJS_NewObject(m.tls, m.context) }
 func (m *machine) newArray() value  { return qjs.XJS_NewArray(m.tls, m.context) }
