@@ -85,7 +85,10 @@ func (s *Service) result(c *change, dryRun bool) wire.Result {
 		}
 	case dryRun:
 		result.Version = c.head.Latest + 1
-		result.Before, result.After = redacted(c.draft.stored), redacted(c.draft.next)
+		result.Before = redacted(c.draft.stored)
+		if c.draft.next != nil {
+			result.After = c.draft.next.RedactedAfter(c.draft.stored)
+		}
 	default:
 		result.Version, result.Rollout = c.written.Version, s.store.RolloutID(c.written.VersionID)
 	}

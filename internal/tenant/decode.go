@@ -124,6 +124,8 @@ func (d *decoder) value(node *yaml.Node, into reflect.Value, path string, f *fie
 func (d *decoder) object(node *yaml.Node, into reflect.Value, path string, f *field) {
 	s := shapes()[into.Type()]
 	switch short := s.shorthand(); {
+	case s.isEntry() && isStructured(node, s):
+		d.fail(node, path, `%s is text, and this is %s; write it as JSON in single quotes, as in '{"a": 1}', or give {file: NAME}`, s.noun, describe(node))
 	case node.Kind == yaml.MappingNode:
 		d.entries(node, path, func(key, value *yaml.Node) { d.member(key, value, into, path) })
 		d.includeFiles(node, into, path)
@@ -141,6 +143,16 @@ func (d *decoder) object(node *yaml.Node, into reflect.Value, path string, f *fi
 	default:
 		d.fail(node, path, "%s has %s where %s belongs; write \"field: value\" pairs, using %s", f.name, describe(node), s.noun, strings.Join(s.names(), ", "))
 	}
+}
+
+// isStructured reports whether node is a list, or a mapping with a key that is like no field of s.
+func isStructured(node *yaml.Node, s *shape) bool {
+	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
+		if key := node.Content[i]; key.Tag != "!!merge" && s.guess(key.Value) == "" {
+			return true
+		}
+	}
+	return node.Kind == yaml.SequenceNode
 }
 
 // member sets one field of the struct into. A null leaves it unset.

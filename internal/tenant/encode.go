@@ -61,9 +61,9 @@ func encodeStruct(value reflect.Value) *yaml.Node {
 // the text or let it act on a terminal.
 func encodeText(text string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
-	hidden := strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) })
+	hidden := strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && r != '\t' && !unicode.IsPrint(r) })
 	switch {
-	case hidden || text == "<<" || strings.TrimLeft(text, " \n") != text || strings.HasSuffix(text, "\n\n"):
+	case hidden || text == "<<" || strings.TrimLeft(text, " \t\n") != text || strings.HasSuffix(text, "\n\n"):
 		node.Style = yaml.DoubleQuotedStyle
 	case strings.Contains(text, "\n"):
 		node.Style = yaml.LiteralStyle

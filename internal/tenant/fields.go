@@ -128,6 +128,9 @@ func (s *shape) shorthand() *field {
 	return s.find(func(f *field) bool { return f.short })
 }
 
+// isEntry is true for a Value and a Secret.
+func (s *shape) isEntry() bool { return s.fields[0].short && s.fields[0].name == "value" }
+
 func (s *shape) holdsSecret() bool {
 	return s.find(func(f *field) bool { return f.secret }) != nil
 }

@@ -3,6 +3,7 @@ package tenant
 import (
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -47,6 +48,12 @@ func ReadFile(path string) *File {
 		return &File{Path: path, Errors: []*Error{{path, 1, 1, fmt.Sprintf("the file %v", err)}}}
 	}
 	return parseFile(path, data)
+}
+
+// HoldsTenant reports whether any document says more than its name. A file that holds none,
+// and that a tenant file names, is data such as weights.json, and its errors do not count.
+func (f *File) HoldsTenant() bool {
+	return slices.ContainsFunc(f.Documents, func(p *Parsed) bool { return !reflect.DeepEqual(p.Document, Document{Name: p.Document.Name}) })
 }
 
 // parseFile takes ownership of data.
@@ -124,11 +131,8 @@ func (p *Parsed) Locate(problem Problem) *Error {
 	at, message := p.find(problem.Path), problem.Message
 	if name, line := p.included[problem.Path], 0; name != "" {
 		if _, err := fmt.Sscanf(message, "line %d:", &line); err == nil {
-			if !filepath.IsAbs(name) {
-				name = filepath.Join(filepath.Dir(p.file), name)
-			}
 			_, message, _ = strings.Cut(message, ": ")
-			return &Error{File: name, Line: line, Column: 1, Message: message}
+			return &Error{File: p.pathOf(name), Line: line, Column: 1, Message: message}
 		}
 	}
 	if top := problem.Path[:strings.IndexAny(problem.Path+".", ".[")]; p.inherits(top) {

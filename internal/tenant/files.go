@@ -15,15 +15,20 @@ func IsTenantFile(name string) bool {
 	name = filepath.Base(name)
 	switch strings.ToLower(filepath.Ext(name)) {
 	case ".yaml", ".yml", ".json":
-		return !isIgnored(name)
+		return !IsIgnored(name)
 	}
 	return false
 }
 
-// isIgnored is true for hidden names, a ConfigMap's ..data among them, for
-// editors' lock and recovery files, and for what file systems and archivers add.
-func isIgnored(name string) bool {
-	return strings.ContainsAny(name[:1], ".#~") || name == "lost+found" || name == "__MACOSX"
+// IsIgnored is true for hidden names, a ConfigMap's ..data among them, for
+// editors' lock and recovery files, for what file systems and archivers add, and
+// for what JavaScript's tools keep beside scripts.
+func IsIgnored(name string) bool {
+	switch name {
+	case "lost+found", "__MACOSX", "node_modules", "jsconfig.json", "tsconfig.json", "package.json", "package-lock.json":
+		return true
+	}
+	return strings.IndexAny(name, ".#~") == 0
 }
 
 // IsDataFolder reports whether a folder is one that Bulkhead keeps its data in. A
@@ -77,7 +82,7 @@ func (s *search) folder(path string) {
 	}
 	for _, entry := range entries {
 		switch child := filepath.Join(path, entry.Name()); {
-		case isIgnored(entry.Name()):
+		case IsIgnored(entry.Name()):
 		case !entry.Type().IsRegular() && IsDataFolder(child):
 		case entry.IsDir():
 			s.folder(child)

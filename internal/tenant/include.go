@@ -29,6 +29,10 @@ func (d *decoder) includeFiles(node *yaml.Node, filled reflect.Value, path strin
 			continue
 		}
 		to, at := s.named(from.into), valueOf(node, from.name)
+		if to.name == "code" && looksLikeCode(name.String()) {
+			d.fail(at, KeyPath(path, from.name), `this is a script, where the name of its file belongs; write it under "code"`)
+			continue
+		}
 		text, err := d.include(name.String(), to)
 		switch {
 		case !filled.Field(to.index).IsZero():
@@ -48,6 +52,10 @@ func (d *decoder) includeFiles(node *yaml.Node, filled reflect.Value, path strin
 			d.positions[KeyPath(path, to.name)] = positionOf(at)
 		}
 	}
+}
+
+func looksLikeCode(name string) bool {
+	return strings.ContainsAny(name, "\n{") || strings.Contains(name, "=>")
 }
 
 // valueOf returns the value of a mapping's own key, or else the node itself.

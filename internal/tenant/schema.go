@@ -78,7 +78,7 @@ func typeSchema(t reflect.Type, f *field, definitions object) object {
 
 func shortSchema(t reflect.Type, short *field, definitions object) object {
 	schema := object{"type": "string"}
-	if t.Kind() != reflect.String {
+	if t.Kind() != reflect.String || short.name == "value" {
 		schema = typeSchema(t, short, definitions)
 	}
 	schema["description"] = short.doc

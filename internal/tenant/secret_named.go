@@ -13,11 +13,15 @@ const (
 	shortMarkerPrefix = "redacted:short:"
 )
 
+func (s Secret) short() bool {
+	return s.Value != "" && len(s.Value) < leastHashed && !IsRedacted(s.Value)
+}
+
 func (s Secret) marker(name string) string {
-	if s.Value == "" || len(s.Value) >= leastHashed || IsRedacted(s.Value) {
-		return marker(s.Value)
+	if s.short() {
+		return shortMarkerPrefix + name
 	}
-	return shortMarkerPrefix + name
+	return marker(s.Value)
 }
 
 func (d *Document) redactNamedSecrets() {
@@ -41,6 +45,17 @@ func (d *Document) RedactedAfter(before *Document) *Document {
 		}
 	}
 	return c
+}
+
+// BlindShortSecrets makes the short secrets that d gives differ from any that are stored,
+// so that a dry run by one who may only read cannot confirm a guess.
+func (d *Document) BlindShortSecrets() {
+	d.Secrets = maps.Clone(d.Secrets)
+	for name, secret := range d.Secrets {
+		if secret.short() {
+			d.Secrets[name] = Secret{Value: "(not compared)"}
+		}
+	}
 }
 
 // restoreNamedSecrets returns the problems that it was given, and its own.

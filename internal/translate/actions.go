@@ -126,7 +126,7 @@ func (t *translation) actionVersion(path string, version tenant.ActionVersion, e
 
 // script returns the code of the action or version at path. Only a sandbox may parse it.
 func (t *translation) script(path, code, file string) string {
-	code = strings.TrimPrefix(code, "\uFEFF")
+	code = withoutBOM(code)
 	switch {
 	case file != "":
 		t.fail(path+".file", `only the command line reads "file"; put the file's text in "code"`)

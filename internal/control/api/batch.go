@@ -39,6 +39,11 @@ func (s *server) batchRoutes() {
 		if err := mayApply(ctx, request); err != nil {
 			return nil, err
 		}
+		if callerOf(ctx).Scope == wire.ScopeReadOnly {
+			for i := range request.Put {
+				request.Put[i].Document.BlindShortSecrets()
+			}
+		}
 		return answer(s.control.Apply(ctx, request))
 	})
 	register(s, route{id: "get-rollout", method: http.MethodGet, path: "/v1/rollouts/{id}", summary: "Read a rollout, or wait for its end"},

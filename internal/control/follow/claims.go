@@ -38,6 +38,7 @@ type claims struct {
 	// rivals holds the files that were denied a name.
 	rivals   map[id][]*file
 	troubles map[*file]*trouble
+	namers   namers
 	// retried is when refused documents were last queued, and hopeful says that
 	// something has changed since which may let them in.
 	retried time.Time
@@ -48,7 +49,7 @@ type claims struct {
 }
 
 func newClaims() claims {
-	return claims{holders: map[id]*file{}, rivals: map[id][]*file{}, troubles: map[*file]*trouble{}}
+	return claims{holders: map[id]*file{}, rivals: map[id][]*file{}, troubles: map[*file]*trouble{}, namers: namers{}}
 }
 
 // change is a document on its way to control.
@@ -69,6 +70,9 @@ func (f *follower) admit(b *batch) {
 		b.lane.queue = append(b.jobs, b.lane.queue...)
 	}
 	slices.Sort(b.missed)
+	for _, r := range b.readings {
+		f.noteNamed(r)
+	}
 	// All files let go of names before any takes one, for a move within the batch.
 	for _, r := range b.readings {
 		f.record(r, b.missed)
@@ -111,6 +115,10 @@ func (f *follower) record(r *reading, missed []key) {
 	t.stamp, t.references, t.keys = r.stamp, r.references, r.keys
 	if r.unsure || overlap(missed, r.keys) {
 		f.reread(t, f.rewrite)
+	}
+	if f.isData(r) {
+		r.content.Documents = nil
+		return
 	}
 	for _, err := range r.content.Errors {
 		r.fail(err)

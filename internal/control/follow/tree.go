@@ -82,9 +82,7 @@ func (t *tree) plant(paths []string) error {
 }
 
 // hidden reports whether tenant.Files skips a name, be it a file's or a folder's.
-func hidden(name string) bool {
-	return !tenant.IsTenantFile(name+".yaml") || name == "lost+found" || name == "__MACOSX"
-}
+func hidden(name string) bool { return name == "" || tenant.IsIgnored(name) }
 
 // below returns the names that lead from dir to a path inside it.
 func below(dir, path string) (names []string, inside bool) {
