@@ -6,6 +6,9 @@
 // One warm taster takes images in batches. An image at which it crashes or lingers
 // is only a suspect, and is refused only when it does the same alone, in a new
 // process. Suspects are tried in the background, so they do not hold up the rest.
+//
+// An image's scripts have an audition meanwhile, in a sandbox of their tenant's own.
+// Tenants with the same scripts, and the same data for them, share one.
 package taster
 
 import (
@@ -19,6 +22,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/platform"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/proc"
+	"github.com/bulkhead/bulkhead/internal/sandbox/pool"
 )
 
 // Verdict is the outcome of tasting one image.
@@ -46,6 +50,7 @@ type Pool struct {
 	folder      platform.Folder
 	logger      *slog.Logger
 	shown       *board.Process
+	auditions   *auditions
 
 	// turns leads to the warm taster, first come first served.
 	turns chan *turn
@@ -65,6 +70,7 @@ func NewPool(ctx context.Context, child *node.Child) *Pool {
 		turns: make(chan *turn), front: make(chan struct{}, frontSeats), back: make(chan struct{}, backSeats),
 	}
 	p.ctx, p.cancel = context.WithCancel(ctx)
+	p.auditions = newAuditions(p.ctx, pool.New(pool.Options{}), p.logger)
 	go p.keepWarm()
 	return p
 }
@@ -76,6 +82,7 @@ func (p *Pool) order(images [][]byte) order {
 // Close ends the tasters, and returns once they have been reaped.
 func (p *Pool) Close() {
 	p.cancel()
+	p.auditions.sandboxes.Close()
 	p.running.Lock()
 	defer p.running.Unlock()
 }
@@ -86,6 +93,7 @@ func (p *Pool) Close() {
 // An image must not change until its verdict has come. One that comes Later does
 // not depend on ctx.
 func (p *Pool) Taste(ctx context.Context, images [][]byte) ([]Verdict, error) {
+	auditions, few := p.auditions.call(images)
 	var suspects, small []*sample
 	samples := make([]sample, len(images))
 	for i, data := range images {
@@ -103,12 +111,12 @@ func (p *Pool) Taste(ctx context.Context, images [][]byte) ([]Verdict, error) {
 	for _, s := range append(suspects, rest...) {
 		s.later = make(chan error, 1)
 	}
-	verdicts := make([]Verdict, len(images))
-	for i := range samples {
-		verdicts[i] = Verdict{Err: samples[i].err, Later: samples[i].later}
-	}
 	if len(suspects)+len(rest) > 0 {
 		go p.pursue(detach(suspects), detach(rest))
+	}
+	verdicts := make([]Verdict, len(images))
+	for i := range samples {
+		verdicts[i] = auditions[i].join(Verdict{Err: samples[i].err, Later: samples[i].later}, few)
 	}
 	return verdicts, nil
 }

@@ -37,6 +37,7 @@ func newTasting(shown *progress) (*tasting, error) {
 	t := &tasting{progress: shown, network: &origin.Network{Stubbed: true, Probes: &b.Probes, Counters: &self.Counters}}
 	t.server = edge.NewServer(edge.Options{
 		Directory: t, Tickets: &b.Tickets, Self: self, Trail: self.Crumbs.NewTrail(), Errors: self.Errors.NewLog(), Tasting: true,
+		Sandboxes: idle{},
 	})
 	t.customer = newCustomer(t.server, netip.MustParseAddrPort("192.0.2.1:49152"))
 	return t, file.Close()
