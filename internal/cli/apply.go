@@ -53,8 +53,11 @@ func (c *applyCommand) Run(con *console) error {
 	}
 	defer client.Close()
 	all := make([]*submission, 0, len(s.templates)+len(s.tenants))
+	faulty := s.checkScripts(con)
 	for _, parsed := range slices.Concat(s.templates, s.tenants) {
-		all = append(all, &submission{parsed: parsed})
+		if !faulty[parsed] {
+			all = append(all, &submission{parsed: parsed})
+		}
 	}
 	err = c.submit(con, client, all)
 	all = slices.DeleteFunc(all, func(one *submission) bool { return one.Outcome == "" })
@@ -65,6 +68,7 @@ func (c *applyCommand) Run(con *console) error {
 	inParallel(con, "Checking certificates", len(all), func(i int) {
 		if each[i].acme = all[i].acme; all[i].Outcome != wire.Refused {
 			each[i].checkCertificates(all[i].parsed)
+			each[i].checkActions(all[i].parsed)
 		}
 	})
 	for i, one := range all {

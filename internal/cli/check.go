@@ -50,6 +50,7 @@ func (s *source) check(con *console) {
 	for _, template := range s.templates {
 		problems := translate.Check(&template.Document)
 		s.fail(template, problems...)
+		s.checkActions(template)
 		if templates[template.Document.Template] = nil; len(problems) == 0 {
 			templates[template.Document.Template] = &template.Document
 		}
@@ -58,12 +59,14 @@ func (s *source) check(con *console) {
 	inParallel(con, "Checking tenants", len(s.tenants), func(i int) {
 		each[i].checkTenant(s.tenants[i], templates)
 		each[i].checkCertificates(s.tenants[i])
+		each[i].checkActions(s.tenants[i])
 	})
 	for _, found := range each {
 		s.Errors = append(s.Errors, found.Errors...)
 		s.Warnings = append(s.Warnings, found.Warnings...)
 	}
 	s.checkHosts()
+	s.checkScripts(con)
 }
 
 func (f *findings) checkTenant(at *tenant.Parsed, templates map[string]*tenant.Document) {

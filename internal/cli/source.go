@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -88,7 +89,7 @@ func place(at *tenant.Parsed, path string) string {
 // readSource reads the files at paths. It fails only if they hold nothing at all.
 func readSource(con *console, paths []string) (*source, error) {
 	names, err := tenant.Files(paths)
-	s := &source{files: len(names)}
+	s := &source{}
 	if err != nil {
 		s.unsearched(err)
 	} else if len(names) == 0 {
@@ -96,6 +97,8 @@ func readSource(con *console, paths []string) (*source, error) {
 	}
 	files := make([]*tenant.File, len(names))
 	inParallel(con, "Reading files", len(names), func(i int) { files[i] = tenant.ReadFile(names[i]) })
+	files = withoutData(files)
+	s.files = len(files)
 	first := map[wire.Ref]*tenant.Parsed{}
 	for _, file := range files {
 		s.add(file, first)
@@ -104,6 +107,25 @@ func readSource(con *console, paths []string) (*source, error) {
 		return nil, fmt.Errorf("the files in %s are empty; a tenant needs `domains`, and `origins` or `routes`", strings.Join(paths, ", "))
 	}
 	return s, nil
+}
+
+// withoutData leaves out the files that are only there for others to name, such as weights.json.
+func withoutData(files []*tenant.File) []*tenant.File {
+	absolute := func(path string) string {
+		whole, _ := filepath.Abs(path)
+		return cmp.Or(whole, path)
+	}
+	named := map[string]bool{}
+	for _, file := range files {
+		for _, path := range file.References {
+			if tenant.IsTenantFile(path) && path != file.Path {
+				named[absolute(path)] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(files, func(file *tenant.File) bool {
+		return len(named) > 0 && named[absolute(file.Path)] && !file.HoldsTenant()
+	})
 }
 
 // unsearched records the paths that could not be searched for files.
