@@ -166,8 +166,8 @@ func TestStackRunsOut(t *testing.T) {
 }
 
 func TestOrdinaryRecursionFits(t *testing.T) {
-	source := "const depth = n => n && 1 + depth(n - 1);" + handling(`e.response.body = "" + depth(2500)`)
-	if got := bodyOf(t, newEngine(t).try(source, request(), ample)); got != "2500" {
+	source := "const depth = n => n && 1 + depth(n - 1);" + handling(`e.response.body = "" + depth(1400)`)
+	if got := bodyOf(t, newEngine(t).try(source, request(), ample)); got != "1400" {
 		t.Errorf("got %q", got)
 	}
 }

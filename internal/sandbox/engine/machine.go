@@ -15,7 +15,8 @@ const (
 	maxCompiled = 4 << 20
 	heapSize    = sandbox.MaxMemory + 2*maxCompiled
 	// maxDepth counts frames of the C stack. A call takes one, or several through a built-in.
-	maxDepth = 3000
+	// Stacks grow slowly, and endless recursion should reach it well within the default timeout.
+	maxDepth = 1500
 	// deepDepth is a depth whose stacks are worth giving back.
 	deepDepth = 200
 	// collectAfter is how much a run may allocate before QuickJS first looks for cycles.
