@@ -106,6 +106,9 @@ func (r *references) include(name string, to *field) (string, error) {
 // errors complete a sentence that starts with the file.
 func ReadTextFile(path string) (string, error) { return readTextFile(path, MaxTextSize) }
 
+// ReadDataFile is ReadTextFile for a value of kv, which may be larger.
+func ReadDataFile(path string) (string, error) { return readTextFile(path, MaxListSize) }
+
 func readTextFile(path string, limit Size) (string, error) {
 	data, err := readText(path, limit)
 	switch {
