@@ -45,6 +45,7 @@ var importOrder = []string{
 	"internal/image",
 	"internal/tenant",
 	"internal/pace",
+	"internal/lazy",
 	"internal/proc",
 	"shard",
 }

@@ -4,24 +4,24 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/bulkhead/bulkhead/internal/lazy"
 	"github.com/bulkhead/bulkhead/shard"
 )
 
 var (
-	numberPattern = regexp.MustCompile(`^(an? |one|\d{1,3}(?:,\d{3})+|[\d_]*\.?\d+(?:e[-+]?\d{1,6})?) *(k|thousand|m|million|billion|trillion)?$`)
-	ratioPattern  = regexp.MustCompile(`^(.+?)(?:[ -]*in[ -]*|/|:)(.+)$`)
+	numberPattern = lazy.Regexp(`^(an? |one|\d{1,3}(?:,\d{3})+|[\d_]*\.?\d+(?:e[-+]?\d{1,6})?) *(k|thousand|m|million|billion|trillion)?$`)
+	ratioPattern  = lazy.Regexp(`^(.+?)(?:[ -]*in[ -]*|/|:)(.+)$`)
 	multipliers   = map[string]float64{"": 1, "k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "billion": 1e9, "trillion": 1e12}
 )
 
 // parseNumber reads 1000000, 1,000,000, 1e6, 1M or "a million". It returns nil for all else.
 func parseNumber(text string) *big.Float {
-	parts := numberPattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	parts := numberPattern().FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
 	if parts == nil {
 		return nil
 	}
@@ -53,7 +53,7 @@ func (r *targetRisk) UnmarshalText(text []byte) error {
 	part, whole := strings.ToLower(strings.TrimSpace(string(text))), "1"
 	if percent, ok := strings.CutSuffix(part, "%"); ok {
 		part, whole = percent, "100"
-	} else if ratio := ratioPattern.FindStringSubmatch(part); ratio != nil {
+	} else if ratio := ratioPattern().FindStringSubmatch(part); ratio != nil {
 		part, whole = ratio[1], ratio[2]
 	}
 	above, below := parseNumber(part), parseNumber(whole)

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/control/webhook"
+	"github.com/bulkhead/bulkhead/internal/lazy"
 	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -31,7 +31,7 @@ const (
 	maxListed   = 32
 )
 
-var incidentID = regexp.MustCompile(`^[[:graph:]]{1,320}$`)
+var incidentID = lazy.Regexp(`^[[:graph:]]{1,320}$`)
 
 // recordIncidents takes the changed incidents of a node, and ends those that it no longer has open.
 func (s *Service) recordIncidents(tx *store.Tx, node string, changed []wire.Incident, open []string) error {
@@ -39,7 +39,7 @@ func (s *Service) recordIncidents(tx *store.Tx, node string, changed []wire.Inci
 	changed = slices.Clone(changed[:min(len(changed), maxNodeIncidents)])
 	slices.SortStableFunc(changed, func(a, b wire.Incident) int { return a.Updated.Compare(b.Updated) })
 	for _, incident := range changed {
-		if !incidentID.MatchString(incident.ID) {
+		if !incidentID().MatchString(incident.ID) {
 			continue
 		}
 		err := s.reviseIncident(tx, node, incident.ID, func(i *store.Incident) bool {

@@ -27,7 +27,7 @@ func (s *Service) DeleteStray(ctx context.Context, name string, held bool) (wire
 		return wire.Change{}, err
 	}
 	ref := wire.TenantRef(name)
-	reported := tokenTenant.MatchString(name) && slices.ContainsFunc(nodes, func(n wire.NodeStatus) bool { return mayHaveStray(n, name) })
+	reported := tokenTenant().MatchString(name) && slices.ContainsFunc(nodes, func(n wire.NodeStatus) bool { return mayHaveStray(n, name) })
 	if !held && !reported {
 		return wire.Change{}, notFound(ref)
 	}

@@ -4,19 +4,19 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/lazy"
 	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 var (
-	tokenName   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]{0,79}$`)
-	tokenTenant = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,62}$`)
+	tokenName   = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._@-]{0,79}$`)
+	tokenTenant = lazy.Regexp(`^[a-z0-9][a-z0-9._-]{0,62}$`)
 )
 
 // CreateToken makes a token. Its secret cannot be had again.
@@ -53,13 +53,13 @@ func describeToken(request wire.TokenRequest, now time.Time) (wire.Token, *Refus
 	if len(problems) > 0 {
 		return token, invalid(problems)
 	}
-	if token.Tenant != "" && !tokenTenant.MatchString(token.Tenant) {
+	if token.Tenant != "" && !tokenTenant().MatchString(token.Tenant) {
 		return token, refuse(Invalid, "tenant", "no tenant can have this name; use 1 to 63 of a-z, 0-9, dot, underscore and hyphen, starting with a letter or digit")
 	}
 	switch {
 	case token.Name == "":
 		token.Name = cmp.Or(token.Tenant, string(token.Scope)) + "-" + strings.ToLower(rand.Text()[:8])
-	case !tokenName.MatchString(token.Name) || strings.HasPrefix(token.Name, wire.TokenPrefix):
+	case !tokenName().MatchString(token.Name) || strings.HasPrefix(token.Name, wire.TokenPrefix):
 		return token, refuse(Invalid, "name",
 			"a token cannot have this name; use up to 80 letters, digits and ._@-, beginning with a letter or digit, and not with %s", wire.TokenPrefix)
 	case token.Name == operatorToken || token.Name == controlActor:

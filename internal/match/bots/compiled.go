@@ -45,7 +45,7 @@ func decode(compiled []byte) (bots []bot, err error) {
 		if set := piece(); len(set) > 0 {
 			b.ranges, err = addrset.Open(set)
 		}
-		ok = ok && err == nil && int(b.class) < len(ClassNames) && len(bots) < maxWords && validName.MatchString(b.name) && b.checkWords() == nil
+		ok = ok && err == nil && int(b.class) < len(ClassNames) && len(bots) < maxWords && validName().MatchString(b.name) && b.checkWords() == nil
 		bots = append(bots, b)
 	}
 	if !ok {

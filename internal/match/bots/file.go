@@ -3,10 +3,10 @@ package bots
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/internal/lazy"
 	"github.com/bulkhead/bulkhead/internal/match/addrset"
 	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -20,9 +20,9 @@ const (
 
 var (
 	// heading may follow JSON that was appended with no final newline.
-	heading   = regexp.MustCompile(`(?im)(?:^|\})[ \t\x{feff}]*((good|bad|unknown|none)\b.*)`)
-	validName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,62}$`)
-	validWord = regexp.MustCompile(`^\*?[ -)+-~]{3,100}\*?$`)
+	heading   = lazy.Regexp(`(?im)(?:^|\})[ \t\x{feff}]*((good|bad|unknown|none)\b.*)`)
+	validName = lazy.Regexp(`^[a-z0-9][a-z0-9._-]{0,62}$`)
+	validWord = lazy.Regexp(`^\*?[ -)+-~]{3,100}\*?$`)
 )
 
 const example = `start each bot with a line such as "good examplebot: ExampleBot, Example-Fetcher", whose first word is good, bad, unknown or none`
@@ -38,7 +38,7 @@ func Compile(file []byte) (compiled []byte, entries int, err error) {
 	for i, line := range lines {
 		var found []int
 		if trimmed := strings.TrimSpace(line); trimmed != "" && trimmed[0] != '#' && trimmed[0] != ';' {
-			if found = heading.FindStringSubmatchIndex(line); found == nil && c.bot == nil {
+			if found = heading().FindStringSubmatchIndex(line); found == nil && c.bot == nil {
 				return nil, 0, &wire.LineError{Line: i + 1, Message: tenant.Quote(trimmed) + " belongs to no bot; " + example}
 			}
 		}
@@ -77,7 +77,7 @@ func (c *compiler) begin(class, rest string) error {
 	name, words, _ := strings.Cut(strings.ToLower(rest), ":")
 	c.bot = &bot{class: Class(slices.Index(ClassNames[:], strings.ToLower(class))), name: strings.TrimSpace(name)}
 	switch {
-	case int(c.bot.class) >= len(ClassNames) || !validName.MatchString(c.bot.name):
+	case int(c.bot.class) >= len(ClassNames) || !validName().MatchString(c.bot.name):
 		return fmt.Errorf("%s is not a bot's name, of 1 to 63 letters, digits, dots, underscores and hyphens; %s", tenant.Quote(c.bot.name), example)
 	case c.names[c.bot.name]:
 		return fmt.Errorf("the bot %q is listed twice; put all its words and ranges in one place", c.bot.name)
@@ -100,7 +100,7 @@ func (b *bot) checkWords() error {
 		words = []string{b.name}
 	}
 	for _, text := range words {
-		if !validWord.MatchString(text) {
+		if !validWord().MatchString(text) {
 			return fmt.Errorf("%s cannot be looked for in a user agent; after the colon, list words of 3 to 100 ASCII characters, with a star only at either end", tenant.Quote(text))
 		}
 	}

@@ -1,9 +1,10 @@
 package managed
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bulkhead/bulkhead/internal/lazy"
 )
 
 var (
@@ -15,9 +16,9 @@ var (
 
 	// reachesOut is tried on a statement in lower case. Actions are told by what stands before
 	// them, so a message that looks like one is refused too: that errs on the safe side.
-	reachesOut = regexp.MustCompile(`"!?@(inspectfile|rbl|validateschema|geolookup)\b|["', ][\pZ\pC]*(exec|setenv)[\pZ\pC]*:`)
-	disarms    = regexp.MustCompile(`\bctl\W+(ruleengine|debugloglevel|auditengine=(?:on|rel))`)
-	tenantsOwn = regexp.MustCompile(`setvar\W+tx\.((?:blocking|detection)_paranoia_level|inbound_anomaly_score_threshold|allowed_methods|allowed_request_content_type)\s*[=,'"]`)
+	reachesOut = lazy.Regexp(`"!?@(inspectfile|rbl|validateschema|geolookup)\b|["', ][\pZ\pC]*(exec|setenv)[\pZ\pC]*:`)
+	disarms    = lazy.Regexp(`\bctl\W+(ruleengine|debugloglevel|auditengine=(?:on|rel))`)
+	tenantsOwn = lazy.Regexp(`setvar\W+tx\.((?:blocking|detection)_paranoia_level|inbound_anomaly_score_threshold|allowed_methods|allowed_request_content_type)\s*[=,'"]`)
 )
 
 // admit returns a file's statements with its Includes expanded, or the first that is refused.
@@ -61,19 +62,19 @@ func (s statement) overreach() error {
 		return nil
 	}
 	text := strings.ToLower(s.text)
-	if found := reachesOut.FindStringSubmatch(text); found != nil {
+	if found := reachesOut().FindStringSubmatch(text); found != nil {
 		return s.fail("%s is not allowed, since rules reach no file, program or network; remove the rule", found[1]+found[2])
 	}
-	if found := disarms.FindStringSubmatch(text); found != nil {
+	if found := disarms().FindStringSubmatch(text); found != nil {
 		return s.fail("ctl:%s is not allowed; to exempt a request, use allow or ctl:ruleRemoveById", found[1])
 	}
-	if found := tenantsOwn.FindStringSubmatch(text); found != nil && !initiates.MatchString(text) {
+	if found := tenantsOwn().FindStringSubmatch(text); found != nil && !initiates().MatchString(text) {
 		return s.fail("tx.%s is each tenant's to set, under waf.managed; remove it here, and use a template to set it for many", found[1])
 	}
 	return nil
 }
 
-var fromFile = regexp.MustCompile(`("!?@(?:pm|ipMatch))(?:FromFile|[fF]) ([^" ]+)"`)
+var fromFile = lazy.Regexp(`("!?@(?:pm|ipMatch))(?:FromFile|[fF]) ([^" ]+)"`)
 
 // useDatasets lets a SecDataset stand for the data file of that name, so that a release's rules need no editing.
 func useDatasets(statements []statement) {
@@ -83,7 +84,7 @@ func useDatasets(statements []statement) {
 			name, _, _ := strings.Cut(s.arguments(), " ")
 			datasets[name] = true
 		} else if len(datasets) > 0 && s.line > 0 {
-			if found := fromFile.FindStringSubmatch(s.text); found != nil && datasets[found[2]] {
+			if found := fromFile().FindStringSubmatch(s.text); found != nil && datasets[found[2]] {
 				statements[i].text = strings.Replace(s.text, found[0], found[1]+"FromDataset "+found[2]+`"`, 1)
 			}
 		}

@@ -2,7 +2,6 @@ package managed
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/corazawaf/coraza/v3/types/variables"
 
 	"github.com/bulkhead/bulkhead/internal/image"
+	"github.com/bulkhead/bulkhead/internal/lazy"
 )
 
 // fieldOf has the variables that exclusions can name.
@@ -144,7 +144,7 @@ const (
 	maxValue  = 64
 )
 
-var plainName = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
+var plainName = lazy.Regexp(`^[A-Za-z_][\w.-]*$`)
 
 // lift returns the narrowest exclusion of the place from a rule.
 func (p place) lift(id int) string {
@@ -155,7 +155,7 @@ func (p place) lift(id int) string {
 	if name == "" || name == "*" || !utf8.ValidString(name) {
 		return fmt.Sprintf("exclusions: [{rules: %d, field: %s}]", id, p.field)
 	}
-	if !plainName.MatchString(name) || strings.EqualFold(name, "null") {
+	if !plainName().MatchString(name) || strings.EqualFold(name, "null") {
 		name = strconv.QuoteToASCII(name)
 	}
 	return fmt.Sprintf("exclusions: [{rules: %d, field: %s, %s: %s}]", id, p.field, key, name)

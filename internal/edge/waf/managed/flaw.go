@@ -3,22 +3,22 @@ package managed
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/internal/lazy"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 var (
-	wrapping  = regexp.MustCompile(`^(?:(?:invalid WAF config from file|failed to parse string|failed to compile the directive "\w+"): )+`)
-	duplicate = regexp.MustCompile(`^duplicated rule id (\d+)`)
+	wrapping  = lazy.Regexp(`^(?:(?:invalid WAF config from file|failed to parse string|failed to compile the directive "\w+"): )+`)
+	duplicate = lazy.Regexp(`^duplicated rule id (\d+)`)
 )
 
 // explain returns Coraza's error as one of the line that caused it.
 func (p *program) explain(at int, err error, origins map[int]statement) error {
-	s, message := p.statements[at], wrapping.ReplaceAllString(err.Error(), "")
-	if found := duplicate.FindStringSubmatch(message); found != nil {
+	s, message := p.statements[at], wrapping().ReplaceAllString(err.Error(), "")
+	if found := duplicate().FindStringSubmatch(message); found != nil {
 		id, _ := strconv.Atoi(found[1])
 		if first := origins[id]; first.line > 0 && s.line > 0 {
 			return s.fail("id %d is taken by line %d; give each rule its own", id, first.line)
@@ -34,8 +34,8 @@ func (p *program) explain(at int, err error, origins map[int]statement) error {
 }
 
 var (
-	chains  = regexp.MustCompile(`(?i)[",]\s*chain\s*(?:,[^"]*)?"$`)
-	skipsTo = regexp.MustCompile(`(?i)[",]\s*skipAfter:'?([^,'"]+)`)
+	chains  = lazy.Regexp(`(?i)[",]\s*chain\s*(?:,[^"]*)?"$`)
+	skipsTo = lazy.Regexp(`(?i)[",]\s*skipAfter:'?([^,'"]+)`)
 )
 
 // flow refuses what Coraza takes in silence, and would leave other rules without effect.
@@ -48,10 +48,10 @@ func (p *program) flow(set *Set) error {
 			markers[s.arguments()] = true
 		}
 		if s.line > 0 {
-			if !isRule && chains.MatchString(s.text) {
+			if !isRule && chains().MatchString(s.text) {
 				return s.fail("the rule says chain, and no SecRule follows it; add one, or remove chain")
 			}
-			if found := skipsTo.FindStringSubmatch(s.text); found != nil && !markers[found[1]] {
+			if found := skipsTo().FindStringSubmatch(s.text); found != nil && !markers[found[1]] {
 				return s.fail("no SecMarker %.64q follows, so this would skip every other rule; add the marker", found[1])
 			}
 		}

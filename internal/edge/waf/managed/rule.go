@@ -2,13 +2,14 @@ package managed
 
 import (
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/corazawaf/coraza/v3/experimental/plugins/macro"
 	"github.com/corazawaf/coraza/v3/types"
+
+	"github.com/bulkhead/bulkhead/internal/lazy"
 )
 
 // verdictRule blocks a request whose score has reached the threshold. It and its like carry verdictTag.
@@ -36,8 +37,8 @@ type award struct {
 }
 
 var (
-	awarding = regexp.MustCompile(`(?i)^setvar:'?tx\.((?:in|out)bound_anomaly_score_pl([1-4]))=\+([^,'"]+)`)
-	variable = regexp.MustCompile(`[: ]*\([^()]*%\{[^()]*\)|[: ]*%\{[^}]*\}`)
+	awarding = lazy.Regexp(`(?i)^setvar:'?tx\.((?:in|out)bound_anomaly_score_pl([1-4]))=\+([^,'"]+)`)
+	variable = lazy.Regexp(`[: ]*\([^()]*%\{[^()]*\)|[: ]*%\{[^}]*\}`)
 )
 
 // describe fills in s.rules, and makes every rule that scores or denies tell of its matches,
@@ -55,14 +56,14 @@ func (s *Set) describe(origins map[int]statement, step func()) error {
 		r := &rule{id: meta.ID(), version: meta.Version(), tags: meta.Tags()}
 		r.sums = meta.Phase() == types.PhaseLogging || slices.Contains(r.tags, verdictTag)
 		if message, ok := fields.FieldByName("Msg").Interface().(macro.Macro); ok {
-			r.message = variable.ReplaceAllString(message.String(), "")
+			r.message = variable().ReplaceAllString(message.String(), "")
 		}
 		denies := false
 		for link, text := range strings.Split(meta.Raw(), " \n") {
 			for action := range strings.FieldsFuncSeq(text, func(c rune) bool { return c == ',' || c == '"' }) {
 				action = strings.TrimSpace(action)
 				denies = denies || strings.EqualFold(action, "deny") || strings.EqualFold(action, "drop") || strings.HasPrefix(action, "redirect:")
-				if found := awarding.FindStringSubmatch(action); found != nil {
+				if found := awarding().FindStringSubmatch(action); found != nil {
 					a := award{link: link, score: strings.ToLower(found[1])}
 					a.paranoia, _ = strconv.Atoi(found[2])
 					a.points, _ = macro.NewMacro(found[3])

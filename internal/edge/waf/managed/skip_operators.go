@@ -12,6 +12,7 @@ import (
 	"rsc.io/binaryregexp"
 
 	"github.com/bulkhead/bulkhead/internal/edge/waf/sieve"
+	"github.com/bulkhead/bulkhead/internal/lazy"
 )
 
 // ours is put before the names of the operators that have a smaller, quicker equal here.
@@ -29,14 +30,14 @@ var registerOperators = sync.OnceFunc(func() {
 })
 
 // replaceable finds such an operator. A pattern needs no name.
-var replaceable = regexp.MustCompile(`^((?i:SecRule) +[^ ]+ +"!?)(?:@(rx|pm|pmf|pmFromFile|pmFromDataset|detectSQLi)[ "]|[^@!"\s])`)
+var replaceable = lazy.Regexp(`^((?i:SecRule) +[^ ]+ +"!?)(?:@(rx|pm|pmf|pmFromFile|pmFromDataset|detectSQLi)[ "]|[^@!"\s])`)
 
 // prepare is given the directives before Coraza is, and returns as many.
 func (s *skipper) prepare(texts []string, step func()) []string {
 	registerOperators()
 	for i, text := range texts {
 		step()
-		switch at := replaceable.FindStringSubmatchIndex(text); {
+		switch at := replaceable().FindStringSubmatchIndex(text); {
 		case at == nil:
 			// The actions that these add to rules are not in the rules' text.
 			lower := strings.ToLower(text)

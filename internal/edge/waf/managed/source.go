@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/bulkhead/bulkhead/internal/lazy"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -62,10 +63,10 @@ const (
 
 // These rules tell the Core Rule Set's parts: its initialization, and its verdict.
 var (
-	setsUp     = regexp.MustCompile(`tx\.crs_setup_version=`)
-	initiates  = regexp.MustCompile(`id:'?901\d\d\d\b`)
-	evaluates  = regexp.MustCompile(`id:'?949110\b`)
-	parsesBody = regexp.MustCompile(`id:'?(2000\d\d)\b`)
+	setsUp     = lazy.Regexp(`tx\.crs_setup_version=`)
+	initiates  = lazy.Regexp(`id:'?901\d\d\d\b`)
+	evaluates  = lazy.Regexp(`id:'?949110\b`)
+	parsesBody = lazy.Regexp(`id:'?(2000\d\d)\b`)
 )
 
 // program is all that is compiled, in order.
@@ -93,7 +94,7 @@ func assemble(source []byte, step func()) (*program, error) {
 		return nil, err
 	}
 	useDatasets(file)
-	p := &program{replaces: find(file, evaluates) >= 0}
+	p := &program{replaces: find(file, evaluates()) >= 0}
 	var rules, edits []statement
 	for _, s := range file {
 		if d := s.directive(); strings.HasPrefix(d, "secruleremove") || strings.HasPrefix(d, "secruleupdate") {
@@ -103,10 +104,10 @@ func assemble(source []byte, step func()) (*program, error) {
 		}
 	}
 	p.edits = len(edits)
-	if p.replaces != (find(file, initiates) >= 0) {
-		return nil, file[max(find(file, initiates), find(file, evaluates))].fail("the file has only a part of the Core Rule Set; join all of a release's rules/*.conf, or give your own rules ids below 100000")
+	if p.replaces != (find(file, initiates()) >= 0) {
+		return nil, file[max(find(file, initiates()), find(file, evaluates()))].fail("the file has only a part of the Core Rule Set; join all of a release's rules/*.conf, or give your own rules ids below 100000")
 	}
-	if at := find(file, setsUp); p.replaces && at > find(file, initiates) {
+	if at := find(file, setsUp()); p.replaces && at > find(file, initiates()) {
 		return nil, file[at].fail("the setup comes after the rules, which would then refuse every request; put crs-setup.conf first")
 	}
 	p.statements, _ = split(preamble, step)
@@ -114,7 +115,7 @@ func assemble(source []byte, step func()) (*program, error) {
 		p.statements[i].line = 0
 	}
 	p.statements = append(p.statements, bodyRules(file, step)...)
-	if !p.replaces || find(file, setsUp) < 0 {
+	if !p.replaces || find(file, setsUp()) < 0 {
 		setup := builtin("@crs-setup.conf.example", step)
 		if slices.ContainsFunc(file, func(s statement) bool { return s.directive() == "secdefaultaction" }) {
 			setup = setup[len(setup)-1:]
@@ -142,7 +143,7 @@ func bodyRules(file []statement, step func()) []statement {
 		if !strings.Contains(s.text, "2000") {
 			return ""
 		}
-		return append(parsesBody.FindStringSubmatch(s.text), "", "")[1]
+		return append(parsesBody().FindStringSubmatch(s.text), "", "")[1]
 	}
 	return slices.DeleteFunc(builtin("@coraza.conf-recommended", step), func(s statement) bool {
 		own := id(s)
