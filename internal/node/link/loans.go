@@ -17,11 +17,13 @@ import (
 const (
 	// maxLenders bounds the peers that one job is offered to.
 	maxLenders = 3
-	// A peer that fails a job rests for firstRest, and twice as long each time until it serves one.
-	firstRest, longestRest = 100 * time.Millisecond, 10 * time.Second
+	// lastFor is how long a peer that is slow to refuse comes after the others.
+	lastFor = 10 * time.Second
+	// A peer that does not answer rests for firstRest, and twice as long each time until it does.
+	firstRest, longestRest = 100 * time.Millisecond, 3 * time.Second
 )
 
-// rest keeps jobs from a peer that has failed one, until a pause is over and it has been
+// rest keeps jobs from a peer that has not answered one, until a pause is over and it has been
 // heard from since. So a frozen peer is waited for once.
 type rest struct {
 	until time.Time
@@ -83,14 +85,10 @@ func (l *link) borrow(job sandbox.Job) sandbox.Outcome {
 		began := time.Now()
 		var err error
 		outcome, err = p.borrower.Borrow(job)
+		l.judge(p, began, outcome, err)
 		if outcome.Node = ""; !loan.IsUnavailable(outcome) {
-			l.served(p)
 			outcome.Node = p.name
 			break
-		}
-		// A quick refusal costs nothing. A slow one is from a peer whose own sandboxes are down.
-		if err != nil || time.Since(began) > loan.Silence {
-			l.failed(p)
 		}
 	}
 	return outcome
@@ -103,16 +101,20 @@ func (l *link) lendersFor(tenant string) []*peer {
 	defer l.mu.Unlock()
 	type lender struct {
 		*peer
-		abroad int
-		rank   uint64
+		tier int
+		rank uint64
 	}
 	var all []lender
 	for _, p := range l.peers {
+		tier := l.abroad(p)
+		if time.Now().Before(p.lastUntil) {
+			tier += 2
+		}
 		if p.lends() {
-			all = append(all, lender{p, l.abroad(p), xxhash.Sum64String(tenant + " " + p.name)})
+			all = append(all, lender{p, tier, xxhash.Sum64String(tenant + " " + p.name)})
 		}
 	}
-	slices.SortFunc(all, func(a, b lender) int { return cmp.Or(cmp.Compare(a.abroad, b.abroad), cmp.Compare(a.rank, b.rank)) })
+	slices.SortFunc(all, func(a, b lender) int { return cmp.Or(cmp.Compare(a.tier, b.tier), cmp.Compare(a.rank, b.rank)) })
 	peers := make([]*peer, min(len(all), maxLenders))
 	for i := range peers {
 		peers[i] = all[i].peer
@@ -120,17 +122,22 @@ func (l *link) lendersFor(tenant string) []*peer {
 	return peers
 }
 
-func (l *link) served(p *peer) {
+// judge notes what a peer has made of a job. One that is slow to refuse it, and has served no
+// other meanwhile, may have no sandboxes or only be starting them. So it is still asked, but last.
+func (l *link) judge(p *peer, asked time.Time, outcome sandbox.Outcome, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	p.rest.pause = 0
-}
-
-func (l *link) failed(p *peer) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	p.rest.begin()
-	l.changed()
+	if err != nil {
+		p.rest.begin()
+		l.changed()
+		return
+	}
+	now := time.Now()
+	if p.rest.pause = 0; !loan.IsUnavailable(outcome) {
+		p.servedAt, p.lastUntil = now, time.Time{}
+	} else if now.Sub(asked) > loan.Silence && p.servedAt.Before(asked) {
+		p.lastUntil = now.Add(lastFor)
+	}
 }
 
 // loanLane closes with no farewell.

@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"io"
 	"net"
 	"slices"
 	"strconv"
@@ -120,7 +121,8 @@ func TestASilentPeerIsPassedOverAndRests(t *testing.T) {
 	s.mu.Lock()
 	silent := s.link.peers[first]
 	silent.borrower.Dial = func(context.Context) (net.Conn, error) {
-		conn, _ := net.Pipe()
+		conn, far := net.Pipe()
+		go func() { _, _ = io.Copy(io.Discard, far) }()
 		return conn, nil
 	}
 	silent.rest.pause = longestRest
@@ -135,6 +137,24 @@ func TestASilentPeerIsPassedOverAndRests(t *testing.T) {
 		return ran == second && silent.rest.resting()
 	})
 	same(t, "it is still asked", slices.Contains(s.lendersFor("shop"), silent), false)
+}
+
+func TestAPeerThatIsSlowToRefuseComesLastUntilItServes(t *testing.T) {
+	t.Parallel()
+	s := startLenders(t, "a", "b")
+	first, second := s.choices("shop")
+	s.mu.Lock()
+	p := s.link.peers[first]
+	s.mu.Unlock()
+	after := func(waited time.Duration, outcome sandbox.Outcome) string {
+		s.judge(p, time.Now().Add(-waited), outcome, nil)
+		name, _ := s.choices("shop")
+		return name
+	}
+	same(t, "after a quick refusal", after(-time.Hour, loan.Unavailable("")), first)
+	same(t, "after a slow one", after(time.Hour, loan.Unavailable("")), second)
+	same(t, "after a run", after(0, sandbox.Outcome{}), first)
+	same(t, "after a slow refusal beside that run", after(time.Hour, loan.Unavailable("")), first)
 }
 
 func TestARestEndsOnlyWhenItsPauseIsOverAndGrows(t *testing.T) {

@@ -52,6 +52,8 @@ type peer struct {
 	// borrower sends it jobs, and has a lock of its own.
 	borrower loan.Borrower
 	rest     rest
+	// servedAt is when it last ran one. Until lastUntil, the other peers are asked first.
+	servedAt, lastUntil time.Time
 }
 
 func (p *peer) usable() bool { return p.watching != nil && p.silent <= quietTicks && p.health.usable() }

@@ -22,28 +22,67 @@ type Borrower struct {
 	idle []*line
 }
 
+// request is a job as it is sent. It does not refer to the job's event.
+type request struct {
+	*sandbox.Program
+	order    []byte
+	vet      bool
+	deadline time.Time
+}
+
+func requestFor(job sandbox.Job) request {
+	order := sandbox.Order{Verb: sandbox.Run, Timeout: job.Timeout, Event: job.Event}
+	if job.Event == nil {
+		order.Verb = sandbox.Vet
+	}
+	return request{job.Program, order.Append(nil), job.Event == nil, job.Deadline}
+}
+
+func (r request) encode(left time.Duration) []byte {
+	return append(appendNamed(nil, head{r.Owner.Life, r.ScriptDigest, r.DataDigest, left}, r.Owner.Tenant), r.order...)
+}
+
 // Borrow returns by the job's deadline. With an error, the outcome is Unavailable and the
 // fault is the lender's: nothing that a script does can cause one.
-func (b *Borrower) Borrow(job sandbox.Job) (outcome sandbox.Outcome, err error) {
-	for time.Until(job.Deadline) > 2*wayBack {
-		ln := b.take()
-		reused := ln != nil
-		if !reused {
-			ln, err = b.dial(job.Deadline)
-		}
-		if ln != nil {
-			if outcome, err = ln.borrow(job); err == nil {
-				b.keep(ln)
-				return outcome, nil
-			}
-			_ = ln.Close()
-		}
-		// One that was idle may have been closed meanwhile, which says nothing of the next.
-		if !errors.Is(err, errLate) && (!reused || errors.Is(err, errSilent) || errors.Is(err, errProtocol)) {
-			return Unavailable("no other node's sandbox answers"), err
+func (b *Borrower) Borrow(job sandbox.Job) (sandbox.Outcome, error) {
+	type answer struct {
+		sandbox.Outcome
+		err error
+	}
+	if left := time.Until(job.Deadline); left > 2*wayBack {
+		r, answered, timer := requestFor(job), make(chan answer, 1), time.NewTimer(left)
+		defer timer.Stop()
+		go func() {
+			outcome, err := b.send(r)
+			answered <- answer{outcome, err}
+		}()
+		select {
+		case a := <-answered:
+			return a.Outcome, a.err
+		case <-timer.C:
 		}
 	}
 	return Unavailable("the time ran out while waiting for another node's sandbox"), nil
+}
+
+func (b *Borrower) send(r request) (outcome sandbox.Outcome, err error) {
+	for again := true; again; {
+		ln := b.take()
+		reused := ln != nil
+		if !reused {
+			if ln, err = b.dial(); err != nil {
+				break
+			}
+		}
+		if outcome, err = ln.borrow(r); err == nil {
+			b.keep(ln)
+			return outcome, nil
+		}
+		_ = ln.Close()
+		// One that was idle may have been closed meanwhile, which says nothing of the next.
+		again = reused && !errors.Is(err, errSilent) && !errors.Is(err, errProtocol) && time.Now().Before(r.deadline)
+	}
+	return Unavailable("no other node's sandbox answers"), err
 }
 
 // HangUp closes the idle connections.
@@ -53,17 +92,14 @@ func (b *Borrower) HangUp() {
 	}
 }
 
-func (b *Borrower) dial(deadline time.Time) (*line, error) {
-	conn := &impatient{deadline: deadline}
-	ctx, cancel := context.WithDeadline(context.Background(), conn.within(Silence))
+func (b *Borrower) dial() (*line, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), Silence)
 	defer cancel()
-	var err error
-	if conn.Conn, err = b.Dial(ctx); err == nil {
-		return newLine(conn), nil
-	} else if time.Until(deadline) <= 0 {
-		return nil, errLate
+	conn, err := b.Dial(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return nil, err
+	return newLine(&impatient{Conn: conn}), nil
 }
 
 func (b *Borrower) take() (ln *line) {
@@ -86,25 +122,17 @@ func (b *Borrower) keep(ln *line) {
 	b.idle = append(b.idle, ln)
 }
 
-func appendJob(dst []byte, job sandbox.Job, left time.Duration) []byte {
-	order := sandbox.Order{Verb: sandbox.Run, Timeout: job.Timeout, Event: job.Event}
-	if job.Event == nil {
-		order.Verb = sandbox.Vet
-	}
-	return order.Append(appendNamed(dst, head{job.Owner.Life, job.ScriptDigest, job.DataDigest, left}, job.Owner.Tenant))
-}
-
-func (ln *line) borrow(job sandbox.Job) (sandbox.Outcome, error) {
+func (ln *line) borrow(r request) (sandbox.Outcome, error) {
 	began := time.Now()
-	ln.Conn.(*impatient).deadline = job.Deadline
-	unsent := [...]*sandbox.Order{needScript: {Verb: sandbox.Compile, Script: job.Script}, needData: {Verb: sandbox.SetData, Data: job.Data}}
-	_, err := ln.Write(appendJob(nil, job, job.Deadline.Sub(began)-wayBack))
+	_ = ln.SetDeadline(r.deadline.Add(overtime))
+	unsent := [...]*sandbox.Order{needScript: {Verb: sandbox.Compile, Script: r.Script}, needData: {Verb: sandbox.SetData, Data: r.Data}}
+	_, err := ln.Write(r.encode(r.deadline.Sub(began) - wayBack))
 	for beats := 0; err == nil; {
 		var word byte
 		switch word, err = ln.in.ReadByte(); {
 		case err != nil:
 		case word == done:
-			return ln.readOutcome(job, began)
+			return ln.readOutcome(r.vet, began)
 		case word == beat && beats < maxBeats:
 			beats++
 		case int(word) < len(unsent) && unsent[word] != nil:
@@ -118,7 +146,7 @@ func (ln *line) borrow(job sandbox.Job) (sandbox.Outcome, error) {
 }
 
 // readOutcome returns one that fits the job, and claims no more time than has passed.
-func (ln *line) readOutcome(job sandbox.Job, began time.Time) (sandbox.Outcome, error) {
+func (ln *line) readOutcome(vet bool, began time.Time) (sandbox.Outcome, error) {
 	var t tail
 	node, err := readNamed(ln.in, &t)
 	if err != nil {
@@ -130,7 +158,7 @@ func (ln *line) readOutcome(job sandbox.Job, began time.Time) (sandbox.Outcome, 
 		return sandbox.Outcome{}, errProtocol
 	case err != nil:
 		return sandbox.Outcome{}, err
-	case result.Failure == nil && (result.Event == nil) != (job.Event == nil), result.Failure != nil && result.Failure.Cause == sandbox.SwitchedOff:
+	case result.Failure == nil && (result.Event == nil) != vet, result.Failure != nil && result.Failure.Cause == sandbox.SwitchedOff:
 		return sandbox.Outcome{}, errProtocol
 	}
 	passed := time.Since(began)

@@ -80,7 +80,7 @@ type loan struct {
 
 // serve returns an error where the connection is of no more use.
 func (j *loan) serve() error {
-	_ = j.SetDeadline(j.job.Deadline.Add(Silence))
+	_ = j.SetDeadline(j.job.Deadline.Add(overtime))
 	defer func() { j.rations.release(j.Name, j.job.Owner, j.held) }()
 	time.AfterFunc(beatEvery, j.beat)
 	defer j.hush()

@@ -6,16 +6,12 @@ import (
 	"errors"
 	"net"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/sandbox"
 )
 
-var (
-	errSilent = errors.New("it does not answer")
-	errLate   = errors.New("the job's time is up")
-)
+var errSilent = errors.New("it does not answer")
 
 // line is a connection, as either side reads it.
 type line struct {
@@ -40,17 +36,22 @@ func (ln *line) nextSize() (int, error) {
 	return sizeSize + int(binary.LittleEndian.Uint32(size)), nil
 }
 
-// impatient is a borrower's connection. It fails with errLate at the deadline, and with
-// errSilent once the lender has made no progress for Silence.
+// impatient is a borrower's connection. Its reads fail with errSilent once the lender has
+// said nothing for Silence, or at the deadline.
 type impatient struct {
 	net.Conn
 	deadline time.Time
 }
 
+func (c *impatient) SetDeadline(t time.Time) error {
+	c.deadline = t
+	return c.SetWriteDeadline(t)
+}
+
 // Read counts the silence in separate waits, so that a pause of this process condemns no lender.
 func (c *impatient) Read(p []byte) (int, error) {
 	for range Silence / beatEvery {
-		_ = c.SetReadDeadline(c.within(beatEvery))
+		_ = c.SetReadDeadline(time.Now().Add(min(beatEvery, time.Until(c.deadline))))
 		n, err := c.Conn.Read(p)
 		if n > 0 {
 			return n, nil
@@ -58,29 +59,5 @@ func (c *impatient) Read(p []byte) (int, error) {
 			return 0, err
 		}
 	}
-	return 0, c.overdue()
-}
-
-func (c *impatient) Write(p []byte) (written int, err error) {
-	for part := range slices.Chunk(p, 64<<10) {
-		_ = c.SetWriteDeadline(c.within(Silence))
-		n, err := c.Conn.Write(part)
-		if written += n; errors.Is(err, os.ErrDeadlineExceeded) {
-			return written, c.overdue()
-		} else if err != nil {
-			return written, err
-		}
-	}
-	return written, nil
-}
-
-func (c *impatient) within(patience time.Duration) time.Time {
-	return time.Now().Add(min(patience, time.Until(c.deadline)))
-}
-
-func (c *impatient) overdue() error {
-	if time.Until(c.deadline) <= 0 {
-		return errLate
-	}
-	return errSilent
+	return 0, errSilent
 }

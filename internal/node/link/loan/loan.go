@@ -37,8 +37,11 @@ const (
 	wayBack = 10 * time.Millisecond
 	// maxTime bounds the time that a borrower may ask for.
 	maxTime = sandbox.MaxTimeout + sandbox.Patience
+	// overtime is how long an exchange may go on after its job has been given up. So data that
+	// is too large to arrive in one job's time is there for the next.
+	overtime = 3 * time.Second
 	// maxBeats bounds those that a borrower takes for one job.
-	maxBeats = 2 * int(maxTime/beatEvery)
+	maxBeats = int((maxTime + overtime) / beatEvery)
 )
 
 // Why a job is Unavailable.

@@ -64,8 +64,8 @@ func clientOf(t *testing.T, serve func(net.Conn)) *client {
 		return meter{near, &c.sent}, nil
 	}
 	t.Cleanup(func() {
+		time.Sleep(maxTime + overtime) // the bubble's time, for exchanges that have outlasted their jobs
 		c.HangUp()
-		time.Sleep(time.Second) // for the last beats
 	})
 	return c
 }
@@ -142,6 +142,33 @@ func TestAProgramTravelsOnceForEachOwnerUntilItExpires(t *testing.T) {
 	})
 }
 
+// slow is a connection that is read at 4 MiB a second.
+type slow struct{ net.Conn }
+
+func (s slow) Read(p []byte) (int, error) {
+	n, err := s.Conn.Read(p[:min(len(p), 64<<10)])
+	time.Sleep(time.Duration(n) * time.Second >> 22)
+	return n, err
+}
+
+// Write drops beats, as a socket's buffer would take them while the borrower writes.
+func (s slow) Write(p []byte) (int, error) {
+	if p[0] == beat {
+		return 1, nil
+	}
+	return s.Conn.Write(p)
+}
+
+func TestDataThatIsTooLateForOneJobServesTheNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, big := new(Lender), strings.Repeat("x", 4<<20)
+		c := clientOf(t, func(conn net.Conn) { l.Serve(context.Background(), slow{conn}, Terms{"", barsNone, echo}) })
+		same(t, "the first", c.cause(t, jobOf("shop", "", big)), sandbox.Unavailable)
+		time.Sleep(time.Second)
+		same(t, "the next", c.cause(t, jobOf("shop", "", big)), 0)
+	})
+}
+
 func TestAProgramMustHaveItsDigests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := new(Lender)
@@ -163,15 +190,10 @@ func TestAProgramMustHaveItsDigests(t *testing.T) {
 
 func TestAFrozenLenderIsGivenUpEarlyAndALateOneIsNotBlamed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		for name, serve := range map[string]func(net.Conn){
-			"reads nothing": func(net.Conn) { time.Sleep(time.Second) },
-			"says nothing":  func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) },
-		} {
-			began := time.Now()
-			_, err := clientOf(t, serve).Borrow(jobOf("shop", "", ""))
-			same(t, name, err, errSilent)
-			same(t, name+": the wait", time.Since(began), Silence)
-		}
+		began := time.Now()
+		_, err := clientOf(t, func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) }).Borrow(jobOf("shop", "", ""))
+		same(t, "a frozen one", err, errSilent)
+		same(t, "the wait", time.Since(began), Silence)
 		job := jobOf("shop", "", "")
 		late := borrowerOf(t, new(Lender), "", func(job sandbox.Job) sandbox.Outcome {
 			time.Sleep(time.Second)
@@ -249,7 +271,7 @@ func answer(cost time.Duration, result sandbox.Result) []byte {
 
 func hear(job sandbox.Job, said []byte) (sandbox.Outcome, error) {
 	job.Deadline = time.Now().Add(time.Hour)
-	return newLine(&impatient{Conn: recording{said: bytes.NewReader(said)}}).borrow(job)
+	return newLine(&impatient{Conn: recording{said: bytes.NewReader(said)}}).borrow(requestFor(job))
 }
 
 func TestALendersAnswerIsNotTrusted(t *testing.T) {
@@ -285,8 +307,8 @@ func FuzzBorrow(f *testing.F) {
 
 func FuzzServe(f *testing.F) {
 	job := jobOf("shop", "source", "secret")
-	first := (&sandbox.Order{Verb: sandbox.Compile, Script: job.Script}).Append(appendJob(nil, job, time.Hour))
-	f.Add(appendJob((&sandbox.Order{Verb: sandbox.SetData, Data: job.Data}).Append(first), job, -1))
+	first := (&sandbox.Order{Verb: sandbox.Compile, Script: job.Script}).Append(requestFor(job).encode(time.Hour))
+	f.Add(append((&sandbox.Order{Verb: sandbox.SetData, Data: job.Data}).Append(first), requestFor(job).encode(-1)...))
 	f.Fuzz(func(t *testing.T, said []byte) {
 		l := new(Lender)
 		l.Serve(context.Background(), recording{said: bytes.NewReader(said)}, Terms{"a", barsNone, func(job sandbox.Job) sandbox.Outcome {
