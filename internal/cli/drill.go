@@ -3,7 +3,7 @@ package cli
 import "time"
 
 type drillCommand struct {
-	Name     string        `arg:"" optional:"" help:"kill, freeze, crash, hang, spin, leak, flood, slow-origin, ingress-down, node-down, bad-config, control-down, or all."`
+	Name     string        `arg:"" optional:"" help:"kill, freeze, crash, hang, spin, leak, flood, slow-origin, ingress-down, node-down, bad-config, control-down, action-loop, sandbox-down, or all."`
 	Variant  string        `placeholder:"FAULT" help:"Another form of the drill's fault, such as crash_after_io. With no name, drill lists them."`
 	Tenants  int           `default:"100" placeholder:"N" help:"The number of bystander tenants (default ${default})."`
 	Rate     int           `default:"10" placeholder:"N" help:"The requests that each of them sends in a second (default ${default})."`

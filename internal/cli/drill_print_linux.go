@@ -54,6 +54,8 @@ func printDrill(con *console, r *drill.Report) {
 		}
 	}
 
+	printFigures(con, r.Figures)
+
 	con.printf("")
 	broken := 0
 	for _, verdict := range r.Guarantees {
@@ -69,6 +71,19 @@ func printDrill(con *console, r *drill.Report) {
 		con.printf("Passed: all %d guarantees held.", len(r.Guarantees))
 	} else {
 		con.printf("FAILED: %d of %d guarantees broke.", broken, len(r.Guarantees))
+	}
+}
+
+func printFigures(con *console, figures []drill.Figure) {
+	if len(figures) > 0 {
+		con.printf("")
+	}
+	for _, f := range figures {
+		target := ""
+		if f.Target > 0 {
+			target = "  target " + f.Unit.Format(f.Target)
+		}
+		con.printf("%-55s%10s%s", f.Name, f.Unit.Format(f.Value), target)
 	}
 }
 

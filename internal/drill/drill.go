@@ -29,10 +29,15 @@ type Drill struct {
 	nodes  int
 	play   func(*stage, context.Context) error
 	checks []check
+	// figures is set where the bystanders have actions.
+	figures func(*observation) []Figure
 }
 
 // culprit is the tenant at fault, in the drills that have one.
 const culprit = "mallory"
+
+// bystanderPrefix begins the names of the other tenants.
+const bystanderPrefix = "tenant"
 
 // Drills lists them all.
 var Drills = []Drill{
@@ -90,6 +95,19 @@ var Drills = []Drill{
 		checks: []check{
 			noneAtAll, reached(loaded, "A tenant not yet in use is served from disk"),
 			reached(recovered, "A change goes live once control is back"), nobodyBlamed,
+		},
+	},
+	{
+		Name: "action-loop", Summary: "one tenant's script loops, allocates and recurses without end", play: (*stage).actionLoop, figures: runawayFigures,
+		checks: []check{
+			runawaysStopped, culpritServed, reached(switchedOff, "The action's breaker opens"), noneAtAll, bystandersActed, noWorkerLost, nobodyElseBlamed,
+		},
+	},
+	{
+		Name: "sandbox-down", Summary: "one node of two has its sandboxes killed, and kept down", nodes: 2, play: (*stage).sandboxDown, figures: outageFigures,
+		checks: []check{
+			lenientServed, strictNeverSkipped, reached(borrowed, "The other node runs its actions"),
+			reached(recovered, "It runs them itself again"), noWorkerLost, nobodyBlamed,
 		},
 	},
 }
@@ -152,9 +170,9 @@ func (d Drill) Run(ctx context.Context, options Options) (_ *Report, err error) 
 	if len(d.Variants) > 0 {
 		options.Variant = cmp.Or(options.Variant, d.Variants[0])
 	}
-	s := &stage{Options: options}
+	s := &stage{Options: options, scripted: d.figures != nil}
 	s.progress("starting a fleet")
-	if s.fleet, err = rig.Start(ctx, rig.Plan{Binary: options.Binary, Nodes: d.nodes}); err != nil {
+	if s.fleet, err = rig.Start(ctx, rig.Plan{Binary: options.Binary, Nodes: d.nodes, Logged: s.scripted}); err != nil {
 		return nil, err
 	}
 	defer func() {

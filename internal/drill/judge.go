@@ -31,10 +31,30 @@ type observation struct {
 	incidents               []wire.Incident
 	// held are the bystanders that were in quarantine at the end.
 	held []string
+
+	// strict are the bystanders whose actions have `on_error: fail`.
+	strict map[string]bool
+	// runs are those of the harmed node's actions since the fault.
+	runs rig.Runs
+	// released is when the drill left the sandboxes alone, having struck so many.
+	released  time.Time
+	sandboxes int
 }
 
 // blow is a signal, from before it was sent until it was seen to have taken effect.
 type blow struct{ began, landed time.Time }
+
+// before returns the samples that had ended before the fault.
+func (o *observation) before(samples rig.Samples) rig.Samples {
+	return samples.Where(func(sample rig.Sample) bool { return sample.Done.Before(o.struck) })
+}
+
+// during returns those that are neither before nor after.
+func (o *observation) during(samples rig.Samples) rig.Samples {
+	return samples.Where(func(sample rig.Sample) bool {
+		return !sample.Done.Before(o.struck) && (o.contained.IsZero() || sample.Due.Before(o.contained))
+	})
+}
 
 // after returns the samples that fell due after containment.
 func (o *observation) after(samples rig.Samples) rig.Samples {

@@ -26,9 +26,11 @@ func flawless() *observation {
 		reached:   map[milestone]time.Time{},
 		own:       rig.Samples{request(culprit, 0, 500, 501), request(culprit, 0, 2500, 2501)},
 		attack:    rig.Samples{request(culprit, 0, 1500, 1501), request(culprit, 0, 2500, 2501)},
+		strict:    map[string]bool{"mate": true},
+		runs:      rig.Runs{run(culprit, "/run/loop", "timed_out"), run(culprit, "/run/none", "ok"), run(culprit, "/run/loop", "switched_off"), run("mate", "/", "ok")},
 		incidents: []wire.Incident{{Kind: wire.Killed}, {Kind: wire.HeavyLoad, Tenant: "other"}},
 	}
-	for _, m := range []milestone{quarantined, blocked, timedOut, rejected, loaded, recovered} {
+	for _, m := range []milestone{quarantined, blocked, timedOut, rejected, loaded, recovered, switchedOff, borrowed} {
 		o.reached[m] = at(2000)
 	}
 	for _, sent := range []int{500, 1500, 2500} {
@@ -40,6 +42,14 @@ func flawless() *observation {
 func failing(sample rig.Sample) func(*observation) {
 	sample.Failure = "connection closed"
 	return func(o *observation) { o.bystanders = append(o.bystanders, sample) }
+}
+
+func run(tenant, path, outcome string) rig.Run {
+	return rig.Run{Tenant: tenant, Path: path, Outcome: outcome, Status: 200}
+}
+
+func running(tenant, path, outcome string) func(*observation) {
+	return func(o *observation) { o.runs = append(o.runs, run(tenant, path, outcome)) }
 }
 
 func blaming(tenant string) func(*observation) {
@@ -54,6 +64,8 @@ func missing(m milestone) func(*observation) { return func(o *observation) { del
 func TestEveryGuaranteeCanBreak(t *testing.T) {
 	onOtherNode := request("other", 0, 1500, 1501)
 	onOtherNode.Edge = spared
+	refused := request("mate", 0, 1500, 1501)
+	refused.Status = 503
 	containing := "crash hang spin leak"
 	type doctoring struct {
 		drills, what string
@@ -68,9 +80,9 @@ func TestEveryGuaranteeCanBreak(t *testing.T) {
 		{"freeze", "its own connection", failing(request("mate", 0, 1500, 1900)), nil},
 		{"freeze", "a new connection", failing(request("mate", 1500, 1500, 1900)), []string{"Only connections that it"}},
 		{"freeze", "a dead connection later", failing(request("mate", 0, 2500, 2501)), []string{"No bystander's request fails after"}},
-		{"kill freeze ingress-down node-down control-down slow-origin", "no recovery", missing(recovered), []string{""}},
-		{"kill freeze ingress-down node-down control-down", "blame", blaming(culprit), []string{"No tenant is"}},
-		{containing + " flood slow-origin bad-config", "wrong blame, since withdrawn", blaming("mate"), []string{"No other"}},
+		{"kill freeze ingress-down node-down control-down slow-origin sandbox-down", "no recovery", missing(recovered), []string{""}},
+		{"kill freeze ingress-down node-down control-down sandbox-down", "blame", blaming(culprit), []string{"No tenant is"}},
+		{containing + " flood slow-origin bad-config action-loop", "wrong blame, since withdrawn", blaming("mate"), []string{"No other"}},
 		{containing + " flood", "a bystander held", func(o *observation) { o.held = []string{"other"} }, []string{"No other"}},
 		{containing + " flood", "no quarantine", missing(quarantined), []string{"The culprit is"}},
 		{containing, "a late quarantine", func(o *observation) { o.contained = time.Time{} }, []string{"The culprit is", "No bystander's", "The culprit's"}},
@@ -84,10 +96,10 @@ func TestEveryGuaranteeCanBreak(t *testing.T) {
 		},
 		{containing + " flood slow-origin", "a dead healthy route", func(o *observation) { o.own[1].Failure = "status 503" }, []string{"The culprit's healthy"}},
 		{"crash", "no signature", missing(blocked), []string{"The requests that crash"}},
-		{"flood slow-origin bad-config control-down", "any failure", failing(request("mate", 0, 1500, 1501)), []string{"No bystander's"}},
+		{"flood slow-origin bad-config control-down action-loop", "any failure", failing(request("mate", 0, 1500, 1501)), []string{"No bystander's"}},
 		{"flood", "a starved flooder", func(o *observation) { o.attack = o.attack[:1] }, []string{"The flooder"}},
 		{"slow-origin", "no 504", missing(timedOut), []string{"The edge answers"}},
-		{"slow-origin bad-config", "a death", func(o *observation) { o.workersLost = 1 }, []string{"No worker"}},
+		{"slow-origin bad-config action-loop sandbox-down", "a death", func(o *observation) { o.workersLost = 1 }, []string{"No worker"}},
 		{"ingress-down", "in its hands", failing(request("other", 999, 999, 1001)), nil},
 		{"ingress-down", "passed on already", failing(request("other", 0, 999, 1001)), []string{"Only connections not"}},
 		{"ingress-down", "made afterwards", failing(request("other", 1020, 1020, 1021)), []string{"Only connections not"}},
@@ -97,6 +109,18 @@ func TestEveryGuaranteeCanBreak(t *testing.T) {
 		{"bad-config", "accepted", missing(rejected), []string{"The taster"}},
 		{"bad-config", "served", func(o *observation) { o.own[0].Failure = "status 418" }, []string{"The tenant's earlier"}},
 		{"control-down", "not on disk", missing(loaded), []string{"A tenant not yet"}},
+		{"action-loop", "a runaway that ends well", running(culprit, "/run/regexp", "ok"), []string{"Every runaway"}},
+		{"action-loop", "a runaway that crashes", running(culprit, "/run/recursion", "crashed"), []string{"Every runaway"}},
+		{"action-loop", "an empty log", func(o *observation) { o.runs = nil }, []string{"Every runaway", "Bystanders' actions"}},
+		{"action-loop", "a refused culprit", func(o *observation) { o.attack[0].Failure = "status 503" }, []string{"The culprit's requests"}},
+		{"action-loop", "no breaker", missing(switchedOff), []string{"The action's breaker"}},
+		{"action-loop", "a bystander switched off", running("other", "/", "switched_off"), []string{"Bystanders' actions"}},
+		{"action-loop sandbox-down", "a busy machine", running("other", "/", "busy"), nil},
+		{"sandbox-down", "a lenient failure", failing(request("other", 0, 1500, 1501)), []string{"No request fails under"}},
+		{"sandbox-down", "a strict refusal", failing(refused), nil},
+		{"sandbox-down", "a strict failure", failing(request("mate", 0, 1500, 1501)), []string{"Under on_error"}},
+		{"sandbox-down", "a skipped guard", running("mate", "/", "unavailable"), []string{"Under on_error"}},
+		{"sandbox-down", "no peer", missing(borrowed), []string{"The other node"}},
 	}
 	for _, d := range Drills {
 		everBroke := make([]bool, len(d.checks))

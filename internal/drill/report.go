@@ -24,6 +24,7 @@ type Report struct {
 	Culprit    string          `json:"culprit,omitempty"`
 	Timeline   []Event         `json:"timeline"`
 	Groups     []Group         `json:"groups"`
+	Figures    []Figure        `json:"figures,omitempty"`
 	Guarantees []Verdict       `json:"guarantees"`
 	Incidents  []wire.Incident `json:"incidents"`
 }
@@ -87,6 +88,9 @@ func (d Drill) report(options Options, o *observation) *Report {
 	if o.hasCulprit {
 		r.Culprit = culprit
 	}
+	if d.figures != nil {
+		r.Figures = d.figures(o)
+	}
 	for _, check := range d.checks {
 		verdict := check(o)
 		r.Guarantees, r.Passed = append(r.Guarantees, verdict), r.Passed && verdict.Held
@@ -122,6 +126,10 @@ func (o *observation) groups(byNode bool) (groups []Group) {
 			name = NewConnections
 		case o.mates[sample.Tenant]:
 			name = "shard-mates"
+		case o.strict[sample.Tenant] && sample.Edge == o.harmed:
+			name = "node-1, fail"
+		case o.strict != nil && sample.Edge == o.harmed:
+			name = "node-1, continue"
 		case byNode && sample.Edge == o.harmed:
 			name = "keep-alive to node-1"
 		case byNode:
@@ -131,7 +139,9 @@ func (o *observation) groups(byNode bool) (groups []Group) {
 		}
 		byName[name] = append(byName[name], sample)
 	}
-	for _, name := range []string{"shard-mates", "everyone else", "keep-alive", "keep-alive to node-1", "keep-alive to node-2", NewConnections} {
+	for _, name := range []string{
+		"shard-mates", "everyone else", "node-1, continue", "node-1, fail", "keep-alive", "keep-alive to node-1", "keep-alive to node-2", NewConnections,
+	} {
 		add(name, byName[name])
 	}
 	return groups
@@ -143,12 +153,8 @@ func (o *observation) group(name string, samples rig.Samples) Group {
 		tenants[sample.Tenant] = true
 	}
 	g := Group{Name: name, Tenants: len(tenants)}
-	during := samples.Where(func(sample rig.Sample) bool { return !sample.Done.Before(o.struck) })
-	if !o.contained.IsZero() {
-		during = during.Before(o.contained)
-	}
-	g.add("before", samples.Where(func(sample rig.Sample) bool { return sample.Done.Before(o.struck) }))
-	g.add("during", during)
+	g.add("before", o.before(samples))
+	g.add("during", o.during(samples))
 	g.add("after", o.after(samples))
 	return g
 }

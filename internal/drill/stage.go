@@ -21,12 +21,14 @@ type stage struct {
 	// shards are the bystanders' on that node.
 	bystanders []string
 	shards     map[string][]int
+	// scripted says that each has an action.
+	scripted bool
 
 	watch *watch
-	// load is the bystanders', and own that of the culprit's healthy route.
-	load, own *rig.Load
-	attacker  *rig.Attacker
-	seen      observation
+	// load is the bystanders', own that of the culprit's healthy route, and runaways that of its script.
+	load, own, runaways *rig.Load
+	attacker            *rig.Attacker
+	seen                observation
 }
 
 func (s *stage) progress(doing string) {
@@ -37,8 +39,12 @@ func (s *stage) progress(doing string) {
 
 // populate makes the bystanders live, and other tenants.
 func (s *stage) populate(ctx context.Context, others ...rig.Document) error {
-	s.bystanders, s.shards = rig.Names("tenant", s.Tenants), map[string][]int{}
-	if err := s.fleet.Apply(ctx, append(s.fleet.Tenants(s.bystanders), others...)...); err != nil {
+	s.bystanders, s.shards = rig.Names(bystanderPrefix, s.Tenants), map[string][]int{}
+	documents := s.fleet.Tenants(s.bystanders)
+	if s.scripted {
+		s.giveActions(documents)
+	}
+	if err := s.fleet.Apply(ctx, append(documents, others...)...); err != nil {
 		return err
 	}
 	for _, name := range s.bystanders {
@@ -157,7 +163,11 @@ func (s *stage) finish(ctx context.Context) error {
 	if s.attacker != nil {
 		s.seen.attack = s.attacker.Stop()
 	}
+	s.endRunaways()
 	s.watch.end(ctx, &s.seen)
+	if s.scripted {
+		s.gatherRuns(ctx)
+	}
 	return s.hearBlame(ctx)
 }
 
@@ -184,7 +194,7 @@ func (s *stage) hearBlame(ctx context.Context) error {
 
 // dismiss stops the drill's own goroutines.
 func (s *stage) dismiss() {
-	for _, load := range []*rig.Load{s.load, s.own} {
+	for _, load := range []*rig.Load{s.load, s.own, s.runaways} {
 		if load != nil {
 			load.Abandon()
 		}

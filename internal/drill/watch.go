@@ -23,6 +23,8 @@ const (
 	rejected    milestone = "rejected"
 	loaded      milestone = "loaded"
 	recovered   milestone = "recovered"
+	switchedOff milestone = "switched off"
+	borrowed    milestone = "borrowed"
 )
 
 // replaced is reached when another process runs in the place of this one.

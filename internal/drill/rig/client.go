@@ -22,6 +22,8 @@ type Client struct {
 	Hosts []string
 	// Path is what it asks for. With none, it only connects.
 	Path string
+	// Paths, if it has any, are asked for in turn instead.
+	Paths []string
 	// From is its address on loopback, by default 127.0.0.1.
 	From string
 	// Every is the time from one request to the next.
@@ -68,7 +70,10 @@ func (c *Client) Once(ctx context.Context) Sample {
 func (s *session) ask(ctx context.Context, due time.Time) Sample {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(s.Timeout, RequestTimeout))
 	defer cancel()
-	host := s.Hosts[s.turn%len(s.Hosts)]
+	host, path := s.Hosts[s.turn%len(s.Hosts)], s.Path
+	if len(s.Paths) > 0 {
+		path = s.Paths[s.turn%len(s.Paths)]
+	}
 	s.turn++
 	sample := Sample{Edge: s.Edge, Fresh: s.Fresh, Due: due, Sent: time.Now()}
 	sample.Tenant, _, _ = strings.Cut(host, ".")
@@ -76,10 +81,10 @@ func (s *session) ask(ctx context.Context, due time.Time) Sample {
 		s.hangUp()
 	}
 	reused := s.conn != nil
-	err := s.exchange(ctx, host, &sample)
+	err := s.exchange(ctx, host, path, &sample)
 	if reused && errors.Is(err, errUnsent) {
 		s.hangUp()
-		err = s.exchange(ctx, host, &sample)
+		err = s.exchange(ctx, host, path, &sample)
 	}
 	if sample.Done = time.Now(); err != nil {
 		sample.Failure = reason(ctx, err)
@@ -91,7 +96,7 @@ func (s *session) ask(ctx context.Context, due time.Time) Sample {
 }
 
 // exchange returns an error only where the connection has failed.
-func (s *session) exchange(ctx context.Context, host string, sample *Sample) (err error) {
+func (s *session) exchange(ctx context.Context, host, path string, sample *Sample) (err error) {
 	if s.conn == nil {
 		sample.Opened = time.Now()
 		if s.conn, err = s.dial(ctx); err != nil {
@@ -99,11 +104,11 @@ func (s *session) exchange(ctx context.Context, host string, sample *Sample) (er
 		}
 		s.conn.opened = sample.Opened
 	}
-	if sample.Opened = s.conn.opened; s.Path == "" {
+	if sample.Opened = s.conn.opened; path == "" {
 		return nil
 	}
 	var body string
-	sample.Status, body, err = s.conn.get(ctx, host, s.Path)
+	sample.Status, body, err = s.conn.get(ctx, host, path)
 	switch want := answerFor(host, s.conn.source()); {
 	case err != nil:
 	case sample.Status != http.StatusOK:

@@ -35,6 +35,8 @@ type Plan struct {
 	Nodes int
 	// Flags are added to each node's.
 	Flags []string
+	// Logged has each node keep an access log, for Server.Runs.
+	Logged bool
 }
 
 // Fleet is a running fleet that allows faults, and its tenants' origin.
@@ -45,8 +47,9 @@ type Fleet struct {
 	Nodes   []*Server
 	Origin  *Origin
 	// Roots vouch for every tenant's certificate.
-	Roots *x509.CertPool
-	token string
+	Roots  *x509.CertPool
+	token  string
+	logged bool
 }
 
 // Start returns a fleet that is ready and has no tenants.
@@ -55,7 +58,7 @@ func Start(ctx context.Context, plan Plan) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{Yard: yard, Roots: x509.NewCertPool(), token: rand.Text() + rand.Text()}
+	f := &Fleet{Yard: yard, Roots: x509.NewCertPool(), token: rand.Text() + rand.Text(), logged: plan.Logged}
 	if err := f.start(ctx, plan); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
@@ -120,6 +123,9 @@ func (f *Fleet) addNode(name, role string, flags ...string) (*Server, error) {
 		"--name", name, "--http", s.HTTP, "--https", s.HTTPS, "--allow-faults",
 		"--workers", strconv.Itoa(Workers), "--shard-size", strconv.Itoa(ShardSize),
 	}, flags)
+	if f.logged {
+		s.argv = append(s.argv, "--access-log", s.accessLog())
+	}
 	f.Nodes = append(f.Nodes, s)
 	return s, err
 }
@@ -181,7 +187,7 @@ func (f *Fleet) Apply(ctx context.Context, tenants ...Document) error {
 	return f.Command(ctx, "apply", path)
 }
 
-// CommandError is a client command that failed, and the first line of its output.
+// CommandError is a client command that failed, and the line of its output that says why.
 type CommandError struct{ Command, Output string }
 
 func (e *CommandError) Error() string { return fmt.Sprintf("`%s` failed: %s", e.Command, e.Output) }
@@ -203,10 +209,17 @@ func (f *Fleet) Command(ctx context.Context, args ...string) error {
 	case <-p.Exited:
 	}
 	if p.err != nil {
-		first, _, _ := strings.Cut(strings.TrimSpace(output.String()), "\n")
-		return &CommandError{Command: args[0], Output: first}
+		return &CommandError{Command: args[0], Output: complaint(output.String())}
 	}
 	return nil
+}
+
+// complaint returns the first line that tells of neither progress nor a success.
+func complaint(output string) string {
+	lines := strings.Split(strings.TrimSpace(output), "\n")
+	return lines[max(0, slices.IndexFunc(lines, func(line string) bool {
+		return !strings.HasPrefix(line, "stage ") && !strings.HasSuffix(line, " is live")
+	}))]
 }
 
 // Pause waits for a time, unless ctx ends first.

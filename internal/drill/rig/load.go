@@ -3,6 +3,7 @@ package rig
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
@@ -31,7 +32,7 @@ func StartLoad(ctx context.Context, clients []Client) (*Load, error) {
 		s := &sessions[i]
 		s.Client = &clients[i]
 		warming.Go(func() error {
-			if sample := s.ask(ctx, time.Now()); sample.Failed() {
+			if sample := s.warm(ctx); sample.Failed() {
 				return fmt.Errorf("%s was not served before any fault: %s", sample.Tenant, sample.Failure)
 			}
 			return nil
@@ -56,6 +57,17 @@ func StartLoad(ctx context.Context, clients []Client) (*Load, error) {
 		l.running.Go(func() { l.drive(ctx, sending, s, began.Add(s.Every*time.Duration(i)/time.Duration(len(sessions)))) })
 	}
 	return l, nil
+}
+
+// warm makes a first request. On a busy machine a tenant's first action may miss its
+// deadline, so a 503 is tried again.
+func (s *session) warm(ctx context.Context) Sample {
+	for began := time.Now(); ; {
+		sample := s.ask(ctx, time.Now())
+		if sample.Status != http.StatusServiceUnavailable || time.Since(began) > Patience || Pause(ctx, 100*time.Millisecond) != nil {
+			return sample
+		}
+	}
 }
 
 func (l *Load) drive(ctx, sending context.Context, s *session, due time.Time) {

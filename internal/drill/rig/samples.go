@@ -56,14 +56,16 @@ func (s Samples) Since(t time.Time) Samples {
 
 // Percentile returns the latency that p in 100 did not exceed, failures included,
 // or 0 where there is no sample.
-func (s Samples) Percentile(p int) time.Duration {
-	if len(s) == 0 {
+func (s Samples) Percentile(p int) time.Duration { return percentile(s, p, Sample.Latency) }
+
+func percentile[T any](items []T, p int, timeOf func(T) time.Duration) time.Duration {
+	if len(items) == 0 {
 		return 0
 	}
-	latencies := make([]time.Duration, len(s))
-	for i, sample := range s {
-		latencies[i] = sample.Latency()
+	times := make([]time.Duration, len(items))
+	for i, item := range items {
+		times[i] = timeOf(item)
 	}
-	slices.Sort(latencies)
-	return latencies[(len(s)*p+99)/100-1]
+	slices.Sort(times)
+	return times[(len(items)*p+99)/100-1]
 }

@@ -30,6 +30,9 @@ type Server struct {
 	fleet *Fleet
 	data  string
 	argv  []string
+	// runs are those in the first logRead bytes of the access log.
+	runs    Runs
+	logRead int64
 }
 
 // api never uses a proxy.
@@ -102,6 +105,17 @@ func (s *Server) Processes(ctx context.Context) ([]wire.Process, error) {
 	return node.Processes, err
 }
 
+// Sandboxes returns the process IDs of a node's sandboxes.
+func (s *Server) Sandboxes(ctx context.Context) (pids []int, err error) {
+	processes, err := s.Processes(ctx)
+	for _, p := range processes {
+		if p.Role == "sandbox" && p.PID > 0 {
+			pids = append(pids, p.PID)
+		}
+	}
+	return pids, err
+}
+
 // Where returns a tenant's placement, which has this node's layer at least.
 func (s *Server) Where(ctx context.Context, tenant string) (place wire.Placement, err error) {
 	if err = s.get(ctx, "/v1/where/"+Host(tenant), &place); err == nil && len(place.Layers) == 0 {
@@ -147,7 +161,7 @@ func (s *Server) AwaitQuarantine(ctx context.Context, tenant string) (time.Time,
 func (s *Server) whole(ctx context.Context) error {
 	processes, err := s.Processes(ctx)
 	for _, p := range processes {
-		if p.State != "running" && p.Role != "taster" && p.Role != "cell" {
+		if p.State != "running" && p.Role != "taster" && p.Role != "cell" && p.Role != "sandbox" {
 			return fmt.Errorf("%s %d of %s is %s", p.Role, p.Index, s.Name, p.State)
 		}
 	}

@@ -12,17 +12,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Signal sends a signal to one process of the group. After SIGKILL or SIGSTOP, it
-// returns once no thread of that process runs.
-func (p *Process) Signal(ctx context.Context, pid int, signal unix.Signal) error {
+// Send sends a signal to one process of the group, and to no other.
+func (p *Process) Send(pid int, signal unix.Signal) error {
 	if group, err := unix.Getpgid(pid); pid <= 0 || err != nil || group != p.PID {
 		return fmt.Errorf("process %d is not one of the fleet's", pid)
 	}
-	if err := unix.Kill(pid, signal); err != nil {
-		return os.NewSyscallError("kill", err)
-	}
-	if signal != unix.SIGKILL && signal != unix.SIGSTOP {
-		return nil
+	return os.NewSyscallError("kill", unix.Kill(pid, signal))
+}
+
+// Signal is Send that, after SIGKILL or SIGSTOP, returns once no thread of the process runs.
+func (p *Process) Signal(ctx context.Context, pid int, signal unix.Signal) error {
+	if err := p.Send(pid, signal); err != nil || signal != unix.SIGKILL && signal != unix.SIGSTOP {
+		return err
 	}
 	return Await(ctx, Patience, func() error { return halted(pid) })
 }

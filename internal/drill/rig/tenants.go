@@ -63,6 +63,12 @@ func (d Document) WithFault(fault string) Document {
 	return d.With("routes", []Document{{"paths": []string{FaultPath}, "fault": fault}, {"paths": []string{"/*"}}})
 }
 
+// WithAction has a tenant run an action for the paths that begin with prefix.
+func (d Document) WithAction(prefix string, action Document) Document {
+	rule := Document{"when": []Document{{"field": "path", "begins_with": prefix}}, "then": []Document{{"action": "script"}}}
+	return d.With("actions", Document{"script": action}).With("rule_sets", Document{"site": []Document{rule}}).With("routes", Document{"rule_sets": "site"})
+}
+
 // WithPair gives a tenant's host a certificate.
 func (d Document) WithPair(pair Pair) Document {
 	return d.With("domains", []Document{{"host": Host(d["name"].(string)), "cert": string(pair.Cert), "key": string(pair.Key)}})

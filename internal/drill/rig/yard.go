@@ -1,7 +1,7 @@
 // Package rig is what drills and benchmarks are built from: a throw-away fleet on
 // loopback, an origin, measuring clients and attacking ones.
 //
-// It uses only what an operator has: the binary, its flags, the API, signals and
+// It uses only what an operator has: the binary, its flags, the API, logs, signals and
 // sockets. Nothing that it starts outlives its caller, however that ends. It needs Linux.
 package rig
 
