@@ -2,6 +2,7 @@ package control
 
 import (
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -170,4 +171,25 @@ func TestLogsAreTakenWhileAChangeHoldsTheStore(t *testing.T) {
 		return s.TakeLogs(batchOf(wire.TenantLog{Tenant: "shop", Console: said("meanwhile")}))
 	}))
 	awaitLine(t, s, "shop", "meanwhile")
+}
+
+func TestALongFreezeEarnsNoLongRest(t *testing.T) {
+	if rest := restAfter(time.Now().Add(-time.Hour)); rest != longestLogRest {
+		t.Errorf("logs rest for %v", rest)
+	}
+}
+
+func FuzzLogLine(f *testing.F) {
+	f.Add(`{"time": "9999-12-31T23:00:00-02:00", "level": "\ud800", "text": "\u0000", "line": -1, "repeats": 9223372036854775807}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		var line, stored wire.LogLine
+		if json.Unmarshal([]byte(text), &line) != nil {
+			return
+		}
+		tame(&line, "edge-1", time.Now())
+		check(t, json.Unmarshal(must(json.Marshal(line)), &stored))
+		if stored != line || len(line.Text) > sandbox.MaxLogLine || line.Repeats > backlog.MaxCount {
+			t.Errorf("%+v is stored as %+v", line, stored)
+		}
+	})
 }

@@ -26,7 +26,8 @@ const (
 	logRest = 4
 	logGap  = 100 * time.Millisecond
 	// logRetry is the rest after a failure.
-	logRetry = time.Second
+	logRetry       = time.Second
+	longestLogRest = 5 * time.Second
 )
 
 // keepLogs stores lines as they come. When ctx ends it takes one more turn.
@@ -68,7 +69,13 @@ func (s *Service) storeLogs(ctx context.Context, room int64) time.Duration {
 		s.logs.waiting.Lose(taken)
 		return logRetry
 	}
-	return max(logGap, logRest*time.Since(began))
+	return restAfter(began)
+}
+
+// restAfter returns the rest for a write that has just ended. One that a frozen process
+// has made very long earns no more than longestLogRest.
+func restAfter(began time.Time) time.Duration {
+	return min(max(logGap, logRest*time.Since(began)), longestLogRest)
 }
 
 // lineWriter stores lines in one transaction.
@@ -160,6 +167,6 @@ func (s *Service) pruneLogs(ctx context.Context) {
 				}
 			}
 		})
-		more = more && err == nil && pace.Sleep(ctx, max(logGap, logRest*time.Since(began)))
+		more = more && err == nil && pace.Sleep(ctx, restAfter(began))
 	}
 }
