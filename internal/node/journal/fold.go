@@ -13,7 +13,8 @@ const (
 	foldFor = 5 * time.Second
 	// toldSingly is how many of a period get a line each in the tenant's log.
 	toldSingly = 10
-	// Once an action fails in maxKinds ways, further failures are alike if their causes are.
+	// Once an action fails in maxKinds ways, messages no longer tell further ones apart. At
+	// twice as many, only causes do.
 	maxKinds = 8
 	// maxRuns bounds a worker's. Past it failures are only held to their tenant's rate.
 	maxRuns = 2048
@@ -72,11 +73,13 @@ func (f *folder) add(owner sandbox.Owner, line wire.LogLine) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	like := likeness{actionOf{owner, line.Action}, line.Cause, line.Version, line.Hook, line.Text, line.Line}
-	r := f.runs[like]
-	if r == nil && f.kinds[like.actionOf] >= maxKinds {
-		like = likeness{actionOf: like.actionOf, cause: like.cause}
-		r = f.runs[like]
+	if f.runs[like] == nil && f.kinds[like.actionOf] >= maxKinds {
+		like.text = ""
 	}
+	if f.runs[like] == nil && f.kinds[like.actionOf] >= 2*maxKinds {
+		like = likeness{actionOf: like.actionOf, cause: like.cause}
+	}
+	r := f.runs[like]
 	if r == nil {
 		f.tell(owner, line)
 		f.warn(owner, line)

@@ -142,15 +142,16 @@ func TestFailuresAreFoldedAndANewOneShowsAtOnce(t *testing.T) {
 					time.Sleep(10 * time.Millisecond)
 				}
 				w.Write(note(sandbox.Fail(sandbox.TimedOut, "too slow")))
+				w.Write(note(&sandbox.Failure{Cause: sandbox.Threw, Message: "elsewhere", Line: 7}))
 				w.after(time.Second, func() {
 					slow := slices.ContainsFunc(w.log.Failures.Lines, func(l wire.LogLine) bool { return l.Cause == "timed_out" })
-					if !slow || !strings.Contains(w.stderr.String(), "too slow") {
+					if !slow || !strings.Contains(w.stderr.String(), "too slow") || !strings.Contains(w.stderr.String(), "elsewhere") {
 						t.Error("the new failure waits behind the flood")
 					}
 				})
 				w.after(3*foldFor, func() {
 					told, warned := len(w.log.Failures.Lines), strings.Count(w.stderr.String(), "\n")
-					if failures(w.log.Failures) != flood+1 || told > 50 || warned > 40 || !strings.Contains(w.stderr.String(), "repeats=") {
+					if failures(w.log.Failures) != flood+2 || told > 50 || warned > 40 || !strings.Contains(w.stderr.String(), "repeats=") {
 						t.Errorf("%d lines tell of %d failures, and the node's log has %d", told, failures(w.log.Failures), warned)
 					}
 				})
