@@ -33,8 +33,8 @@ type sender struct {
 func (s *sender) run(ctx context.Context) {
 	defer s.hangUp()
 	for s.unsent != nil || s.from.Await(ctx) {
-		// The first failure may be that of a connection to an earlier agent.
-		if s.send() || s.send() {
+		// A connection that fails may be to an earlier agent, so a new one is tried at once.
+		if connected := s.conn != nil; s.send() || connected && s.send() {
 			pace.Sleep(ctx, sendGap)
 		} else if !pace.Sleep(ctx, redialAfter) {
 			return
