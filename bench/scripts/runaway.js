@@ -2,7 +2,7 @@
 const runaways = {
   '/loop': () => { for (;;); },
   '/allocate': () => { for (const kept = []; ;) kept.push(new Array(1000).fill(kept.length)); },
-  '/recurse': function deeper() { return [deeper()]; },
+  '/recurse': () => [runaways['/recurse']()],
   '/regexp': () => /^(a+)+$/.test('a'.repeat(64) + 'b'),
   '/builtin': () => new Array(4e9).reverse(),
 };
