@@ -89,7 +89,7 @@ func findRoute(img *image.Image, name string) *fb.Route {
 func (k *checker) ask(img *image.Image, route *fb.Route) (answers bool, took time.Duration) {
 	if route.Group() < 0 {
 		// No origin is as fast as the edge's own answer, which so counts as slow as can be.
-		return route.Respond(nil).Status() < 500, checkTimeout
+		return ownStatus(route) < 500, checkTimeout
 	}
 	var config fb.Group
 	var domain fb.Domain

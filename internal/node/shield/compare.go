@@ -2,6 +2,7 @@ package shield
 
 import (
 	"fmt"
+	"net/http"
 	"reflect"
 	"slices"
 
@@ -29,6 +30,14 @@ type target struct {
 	egress      string
 }
 
+// ownStatus is that of a route with no origin group, for a request that none of its rules answers.
+func ownStatus(route *fb.Route) uint16 {
+	if respond := route.Respond(nil); respond != nil {
+		return respond.Status()
+	}
+	return http.StatusNotFound
+}
+
 // targets returns an image's routes in order, and the index of the route that
 // each pattern leads to, by the pattern's text.
 func targets(img *image.Image) (routes []target, patterns map[string]int) {
@@ -44,7 +53,7 @@ func targets(img *image.Image) (routes []target, patterns map[string]int) {
 	var route fb.Route
 	for i := range img.RoutesLength() {
 		if img.Routes(&route, i); route.Group() < 0 {
-			routes = append(routes, target{status: route.Respond(nil).Status(), maintenance: edge.Maintenance(&route)})
+			routes = append(routes, target{status: ownStatus(&route), maintenance: edge.Maintenance(&route)})
 		} else {
 			routes = append(routes, target{group: groups[route.Group()], originPath: string(route.OriginPath()), egress: egress})
 		}

@@ -95,12 +95,12 @@ func New(child *node.Child, tenants *store.Store, writing sync.Locker) *Shield {
 // Run watches until ctx ends. It calls news when it has something to report at once.
 func (s *Shield) Run(ctx context.Context, news func()) {
 	var keepers sync.WaitGroup
-	defer keepers.Wait()
 	keepers.Go(func() { s.keepSeals(ctx) })
 	for timer := time.NewTimer(0); ; {
 		select {
 		case <-ctx.Done():
 			s.stop()
+			keepers.Wait() // not deferred: a panic must end the agent, and not leave it hanging
 			return
 		case <-s.wake:
 		case <-timer.C:
