@@ -33,7 +33,7 @@ func TestCheckFindsFaultsInScripts(t *testing.T) {
 		"on one line":   {files{"a.yaml": withAction + ` {code: "let two = );"}`}, 1, "a.yaml:6:24: SyntaxError"},
 		"with escapes":  {files{"a.yaml": withAction + ` {code: "// one\nlet two = );"}`}, 1, "a.yaml:6:13: line 2 of this text: SyntaxError"},
 		"in a version":  {files{"a.yaml": withAction + " {file: a.js, versions: {header: X-B, file: b.js}}", "a.js": soundScript, "b.js": broken}, 1, "b.js:2:11: "},
-		"no handler":    {files{"a.yaml": withAction + " a.js", "a.js": "function handle() {}"}, 1, "a.js:1:1: the script declares no handler"},
+		"no handler":    {files{"a.yaml": withAction + " a.js", "a.js": "function handle() {}"}, 1, "a.js:1:1: the script has no handler"},
 		"a secret":      {files{"a.yaml": withAction + " a.js\nsecrets: {k: hunter2}", "a.js": "\nthrow new Error(secrets.get('k'))"}, 1, "threw Error: [secret]"},
 		"a marker":      {files{"a.yaml": withAction + " a.js\nsecrets: {k: 'redacted:short:k'}", "a.js": "JSON.parse(secrets.get('k'))\n" + soundScript}, 0, ""},
 		"data as JSON":  {files{"a.yaml": withAction + " a.js\nkv: {limits: {file: l.json}}", "a.js": reader, "l.json": `{"most": 1}`}, 0, ""},

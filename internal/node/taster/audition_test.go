@@ -39,7 +39,7 @@ func TestScriptsAreRefusedOnlyIfTheyCanNeverRun(t *testing.T) {
 		"function handler() { for (;;); }":        "",
 		"function handler() { return 'nothing' }": "",
 		"\nlet a = );":                            ", line 2: SyntaxError",
-		"function handle() {}":                    ": the script declares no handler",
+		"function handle() {}":                    ": the script has no handler",
 		"\n\nthrow new Error(secrets.get('key'))": ", line 3: the script's top level threw Error: [secret]",
 		"for (;;);":                               "top level ran for over 200ms",
 		"new Uint8Array(1 << 28)":                 "top level ran out of memory",

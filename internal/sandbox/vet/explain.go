@@ -18,9 +18,9 @@ func Explain(f *sandbox.Failure) string {
 	case sandbox.Syntax:
 		return withFix(f.Message, "correct the JavaScript")
 	case sandbox.NoHandler:
-		return "the script declares no handler; add `function handler(event) { return event; }` at its top level"
+		return f.Message
 	case sandbox.Threw:
-		return withFix(once+" threw "+f.Message, "correct it, or the data that it reads")
+		return withFix(once+" threw "+strings.TrimPrefix(f.Message, "the script threw "), "correct it, or the data that it reads")
 	case sandbox.TimedOut:
 		return fmt.Sprintf("%s ran for over %s; it runs anew for each request, so end its loop or do less in it", once, sandbox.MaxTimeout)
 	case sandbox.OutOfMemory:
@@ -34,7 +34,7 @@ func Explain(f *sandbox.Failure) string {
 
 // withFix adds a fix to a problem that does not bring its own.
 func withFix(problem, fix string) string {
-	if strings.Contains(problem, "; ") {
+	if strings.Contains(problem, "; ") || strings.Contains(problem, "function handler(") {
 		return problem
 	}
 	return problem + "; " + fix
