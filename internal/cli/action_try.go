@@ -53,7 +53,7 @@ func (c *actionTestCommand) Run(con *console) error {
 	if err != nil {
 		return err
 	}
-	event, err := c.event(request)
+	event, err := c.event(request, t.route)
 	if err != nil {
 		return err
 	}
@@ -111,13 +111,14 @@ func responseTo(e *sandbox.Event, status int, header []sandbox.Pair) *sandbox.Ev
 type trial struct {
 	program               *sandbox.Program
 	onRequest, onResponse bool
+	route                 string
 	// locate places a failure in the file that holds the script.
 	locate    func(*sandbox.Failure) finding
 	sandboxes *pool.Pool
 	report    trialReport
 }
 
-// run records one run, and returns the event as it then stands, or nil after a failure.
+// run records one run, and returns the event as it then stands, or nil if the trial is over.
 func (t *trial) run(given *sandbox.Event) *sandbox.Event {
 	job := sandbox.Job{Program: t.program, Event: given, Deadline: time.Now().Add(trialPatience)}
 	outcome := t.sandboxes.Run(job)
@@ -132,6 +133,8 @@ func (t *trial) run(given *sandbox.Event) *sandbox.Event {
 			run.WarmSeconds = again.Spent.Seconds()
 		}
 	}
-	t.report.Runs = append(t.report.Runs, run)
+	if t.report.Runs = append(t.report.Runs, run); run.Outcome == trialRefused {
+		return nil
+	}
 	return event
 }

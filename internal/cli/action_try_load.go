@@ -32,7 +32,8 @@ func (c *actionTestCommand) load(con *console, r *contract.Request) (*trial, err
 	if r.URL.Host == "" {
 		r.URL.Host = strings.Replace(s.Domains[0].Host, "*", "www", 1)
 	}
-	r.Origins = c.origins(img, r)
+	routeName, origins := routeOf(img, r)
+	r.Origins = c.origins(origins)
 
 	var action fb.Action
 	index := slices.Index(slices.Sorted(maps.Keys(s.Actions)), s.action)
@@ -44,7 +45,7 @@ func (c *actionTestCommand) load(con *console, r *contract.Request) (*trial, err
 	}
 	r.Action, r.Version = s.action, versions[version].Name
 
-	t := &trial{program: sandbox.ProgramsOf(&img.Tenant)[index][version], onRequest: action.OnRequest(), onResponse: action.OnResponse()}
+	t := &trial{program: sandbox.ProgramsOf(&img.Tenant)[index][version], onRequest: action.OnRequest(), onResponse: action.OnResponse(), route: routeName}
 	t.report = trialReport{File: c.File, Method: r.Method, URL: r.URL.String(), TimeoutSeconds: t.program.Timeout.Seconds()}
 	t.locate = func(f *sandbox.Failure) finding { return finding{c.File, f.Line, f.Column, f.Message} }
 	if s.written != nil {
@@ -71,7 +72,7 @@ func (c *actionTestCommand) image(con *console, s *subject) (*image.Image, error
 	}
 	data, err := translate.Sketch(s.Document, 0)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", c.File, err)
 	}
 	return image.Open(data)
 }
@@ -92,12 +93,9 @@ func (c *actionTestCommand) version(versions []*fb.ActionVersionT, headers []san
 	return 0, nil
 }
 
-// origins returns those of the flags, or else of the request's route. A host that is not
-// the tenant's is routed as its first domain is.
-func (c *actionTestCommand) origins(img *image.Image, r *contract.Request) (origins []sandbox.Origin) {
-	for i, name := range c.Origin {
-		origins = append(origins, sandbox.Origin{ID: i, Name: originName(name), Weight: 50, Priority: 1})
-	}
+// routeOf returns the name of the request's route, and its origins. A host that is not the
+// tenant's is routed as its first domain is.
+func routeOf(img *image.Image, r *contract.Request) (name string, origins []sandbox.Origin) {
 	var (
 		domain fb.Domain
 		routed fb.Route
@@ -107,12 +105,25 @@ func (c *actionTestCommand) origins(img *image.Image, r *contract.Request) (orig
 		img.Domains(&domain, 0)
 	}
 	match, found := route.Find(img, &domain, []byte(route.Normalise(r.Event().URI)), r.URL.Scheme == "https")
-	if origins != nil || !found || !img.Routes(&routed, match.Route) || routed.Group() < 0 {
-		return origins
+	if !found {
+		return "", nil
 	}
-	img.Groups(&group, int(routed.Group()))
-	for i, o := range group.UnPack().Origins {
-		origins = append(origins, sandbox.Origin{ID: i, Name: originName(o.Url), Weight: int(o.Weight), Priority: int(o.Priority)})
+	if img.Routes(&routed, match.Route); routed.Group() >= 0 {
+		img.Groups(&group, int(routed.Group()))
+		for i, o := range group.UnPack().Origins {
+			origins = append(origins, sandbox.Origin{ID: i, Name: originName(o.Url), Weight: int(o.Weight), Priority: int(o.Priority)})
+		}
+	}
+	return string(routed.Name()), origins
+}
+
+// origins returns those of the flags, with a tenant file's defaults, or else the route's.
+func (c *actionTestCommand) origins(routed []sandbox.Origin) (origins []sandbox.Origin) {
+	if len(c.Origin) == 0 {
+		return routed
+	}
+	for i, name := range c.Origin {
+		origins = append(origins, sandbox.Origin{ID: i, Name: originName(name), Weight: 50, Priority: 1})
 	}
 	return origins
 }

@@ -54,6 +54,8 @@ func (s sheet) outcome(run *trialRun) {
 	case run.Failure != nil:
 		s.line("Result", "failed (%s), which changes nothing", run.Failure.Cause)
 		return
+	case run.Outcome == trialRefused:
+		s.line("Result", "the edge answers 400, since the new path has a . or .. segment: %s", is.Request.URI)
 	case run.Outcome == trialAnswers:
 		s.line("Result", "answers %s", statusLine(is.Response.Status))
 		s.list("Headers", responseChanges(was, is))

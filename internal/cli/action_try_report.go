@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/bulkhead/bulkhead/internal/edge/route"
 	"github.com/bulkhead/bulkhead/internal/sandbox"
 	"github.com/bulkhead/bulkhead/internal/sandbox/contract"
 )
@@ -29,6 +30,8 @@ const (
 	trialContinues = "continues"
 	trialAnswers   = "answers"
 	trialFailed    = "failed"
+	// trialRefused is a sound run that leaves a request which the edge does not send on.
+	trialRefused = "refused"
 )
 
 type trialRun struct {
@@ -92,8 +95,14 @@ func (t *trial) describe(given, judged *sandbox.Event, failure *sandbox.Failure,
 		run.Failure.Message = t.mask(run.Failure.Message)
 		return run
 	}
-	if run.Event = t.show(judged); given.Hook == sandbox.RequestHook && contract.Answers(judged) {
+	var path route.Path
+	path.Parse([]byte(judged.URI))
+	switch run.Event = t.show(judged); {
+	case given.Hook == sandbox.ResponseHook:
+	case contract.Answers(judged):
 		run.Outcome = trialAnswers
+	case judged.URI != given.URI && path.HasDots():
+		run.Outcome = trialRefused
 	}
 	return run
 }

@@ -69,9 +69,9 @@ func headerLines(flag string, lines []string) (header []sandbox.Pair, err error)
 }
 
 // event returns what the request hook is given.
-func (c *actionTestCommand) event(r *contract.Request) (*sandbox.Event, error) {
+func (c *actionTestCommand) event(r *contract.Request, route string) (*sandbox.Event, error) {
 	e := r.Event()
-	for _, entry := range c.Context {
+	for _, entry := range append([]string{"route=" + route}, c.Context...) {
 		name, value, found := strings.Cut(entry, "=")
 		if !found || name == "" {
 			return nil, fmt.Errorf("--context %s is not NAME=VALUE; write it as in is_mobile=1", tenant.Quote(entry))
