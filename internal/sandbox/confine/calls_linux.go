@@ -17,7 +17,6 @@ func calls(self, wake int) []rule {
 		allow(unix.SYS_READ, first.is(unix.Stdin)),
 		allow(unix.SYS_WRITE, first.is(unix.Stdout)),
 		allow(unix.SYS_CLOCK_GETTIME),
-		allow(unix.SYS_GETRUSAGE),
 		allow(unix.SYS_GETRANDOM),
 		allow(unix.SYS_WRITE, first.is(unix.Stderr)),
 		allow(unix.SYS_EXIT_GROUP),
