@@ -162,7 +162,11 @@ func (c *Chain) run(index int) *Run {
 func (c *Chain) attempt(s step, probe bool, now time.Time) sandbox.Outcome {
 	program := s.version.program
 	contract.Name(c.event.Context, s.action.Name, s.version.Name)
-	outcome := c.owner.Run(sandbox.Job{Program: program, Event: c.event, Deadline: now.Add(program.Timeout + sandbox.Patience)})
+	job := sandbox.Job{Program: program, Event: c.event, Deadline: now.Add(program.Timeout + sandbox.Patience)}
+	if !probe {
+		job.Wanted = s.version.wanted // the breaker may open while it is queued
+	}
+	outcome := c.owner.Run(job)
 	if outcome.Failure != nil {
 		return outcome
 	}

@@ -30,6 +30,8 @@ type Version struct {
 	header, value string
 	program       *sandbox.Program
 	breaker       breaker
+	// wanted is breaker.isClosed, made once.
+	wanted func() bool
 }
 
 // Load copies a tenant's actions and their data out of its image. It runs no script.
@@ -46,6 +48,7 @@ func Load(tenant *fb.Tenant) *Set {
 			source.Versions(&version, j)
 			v := &a.versions[j]
 			v.Name, v.header, v.value, v.program = string(version.Name()), string(version.Header()), string(version.Value()), program
+			v.wanted = v.breaker.isClosed
 			s.Size += int(unsafe.Sizeof(*v)+unsafe.Sizeof(*program)) + len(program.Script.Source)
 		}
 	}
