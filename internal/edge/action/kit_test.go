@@ -34,7 +34,7 @@ func (s *stand) Write(note Note) { s.notes = append(s.notes, note) }
 func (*stand) Hold(int)          {}
 
 func newAction(name string) *Action {
-	action := &fb.ActionT{Name: name, OnRequest: true, OnResponse: true, Versions: []*fb.ActionVersionT{{Name: "default"}}}
+	action := &fb.ActionT{Name: name, OnRequest: true, OnResponse: true, Timeout: int64(sandbox.DefaultTimeout), Versions: []*fb.ActionVersionT{{Name: "default", Code: "the stand runs none"}}}
 	img, err := image.Open(image.Encode(&fb.TenantT{Name: "a", Actions: []*fb.ActionT{action}}))
 	if err != nil {
 		panic(err)
