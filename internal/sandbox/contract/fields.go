@@ -13,6 +13,8 @@ type Fields struct {
 	// places is nil while the list is short, and joined has the values that have grown.
 	places map[string]int
 	joined map[int]*strings.Builder
+	// next follows the field that Has last found. Lists that are compared are mostly in one order.
+	next int
 }
 
 // short is the most fields that it is quicker to look through than to index.
@@ -52,8 +54,14 @@ func (f *Fields) Find(name string) int {
 
 // Has reports whether a field has both this name and this value.
 func (f *Fields) Has(p sandbox.Pair) bool {
-	i := f.Find(p.Name)
-	return i >= 0 && f.List[i].Value == p.Value
+	i := f.next
+	if i >= len(f.List) || f.List[i].Name != p.Name {
+		if i = f.Find(p.Name); i < 0 {
+			return false
+		}
+	}
+	f.next = i + 1
+	return f.List[i].Value == p.Value
 }
 
 // Set gives a name, which is in lower case, this value and no other.
