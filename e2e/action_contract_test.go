@@ -314,6 +314,7 @@ func (l lab) testFailures(t *testing.T) {
 		same(t, "the request after "+do, fmt.Sprint(sighted(t, r).Target, r.Header["X-Stamp"], r.Header["Set-Cookie"]), "/kept[] []")
 		holds(t, fmt.Sprint(awaitLogged(t, l.log, r)["actions"]), "lab/default request "+outcome, ",lab/default response ok")
 	}
+	same(t, "the count of bad results", l.scrape()["bulkhead_action_runs_total{result=bad_result}"], 3)
 	before := l.first.Requests.Load()
 	for _, line := range []string{"X-Do: crash", "X-Then: crash"} {
 		r := l.ask(t, "/strict", line)

@@ -1,7 +1,7 @@
 package edge
 
 import (
-	"slices"
+	"errors"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
@@ -177,8 +177,8 @@ func (c *call) answerByAction(event *sandbox.Event) *message.Failure {
 // actionFailure is that of a request whose required action has failed. Only what a script
 // has done counts against its tenant's release.
 func actionFailure(run action.Run) *message.Failure {
-	failure := &message.Failure{Cause: message.ActionFailed, Hint: "an action of this site failed", Err: run}
-	if slices.Contains([]sandbox.Cause{sandbox.Busy, sandbox.Unavailable}, run.Cause) {
+	failure := &message.Failure{Cause: message.ActionFailed, Hint: "an action of this site failed", Err: errors.New(run.String())}
+	if run.Cause == sandbox.Busy || run.Cause == sandbox.Unavailable {
 		failure.Cause, failure.Hint, failure.RetryAfter = message.SwitchedOff, "an action of this site cannot be run at present", time.Second
 	}
 	return failure
@@ -227,4 +227,10 @@ func (o actionOwner) Hold(bytes int) {
 	o.c.charge.Hold(bytes)
 	o.c.memory += bytes
 	meter.Hold(bytes)
+}
+
+func (o actionOwner) Count(cause sandbox.Cause) {
+	if b := o.c.server.Board; b != nil {
+		b.Sandboxes.Runs[cause].Add(1)
+	}
 }

@@ -29,7 +29,7 @@ func (c *call) appendRuns(dst []byte) []byte {
 func (c *call) recordSkipped(took time.Duration) {
 	for _, run := range c.chain.Runs {
 		if run.Cause != 0 && c.tenant.skipped.allows(c.start, 1) {
-			c.recordError(&message.Failure{Cause: message.ActionFailed, Hint: run.Error() + "; the request went on without it"}, took)
+			c.recordError(&message.Failure{Cause: message.ActionFailed, Hint: run.String() + "; the request went on without it"}, took)
 		}
 	}
 }

@@ -89,11 +89,9 @@ func (s *sandboxShow) CannotStart(err error) {
 	s.logger.Error("no sandbox can start, so actions go to a peer or fail", "error", err)
 }
 
-func (s *sandboxShow) Ran(cause sandbox.Cause, outcome sandbox.Outcome) {
+func (s *sandboxShow) Ran(_ sandbox.Cause, outcome sandbox.Outcome) {
 	if s.seat == board.NoSeat {
 		s.board.ForPeers.Add(1)
-	} else {
-		s.board.Runs[cause].Add(1)
 	}
 	if outcome.Node != "" {
 		s.board.OnPeers.Add(1)

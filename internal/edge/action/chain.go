@@ -26,6 +26,8 @@ type Owner interface {
 	Journal
 	// Hold charges the tenant for memory until the request ends.
 	Hold(bytes int)
+	// Count hears how each run has ended.
+	Count(sandbox.Cause)
 }
 
 // Chain takes one request through its actions: Add, Begin, Request, and then Response for
@@ -63,8 +65,8 @@ type Run struct {
 	Node string
 }
 
-// Error describes a failed run, in none of the script's own words.
-func (r Run) Error() string {
+// String describes a failed run, in none of the script's own words.
+func (r Run) String() string {
 	return fmt.Sprintf("action %s, version %s: %s at the %s hook", r.Action, r.Version, r.Cause, HookName(r.Hook))
 }
 
@@ -144,6 +146,7 @@ func (c *Chain) run(index int) *Run {
 	if outcome.Failure != nil {
 		run.Cause = outcome.Failure.Cause
 	}
+	c.owner.Count(run.Cause)
 	note := Note{Program: s.version.program, Time: began, Action: run.Action, Version: run.Version, Hook: hook, Logs: outcome.Logs, Failure: outcome.Failure}
 	if len(note.Logs) > 0 || run.Cause != 0 && run.Cause != sandbox.SwitchedOff {
 		c.owner.Write(note)

@@ -98,13 +98,14 @@ func TestTheResponseHookRunsOnce(t *testing.T) {
 // echo is an Owner whose script adds one header, and which allocates nothing.
 type echo struct {
 	stand
-	event sandbox.Event
+	event   sandbox.Event
+	headers []sandbox.Pair
 }
 
 func (o *echo) Run(job sandbox.Job) (outcome sandbox.Outcome) {
-	headers := append(o.event.Headers[:0], job.Event.Headers...)
+	o.headers = append(append(o.headers[:0], job.Event.Headers...), sandbox.Pair{Name: "x-added", Value: "1"})
 	o.event = *job.Event
-	o.event.Headers = append(headers, sandbox.Pair{Name: "x-added", Value: "1"})
+	o.event.Headers = o.headers
 	outcome.Event = &o.event
 	return outcome
 }

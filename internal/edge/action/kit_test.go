@@ -30,8 +30,9 @@ func (s *stand) Run(job sandbox.Job) (outcome sandbox.Outcome) {
 	return outcome
 }
 
-func (s *stand) Write(note Note) { s.notes = append(s.notes, note) }
-func (*stand) Hold(int)          {}
+func (s *stand) Write(note Note)   { s.notes = append(s.notes, note) }
+func (*stand) Hold(int)            {}
+func (*stand) Count(sandbox.Cause) {}
 
 func newAction(name string) *Action {
 	action := &fb.ActionT{Name: name, OnRequest: true, OnResponse: true, Timeout: int64(sandbox.DefaultTimeout), Versions: []*fb.ActionVersionT{{Name: "default", Code: "the stand runs none"}}}

@@ -23,7 +23,7 @@ func words(t *rapid.T, likely ...string) string {
 	if rapid.IntRange(0, 7).Draw(t, "kind") < 7 {
 		return rapid.SampledFrom(likely).Draw(t, "word")
 	}
-	pieces := append(likely, "\r\n", "\n", "\r", "\x00", "\t", " ", ":", "?", "#", "é", "\xff", "\x7f", "HTTP/1.1")
+	pieces := append([]string{"\r\n", "\n", "\r", "\x00", "\t", " ", ":", "?", "#", "é", "\xff", "\x7f", "HTTP/1.1"}, likely...)
 	return strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 3).Draw(t, "pieces"), "")
 }
 

@@ -16,13 +16,13 @@ import (
 	"github.com/bulkhead/bulkhead/internal/sandbox"
 )
 
+// Limits of one run. What it leaves alone does not count, so that a client cannot make it
+// fail by the size of a request.
 const (
-	// MaxWritten bounds the bytes of the headers that one run adds or changes in one head,
-	// and MaxWrittenFields their number. What it leaves alone does not count, so that a
-	// client cannot make a run fail by the size of its request.
+	// MaxWritten and MaxWrittenFields are for the headers that it adds or changes in one head.
 	MaxWritten       = 64 << 10
 	MaxWrittenFields = 256
-	// MaxGrowth bounds the bytes that one run adds to the path and query.
+	// MaxGrowth is for what it adds to the path and query.
 	MaxGrowth = 32 << 10
 
 	maxName, maxMethod = 256, 32
