@@ -63,7 +63,7 @@ func fakeSandbox() {
 		}
 		_, _ = os.Stdout.Write(result.Append(nil))
 		if order.Verb == sandbox.Run {
-			behaveAfterwards(slots[order.Slot])
+			behaveAfterwards(slots[order.Slot], order.Event.URI)
 		}
 	}
 }
@@ -74,10 +74,8 @@ func behave(how string, order *sandbox.Order, result *sandbox.Result) {
 		burn(time.Hour)
 	case "late":
 		burn(order.Timeout + grace + lookClosely/2)
-	case "hold": // at work, but at little cost, until the file that the URI names exists
-		for unix.Access(order.Event.URI, unix.F_OK) != nil {
-			time.Sleep(2 * time.Millisecond)
-		}
+	case "hold":
+		awaitFile(order.Event.URI)
 	case "time out":
 		result.Failure = sandbox.Fail(sandbox.TimedOut, "too slow")
 	case "crash":
@@ -109,16 +107,23 @@ func behave(how string, order *sandbox.Order, result *sandbox.Result) {
 	}
 }
 
-func behaveAfterwards(how string) {
-	switch {
-	case how == "stick":
+func behaveAfterwards(how, cue string) {
+	switch how {
+	case "stick":
 		time.Sleep(time.Hour)
-	case how == "mine":
+	case "mine":
+		awaitFile(cue)
 		burn(time.Hour)
-	case how == "postscript":
-
-		time.Sleep(20 * time.Millisecond)
+	case "postscript":
+		awaitFile(cue)
 		_, _ = os.Stdout.Write((&sandbox.Result{Event: &sandbox.Event{URI: "forged"}}).Append(nil))
+	}
+}
+
+// awaitFile looks often enough for the process to be seen at work.
+func awaitFile(path string) {
+	for unix.Access(path, unix.F_OK) != nil {
+		time.Sleep(time.Millisecond)
 	}
 }
 

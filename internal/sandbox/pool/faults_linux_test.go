@@ -67,8 +67,11 @@ func TestASandboxIsNotBelievedAboutTime(t *testing.T) {
 func TestASandboxThatDoesNotRestIsReplaced(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Options{})
-	miner, _ := strconv.Atoi(r.expect(job("miner", "mine"), 0).Event.URI)
-	r.expect(job("forger", "postscript"), 0)
+	mine, forge, cue := job("miner", "mine"), job("forger", "postscript"), filepath.Join(t.TempDir(), "go")
+	mine.Event.URI, forge.Event.URI = cue, cue
+	miner, _ := strconv.Atoi(r.expect(mine, 0).Event.URI)
+	r.expect(forge, 0)
+	_ = os.WriteFile(cue, nil, 0o600)
 	r.await("an answer to no order", func() (waiting bool) {
 		r.inspect("forger", func(o *owner) {
 			_ = o.idle[0].results.raw.Control(func(fd uintptr) {

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 
@@ -132,7 +133,7 @@ func (s *process) exchange() (*sandbox.Result, error) {
 		return nil, err
 	}
 	result, err := s.reader.Result()
-	if err == error(errDeadline) { //nolint:errorlint // this very one
+	if errors.Is(err, errDeadline) {
 		return nil, errCutShort
 	}
 	return result, err

@@ -140,7 +140,7 @@ func (r *rig) expect(j sandbox.Job, cause sandbox.Cause) sandbox.Outcome {
 	r.t.Helper()
 	outcome := r.Run(j)
 	if f := outcome.Failure; (f == nil) != (cause == 0) || f != nil && f.Cause != cause {
-		r.t.Errorf("%s's %q: want %s, got %+v", j.Owner.Tenant, j.Script.Source, cause, outcome.Result.Failure)
+		r.t.Errorf("%s's %q: want %s, got %+v", j.Owner.Tenant, j.Script.Source, cause, outcome.Failure)
 	}
 	if outcome.Event == nil {
 		outcome.Event = &sandbox.Event{}

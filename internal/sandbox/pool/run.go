@@ -65,10 +65,10 @@ func (p *Pool) runIn(s *process, job sandbox.Job, outcome *sandbox.Outcome) bool
 	}
 	result, mishap := s.carryOut(job)
 	outcome.Cost += s.charge(result)
-	switch {
-	case mishap == nil:
+	switch mishap {
+	case nil:
 		outcome.Result = *result
-	case mishap == errDeadline || mishap == errCutShort:
+	case errDeadline, errCutShort:
 		outcome.Failure = outOfTime(s.lowered)
 	default:
 		outcome.Failure = mishap.failure

@@ -18,6 +18,8 @@ const (
 	stillAtWork, stillAtStart = 3, 200
 	// maxUnasked is the processor time that it may use between two orders, to tidy up.
 	maxUnasked = 100 * time.Millisecond
+	// maxTidying is how much of that may fall into the next order.
+	maxTidying = 6 * time.Millisecond
 	// tick is how far a running process's clock may be behind.
 	tick = 4 * time.Millisecond
 )
@@ -60,9 +62,19 @@ func (s *process) begin(budget time.Duration) *mishap {
 	if s.restless(clock) {
 		return errRestless
 	}
-	s.budget, s.base, s.seen, s.began, s.still, s.maxStill = budget, clock, clock, time.Now(), 0, stillAtWork
+	s.budget, s.base, s.seen = budget, clock+s.tidying(), clock
+	s.began, s.still, s.maxStill = time.Now(), 0, stillAtWork
 	s.plan(s.began, 0)
 	return nil
+}
+
+// tidying is the processor time that the sandbox may yet need to clear up after a heavy
+// order, which is not to count against the next.
+func (s *process) tidying() time.Duration {
+	if s.used < grace || s.activity() == asleep {
+		return 0
+	}
+	return min(s.used/2, maxTidying)
 }
 
 func (s *process) restless(clock time.Duration) bool {
@@ -71,7 +83,7 @@ func (s *process) restless(clock time.Duration) bool {
 
 func (s *process) finish() {
 	s.settled, s.ended = max(s.clock(), s.seen), time.Now()
-	s.used = s.settled - s.base
+	s.used = max(s.settled-s.base, 0)
 }
 
 // charge returns the processor time that no job has been charged for. The sandbox's word
