@@ -55,6 +55,7 @@ func (p *Pool) start() {
 		p.blanks = append(p.blanks, s)
 		p.options.Observer.Changed(s.pid, "", false)
 		p.supply(now)
+		p.keepSweeping()
 	}
 }
 
@@ -140,9 +141,9 @@ func (p *Pool) end(s *process, why Ending) {
 	p.options.Observer.Ended(s.pid, why)
 }
 
-// keepSweeping has sweep called for as long as the pool knows an owner.
+// keepSweeping has sweep called for as long as the pool knows an owner, or has a blank too many.
 func (p *Pool) keepSweeping() {
-	if !p.sweeping && len(p.owners) > 0 {
+	if !p.sweeping && (len(p.owners) > 0 || len(p.blanks) > p.spares()) {
 		p.sweeping = true
 		time.AfterFunc(pace.Until(min(sweepEvery, p.options.Idle)), p.sweep)
 	}
