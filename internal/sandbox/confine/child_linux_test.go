@@ -103,10 +103,15 @@ func live(int, string) error {
 
 func exercise() {
 	var stop atomic.Bool
+	var turns atomic.Int64
 	go func() {
 		for !stop.Load() { // only a signal preempts this
+			turns.Add(1)
 		}
 	}()
+	for turns.Load() == 0 {
+		runtime.Gosched()
+	}
 	runtime.GC()
 	stop.Store(true)
 
