@@ -50,3 +50,18 @@ func TestActionsDataAndSecretsAreInheritedApart(t *testing.T) {
 		t.Errorf("got %s", asJSON(t, got))
 	}
 }
+
+func TestAScriptReadsBackWhateverItsWhiteSpace(t *testing.T) {
+	const letters, length = "a \t\n", 5
+	for n := range 1 << (2 * length) {
+		code := make([]byte, length)
+		for i := range code {
+			code[i] = letters[n>>(2*i)&3]
+		}
+		d := &Document{Name: "a", Actions: map[string]EdgeAction{"a": {Code: string(code)}}}
+		text, err := d.YAML()
+		if file := parseFile("a.yaml", text); err != nil || len(file.Documents) != 1 || !reflect.DeepEqual(&file.Documents[0].Document, d) {
+			t.Fatalf("%q is written as %q (%v), which gives %s", code, text, err, outcome(t, file))
+		}
+	}
+}
