@@ -31,8 +31,8 @@ type Engine struct {
 	latest *script
 	fresh  bool
 	orders uint64
-	// verbatim has the strings of this run's event that were not UTF-8, by their addresses.
-	verbatim map[value]string
+	// rejected has the promises of this run that were rejected with nothing to catch them.
+	rejected []value
 }
 
 // New returns an engine with no scripts and no data.
@@ -41,7 +41,8 @@ func New() (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{machine: m, names: newNames(m), verbatim: map[value]string{}}
+	e := &Engine{machine: m, names: newNames(m)}
+	qjs.XJS_SetHostPromiseRejectionTracker(e.tls, e.runtime, callback(m, e.trackRejection), 0)
 	e.host.SetData(&sandbox.Data{})
 	e.blank = e.newBlankEvent()
 	e.offerLibrary()
@@ -127,7 +128,7 @@ func (e *Engine) run(order *sandbox.Order) *sandbox.Event {
 	}
 	e.freshen(s)
 	e.orders++
-	e.fresh, s.used = false, e.orders
+	e.fresh, s.used, e.rejected = false, e.orders, nil
 
 	e.must(qjs.XJS_EvalFunction(e.tls, e.context, s.topLevel))
 	e.runJobs()
@@ -137,7 +138,9 @@ func (e *Engine) run(order *sandbox.Order) *sandbox.Event {
 	}
 	returned := e.must(e.call(handler, e.newEvent(order.Event)))
 	e.runJobs()
-	return e.readEvent(e.settled(returned), order.Event)
+	returned = e.settled(returned)
+	e.checkRejections()
+	return e.readEvent(returned, order.Event)
 }
 
 // handler looks first among the globals of let and const, which the global object lacks.
@@ -153,27 +156,4 @@ func (e *Engine) handler() value {
 		fail(sandbox.NoHandler, "handler is %s: it must be a function that takes the event", e.kindOf(handler))
 	}
 	return handler
-}
-
-// runJobs runs what promises have queued, until there is no more.
-func (e *Engine) runJobs() {
-	for qjs.XJS_IsJobPending(e.tls, e.runtime) != 0 {
-		if qjs.XJS_ExecutePendingJob(e.tls, e.runtime, e.out) < 0 {
-			e.threw(e.exception())
-		}
-		e.checkTime()
-	}
-}
-
-// settled returns what a promise has come to, or any other value as it is.
-func (e *Engine) settled(v value) value {
-	switch qjs.XJS_PromiseState(e.tls, e.context, v) {
-	case qjs.EJS_PROMISE_FULFILLED:
-		return qjs.XJS_PromiseResult(e.tls, e.context, v)
-	case qjs.EJS_PROMISE_REJECTED:
-		e.threw(qjs.XJS_PromiseResult(e.tls, e.context, v))
-	case qjs.EJS_PROMISE_PENDING:
-		fail(sandbox.BadResult, "the handler's promise never settles: there are no timers and no network for it to wait on")
-	}
-	return v
 }

@@ -115,15 +115,6 @@ func TestChangesComeBack(t *testing.T) {
 	}
 }
 
-func TestTextThatIsNotUTF8SurvivesIfLeftAlone(t *testing.T) {
-	event := request()
-	event.Headers = pairs("kept", "caf\xe9 noir", "changed", "caf\xe9 noir")
-	result := newEngine(t).try(handling(`e.request.headers.changed += "!"`), event, ample)
-	if want := pairs("kept", "caf\xe9 noir", "changed", "caf\uFFFD noir!"); !reflect.DeepEqual(result.Event.Headers, want) {
-		t.Errorf("got %q", result.Event.Headers)
-	}
-}
-
 func TestWaysToWriteAHandler(t *testing.T) {
 	e := newEngine(t)
 	const body = `{ e.response.body = "ran"; return e }`
@@ -136,6 +127,10 @@ func TestWaysToWriteAHandler(t *testing.T) {
 		"\uFEFF#!/usr/bin/env node\r\nfunction handler(e)\r\n" + body + "\r\n",
 		"function handler(e) " + body + "\nif (typeof module !== 'undefined') module.exports = {handler}",
 		"async function handler(e) { await null; e.response.body = await Promise.resolve('ran'); return e }",
+		"const early = Promise.reject('ran'); async function handler(e) { try { await early } catch (word) { e.response.body = word } return e }",
+		"async function handler(e) { await Promise.allSettled([Promise.reject(1)]); await Promise.any([Promise.reject(2), 3]); " + body + " }",
+		"async function handler(e) { try { for await (const _ of [Promise.reject(1)]); } catch {} " + body + " }",
+		"async function* all() { throw 1 } async function handler(e) { try { for await (const _ of all()); } catch {} " + body + " }",
 		"let word; Promise.resolve('ran').then(w => word = w); function handler(e) { e.response.body = word; return e }",
 	} {
 		if got := bodyOf(t, e.try(source, request(), ample)); got != "ran" {

@@ -1,10 +1,6 @@
 package engine
 
-import (
-	"unicode/utf8"
-
-	"github.com/bulkhead/bulkhead/internal/sandbox"
-)
+import "github.com/bulkhead/bulkhead/internal/sandbox"
 
 // names are the atoms that every run needs.
 type names struct {
@@ -64,16 +60,16 @@ func (e *Engine) newBlankEvent() blankEvent {
 func (e *Engine) newEvent(given *sandbox.Event) value {
 	b, n := &e.blank, &e.names
 	e.define(b.event, n.hookPoint, integer(int(given.Hook)))
-	e.define(b.request, n.method, e.given(given.Method))
-	e.define(b.request, n.uri, e.given(given.URI))
-	e.define(b.request, n.query, e.given(given.Query))
+	e.define(b.request, n.method, e.newString(given.Method))
+	e.define(b.request, n.uri, e.newString(given.URI))
+	e.define(b.request, n.query, e.newString(given.Query))
 	e.define(b.response, n.status, integer(given.Status))
 	e.define(b.origin, n.id, integer(given.Origin))
 	e.definePairs(b.headers, given.Headers)
 	e.definePairs(b.responseHeaders, given.ResponseHeaders)
 	e.definePairs(b.context, given.Context)
 	for i, cookie := range given.Cookies {
-		e.defineItem(b.cookies, i, e.given(cookie))
+		e.defineItem(b.cookies, i, e.newString(cookie))
 	}
 	for i, origin := range given.Origins {
 		object := e.newObject()
@@ -89,17 +85,6 @@ func (e *Engine) newEvent(given *sandbox.Event) value {
 
 func (e *Engine) definePairs(object value, pairs []sandbox.Pair) {
 	for _, pair := range pairs {
-		e.define(object, e.newAtom(pair.Name), e.given(pair.Value))
+		e.define(object, e.newAtom(pair.Name), e.newString(pair.Value))
 	}
-}
-
-// given returns a string of the event. One that is not UTF-8 reads with U+FFFD in it, but
-// comes back byte for byte if the script leaves it alone.
-func (e *Engine) given(text string) value {
-	if utf8.ValidString(text) {
-		return e.newString(text)
-	}
-	v := e.newString(string([]rune(text)))
-	e.verbatim[e.hold(v)] = text
-	return v
 }

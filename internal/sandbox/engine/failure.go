@@ -68,12 +68,39 @@ func explain(text string) *sandbox.Failure {
 		return sandbox.Fail(sandbox.OutOfStack, "the script ran out of stack: it recurses or nests too deeply")
 	case "InternalError: out of memory", "InternalError: string too long":
 		return outOfMemory()
-	case "ReferenceError: 'require' is not defined", "ReferenceError: 'module' is not defined", "ReferenceError: 'exports' is not defined":
-		return sandbox.Fail(sandbox.Threw, "%s: %s", text, noModules)
 	case "":
 		return sandbox.Fail(sandbox.Threw, "the script threw an error that has no text")
 	}
+	if hint := hintFor(text); hint != "" {
+		text += ": " + hint
+	}
 	return sandbox.Fail(sandbox.Threw, "%s", text)
+}
+
+// hintFor says what to do where an error is for the want of what browsers or Node have.
+func hintFor(text string) string {
+	if strings.HasPrefix(text, "ReferenceError: could not load module") {
+		return noModules
+	}
+	switch strings.TrimSuffix(strings.TrimPrefix(text, "ReferenceError: '"), "' is not defined") {
+	case "require", "module", "exports":
+		return noModules
+	case "setTimeout", "setInterval", "setImmediate":
+		return "an action has no timers"
+	case "fetch", "XMLHttpRequest":
+		return "an action has no network; put the data that it needs in kv"
+	case "Request", "Response", "Headers", "addEventListener":
+		return "declare function handler(event), change event.request or event.response, and return the event"
+	case "process":
+		return "an action has no environment; use kv.get and secrets.get"
+	case "Buffer":
+		return "use TextEncoder, TextDecoder, Uint8Array.fromBase64 and bytes.toBase64"
+	case "structuredClone":
+		return "use JSON.parse(JSON.stringify(value))"
+	case "queueMicrotask":
+		return "use Promise.resolve().then(callback)"
+	}
+	return ""
 }
 
 // show returns a thrown value that is no Error as JSON, where it can be.

@@ -29,6 +29,10 @@ func TestFailuresSayWhatAndWhere(t *testing.T) {
 		{"async function handler() {\n  await 0\n  throw new RangeError('é')\n}", sandbox.Threw, "RangeError: é", 3, 23},
 		{"function handler() {\n  new URL('::')\n}", sandbox.Threw, "TypeError", 2, 10},
 		{"\nJSON.parse('\\n\\n\\n{')", sandbox.Threw, "SyntaxError", 2, 11},
+		{"async function check() {\n  throw Error('no')\n}\nconst handler = e => (check(), e)", sandbox.Threw, "Error: no (in a promise that nothing awaits", 2, 14},
+		{"Promise.reject(7); const handler = async e => e", sandbox.Threw, "threw 7 (in a promise", 0, 0},
+		{"setTimeout(() => {})", sandbox.Threw, "'setTimeout' is not defined: an action has no timers", 1, 1},
+		{"const handler = e => import('a')", sandbox.Threw, "no modules", 0, 0},
 		{"throw {code: 7}", sandbox.Threw, `threw {"code":7}`, 0, 0},
 		{"throw undefined", sandbox.Threw, "threw undefined", 0, 0},
 		{"throw Symbol()", sandbox.Threw, "threw a symbol", 0, 0},
@@ -116,6 +120,16 @@ func TestTimeRunsOut(t *testing.T) {
 		`function handler() { return {get request() { for (;;); }} }`,
 		`throw {toJSON() { for (;;); }}`,
 	)
+}
+
+func TestStoppedScriptIsNotTakenApart(t *testing.T) {
+	e := newEngine(t)
+	source := `function handler() { const all = [new ArrayBuffer(1 << 20)]; console.log(); for (;;); }`
+	result := e.try(source, request(), 20*time.Millisecond)
+	wantFailure(t, source, result, sandbox.TimedOut, "")
+	if len(result.Logs) > 0 && e.heap.held < 1<<20 {
+		t.Errorf("only %d bytes are still held", e.heap.held)
+	}
 }
 
 func TestRunThatEndsLateHasTimedOut(t *testing.T) {

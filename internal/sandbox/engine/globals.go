@@ -156,6 +156,8 @@ func (e *Engine) callNative(_ *libc.TLS, _ uintptr, _ value, count int32, addres
 		return e.newString(result)
 	case []byte:
 		return e.newBytes(result)
+	case [][]string:
+		return e.newTable(result)
 	}
 	return undefined()
 }

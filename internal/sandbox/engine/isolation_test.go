@@ -44,6 +44,7 @@ var pollutions = []string{
 	`console.log("logged")`,
 	`globalThis.large = new Uint8Array(2 << 20).fill(7)`,
 	`throw Error()`,
+	`Promise.reject(Error())`,
 	`new ArrayBuffer(1e9)`,
 	`Promise.resolve().then(() => { globalThis.late = 1 }); for (;;);`,
 }
@@ -131,5 +132,32 @@ func TestScriptsOutlastTheirSnapshots(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 		e.Tidy()
+	}
+}
+
+func TestRunMayHaltAnywhere(t *testing.T) {
+	e := newEngine(t)
+	want := bodyOf(t, e.try(`async function handler(e) {
+		const all = [];
+		for (let n = 1; n < 1000; n *= 3) {
+			const text = "é=1&".repeat(n), bytes = new TextEncoder().encode(text), query = new URLSearchParams(text);
+			all.push(bytes, query, await Promise.reject(Error(text)).catch(String), /(.|\n)*$/u.exec(text), eval("[" + "1,".repeat(n) + "]"));
+			e.request.headers["x" + n] = [globalThis["bt" + "oa"](text), JSON.stringify(all).length];
+		}
+		e.response.body = crypto.createHash("md5").update(JSON.stringify(e)).digest("hex");
+		return e;
+	}`, request(), ample))
+	needed := e.heap.dirty - e.latest.ready.top
+	for step := range uint32(24) {
+		e.Tidy()
+		e.heap.limit = e.heap.top + needed*step/25
+		wantFailure(t, fmt.Sprint("step ", step), e.start(0, request(), ample), sandbox.OutOfMemory, "")
+		e.start(0, request(), time.Duration(step)*200*time.Microsecond)
+		if depth := e.tls.StackSlots(); depth != 0 {
+			t.Fatalf("step %d left %d frames on the C stack", step, depth)
+		}
+	}
+	if got := bodyOf(t, e.start(0, request(), ample)); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -19,8 +19,9 @@ const (
 	maxDepth = 1500
 	// deepDepth is a depth whose stacks are worth giving back.
 	deepDepth = 200
-	// collectAfter is how much a run may allocate before QuickJS first looks for cycles.
-	collectAfter = 2 << 20
+	// collectAfter is how much a run may allocate before QuickJS first looks for cycles. A
+	// collection heeds no deadline, and this is more objects than the default timeout can make.
+	collectAfter = sandbox.MaxMemory / 2
 )
 
 // machine is a QuickJS runtime whose whole state lies in one heap.
@@ -107,7 +108,15 @@ func (m *machine) poll(tls *libc.TLS, _, _ uintptr) int32 {
 		panic(halt{timedOut(m.watch.limit)})
 	}
 	m.interrupted = true
+	m.stopFreeing()
 	return 1
+}
+
+// stopFreeing keeps an error's way out from freeing all that the script has made, which can
+// take longer than the caller waits. In this phase QuickJS only lists what it should free.
+func (m *machine) stopFreeing() {
+	*collectorPhase(m.runtime) = qjs.EJS_GC_PHASE_DECREF
+	qjs.XJS_SetGCThreshold(m.tls, m.runtime, heapSize)
 }
 
 // checkTime is for work between which QuickJS may not poll.

@@ -60,10 +60,7 @@ func (r *reader) charge(size int) {
 
 // primitive returns the text of a value that is no object and no symbol.
 func (r *reader) primitive(v value) string {
-	text, found := r.verbatim[v]
-	if !found {
-		text, _ = r.textOf(v)
-	}
+	text, _ := r.textOf(v)
 	return text
 }
 

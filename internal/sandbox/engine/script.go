@@ -120,7 +120,6 @@ func (e *Engine) freshen(s *script) {
 	if e.latest != s || !e.fresh {
 		e.restore(s.ready)
 		e.latest, e.fresh = s, true
-		clear(e.verbatim)
 	}
 }
 

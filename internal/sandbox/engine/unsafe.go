@@ -35,3 +35,9 @@ func elementsOf(v value) []byte {
 	elements := &unsafe.Slice(unsafe.SliceData(union.Farray[:]), 1)[0]
 	return array[byte](elements.Fu.Fvalues, int(elements.Fcount))
 }
+
+// collectorPhase returns a runtime's gc_phase, a bit field that the translation leaves unnamed.
+func collectorPhase(runtime uintptr) *uint8 {
+	before := &pointee[qjs.TJSRuntime](runtime).Ftmp_obj_list
+	return (*uint8)(unsafe.Add(unsafe.Pointer(before), unsafe.Sizeof(*before)))
+}

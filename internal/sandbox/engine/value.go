@@ -60,6 +60,9 @@ func (m *machine) isArray(v value) bool           { return qjs.XJS_IsArray(m.tls
 // hold takes a further reference to v.
 func (m *machine) hold(v value) value { return qjs.XDupValue(m.tls, m.context, v) }
 
+// drop gives a reference up.
+func (m *machine) drop(v value) { qjs.XFreeValue(m.tls, m.context, v) }
+
 func (m *machine) newObject() value { return qjs.XJS_NewObject(m.tls, m.context) }
 func (m *machine) newArray() value  { return qjs.XJS_NewArray(m.tls, m.context) }
 
@@ -73,6 +76,19 @@ func (m *machine) newAtom(name string) atom {
 	address := m.place(name)
 	defer m.release(address)
 	return qjs.XJS_NewAtomLen(m.tls, m.context, address, qjs.Tsize_t(len(name)))
+}
+
+// newTable returns an array of arrays of strings.
+func (m *machine) newTable(rows [][]string) value {
+	table := m.newArray()
+	for i, row := range rows {
+		list := m.newArray()
+		for j, text := range row {
+			m.defineItem(list, j, m.newString(text))
+		}
+		m.defineItem(table, i, list)
+	}
+	return table
 }
 
 // newBytes returns a Uint8Array with a copy of data.

@@ -10,8 +10,8 @@ import (
 const maxBytes = sandbox.MaxData + 1<<20
 
 // Native is a Go function for Parts to call. Arguments and results are nil, bool,
-// float64, string or []byte, which is a Uint8Array there. It keeps no argument. An error
-// is thrown as a TypeError with its text.
+// float64, string or []byte, which is a Uint8Array there; a result may also be [][]string.
+// It keeps no argument. An error is thrown as a TypeError with its text.
 type Native func(host *Host, args []any) (any, error)
 
 // Natives returns them by name. js/natives.d.ts has their signatures.

@@ -57,10 +57,12 @@ func partsOf(u *weburl.URL) any {
 	}, "\n")
 }
 
-// parseQuery gives a list of the names and a list of the values, in JSON.
+// parseQuery gives a list of the names and a list of the values.
 func parseQuery(_ *Host, args []any) (any, error) {
-	lists := [2][]string{{}, {}}
-	for pair := range strings.FieldsFuncSeq(strings.TrimPrefix(arg[string](args, 0), "?"), func(r rune) bool { return r == '&' }) {
+	query := strings.TrimPrefix(arg[string](args, 0), "?")
+	most := min(strings.Count(query, "&")+1, maxParameters)
+	lists := [][]string{make([]string, 0, most), make([]string, 0, most)}
+	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) {
 		if len(lists[0]) == maxParameters {
 			return nil, fmt.Errorf("a query may have %d parameters", maxParameters)
 		}
@@ -73,11 +75,10 @@ func parseQuery(_ *Host, args []any) (any, error) {
 			lists[i] = append(lists[i], text)
 		}
 	}
-	text, err := json.Marshal(lists)
-	return string(text), err
+	return lists, nil
 }
 
-// writeQuery undoes parseQuery.
+// writeQuery undoes parseQuery, whose lists it takes in JSON.
 func writeQuery(_ *Host, args []any) (any, error) {
 	var lists [2][]string
 	if err := json.Unmarshal(bytesArg(args, 0), &lists); err != nil {

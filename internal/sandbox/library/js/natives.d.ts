@@ -5,7 +5,7 @@ interface Natives {
 
   parseURL(url: string, base: string | null): string | undefined;
   editURL(url: string, part: string, value: string): string | undefined;
-  parseQuery(query: string): string;
+  parseQuery(query: string): [string[], string[]];
   writeQuery(lists: string): string;
 
   btoa(text: string): string | undefined;

@@ -33,7 +33,7 @@
     }
 
     /** @param {string} query */
-    #parse(query) { [this.#names, this.#values] = query ? JSON.parse(go.parseQuery(query)) : [[], []]; }
+    #parse(query) { [this.#names, this.#values] = query ? go.parseQuery(query) : [[], []]; }
 
     /** @param {number} from @param {string} name @param {string} [value] */
     #remove(from, name, value) {
