@@ -1,6 +1,7 @@
 package library
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 
 const (
 	maxToken   = 16 << 10
+	maxNesting = 64
 	maxOptions = 64 << 10
 	maxLeeway  = 24 * 60 * 60
 	// maxTried counts the keys that one token is tried with, since its sender chooses them.
@@ -46,12 +48,37 @@ func verifyJWT(h *Host, args []any) (any, error) {
 	if reason := options.check(token, keys); reason != "" {
 		return string(reason), nil
 	}
-	claims, _ := base64.RawURLEncoding.DecodeString(strings.Split(token, ".")[1])
-	text := strings.TrimSpace(wellFormed(string(claims)))
-	if !strings.HasPrefix(text, "{") {
-		return "malformed", nil
+	return wellFormed(string(partOf(token, 1))), nil
+}
+
+// partOf returns the text of a token's header, which is part 0, or of its claims.
+func partOf(token string, n int) []byte {
+	parts := strings.SplitN(token, ".", 3)
+	if n >= len(parts) {
+		return nil
 	}
-	return text, nil
+	text, _ := base64.RawURLEncoding.DecodeString(parts[n])
+	return bytes.TrimSpace(text)
+}
+
+// isShallowObject reports whether text is one JSON object and no more, within maxNesting.
+// Parsers recurse, and do so before the signature is checked.
+func isShallowObject(text []byte) bool {
+	depth, quoted := 0, false
+	for i := 0; i < len(text) && depth <= maxNesting; i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '{', c == '[':
+			depth++
+		case c == '}', c == ']':
+			depth--
+		}
+	}
+	return depth == 0 && bytes.HasPrefix(text, []byte("{")) && json.Valid(text)
 }
 
 func parseOptions(text string) (o jwtOptions, err error) {
@@ -79,7 +106,7 @@ func (o *jwtOptions) check(token string, keys []key) refusal {
 		return "missing"
 	}
 	// Go's base64 skips line breaks, which would give one token many spellings.
-	if len(token) > maxToken || strings.ContainsAny(token, "\r\n") {
+	if len(token) > maxToken || strings.ContainsAny(token, "\r\n") || !isShallowObject(partOf(token, 0)) || !isShallowObject(partOf(token, 1)) {
 		return "malformed"
 	}
 	// Without WithJSONNumber, an exp of 0 would count as none.

@@ -63,8 +63,8 @@ type Host struct {
 	keys    keyCache
 }
 
-// SetData replaces the tenant's data.
-func (h *Host) SetData(data *sandbox.Data) { h.data = data }
+// SetData replaces the tenant's data, and forgets the keys that were parsed from the old.
+func (h *Host) SetData(data *sandbox.Data) { h.data, h.keys = data, nil }
 
 // EndRun returns what the run has logged, within the limits, and forgets the run.
 func (h *Host) EndRun() []sandbox.Log { return h.console.end() }

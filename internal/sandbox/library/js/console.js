@@ -111,12 +111,17 @@
   function format(values) {
     let next = 0;
     if (values.length > 1 && typeof values[0] === "string" && values[0].includes("%")) {
+      const pattern = values[0].slice(0, 4 * room);
+      let done = 0;
       next = 1;
-      values[0].slice(0, 4 * room).split(/%([sdifoOjc%])/).forEach((piece, i) => {
-        if (i % 2 === 0 || piece === "%") put(piece);
-        else if (next < values.length) convert(piece, values[next++]);
-        else put("%" + piece);
-      });
+      for (let at = -1; line.length <= room && (at = pattern.indexOf("%", at + 1)) >= 0;) {
+        const verb = pattern[at + 1];
+        if (verb !== "%" && (next === values.length || !"sdifoOjc".includes(verb))) continue;
+        put(pattern.slice(done, at));
+        verb === "%" ? put(verb) : convert(verb, values[next++]);
+        done = ++at + 1;
+      }
+      put(pattern.slice(done));
     }
     for (; next < values.length && line.length <= room; next++) {
       if (next) put(" ");
