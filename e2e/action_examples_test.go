@@ -78,6 +78,7 @@ func TestActionExamples(t *testing.T) {
 	}
 	for name, want := range map[string]string{
 		"X-Content-Type-Options": "nosniff", "Strict-Transport-Security": "max-age=86400", "Referrer-Policy": "no-referrer", "X-Powered-By": "",
+		"Vary": "Cookie",
 	} {
 		checkSame(t, name, again.Header.Get(name), want)
 	}

@@ -10,6 +10,8 @@ function handler(event) {
     event.response.set_cookie_headers.push(`group=${group}; Path=/; Max-Age=2592000; HttpOnly; SameSite=Lax`);
   }
   event.request.headers["x-group"] = group;
+  // The edge caches each chosen origin apart. This keeps the caches after it from mixing them.
+  event.response.headers.vary = "Cookie";
 
   // Only healthy origins are listed. Without the group's, the edge chooses.
   const name = origins[group];

@@ -45,6 +45,8 @@ secrets:
 
 rule_sets:
   site:
+    # A run that fails changes nothing, so a client's own score must be gone before it.
+    - then: {request_header: {delete: X-Scanner-Score}}
     - then: [{action: security-headers}, {action: classifier}, {action: geo-redirect}, {action: ab-split}]
   api:
     - then: [{action: security-headers}, {action: jwt-check}]
