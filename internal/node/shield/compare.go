@@ -28,6 +28,8 @@ type target struct {
 	group       *fb.GroupT
 	originPath  string
 	egress      string
+	// scripts has what scripting says of those of its rule sets that run actions.
+	scripts [][]byte
 }
 
 // ownStatus is that of a route with no origin group, for a request that none of its rules answers.
@@ -51,11 +53,17 @@ func targets(img *image.Image) (routes []target, patterns map[string]int) {
 		groups[i].Name = ""
 	}
 	var route fb.Route
+	scripts := scripting(img)
 	for i := range img.RoutesLength() {
 		if img.Routes(&route, i); route.Group() < 0 {
 			routes = append(routes, target{status: ownStatus(&route), maintenance: edge.Maintenance(&route)})
 		} else {
 			routes = append(routes, target{group: groups[route.Group()], originPath: string(route.OriginPath()), egress: egress})
+		}
+		for j := range route.RuleSetsLength() {
+			if digest := scripts[route.RuleSets(j)]; digest != nil {
+				routes[i].scripts = append(routes[i].scripts, digest)
+			}
 		}
 	}
 	patterns = map[string]int{}
@@ -85,7 +93,7 @@ func changedRoutes(earlier, later *image.Image) map[uint8]*routeTrial {
 	routes, patterns := targets(later)
 	changed := map[uint8]*routeTrial{}
 	add := func(index int) {
-		trial := new(routeTrial)
+		trial := &routeTrial{scripted: routes[index].scripts != nil}
 		if index < board.OtherRoute {
 			var route fb.Route
 			later.Routes(&route, index)

@@ -33,8 +33,8 @@ type trial struct {
 type routeTrial struct {
 	// name is empty for board.OtherRoute.
 	name string
-	// respondsBadly says that the route's own `respond` is an error.
-	respondsBadly bool
+	// respondsBadly says that the route's own `respond` is an error, and scripted that it runs actions.
+	respondsBadly, scripted bool
 	// replaces has the earlier release's routes that had its patterns. baseline is
 	// their requests, or else the tenant's.
 	replaces []uint8
@@ -165,6 +165,8 @@ func (r *routeTrial) judge(rechecked bool, drag time.Duration, now board.Time) (
 	}
 	if found.outcome >= doubted && r.respondsBadly {
 		found.reason += "; the route's `respond` status counts as an error, so for a maintenance page use status 503 with a Retry-After header"
+	} else if found.outcome >= doubted && r.scripted && found.latency == 0 {
+		found.reason += "; the route runs actions, whose failures `bulkhead action logs` shows"
 	}
 	return found
 }
