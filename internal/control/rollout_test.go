@@ -301,6 +301,27 @@ func TestABulkChangeLeavesRoomForOthers(t *testing.T) {
 	})
 }
 
+func TestOnlyBulkChangesWaitForANodesSlowVerdicts(t *testing.T) {
+	withFleet(t, []int{0}, func(f *fakeFleet) {
+		f.put(saying("a", "slow"))
+		node := f.nodes[0]
+		for i := range 511 { // copies stand for an import's, which would take seconds
+			node.prepared[fmt.Sprint("copy", i)] = node.prepared["a"]
+		}
+		f.settle()
+		var list []wire.Put
+		for i := range 9 {
+			list = append(list, saying(fmt.Sprint("t", i), "bulk"))
+		}
+		f.put(list...)
+		f.is(f.put(saying("single", "1")), wire.Live, "")
+		f.counts("bulk", "[0]")
+		delete(node.prepared, "copy0")
+		f.settle()
+		f.counts("bulk", "[9]")
+	})
+}
+
 func TestTwoNodesCannotShareAName(t *testing.T) {
 	withFleet(t, []int{0}, func(f *fakeFleet) {
 		other := wire.Report{NodeInfo: wire.NodeInfo{Identity: "other"}}

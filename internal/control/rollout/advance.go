@@ -17,7 +17,8 @@ const (
 	smallWindow  = 128
 )
 
-// load is what a stage's nodes have been asked for and have yet to do.
+// load is what a stage's nodes have been asked for and have yet to do. What they hold counts
+// as bulk, since a node with too many slow verdicts stops reading the log for everyone.
 type load struct{ bulk, small, bulkWindow int }
 
 func (l *load) add(w *store.Wave) {
@@ -60,7 +61,7 @@ func (p *Pass) Advance() (next time.Time, err error) {
 func (p *Pass) advanceActive() (map[int]*load, error) {
 	loads, reached := map[int]*load{}, map[int]uint64{}
 	for _, stage := range p.fleet.stages {
-		if loads[stage] = (&load{bulkWindow: bulkWindow}); p.Importing {
+		if loads[stage] = (&load{bulk: p.fleet.backlog(stage), bulkWindow: bulkWindow}); p.Importing {
 			loads[stage].bulkWindow = importWindow
 		}
 	}

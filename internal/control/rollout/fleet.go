@@ -83,5 +83,15 @@ func (f fleet) holds(tenant string) bool {
 	})
 }
 
+// backlog returns the most releases that a live node of a stage holds.
+func (f fleet) backlog(stage int) (most int) {
+	for i := range f.nodes {
+		if n := &f.nodes[i]; n.Stage == stage && n.State == wire.NodeLive {
+			most = max(most, len(n.Holding))
+		}
+	}
+	return most
+}
+
 // whole reports whether every stage has a live node.
 func (f fleet) whole() bool { return f.obstacle(math.MaxInt) == "" }

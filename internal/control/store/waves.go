@@ -183,11 +183,12 @@ func (tx *Tx) execEach(queries []string, args ...any) error {
 	return nil
 }
 
-// Split moves some of a wave's tenants into a new wave, which is as far along and
-// is never bulk. Nodes see no difference.
+// Split moves some of a wave's tenants into a new wave, which is as far along. It stays
+// bulk only while it is being prepared, since slow tasting can hold all of an import. Nodes
+// see no difference.
 func (tx *Tx) Split(w *Wave, names []string) (Wave, error) {
 	part := *w
-	part.Members, part.Bulk, w.Members = len(names), false, w.Members-len(names)
+	part.Members, part.Bulk, w.Members = len(names), w.Bulk && w.Phase == Preparing, w.Members-len(names)
 	if err := tx.AddWave(&part); err != nil {
 		return part, err
 	}
