@@ -55,7 +55,7 @@ func (a *agent) cookSome(ctx context.Context, items []*item) error {
 
 // heed acts on a verdict. It is the only place where an image is written.
 func (a *agent) heed(it *item, verdict taster.Verdict) (err error) {
-	switch it.later = verdict.Later; {
+	switch it.later, it.abandon = verdict.Later, verdict.Abandon; {
 	case it.later != nil:
 	case errors.Is(verdict.Err, taster.ErrUnavailable):
 		return verdict.Err

@@ -138,6 +138,22 @@ func TestOnlyALaterWordOnItOvertakesAHeldRelease(t *testing.T) {
 	}
 }
 
+func TestATenantsSlowChangesDoNotPileUp(t *testing.T) {
+	r := startRig(t)
+	abandoned := make(chan struct{})
+	r.with(func() {
+		r.verdicts["a/1"] = func() taster.Verdict {
+			return taster.Verdict{Later: make(chan error), Abandon: func() { close(abandoned) }}
+		}
+	})
+	r.slow("a/2")
+	r.follows(preparing(version("a", 1)))
+	if held := r.follows(preparing(version("a", 2))).Holding; len(held) != 1 || held[0].Release != "2" {
+		t.Errorf("the node holds %v", held)
+	}
+	testkit.Receive(t, "the end of the first tasting", abandoned)
+}
+
 func TestAHeldReleaseOutlivesTheAgent(t *testing.T) {
 	r := startRig(t, version("a", 1))
 	r.slow("a/2")

@@ -37,13 +37,16 @@ func (h *hold) over() bool {
 	}
 }
 
-// overtakenBy reports whether a settled item of the same tenant makes the hold pointless.
+// overtakenBy reports whether a settled item of the same tenant makes the hold pointless. One
+// for preparing does so even while it is held itself, so that no tenant can pile up holds.
 func (h *hold) overtakenBy(it *item) bool {
 	switch {
 	case it.hold == h, it.at < h.at, it.thrifty, it.standIn:
 		return false
 	case it.Prepare:
 		return h.prepare
+	case it.later != nil:
+		return false
 	case it.Release == h.Release:
 		return !it.Brief // the held image may have newer certificates than the one in place
 	}
@@ -56,7 +59,8 @@ func (a *agent) holdBack(ctx context.Context, it *item) {
 	a.ledger.addHold(it.hold)
 	held := *it
 	go func() {
-		defer func() { held.staged.Discard() }()
+		defer discard([]*item{&held})
+		defer held.abandonTasting()
 		for ctx.Err() == nil && !held.hold.over() {
 			err := a.conclude(ctx, &held)
 			if err == nil || errors.Is(err, errOutdated) && held.page == nil {
@@ -73,6 +77,12 @@ func (a *agent) holdBack(ctx context.Context, it *item) {
 			a.ledger.endHold(held.hold)
 		}
 	}()
+}
+
+func (it *item) abandonTasting() {
+	if it.abandon != nil {
+		it.abandon()
+	}
 }
 
 // conclude takes a held item as far as it can, from wherever the last attempt left it.

@@ -53,6 +53,7 @@ type item struct {
 	missing bool
 	failure *wire.Failure
 	later   <-chan error
+	abandon func()
 	hold    *hold
 }
 

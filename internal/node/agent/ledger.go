@@ -133,13 +133,13 @@ func (l *ledger) record(items []*item) (failed bool) {
 		if !it.Prepare {
 			l.strays.remove(it.Name)
 		}
-		if it.later != nil {
-			continue
-		}
 		for _, h := range slices.Clone(l.holds[it.Name]) {
 			if h.overtakenBy(it) {
 				l.removeHold(h)
 			}
+		}
+		if it.later != nil {
+			continue
 		}
 		// The log may have newer certificates for an image that was taken on trust.
 		if !it.Prepare && !it.thrifty {

@@ -41,6 +41,10 @@ type sandboxes interface {
 type audition struct {
 	digest sandbox.Digest
 	called time.Time
+	// ctx ends when no image awaits it any more. The lock of auditions guards awaited, their count.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	awaited int
 	// begun is set by the first goroutine to get it a seat. hurried says that one waits for a front seat.
 	begun, hurried atomic.Bool
 	// err may be read once done is closed.
@@ -68,7 +72,7 @@ func newAuditions(ctx context.Context, s sandboxes, logger *slog.Logger) *auditi
 }
 
 // call returns the audition of each image, or nil for one that needs none. few says that
-// they are few enough to wait for.
+// they are few enough to wait for. Each must go to join or leave.
 func (a *auditions) call(images [][]byte) (each []*audition, few bool) {
 	each = make([]*audition, len(images))
 	distinct, fresh := map[*audition]*image.Image{}, map[*audition]bool{}
@@ -97,11 +101,47 @@ func (a *auditions) call(images [][]byte) (each []*audition, few bool) {
 func (a *auditions) find(digest sandbox.Digest) (one *audition, isNew bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.passed[digest] || a.recent[digest] != nil {
-		return a.recent[digest], false
+	if a.passed[digest] {
+		return nil, false
 	}
-	a.recent[digest] = &audition{digest: digest, called: time.Now(), done: make(chan struct{})}
-	return a.recent[digest], true
+	if one = a.recent[digest]; one == nil {
+		one, isNew = &audition{digest: digest, called: time.Now(), done: make(chan struct{})}, true
+		one.ctx, one.cancel = context.WithCancel(a.ctx)
+		a.recent[digest] = one
+	}
+	one.awaited++
+	return one, isNew
+}
+
+// leave undoes one find. An audition can take minutes, so it ends with the last that awaits it.
+func (a *auditions) leave(one *audition) {
+	if one == nil {
+		return
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if one.awaited--; one.awaited > 0 {
+		return
+	}
+	if one.cancel(); !one.over() {
+		a.forget(one)
+	}
+}
+
+// forget needs the lock.
+func (a *auditions) forget(one *audition) {
+	if a.recent[one.digest] == one {
+		delete(a.recent, one.digest)
+	}
+}
+
+func (one *audition) over() bool {
+	select {
+	case <-one.done:
+		return true
+	default:
+		return false
+	}
 }
 
 // hold carries out an audition in the seats of a row, unless one in the other row is sooner.
@@ -112,9 +152,9 @@ func (a *auditions) hold(one *audition, img *image.Image, row chan struct{}) {
 		return
 	}
 	passed := false
-	switch failure, s := a.tryAll(scriptsOf(img), row); {
-	case a.ctx.Err() != nil:
-		one.err = unavailable(a.ctx.Err())
+	switch failure, s := a.tryAll(one.ctx, scriptsOf(img), row); {
+	case one.ctx.Err() != nil:
+		one.err = unavailable(one.ctx.Err())
 	case failure == nil:
 		passed = true
 	case failure.Cause == sandbox.Busy:
@@ -125,12 +165,12 @@ func (a *auditions) hold(one *audition, img *image.Image, row chan struct{}) {
 	default:
 		one.err = s.refusal(failure)
 	}
-	a.remember(one.digest, passed)
+	a.remember(one, passed)
 	close(one.done)
 }
 
 // tryAll returns the first failure, and its script. It has a seat in row when it is called and when it returns.
-func (a *auditions) tryAll(scripts []script, row chan struct{}) (*sandbox.Failure, script) {
+func (a *auditions) tryAll(ctx context.Context, scripts []script, row chan struct{}) (*sandbox.Failure, script) {
 	owner, seated := scripts[0].Owner, time.Now()
 	defer a.sandboxes.Dismiss(owner)
 	for _, s := range scripts {
@@ -140,45 +180,46 @@ func (a *auditions) tryAll(scripts []script, row chan struct{}) (*sandbox.Failur
 			row <- struct{}{}
 			seated = time.Now()
 		}
-		if failure := a.insist(s); failure != nil {
+		if failure := a.insist(ctx, s); failure != nil {
 			return failure, s
 		}
 	}
 	return nil, script{}
 }
 
-func (a *auditions) insist(s script) *sandbox.Failure {
-	for try := 1; a.ctx.Err() == nil; try++ {
+func (a *auditions) insist(ctx context.Context, s script) *sandbox.Failure {
+	for try := 1; ctx.Err() == nil; try++ {
 		if failure := s.try(a.sandboxes); !vet.Inconclusive(failure) || try == sandboxTries {
 			return failure
 		}
-		pace.Sleep(a.ctx, sandboxPause)
+		pace.Sleep(ctx, sandboxPause)
 	}
-	return sandbox.Fail(sandbox.Unavailable, "the agent is stopping")
+	return sandbox.Fail(sandbox.Unavailable, "no verdict is awaited")
 }
 
-func (a *auditions) remember(digest sandbox.Digest, passed bool) {
+func (a *auditions) remember(one *audition, passed bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !passed {
 		time.AfterFunc(keptOthers, func() {
 			a.mu.Lock()
 			defer a.mu.Unlock()
-			delete(a.recent, digest)
+			a.forget(one)
 		})
 		return
 	}
 	if len(a.passed) == keptPasses {
 		clear(a.passed)
 	}
-	a.passed[digest] = true
-	delete(a.recent, digest)
+	a.passed[one.digest] = true
+	a.forget(one)
 }
 
 // join returns the verdict on an image whose taster gave v. If it may wait, it does so until
 // the audition is promptly old.
-func (one *audition) join(v Verdict, wait bool) Verdict {
+func (a *auditions) join(one *audition, v Verdict, wait bool) Verdict {
 	if one == nil || v.Err != nil {
+		a.leave(one)
 		return v
 	}
 	if wait && v.Later == nil {
@@ -187,16 +228,14 @@ func (one *audition) join(v Verdict, wait bool) Verdict {
 		case <-time.After(promptly - time.Since(one.called)):
 		}
 	}
-	select {
-	case <-one.done:
-		// An Err that is no verdict would stop the whole batch, and not hold this image alone.
-		if v.Later == nil && !errors.Is(one.err, ErrUnavailable) {
-			return Verdict{Err: one.err}
-		}
-	default:
+	// An Err that is no verdict would stop the whole batch, and not hold this image alone.
+	if one.over() && v.Later == nil && !errors.Is(one.err, ErrUnavailable) {
+		a.leave(one)
+		return Verdict{Err: one.err}
 	}
-	later := make(chan error, 1)
+	later, leave := make(chan error, 1), sync.OnceFunc(func() { a.leave(one) })
 	go func() {
+		defer leave()
 		var err error
 		if v.Later != nil {
 			err = <-v.Later
@@ -207,5 +246,5 @@ func (one *audition) join(v Verdict, wait bool) Verdict {
 		}
 		later <- err
 	}()
-	return Verdict{Later: later}
+	return Verdict{Later: later, Abandon: leave}
 }

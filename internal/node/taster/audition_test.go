@@ -136,6 +136,28 @@ func TestOneChangeOvertakesTheScriptsOfAnImport(t *testing.T) {
 	}
 }
 
+func TestAnAuditionEndsWithTheLastThatAwaitsIt(t *testing.T) {
+	t.Parallel()
+	for abandoned, want := range map[int]error{1: nil, 2: ErrUnavailable} {
+		release := make(chan struct{})
+		tasters, _ := withFakeSandboxes(t, func(sandbox.Job) *sandbox.Failure {
+			<-release
+			return nil
+		})
+		a, b := imageOf(t, scripted("a", soundScript)), imageOf(t, scripted("b", soundScript))
+		verdicts := taste(t, tasters, a, b)
+		for _, verdict := range verdicts[:abandoned] {
+			verdict.Abandon()
+			verdict.Abandon()
+		}
+		again := taste(t, tasters, imageOf(t, scripted("c", soundScript)))[0]
+		close(release)
+		if got := testkit.Receive(t, "a verdict", verdicts[1].Later); !errors.Is(got, want) || final(t, again) != "" {
+			t.Errorf("with %d abandoned: got %v, want %v, and a pass for the next tenant", abandoned, got, want)
+		}
+	}
+}
+
 func TestWhatASandboxsOwnTroubleMeans(t *testing.T) {
 	t.Parallel()
 	for cause, want := range map[sandbox.Cause]string{sandbox.Unavailable: "", sandbox.Busy: ErrUnavailable.Error(), sandbox.Crashed: "the taster stopped it"} {

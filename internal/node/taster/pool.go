@@ -33,6 +33,9 @@ type Verdict struct {
 	// being tasted alone. It delivers that image's Err, or nil, once. An error that
 	// wraps ErrUnavailable is no verdict on the image.
 	Later <-chan error
+	// Abandon, if set, says that Later is no longer awaited, which ends the trial of the
+	// image's scripts. It may be called at any time, and more than once.
+	Abandon func()
 }
 
 // ErrUnavailable is wrapped by failures that say nothing about an image.
@@ -106,6 +109,9 @@ func (p *Pool) Taste(ctx context.Context, images [][]byte) ([]Verdict, error) {
 	warm := func(images [][]byte) (outcome, error) { return p.takeTurn(ctx, images) }
 	rest, err := sift(small, warm, upsetsPerCall, func(s *sample) { suspects = append(suspects, s) })
 	if err != nil && !errors.Is(err, errStrained) {
+		for _, one := range auditions {
+			p.auditions.leave(one)
+		}
 		return nil, err
 	}
 	for _, s := range append(suspects, rest...) {
@@ -116,7 +122,7 @@ func (p *Pool) Taste(ctx context.Context, images [][]byte) ([]Verdict, error) {
 	}
 	verdicts := make([]Verdict, len(images))
 	for i := range samples {
-		verdicts[i] = auditions[i].join(Verdict{Err: samples[i].err, Later: samples[i].later}, few)
+		verdicts[i] = p.auditions.join(auditions[i], Verdict{Err: samples[i].err, Later: samples[i].later}, few)
 	}
 	return verdicts, nil
 }
