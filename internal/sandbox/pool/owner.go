@@ -16,8 +16,9 @@ type owner struct {
 	// queue is empty while any is idle. crowded is when it last ceased to be empty.
 	queue   []*waiter
 	crowded time.Time
-	// usual is a moving average of how long a run takes, and latest the last one.
-	usual, latest time.Duration
+	// usual is a moving average of how long a run takes. latest has the last two.
+	usual  time.Duration
+	latest [2]time.Duration
 	conduct
 	// unfit has the scripts and data that a sandbox could not take in.
 	unfit             map[sandbox.Digest]verdict
@@ -40,12 +41,12 @@ func (o *owner) vacant() bool { return o.processes == 0 && len(o.queue) == 0 }
 
 // expectedWait errs on the short side, so that one slow run turns nobody away.
 func (o *owner) expectedWait() time.Duration {
-	return time.Duration(len(o.queue)) * min(o.usual, o.latest) / time.Duration(max(o.processes, 1))
+	return time.Duration(len(o.queue)) * min(o.usual, o.latest[0], o.latest[1]) / time.Duration(max(o.processes, 1))
 }
 
 func (o *owner) timeRun(took time.Duration) {
 	o.usual += (took - o.usual) / 8
-	o.latest = took
+	o.latest = [...]time.Duration{took, o.latest[0]}
 }
 
 // offer gives s to the first job in the queue, or else keeps it.

@@ -127,6 +127,21 @@ func TestOwnersTakeTurnsInAFullPool(t *testing.T) {
 	floods.Wait()
 }
 
+func TestNoSandboxIsEvictedBeforeItsSuccessorIsReady(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Options{Size: 2})
+	hot := r.pid("hot")
+	r.inspect("hot", func(*owner) { r.nextStart = time.Now().Add(time.Hour) })
+	for i := range 3 {
+		cold := strconv.Itoa(i)
+		go r.Run(job(cold, "plain"))
+		r.awaitQueue(cold, 1)
+	}
+	if r.endings(Evicted) > 0 || r.pid("hot") != hot {
+		t.Error("owners that wait for a start have cost another its sandbox")
+	}
+}
+
 func TestSandboxesEndWhenIdleOrDismissed(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Options{Idle: 20 * time.Millisecond, StayWarm: true})
@@ -165,11 +180,16 @@ func TestTheQueueIsInOrderAndBounded(t *testing.T) {
 		})
 		r.awaitQueue("a", i+1)
 	}
-	r.inspect("a", func(o *owner) { o.usual, o.latest = patience, patience })
+	r.inspect("a", func(o *owner) {
+		if o.timeRun(time.Hour); o.expectedWait() > patience {
+			t.Error("one slow run turns jobs away")
+		}
+		o.timeRun(time.Hour)
+	})
 	if f := r.expect(job("a", "plain"), sandbox.Busy).Failure; !strings.Contains(f.Message, "past its deadline") {
 		t.Errorf("behind slow runs, a job got %v", f)
 	}
-	r.inspect("a", func(o *owner) { o.latest = 0 })
+	r.inspect("a", func(o *owner) { o.timeRun(0) })
 	for range MaxQueue - inOrder {
 		unwanted := job("a", "crash")
 		unwanted.Wanted = func() bool { return false }

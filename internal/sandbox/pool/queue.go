@@ -117,7 +117,9 @@ func (p *Pool) release(s *process, failure *sandbox.Failure, mishap *mishap) {
 	o := s.owner
 	if s.order.verb == sandbox.Run || s.order.verb == sandbox.Vet {
 		took := now.Sub(s.began)
-		o.timeRun(min(took, s.budget+grace))
+		if mishap == nil || !mishap.ending.outside() {
+			o.timeRun(min(took, s.budget+grace))
+		}
 		o.work(min(s.used, took), now)
 	} else if s.order.verb != 0 && failure != nil && failure.Cause <= sandbox.Crashed && mishap != errCutShort {
 		o.remember(s.order.digest, failure, now.Add(probation))

@@ -69,8 +69,14 @@ func (p *Pool) supply(now time.Time) {
 	unfed := 0
 	p.full = false
 	p.hungry = slices.DeleteFunc(p.hungry, func(o *owner) bool {
-		if p.wants(o, now) && p.due(o.nextStart, now) && p.makeRoom(o, unfed) && !p.feed(o, now) {
+		switch {
+		case p.full || !p.wants(o, now) || !p.due(o.nextStart, now):
+		case len(p.blanks) <= p.keptFrom(o, now):
 			unfed++
+		case p.makeRoom():
+			p.feed(o, now)
+		default:
+			p.full = true
 		}
 		if p.down != nil && o.processes == 0 {
 			o.turnAway(func(w *waiter) bool { return p.mayDivert(w.divertAt, now) || p.broken() })
@@ -85,11 +91,12 @@ func (p *Pool) supply(now time.Time) {
 	}
 }
 
-// makeRoom reports whether o may have a sandbox once so many others have theirs. It ends
-// the one that has been idle longest, if it must.
-func (p *Pool) makeRoom(o *owner, others int) bool {
-	if room := p.owned+others < p.options.Size; room || o.processes > 0 {
-		return room
+// makeRoom reports whether a blank may get an owner. It ends the sandbox that has been idle
+// longest, if it must. That waits for the blank, or a crowd of cold owners would end at
+// once the sandboxes that are most in use.
+func (p *Pool) makeRoom() bool {
+	if p.owned < p.options.Size {
+		return true
 	}
 	var oldest *process
 	for s := range p.all {
@@ -97,24 +104,23 @@ func (p *Pool) makeRoom(o *owner, others int) bool {
 			oldest = s
 		}
 	}
-	if oldest == nil {
-		p.full = true
-		return false
+	if oldest != nil {
+		p.end(oldest, Evicted)
 	}
-	p.end(oldest, Evicted)
-	return true
+	return oldest != nil
 }
 
-// feed gives o a blank, if there is one for it. The last is for a first sandbox of an
-// owner that has not offended.
-func (p *Pool) feed(o *owner, now time.Time) bool {
-	kept := 0
+// keptFrom is how many blanks o may not have. The last is for a first sandbox of an owner
+// that has not offended.
+func (p *Pool) keptFrom(o *owner, now time.Time) int {
 	if p.warm && (o.processes > 0 || o.suspect(now)) {
-		kept = 1
+		return 1
 	}
-	if len(p.blanks) <= kept {
-		return false
-	}
+	return 0
+}
+
+// feed gives o a blank.
+func (p *Pool) feed(o *owner, now time.Time) {
 	s := p.blanks[0]
 	p.blanks = slices.Delete(p.blanks, 0, 1)
 	s.owner, s.assigned = o, now
@@ -122,7 +128,6 @@ func (p *Pool) feed(o *owner, now time.Time) bool {
 	p.owned++
 	p.options.Observer.Changed(s.pid, o.name.Tenant, false)
 	o.offer(s, now)
-	return true
 }
 
 // due reports whether a time has come. If not, supply is called again when it has.
