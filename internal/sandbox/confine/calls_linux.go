@@ -57,7 +57,7 @@ func memory() []rule {
 	}
 }
 
-// threads may start, end and signal each other, which is how Go preempts and panics.
+// threads may start, end and send each other the signal with which Go preempts.
 func threads(self int) []rule {
 	const (
 		thread  = unix.CLONE_VM | unix.CLONE_FS | unix.CLONE_FILES | unix.CLONE_SIGHAND | unix.CLONE_SYSVSEM | unix.CLONE_THREAD
@@ -67,7 +67,9 @@ func threads(self int) []rule {
 		allow(unix.SYS_RT_SIGRETURN),
 		allow(unix.SYS_GETPID),
 		allow(unix.SYS_GETTID),
-		allow(unix.SYS_TGKILL, first.is(self)),
+		allow(unix.SYS_TGKILL, first.is(self), third.is(int(unix.SIGURG))),
+		// Its parent takes a kill or a stop for another's doing, and tries the run again.
+		refuse(unix.SYS_TGKILL, unix.EPERM, first.is(self)),
 		allow(unix.SYS_RT_SIGPROCMASK),
 		allow(unix.SYS_RT_SIGACTION),
 		allow(unix.SYS_SIGALTSTACK),

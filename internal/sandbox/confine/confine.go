@@ -26,8 +26,9 @@ const MaxMemory = 256 << 20
 // why on the standard error and exits, so that no script runs there without seccomp.
 func Self() []sandbox.Defence {
 	// A terminal or a service manager signals every process of a node at once, but a
-	// sandbox must outlast its worker's drain. It ends with its input.
-	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	// sandbox must outlast its worker's drain. It ends with its input. The last two
+	// would have Go exit as it does when a script brings it down.
+	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGABRT)
 	time.Local = time.UTC // or its first use would read a file
 	environment := clearEnvironment()
 	defences, err := restrict()

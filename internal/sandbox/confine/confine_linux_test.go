@@ -118,7 +118,7 @@ func TestConfinedProcessLivesAndHoldsNothing(t *testing.T) {
 	}
 	inspect(t, fmt.Sprintf("/proc/%d/", child.Process.Pid))
 
-	for _, signal := range []unix.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGSTOP} {
+	for _, signal := range []unix.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGABRT, unix.SIGSTOP} {
 		_ = child.Process.Signal(signal)
 	}
 	_ = unix.Waitid(unix.P_PID, child.Process.Pid, new(unix.Siginfo), unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil)
