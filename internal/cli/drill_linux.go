@@ -33,15 +33,15 @@ func (d *drillCommand) Validate(parsed *kong.Context) error {
 	d.Variant = cmp.Or(strings.ReplaceAll(d.Variant, "-", "_"), variant)
 	switch {
 	case d.Variant == "" || slices.Contains(chosen.Variants, d.Variant):
-		return d.options().Check()
+		return d.options(chosen).Check()
 	case len(chosen.Variants) == 0:
 		return fmt.Errorf("%s has no variants; leave out --variant", d.Name)
 	}
 	return fmt.Errorf("%s has no variant %q; choose from %s", chosen.Name, d.Variant, strings.Join(chosen.Variants, ", "))
 }
 
-func (d *drillCommand) options() drill.Options {
-	return drill.Options{Variant: d.Variant, Tenants: d.Tenants, Rate: d.Rate, Duration: d.Duration}
+func (d *drillCommand) options(chosen drill.Drill) drill.Options {
+	return drill.Options{Variant: d.Variant, Tenants: *cmp.Or(d.Tenants, new(chosen.DefaultTenants())), Rate: d.Rate, Duration: d.Duration}
 }
 
 func (d *drillCommand) Run(con *console) error {
@@ -84,7 +84,7 @@ func (d *drillCommand) Run(con *console) error {
 }
 
 func (d *drillCommand) hold(ctx context.Context, con *console, chosen drill.Drill) (_ *drill.Report, err error) {
-	options, line := d.options(), con.progress()
+	options, line := d.options(chosen), con.progress()
 	defer line.clear()
 	if options.Binary, err = os.Executable(); err != nil {
 		return nil, err

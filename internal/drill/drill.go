@@ -128,6 +128,15 @@ func Find(name string) (d Drill, variant string, found bool) {
 	return Drill{}, "", false
 }
 
+// DefaultTenants is how many bystanders suit a drill. Each that has an action needs
+// processes of its own, so those are fewer, and two cores are enough.
+func (d Drill) DefaultTenants() int {
+	if d.figures != nil {
+		return 24
+	}
+	return 100
+}
+
 // Options size a drill.
 type Options struct {
 	// Binary is Bulkhead's.
