@@ -94,7 +94,11 @@ func judgeTarget(e, returned *sandbox.Event) *sandbox.Failure {
 		case e.URI == "*":
 			return refuse("request.query_string needs a path in request.uri")
 		}
-		e.Query = escape(strings.TrimPrefix(query, "?")) // as URL.search has it
+		// URL.search has a question mark in front. One that the client sent is part of its query.
+		if !strings.HasPrefix(e.Query, "?") {
+			query = strings.TrimPrefix(query, "?")
+		}
+		e.Query = escape(query)
 	}
 	if len(e.URI)+len(e.Query) > before+MaxGrowth {
 		return refuse("request.uri and request.query_string have grown by over %d KiB", MaxGrowth>>10)
@@ -143,6 +147,11 @@ func Bodiless(status int) bool {
 
 func judgeStatus(e, returned *sandbox.Event) *sandbox.Failure {
 	was, status := e.Status, returned.Status
+	// A client chooses between a 200 and a 206 or 304, so what would do for the one may not fail for the others.
+	lacksBody := status/100 == 2 && !Bodiless(status) && !returned.HasBody && !e.HasBody
+	if was == 304 && status == was || (was == 304 || was == 206) && lacksBody {
+		return nil
+	}
 	switch atResponse := e.Hook == sandbox.ResponseHook; {
 	case len(returned.Body) > sandbox.MaxBody:
 		return refuse("response.body is over %d KiB", sandbox.MaxBody>>10)
@@ -156,8 +165,6 @@ func judgeStatus(e, returned *sandbox.Event) *sandbox.Failure {
 		return refuse("response.response_code is %d; use 200 to 599", status)
 	case Bodiless(status) && returned.Body != "" && returned.Body != e.Body:
 		return refuse("response.body is set, but a response with status %d has none", status)
-	case (was == 304 || was == 206) && status != was && status < 300 && !Bodiless(status) && !returned.HasBody && !e.HasBody:
-		return refuse("response.response_code cannot change from %d to %d without a response.body, since the whole body is not there", was, status)
 	}
 	if e.Status = status; Bodiless(status) {
 		e.Body, e.HasBody = "", false

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"net/url"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
 
 	"github.com/bulkhead/bulkhead/internal/sandbox"
 	"github.com/bulkhead/bulkhead/internal/sandbox/contract"
@@ -87,8 +90,7 @@ func TestJudgeNamesTheFieldAtFault(t *testing.T) {
 		{response(200), answers(0, ""), "is 0 at the response hook"},
 		{response(101), answers(403, ""), "cannot change from 101"},
 		{response(101), answers(101, "text"), "status 101 has none"},
-		{response(304), answers(200, ""), "from 304 to 200"},
-		{response(206), answers(200, ""), "from 206 to 200"},
+		{response(200), answers(304, "text"), "status 304 has none"},
 		{response(200), tells("Content-Length", "6"), "is the edge's to set"},
 	} {
 		if e, failure := judge(c.given, c.script); e != nil || failure.Cause != sandbox.BadResult || !strings.Contains(failure.Message, c.want) {
@@ -98,7 +100,7 @@ func TestJudgeNamesTheFieldAtFault(t *testing.T) {
 }
 
 func TestJudgeReturnsNormalForm(t *testing.T) {
-	get := request("GET", "X-A", "1", "X_B", "2", "Content-Length", "0")
+	get := request("GET", "X-A", "1", "X_B", "2", "X.D", "3", "Content-Length", "0")
 	header := func(name string) func(*event) any {
 		return func(e *event) any { value, _ := contract.Lookup(e.Headers, name); return value }
 	}
@@ -115,6 +117,8 @@ func TestJudgeReturnsNormalForm(t *testing.T) {
 		{get, asks("cookie", "a=1", "cookie", "b=2"), header("cookie"), "a=1; b=2"},
 		{get, asks("x-b", "mine"), header("x_b"), ""},
 		{get, asks("x-c", "mine"), header("x_b"), "2"},
+		{get, asks("x-d", "mine"), header("x.d"), ""},
+		{&event{URI: "/", Query: "?a=1", Origin: sandbox.NoOrigin}, func(e *event) { e.Query += "&b=2" }, func(e *event) any { return e.Query }, "?a=1&b=2"},
 		{get, func(e *event) { e.Headers = nil }, func(e *event) any { return e.Headers }, "[{host a.test} {content-length 0}]"},
 		{get, tells("Set-Cookie", "a=1", "Set-Cookie", "b=2"), head, "0 [] [a=1 b=2]"},
 		{get, answers(200, "\xff"), head, "200 [{content-type application/octet-stream}] []"},
@@ -146,6 +150,19 @@ func TestNoRequestMakesAnIdleScriptFail(t *testing.T) {
 	}
 }
 
+func TestARangeOrAConditionFailsNoScript(t *testing.T) {
+	for _, c := range []struct {
+		was, status int
+		body        string
+		want        int
+	}{{304, 304, "new", 304}, {304, 200, "", 304}, {206, 200, "", 206}, {304, 200, "new", 200}, {206, 204, "", 204}, {304, 403, "", 403}} {
+		e, failure := judge(response(c.was), func(e *event) { tells("x-new", "1")(e); answers(c.status, c.body)(e) })
+		if failure != nil || e.Status != c.want || e.HasBody != (c.want == 200) || !slices.Contains(e.ResponseHeaders, pairs("x-new", "1")[0]) {
+			t.Errorf("%+v: got %+v, %v", c, e, failure)
+		}
+	}
+}
+
 func TestEventOfARequest(t *testing.T) {
 	e := request("GET", "User-Agent", "Android", "X-Forwarded-For", "10.0.0.1")
 	got := fmt.Sprint(e.URI, e.Headers, e.Context)
@@ -173,9 +190,33 @@ func TestMask(t *testing.T) {
 		`{"k":"two\n\"lines\""}`:          `{"k":"[secret]"}`,
 		"cut at hunter2hun…":              "cut at [secret]…",
 		"a hunter2 is no secret":          "a hunter2 is no secret",
+		"hunter2hunter2hunter2 twice":     "[secret] twice",
+		"huhunter2hunthunter2hunter2!":    "huhunter2hunt[secret]!",
 	} {
 		if got := contract.Mask(text, secrets); got != want {
 			t.Errorf("%q became %q, want %q", text, got, want)
 		}
+	}
+}
+
+func TestMaskHidesEveryOccurrenceAndNoMore(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text, secret := rapid.StringMatching("[ab]{0,30}").Draw(t, "text"), rapid.StringMatching("[ab]{1,9}").Draw(t, "secret")
+		want := []byte(text)
+		for at := range len(text) {
+			if rest := text[at:]; strings.HasPrefix(rest, secret) || len(rest) >= 6 && strings.HasPrefix(secret, rest) {
+				copy(want[at:], strings.Repeat(" ", len(secret)))
+			}
+		}
+		if got, want := contract.Mask(text, pairs("k", secret)), regexp.MustCompile(" +").ReplaceAllString(string(want), contract.Masked); got != want {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+	})
+}
+
+func BenchmarkMaskAtItsWorst(b *testing.B) {
+	text, secrets := strings.Repeat("a", sandbox.MaxLogLine), slices.Repeat(pairs("k", strings.Repeat("a", sandbox.MaxLogLine/2)), 100)
+	for b.Loop() {
+		contract.Mask(text, secrets)
 	}
 }

@@ -114,29 +114,42 @@ func (h *head) write(name, value string) *sandbox.Failure {
 
 // restricted reports whether a header is one that no rule may change either.
 func (h *head) restricted(name string) bool {
-	switch strings.ReplaceAll(name, "_", "-") {
+	switch hyphenated(name) {
 	case "content-length", "transfer-encoding", "connection", "keep-alive", "proxy-connection", "upgrade", "te", "trailer",
 		"expect", "http2-settings", "proxy-authorization", "proxy-authenticate":
 		return true
-	case "cdn-loop":
+	case "cdn-loop", "x-edge-id":
 		return h.request
 	case "host":
 		return !h.request
 	}
-	// Some servers read any punctuation as a hyphen.
-	return h.request && len(name) == len("x-edge-id") && name[0] == 'x' && name[2:6] == "edge" && name[7:] == "id"
+	return false
 }
 
-// withoutTwins drops a client's x_user where there is, or was, an x-user. CGI and its heirs
-// read the two as one, so it could pass for what the script vouches for.
+// hyphenated returns a lower-case name as those servers read it that take any punctuation for a hyphen.
+func hyphenated(name string) string {
+	var plain []byte
+	for i := range len(name) {
+		if c := name[i]; c != '-' && (c < 'a' || c > 'z') && (c < '0' || c > '9') {
+			if plain == nil {
+				plain = []byte(name)
+			}
+			plain[i] = '-'
+		}
+	}
+	if plain == nil {
+		return name
+	}
+	return string(plain)
+}
+
+// withoutTwins drops a client's x_user or x.user where there is, or was, an x-user. CGI and its
+// heirs read them as one, so it could pass for what the script vouches for.
 func (h *head) withoutTwins(headers []sandbox.Pair) []sandbox.Pair {
 	now := Fields{List: headers}
 	twin := func(p sandbox.Pair) bool {
-		if !strings.Contains(p.Name, "_") || h.restricted(p.Name) {
-			return false
-		}
-		plain := strings.ReplaceAll(p.Name, "_", "-")
-		return h.given.Has(p) && (now.Find(plain) >= 0 || h.given.Find(plain) >= 0)
+		plain := hyphenated(p.Name)
+		return plain != p.Name && h.given.Has(p) && (now.Find(plain) >= 0 || h.given.Find(plain) >= 0)
 	}
 	if !slices.ContainsFunc(headers, twin) {
 		return headers

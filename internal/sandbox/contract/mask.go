@@ -22,7 +22,7 @@ func Mask(text string, secrets []sandbox.Pair) string {
 		if hidden == nil {
 			hidden = make([]bool, len(text))
 		}
-		for i := to - 1; i >= from; i-- {
+		for i := from; i < to; i++ {
 			hidden[i] = true
 		}
 	}
@@ -48,23 +48,35 @@ func Mask(text string, secrets []sandbox.Pair) string {
 	return masked.String()
 }
 
-// find reports where a secret is in text, or starts and is cut off by its end.
+// find reports where a secret is in text, or starts and is cut off by its end. It runs in a
+// worker, on a text and a secret that one tenant has chosen, so it must take linear time even
+// where both repeat themselves: this is the search of Knuth, Morris and Pratt.
 func find(text, secret string, found func(from, to int)) {
-	if secret == "" {
+	least := min(len(secret), leastPart)
+	first := strings.Index(text, secret[:least])
+	if secret == "" || first < 0 {
 		return
 	}
-	start, whole := secret[:min(len(secret), leastPart)], strings.TrimRight(text, ".…")
-	for at := 0; ; {
-		next := strings.Index(text[at:], start)
-		if next < 0 {
-			return
+	secret = secret[:min(len(secret), len(text)+1)]
+	// A match of n bytes that goes no further may yet hold one of fallback[n].
+	fallback := make([]int32, len(secret)+1)
+	extend := func(matched int, c byte) int {
+		for matched > 0 && (matched == len(secret) || secret[matched] != c) {
+			matched = int(fallback[matched])
 		}
-		switch at += next; {
-		case strings.HasPrefix(text[at:], secret):
-			found(at, at+len(secret))
-		case at < len(whole) && strings.HasPrefix(secret, whole[at:]):
-			found(at, len(whole))
+		if secret[matched] == c {
+			matched++
 		}
-		at++
+		return matched
+	}
+	for n := 1; n < len(secret); n++ {
+		fallback[n+1] = int32(extend(int(fallback[n]), secret[n]))
+	}
+	cut := len(strings.TrimRight(text, ".…"))
+	for end, matched, reported := first+1, 0, 0; end <= len(text); end++ {
+		if matched = extend(matched, text[end-1]); matched == len(secret) || end == cut && matched >= least {
+			found(max(end-matched, reported), end)
+			reported = end
+		}
 	}
 }
