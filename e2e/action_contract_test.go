@@ -29,6 +29,7 @@ const moves = {
   },
   prefix(e) { e.request.uri = '/teams' + e.request.uri },
   suffix(e) { e.request.uri += '/' + e.request.headers['x-part'] },
+  dawdle(e) { for (let i = 0; i < 1e5; i++); },
   unvia(e) { e.request.headers = {} },
   second(e) { e.origin.id = e.origin_data[1].id },
   stamp(e) {
@@ -187,6 +188,13 @@ func (l lab) testRequest(t *testing.T) {
 	same(t, "the chosen origin", sighted(t, l.ask(t, "/", "X-Do: second")).Origin, "second")
 	same(t, "the default version", sighted(t, l.ask(t, "/team/a", "X-Team: red", "X-Canary: 2")).Target, "/teams/team/a")
 	same(t, "the canary, and the next action", sighted(t, l.ask(t, "/team/a", "X-Canary: 1", "X-Do: prefix")).Target, "/teams/next")
+
+	var script float64
+	line := awaitLogged(t, l.log, l.ask(t, "/", "X-Do: dawdle"))
+	_, err := fmt.Sscanf(line["actions"].(string), "lab/default request ok %gms", &script)
+	if err != nil || script+line["first_byte_ms"].(float64) > line["duration_ms"].(float64) {
+		t.Errorf("the script's time counts as the origin's: %v", line)
+	}
 }
 
 func (l lab) testPaths(t *testing.T) {

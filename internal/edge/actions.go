@@ -19,6 +19,7 @@ import (
 
 var (
 	errActionPath   = message.Refusal(message.BadRequest, "origins could take this path for another")
+	errActionClimb  = message.Refusal(message.BadRequest, "an action makes a path with a . or .. segment from this request")
 	errActionTarget = message.Refusal(message.TargetTooLong, "an action makes a URL of over 32 KiB from this request")
 	errNoSandbox    = sandbox.Fail(sandbox.Unavailable, "this process has no sandbox")
 )
@@ -70,6 +71,8 @@ func (c *call) runActions() (answer *sandbox.Event, failure *message.Failure) {
 	case !c.forwards():
 		return nil, nil
 	}
+	// The wait for scripts is none of the origin's, which a rollout's gate would hold against its release.
+	c.trip.Start = time.Now()
 	if event.Origin != sandbox.NoOrigin {
 		c.tenant.groups[c.plan.group].Pin(&c.trip, event.Origin)
 	}
@@ -155,7 +158,7 @@ func (c *call) editByActions() *message.Failure {
 // the run to fail instead, any client could have the script skipped.
 func (c *call) mount(path []byte) *message.Failure {
 	if c.rewritten.Parse(path); c.rewritten.HasDots() {
-		return errRulesClimb
+		return errActionClimb
 	}
 	base := c.route.OriginPath()
 	if len(base) == 0 || c.pathRewrite != nil && c.pathRewrite.Whole() {
@@ -218,8 +221,10 @@ func (o actionOwner) Run(job sandbox.Job) (outcome sandbox.Outcome) {
 
 func (o actionOwner) Write(note action.Note) {
 	if journal := o.c.server.Journal; journal != nil {
+		began := time.Now()
 		note.RequestID = string(o.c.client.id)
 		journal.Write(note)
+		o.c.charge.Account().Owe(time.Since(began)) // masking costs more with each secret
 	}
 }
 

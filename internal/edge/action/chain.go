@@ -148,7 +148,7 @@ func (c *Chain) run(index int) *Run {
 	}
 	c.owner.Count(run.Cause)
 	note := Note{Program: s.version.program, Time: began, Action: run.Action, Version: run.Version, Hook: hook, Logs: outcome.Logs, Failure: outcome.Failure}
-	if len(note.Logs) > 0 || run.Cause != 0 && run.Cause != sandbox.SwitchedOff {
+	if len(note.Logs) > 0 || run.Cause != 0 {
 		c.owner.Write(note)
 	}
 	if admitted {

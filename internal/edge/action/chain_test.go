@@ -62,8 +62,8 @@ func TestAnOpenBreakerCostsNoRun(t *testing.T) {
 	if s.jobs[0].Wanted() {
 		t.Error("a job that was queued before is still wanted")
 	}
-	if last := s.notes[len(s.notes)-1]; len(s.notes) != failureLimit+1 || last.Failure != nil || last.Logs[0].Level != sandbox.Warn {
-		t.Errorf("the last of %d notes is %+v", len(s.notes), last)
+	if last := s.notes[failureLimit:]; len(last) != 2 || last[0].Failure != nil || last[0].Logs[0].Level != sandbox.Warn || last[1].Failure != errSwitchedOff {
+		t.Errorf("the last notes are %+v", last)
 	}
 }
 
