@@ -19,11 +19,10 @@ const (
 	// linesWaiting bounds the bytes of the lines that have yet to be stored.
 	linesWaiting = 32 << 20
 	linesKeptFor = 24 * time.Hour
-	// maxBatchLines counts a batch's lines and tenants, and batchesKnown the IDs that are remembered.
-	maxBatchLines = 8192
-	batchesKnown  = 4096
-	// maxLabel is for each text of a line but its own.
-	maxLabel = 64
+	// batchesKnown counts the IDs that are remembered.
+	batchesKnown = 4096
+	// maxLabel is for each text of a line but its own. A trusted proxy's request ID may be as long.
+	maxLabel = 128
 )
 
 // logState is the lines of tenants' actions that nodes have sent.
@@ -54,8 +53,8 @@ func (s *Service) TakeLogs(batch wire.LogBatch) error {
 		count += len(log.Console.Lines) + len(log.Failures.Lines)
 	}
 	switch {
-	case count > maxBatchLines:
-		return refuse(Invalid, "tenants", "the batch has %d lines and tenants; send up to %d", count, maxBatchLines)
+	case count > wire.MaxLogBatchLines:
+		return refuse(Invalid, "tenants", "the batch has %d lines and tenants; send up to %d", count, wire.MaxLogBatchLines)
 	case batch.Node == "" || len(batch.Node) > maxName:
 		return refuse(Invalid, "node", "give the node's name, in up to %d bytes", maxName)
 	case batch.ID == "" || len(batch.ID) > maxLabel:

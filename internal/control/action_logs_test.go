@@ -145,17 +145,17 @@ func TestANodesLinesAreTamed(t *testing.T) {
 	s := open(t, Options{})
 	apply(t, s, puts(site("shop", "shop.test")), "created")
 	for name, batch := range map[string]wire.LogBatch{
-		"no ID": {Node: "n"}, "no node": {ID: "a"}, "too many lines": batchOf(wire.TenantLog{Console: wire.LogLane{Lines: make([]wire.LogLine, maxBatchLines)}}),
+		"no ID": {Node: "n"}, "no node": {ID: "a"}, "too many lines": batchOf(wire.TenantLog{Console: wire.LogLane{Lines: make([]wire.LogLine, wire.MaxLogBatchLines)}}),
 	} {
 		if _, refused := errors.AsType[*Refusal](s.TakeLogs(batch)); !refused {
 			t.Errorf("a batch with %s is taken", name)
 		}
 	}
-	long := strings.Repeat("é", 5000)
-	wild := wire.LogLine{Time: time.Date(9999, 12, 31, 23, 0, 0, 0, time.FixedZone("", -7200)), Node: "other", Action: long, Text: long, Repeats: -1, Dropped: 7}
+	long, id := strings.Repeat("é", 5000), strings.Repeat("7", 128)
+	wild := wire.LogLine{Time: time.Date(9999, 12, 31, 23, 0, 0, 0, time.FixedZone("", -7200)), Node: "other", Action: long, RequestID: id, Text: long, Repeats: -1, Dropped: 7}
 	check(t, s.TakeLogs(batchOf(wire.TenantLog{Tenant: "shop", Failures: wire.LogLane{Lines: []wire.LogLine{wild}, Dropped: 1 << 62}})))
 	lines := awaitLine(t, s, "shop", long[:sandbox.MaxLogLine]).Items
-	if l := lines[0]; l.Node != "edge-1" || len(l.Action) != maxLabel || l.Time.After(time.Now()) || l.Repeats != 0 || l.Dropped != 0 {
+	if l := lines[0]; l.Node != "edge-1" || len(l.Action) != maxLabel || l.RequestID != id || l.Time.After(time.Now()) || l.Repeats != 0 || l.Dropped != 0 {
 		t.Errorf("got %.80v", l)
 	}
 	if len(lines) != 2 || lines[1].Dropped != backlog.MaxCount || lines[1].Level != "error" {

@@ -56,8 +56,11 @@ type LogBatch struct {
 	Tenants []TenantLog `json:"tenants"`
 }
 
-// MaxLogBatchBytes bounds a LogBatch as JSON.
-const MaxLogBatchBytes = 4 << 20
+// A LogBatch has up to MaxLogBatchBytes as JSON, and MaxLogBatchLines lines and tenants.
+const (
+	MaxLogBatchBytes = 4 << 20
+	MaxLogBatchLines = 8192
+)
 
 // LogPage is GET /v1/tenants/{name}/logs, in the order in which control stored the lines.
 type LogPage struct {

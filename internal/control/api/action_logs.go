@@ -10,6 +10,10 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
+// maxLogValues has room for every field of every line. It is checked before a batch is
+// decoded, when each "{}," would become a whole line.
+const maxLogValues = 16 * wire.MaxLogBatchLines
+
 type logsInput struct {
 	Name    string `path:"name"`
 	Errors  bool   `query:"errors" doc:"With true, list only failed runs and console.error."`
@@ -35,10 +39,28 @@ func (s *server) logRoutes() {
 		id: "send-logs", method: http.MethodPost, path: feedPath + "/logs", summary: "Send what actions have logged (nodes only)",
 		body: reflect.TypeFor[wire.LogBatch](), maxBody: wire.MaxLogBatchBytes,
 	}, func(_ context.Context, in *struct{ RawBody []byte }) (*struct{}, error) {
+		if n := countValues(in.RawBody); n > maxLogValues {
+			return nil, tooMany("tenants", n, "JSON values", maxLogValues)
+		}
 		var batch wire.LogBatch
 		if err := decodeMessage(in.RawBody, &batch, false); err != nil {
 			return nil, err
 		}
 		return nil, s.control.TakeLogs(batch)
 	})
+}
+
+// countValues returns about how many values a JSON text has.
+func countValues(text []byte) (count int) {
+	for i, quoted := 0, false; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case c == ',' && !quoted:
+			count++
+		}
+	}
+	return count + 1
 }

@@ -36,13 +36,10 @@ func (tx *Tx) AppendLines(tenant string, life uint64, kind backlog.Kind, lines [
 	if err != nil {
 		return 0, err
 	}
-	if _, err := tx.row(`SELECT total FROM action_logs WHERE tenant = $1 AND kind = $2 ORDER BY seq DESC LIMIT 1`, []any{tenant, kind}, &total); err != nil {
-		return 0, err
-	}
 	size = max(size, int64(len(body))) // escapes may have made it larger
-	total += size
-	err = tx.exec(`INSERT INTO action_logs VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-		lines[len(lines)-1].Number, tenant, kind, life, size, total, tx.seal(body, sealedLines, tenant))
+	_, err = tx.row(`INSERT INTO action_logs VALUES ($1, $2, $3, $4, $5,
+		$5 + COALESCE((SELECT total FROM action_logs WHERE tenant = $2 AND kind = $3 ORDER BY seq DESC LIMIT 1), 0), $6) RETURNING total`,
+		[]any{lines[len(lines)-1].Number, tenant, kind, life, size, tx.seal(body, sealedLines, tenant)}, &total)
 	if err != nil || total <= keep {
 		return size, err
 	}
