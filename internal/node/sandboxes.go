@@ -89,7 +89,7 @@ func (s *sandboxShow) CannotStart(err error) {
 	s.logger.Error("no sandbox can start, so actions go to a peer or fail", "error", err)
 }
 
-func (s *sandboxShow) Ran(_ sandbox.Cause, outcome sandbox.Outcome) {
+func (s *sandboxShow) Ran(outcome sandbox.Outcome) {
 	if s.seat == board.NoSeat {
 		s.board.ForPeers.Add(1)
 	}

@@ -15,18 +15,18 @@ type Observer interface {
 	Started([]sandbox.Defence)
 	// CannotStart says why sandboxes fail to start, once for each time that they come to.
 	CannotStart(error)
-	// Ran has the outcome of each job. The zero Cause is success.
-	Ran(cause sandbox.Cause, outcome sandbox.Outcome)
+	// Ran has the outcome of each job.
+	Ran(sandbox.Outcome)
 }
 
 type unobserved struct{}
 
-func (unobserved) Spawned(int)                        {}
-func (unobserved) Changed(int, string, bool)          {}
-func (unobserved) Ended(int, Ending)                  {}
-func (unobserved) Started([]sandbox.Defence)          {}
-func (unobserved) CannotStart(error)                  {}
-func (unobserved) Ran(sandbox.Cause, sandbox.Outcome) {}
+func (unobserved) Spawned(int)               {}
+func (unobserved) Changed(int, string, bool) {}
+func (unobserved) Ended(int, Ending)         {}
+func (unobserved) Started([]sandbox.Defence) {}
+func (unobserved) CannotStart(error)         {}
+func (unobserved) Ran(sandbox.Outcome)       {}
 
 // Ending is why a sandbox ended. Releases share counters by these numbers, so a new one goes last.
 type Ending uint8

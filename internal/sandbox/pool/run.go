@@ -17,11 +17,7 @@ const (
 // Run implements sandbox.Runner. An outcome's Cost is processor time.
 func (p *Pool) Run(job sandbox.Job) sandbox.Outcome {
 	outcome := p.run(job)
-	var cause sandbox.Cause
-	if outcome.Failure != nil {
-		cause = outcome.Failure.Cause
-	}
-	p.options.Observer.Ran(cause, outcome)
+	p.options.Observer.Ran(outcome)
 	return outcome
 }
 
