@@ -136,8 +136,8 @@ func TestThePeerCarriesTheLoadWhileSandboxesAreDown(t *testing.T) {
 		r.pid("a")
 		r.signal(signal, true)
 		for range 20 {
-			if r.expect(job("a", "plain"), 0).Node != "peer" || r.expect(job("b", "plain"), 0).Node != "peer" {
-				t.Fatalf("under %s, a job did not go to the peer", signal)
+			for _, tenant := range []string{"a", "b"} { // one thread may answer before another has taken the stop
+				r.await("a run on the peer", func() bool { return r.expect(job(tenant, "plain"), 0).Node == "peer" })
 			}
 		}
 		r.note(func() { r.onSpawn = nil })
@@ -196,6 +196,13 @@ func TestJobsDoNotWaitForAProgramThatCannotStart(t *testing.T) {
 			t.Errorf("there were %d complaints", r.complaints)
 		}
 	})
+}
+
+func TestAPoolThatWasBrokenWhenLastUsedTriesAgain(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Options{})
+	r.down, r.failures = errAsleep, hopelessFailures
+	r.await("a start", func() bool { return r.Run(job("a", "plain")).Failure == nil })
 }
 
 func TestASlowSandboxOutlivesItsJobsDeadline(t *testing.T) {

@@ -61,6 +61,9 @@ func (p *Pool) enter(job sandbox.Job, again bool, divertAt time.Time) (*process,
 		p.keepSweeping()
 	}
 	if refusal := p.refusal(o, job, now, again, divertAt); refusal != nil {
+		if p.broken() { // no job waits, so nothing else may ask for the start that mends it
+			p.supply(now)
+		}
 		return nil, nil, nil, refusal
 	}
 	o.dismissed = false
