@@ -43,7 +43,8 @@ type Journal struct {
 // Open returns the journal of the worker that child is. It starts nothing yet.
 func Open(child *node.Child) *Journal {
 	return open(child.Logger, func() (net.Conn, error) {
-		return dial(address(child, int(node.Service{Role: node.Agent}.On(child.Board).PID.Load())))
+		agent := node.Service{Role: node.Agent}.On(child.Board)
+		return node.Desk{Seed: child.Seed, PID: int(agent.PID.Load())}.Dial(context.Background())
 	})
 }
 

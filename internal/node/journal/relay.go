@@ -35,34 +35,18 @@ type Control interface {
 
 // Relay is the agent's part: it passes the workers' lines to control until ctx ends.
 func Relay(ctx context.Context, child *node.Child, control Control) {
-	at := address(child, os.Getpid())
-	listener, err := net.ListenUnix(at.Net, at)
+	waiting := backlog.New(agentRoom, backlog.Standard())
+	desk, err := node.Desk{Seed: child.Seed, PID: os.Getpid()}.Open(func(conn net.Conn) { receive(ctx, conn, waiting) })
 	if err != nil {
 		child.Logger.Error("actions' logs cannot leave the node", "error", err)
 		return
 	}
-	defer listener.Close()
-	waiting := backlog.New(agentRoom, backlog.Standard())
-	go accept(ctx, listener, waiting)
+	defer desk.Close()
 	forward(ctx, waiting, child.Name, control)
 }
 
-func accept(ctx context.Context, listener *net.UnixListener, into *backlog.Backlog) {
-	for {
-		switch conn, err := listener.AcceptUnix(); {
-		case errors.Is(err, net.ErrClosed):
-			return
-		case err != nil:
-			time.Sleep(retryAfter) // out of descriptors
-		case node.SameUser(conn):
-			go receive(ctx, conn, into)
-		default:
-			_ = conn.Close()
-		}
-	}
-}
-
-// receive reads one worker's lines. Hanging up when ctx ends has it keep the rest for the next agent.
+// receive reads one worker's lines of JSON, each a []wire.TenantLog. The two may be of different
+// releases, so fields are only added. Hanging up when ctx ends has it keep the rest for the next agent.
 func receive(ctx context.Context, conn net.Conn, into *backlog.Backlog) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()

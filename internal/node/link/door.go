@@ -4,13 +4,13 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
-	"errors"
-	"iter"
 	"net"
 	"net/netip"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/bulkhead/bulkhead/internal/node"
 )
 
 const (
@@ -21,7 +21,6 @@ const (
 	maxCallers = 256
 	// unfamiliarPerTick bounds the handshakes with addresses at which no peer has been met.
 	unfamiliarPerTick = 16
-	acceptPause       = 20 * time.Millisecond
 )
 
 // keepAlive notices within half a minute a machine that has vanished.
@@ -96,24 +95,10 @@ func remoteAddr(conn net.Conn) netip.Addr {
 	return conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
 }
 
-// callers yields a listener's connections until it is closed.
-func callers(listener net.Listener) iter.Seq[net.Conn] {
-	return func(yield func(net.Conn) bool) {
-		for {
-			conn, err := listener.Accept()
-			if errors.Is(err, net.ErrClosed) || err == nil && !yield(conn) {
-				return
-			} else if err != nil {
-				time.Sleep(acceptPause)
-			}
-		}
-	}
-}
-
 // accept answers callers until the listener is closed.
 func (l *link) accept(listener net.Listener) {
 	config := l.identity.config(l.verifyMember)
-	for conn := range callers(listener) {
+	for conn := range node.Callers(listener) {
 		c := &caller{Conn: conn, from: remoteAddr(conn), allowance: maxGreeting}
 		if !l.door.enter(c, l.hasMetAt(c.from)) {
 			_ = conn.Close()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/link/loan"
 	"github.com/bulkhead/bulkhead/internal/sandbox"
 )
@@ -52,23 +53,14 @@ func (p *peer) lends() bool { return p.usable() && p.health.Lends && !p.rest.res
 
 // openDesk takes the jobs of this node's workers, until the function that it returns is called.
 func (l *link) openDesk() (shut func()) {
-	desk := loan.Desk{Seed: l.Seed, PID: os.Getpid()}
-	listener, err := desk.Listen()
+	desk, err := node.Desk{Seed: l.Seed, PID: os.Getpid()}.Open(func(conn net.Conn) {
+		l.lender.Serve(l.draining, conn, loan.Terms{Bars: l.confined, Run: l.borrow})
+	})
 	if err != nil {
 		l.Logger.Warn("other nodes cannot run this node's actions when its sandboxes are down", "error", err)
 		return func() {}
 	}
-	go func() {
-		for conn := range callers(listener) {
-			go func() {
-				defer conn.Close()
-				if desk.Admits(conn) {
-					l.lender.Serve(l.draining, conn, loan.Terms{Bars: l.confined, Run: l.borrow})
-				}
-			}()
-		}
-	}()
-	return func() { _ = listener.Close() }
+	return func() { _ = desk.Close() }
 }
 
 // lend runs the jobs that a peer sends on a lane.

@@ -30,7 +30,9 @@ func Fallback(child *node.Child) sandbox.Runner {
 		link:  node.Service{Role: node.Link}.On(child.Board),
 		peers: board.Follow[[]wire.PeerEntry](&child.Board.Peers), confined: Confined(child.Board),
 	}
-	f.borrower.Dial = func(ctx context.Context) (net.Conn, error) { return Desk{child.Seed, f.link.LastRan()}.Dial(ctx) }
+	f.borrower.Dial = func(ctx context.Context) (net.Conn, error) {
+		return node.Desk{Seed: child.Seed, PID: f.link.LastRan()}.Dial(ctx)
+	}
 	return f
 }
 
