@@ -76,7 +76,8 @@ func TestSandboxesAreReplacedUnseenAndLeaveNothingBehind(t *testing.T) {
 	}
 	checkSame(t, "the reports of defences", strings.Count(e.Output.String(), "sandboxes are running"), 1)
 
-	orphans := look("a", "b")
+	// On a busy machine a tenant may have moved to a cell, whose sandboxes live on.
+	orphans := slices.DeleteFunc(look("a", "b", ""), func(p wire.Process) bool { return *p.Worker != worker.Index })
 	killProcess(t, worker.PID)
 	e.successor(worker)
 	e.comesToSay("a.test", "a")
