@@ -117,6 +117,28 @@ func TestNoJobFailsForWhatIsDoneFromOutside(t *testing.T) {
 	}
 }
 
+func TestStartsSlowDownOnlyWhileNewSandboxesAreKilled(t *testing.T) {
+	t.Parallel()
+	var p supplies
+	now := time.Now()
+	for old := now.Add(-time.Second); now.Sub(old) < 2*time.Second; now = now.Add(10 * time.Millisecond) {
+		p.recoil(old, now)
+	}
+	if p.pause != firstPause || p.nextStart.After(now) {
+		t.Errorf("one blow to many sandboxes has made the pause %s", p.pause)
+	}
+	for range 10 {
+		p.recoil(now, now)
+		now = p.nextStart
+	}
+	if p.pause != longestRecoil {
+		t.Errorf("after ten blows the pause is %s", p.pause)
+	}
+	if p.recoil(now, now.Add(2*calm)); p.pause != firstPause {
+		t.Errorf("after a calm the pause is %s", p.pause)
+	}
+}
+
 func TestAWriteToASandboxThatDoesNotReadIsGivenUp(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Options{})

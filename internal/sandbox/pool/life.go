@@ -12,6 +12,8 @@ import (
 const (
 	// The pause after a start that has failed doubles from firstPause to longestPause.
 	firstPause, longestPause = 5 * time.Millisecond, time.Second
+	// That after a blow from outside doubles up to longestRecoil, until starts have had calm.
+	longestRecoil, calm = 100 * time.Millisecond, 250 * time.Millisecond
 	// After so many failures or blows in a row, jobs no longer wait for a start.
 	hopelessFailures, hopelessBlows = 4, 64
 	sweepEvery                      = time.Second
@@ -67,7 +69,7 @@ func (p *Pool) failedToStart(s *process, mishap *mishap) {
 	p.starting--
 	wasBroken := p.broken()
 	if p.down = mishap; ending.outside() {
-		p.nextStart = now.Add(firstPause)
+		p.recoil(s.born, now)
 		p.blows++
 	} else {
 		ending, p.nextStart = Stillborn, now.Add(min(firstPause<<min(p.failures, 16), longestPause))
@@ -82,6 +84,20 @@ func (p *Pool) failedToStart(s *process, mishap *mishap) {
 	if news {
 		p.options.Observer.CannotStart(mishap)
 	}
+}
+
+// recoil puts off the next start after a blow from outside, so that whatever keeps killing
+// sandboxes does not have the node do nothing but start them. All that were alive at one
+// blow count as one.
+func (p *supplies) recoil(born, now time.Time) {
+	if born.Before(p.struck) {
+		return
+	}
+	if now.Sub(p.struck) > p.pause+calm {
+		p.pause = 0
+	}
+	p.struck, p.pause = now, min(max(2*p.pause, firstPause), longestRecoil)
+	p.nextStart = now.Add(p.pause)
 }
 
 // bury reaps a process when it exits. If it is in a caller's hand, the rest is left to that.
@@ -103,13 +119,14 @@ func (p *Pool) lose(s *process, mishap *mishap, now time.Time) {
 	p.end(s, mishap.ending)
 	if mishap.ending.outside() {
 		p.down = mishap
+		p.recoil(s.born, now)
 	}
 	o := s.owner
 	switch {
-	case o == nil && mishap.ending.outside():
-		p.nextStart = now.Add(firstPause)
 	case o == nil:
-		p.down, p.nextStart = mishap, now.Add(startEvery)
+		if !mishap.ending.outside() {
+			p.down, p.nextStart = mishap, now.Add(startEvery)
+		}
 	case mishap.ending.offence():
 		o.offend(now)
 		o.waste(now)

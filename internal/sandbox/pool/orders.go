@@ -83,16 +83,23 @@ func (s *process) ask(o *sandbox.Order, digest sandbox.Digest) (*sandbox.Result,
 	if cap(message) <= keptBuffer {
 		s.buffer = message
 	}
-	if e := o.Event; e != nil && (len(message) > sandbox.MaxEvent || len(e.Body) > sandbox.MaxBody ||
-		max(len(e.Headers), len(e.ResponseHeaders), len(e.Cookies), len(e.Origins), len(e.Context)) > sandbox.MaxFields) {
-		const tooLarge = "its event is too large: the limits are %d KiB, and %d headers"
-		return &sandbox.Result{Failure: sandbox.Fail(sandbox.BadResult, tooLarge, sandbox.MaxEvent>>10, sandbox.MaxFields)}, nil
+	if failure := tooLarge(o.Event, message); failure != nil {
+		return &sandbox.Result{Failure: failure}, nil
 	}
 	if mishap := s.begin(cmp.Or(o.Timeout, sandbox.PrepareTimeout)); mishap != nil {
 		return nil, mishap
 	}
 	s.order, s.unsent = order{o.Verb, o.Slot, digest}, message
 	return s.answer()
+}
+
+// tooLarge refuses an order's event where its reader would hang up. e may be nil.
+func tooLarge(e *sandbox.Event, message []byte) *sandbox.Failure {
+	if e == nil || len(message) <= sandbox.MaxEvent && len(e.Body) <= sandbox.MaxBody &&
+		max(len(e.Headers), len(e.ResponseHeaders), len(e.Cookies), len(e.Origins), len(e.Context)) <= sandbox.MaxFields {
+		return nil
+	}
+	return sandbox.Fail(sandbox.BadResult, "its event is too large: the limits are %d KiB, and %d headers", sandbox.MaxEvent>>10, sandbox.MaxFields)
 }
 
 // answer completes the exchange that is under way. After errDeadline it may be called again.

@@ -223,10 +223,12 @@ func TestAnEventThatIsTooLargeCostsNoSandbox(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Options{})
 	pid := r.pid("a")
+	down := newRig(t, Options{Program: os.DevNull, Fallback: runner(peer)})
 	for _, e := range []*sandbox.Event{{URI: strings.Repeat("x", sandbox.MaxEvent)}, {Headers: make([]sandbox.Pair, sandbox.MaxFields+1)}} {
 		j := job("a", "plain")
 		j.Event = e
 		r.expect(j, sandbox.BadResult)
+		down.expect(j, sandbox.BadResult)
 	}
 	if r.pid("a") != pid {
 		t.Error("the sandbox was replaced")

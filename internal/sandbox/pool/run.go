@@ -104,6 +104,11 @@ func (p *Pool) divert(job sandbox.Job, outcome *sandbox.Outcome) bool {
 	if left <= 0 {
 		return false
 	}
+	if job.Event != nil {
+		if outcome.Failure = tooLarge(job.Event, (&sandbox.Order{Verb: sandbox.Run, Event: job.Event}).Append(nil)); outcome.Failure != nil {
+			return true
+		}
+	}
 	job.Deadline = job.Deadline.Add(-max(left-job.Timeout, 0) / 2)
 	theirs := p.options.Fallback.Run(job)
 	if f := theirs.Failure; f != nil && (f.Cause == sandbox.Unavailable || f.Cause == sandbox.Busy) {

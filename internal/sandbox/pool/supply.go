@@ -27,6 +27,9 @@ type supplies struct {
 	// that were killed or halted from outside.
 	failures, blows int
 	nextStart       time.Time
+	// struck is when the latest blow put off the next start, and pause by how much.
+	struck time.Time
+	pause  time.Duration
 	// alarm calls supply at alarmAt, unless that is zero.
 	alarm   *time.Timer
 	alarmAt time.Time
