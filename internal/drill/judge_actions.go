@@ -65,6 +65,8 @@ func strictNeverSkipped(o *observation) Verdict {
 	})
 	if skipped := o.runs.Where(func(run rig.Run) bool { return o.strict[run.Tenant] && !run.OK() && run.Status == http.StatusOK }); len(skipped) > 0 {
 		v.Held, v.Detail = false, comma(len(skipped))+" passed without it"
+	} else if v.Held {
+		v.Detail = fmt.Sprintf("%s of %s got 503", comma(len(strict.Failures())), comma(len(strict)))
 	}
 	return v
 }

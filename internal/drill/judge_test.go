@@ -120,6 +120,8 @@ func TestEveryGuaranteeCanBreak(t *testing.T) {
 		{"sandbox-down", "a strict refusal", failing(refused), nil},
 		{"sandbox-down", "a strict failure", failing(request("mate", 0, 1500, 1501)), []string{"Under on_error"}},
 		{"sandbox-down", "a skipped guard", running("mate", "/", "unavailable"), []string{"Under on_error"}},
+		{"sandbox-down", "a forgotten guard", running("mate", "/", rig.NotRun), []string{"Under on_error"}},
+		{"action-loop", "a forgotten action", running("other", "/", rig.NotRun), []string{"Bystanders' actions"}},
 		{"sandbox-down", "no peer", missing(borrowed), []string{"The other node"}},
 	}
 	for _, d := range Drills {

@@ -4,25 +4,29 @@ import (
 	"bufio"
 	"encoding/json"
 	"io"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
 	"time"
 )
 
-// Run is a request that ran one action, as its node's access log has it.
+// Run is a request and its one action, as its node's access log has it.
 type Run struct {
 	// Time is when the request arrived, and Status how it was answered.
 	Time   time.Time `json:"time"`
 	Tenant string    `json:"tenant"`
 	Path   string    `json:"path"`
 	Status int       `json:"status"`
-	// Outcome is "ok" or a cause of failure, and Took how long the request waited for it.
+	// Outcome is "ok", a cause of failure or NotRun, and Took how long the request waited for it.
 	Outcome string        `json:"-"`
 	Took    time.Duration `json:"-"`
 	// Peer is the other node that ran it, if one did.
 	Peer string `json:"-"`
 }
+
+// NotRun is the Outcome of a request that was served with no action.
+const NotRun = "not run"
 
 // OK reports whether the script ran to its end.
 func (r Run) OK() bool { return r.Outcome == "ok" }
@@ -74,6 +78,10 @@ func parseRun(line []byte) (Run, bool) {
 		Actions string `json:"actions"`
 	}
 	err := json.Unmarshal(line, &logged)
+	if err == nil && logged.Actions == "" {
+		logged.Outcome = NotRun
+		return logged.Run, logged.Tenant != "" && logged.Status == http.StatusOK
+	}
 	actions, peer, _ := strings.Cut(logged.Actions, " @")
 	words := strings.Fields(actions)
 	if err != nil || len(words) != 4 {
