@@ -4,11 +4,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/drill/rig"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // idleWithin is how long dormant waits for idle tenants' sandboxes to end.
@@ -75,19 +77,13 @@ func (l *lab) wake(ctx context.Context, s *server, record func(row, string)) err
 	if err := weigh(comma(len(active))+" active", "follows those"); err != nil {
 		return err
 	}
-	began = time.Now()
-	for count := len(active); count > len(active)/4; {
-		if err := rig.Pause(ctx, time.Second); err != nil {
-			return err
-		}
+	if err := rig.Await(ctx, idleWithin, func() error {
 		found, err := s.sandboxes(ctx)
-		if count = len(found); err != nil {
-			return err
-		} else if time.Since(began) > idleWithin {
-			return fmt.Errorf("%d sandboxes are left after %v without a request", count, idleWithin)
+		if slices.ContainsFunc(found, func(p wire.Process) bool { return p.Tenant != "" }) {
+			return errors.New("an idle tenant still has a sandbox")
 		}
-	}
-	if err := rig.Pause(ctx, l.Steady); err != nil {
+		return err
+	}); err != nil {
 		return err
 	}
 	if err := weigh("once those have fallen idle", ""); err != nil {
