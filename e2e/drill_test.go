@@ -67,7 +67,11 @@ func TestDrills(t *testing.T) {
 		for _, variant := range variants {
 			t.Run(d.Name+"/"+variant, func(t *testing.T) {
 				t.Parallel()
-				run := startDrill(t, d.Name, "--variant", variant, "--json")
+				args := []string{d.Name, "--variant", variant, "--json"}
+				if d.DefaultTenants() < 100 { // each costs processes
+					args = append(args, "--tenants", "4")
+				}
+				run := startDrill(t, args...)
 				run.end(t, 0)
 				var report drill.Report
 				testkit.Check(t, json.Unmarshal([]byte(run.out.String()), &report))
