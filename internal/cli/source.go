@@ -109,7 +109,7 @@ func readSource(con *console, paths []string) (*source, error) {
 	return s, nil
 }
 
-// withoutData leaves out the files that are only there for others to name, such as weights.json.
+// withoutData leaves out the files that are only there for others to name, such as weights.json, or for other tools.
 func withoutData(files []*tenant.File) []*tenant.File {
 	absolute := func(path string) string {
 		whole, _ := filepath.Abs(path)
@@ -124,7 +124,7 @@ func withoutData(files []*tenant.File) []*tenant.File {
 		}
 	}
 	return slices.DeleteFunc(files, func(file *tenant.File) bool {
-		return len(named) > 0 && named[absolute(file.Path)] && !file.HoldsTenant()
+		return (file.Tooling || len(named) > 0 && named[absolute(file.Path)]) && !file.HoldsTenant()
 	})
 }
 

@@ -25,6 +25,8 @@ type File struct {
 	Errors []*Error
 	// References holds the files that it named, readable or not, once each.
 	References []string
+	// Tooling marks a file such as package.json, which is data as if a tenant file named it.
+	Tooling bool
 }
 
 // Parsed is a document, and where it came from.
@@ -58,7 +60,7 @@ func (f *File) HoldsTenant() bool {
 
 // parseFile takes ownership of data.
 func parseFile(path string, data []byte) *File {
-	file := &File{Path: path}
+	file := &File{Path: path, Tooling: isTooling(path, data)}
 	references := references{folder: filepath.Dir(path)}
 	var unnamed []*Parsed
 	// doubtful says that a document which failed may be the one to bear the file's name.

@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"os"
@@ -22,13 +23,16 @@ func IsTenantFile(name string) bool {
 
 // IsIgnored is true for hidden names, a ConfigMap's ..data among them, for
 // editors' lock and recovery files, for what file systems and archivers add, and
-// for what JavaScript's tools keep beside scripts.
+// for the packages that scripts are built from.
 func IsIgnored(name string) bool {
-	switch name {
-	case "lost+found", "__MACOSX", "node_modules", "jsconfig.json", "tsconfig.json", "package.json", "package-lock.json":
-		return true
-	}
-	return strings.IndexAny(name, ".#~") == 0
+	return strings.IndexAny(name, ".#~") == 0 || name == "lost+found" || name == "__MACOSX" || name == "node_modules"
+}
+
+// isTooling is true for the files that JavaScript's tools keep beside scripts. A tenant may be
+// named "package" too, and a mistake in its file must not make it vanish, so the text decides.
+func isTooling(path string, text []byte) bool {
+	return slices.Contains([]string{"package.json", "package-lock.json", "jsconfig.json", "tsconfig.json"}, filepath.Base(path)) &&
+		!bytes.Contains(text, []byte(`"domains"`))
 }
 
 // IsDataFolder reports whether a folder is one that Bulkhead keeps its data in. A

@@ -18,7 +18,7 @@ func TestFiles(t *testing.T) {
 		"t/a.yaml", "t/B.YML", "t/sub/c.json", "t/..2026/d.yaml", "outside/e.yaml", "named.conf",
 		"t/a.pem", "t/a.yaml~", "t/.a.yaml.swp", "t/.#a.yaml", "t/#a.yaml#", "t/.git/x.json",
 		"t/data/lock", "t/data/control.db", "t/data/node/images/b.json", "t/sub/lock",
-		"t/jsconfig.json", "t/package.json", "t/node_modules/x/y.json",
+		"t/node_modules/x/y.json",
 	} {
 		write(t, ".", name, "")
 	}

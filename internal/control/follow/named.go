@@ -32,10 +32,10 @@ func (f *follower) noteNamed(r *reading) {
 	}
 }
 
-// isData reports whether a reading is of a file that is only there for another to name.
+// isData reports whether a reading is of a file that is only there for another to name, or for another tool.
 func (f *follower) isData(r *reading) bool {
 	namers := f.namers[r.path]
-	if namers == nil || len(r.file.held) > 0 || r.content.HoldsTenant() {
+	if namers == nil && !r.content.Tooling || len(r.file.held) > 0 || r.content.HoldsTenant() {
 		return false
 	}
 	maps.DeleteFunc(namers, func(t *file, _ bool) bool {
@@ -44,5 +44,5 @@ func (f *follower) isData(r *reading) bool {
 	if len(namers) == 0 {
 		delete(f.namers, r.path)
 	}
-	return len(namers) > 0
+	return len(namers) > 0 || r.content.Tooling
 }

@@ -18,3 +18,15 @@ func TestANamedJSONFileIsDataAndNoTenant(t *testing.T) {
 		t.Errorf("the tenants are %v", e.live)
 	}
 }
+
+func TestAToolsFileIsSkippedUnlessItHoldsATenant(t *testing.T) {
+	e := newEdge(t)
+	e.write("t/tsconfig.json", `{"compilerOptions": {} /* none */}`)
+	e.write("t/js/package.json", `{"name": "scripts", "private": true}`)
+	e.write("t/package.json", `{"domains": "package.test", "origins": "http://127.0.0.1:1"}`)
+	e.start("t")
+	e.await("the tenant", func() bool { return len(e.live["package"].Domains) == 1 && e.troubled == 0 })
+	e.write("t/jsconfig.json", `{"domains": "jsconfig.test", "orgins": "http://127.0.0.1:1"}`)
+	e.reports("t/jsconfig.json:")
+	e.problemCount(1)
+}
