@@ -96,14 +96,14 @@ type hold struct{ tenant, reason string }
 
 // holds returns the held flights by wave. A node that has died holds nothing.
 func (p *Pass) holds() (map[uint64][]hold, error) {
-	byWave, seen := map[uint64][]hold{}, map[string]bool{}
+	byWave, seen, carriers := map[uint64][]hold{}, map[string]bool{}, store.Carriers{}
 	for i := range p.fleet.nodes {
 		n := &p.fleet.nodes[i]
 		for _, h := range n.Holding {
 			if n.State == wire.NodeDead || seen[h.Name] {
 				continue
 			}
-			wave, err := p.tx.WaveCarrying(h.Name, h.Release)
+			wave, err := carriers.Wave(p.tx, h.Name, h.Release)
 			if err != nil {
 				return nil, err
 			}

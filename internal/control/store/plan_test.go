@@ -34,7 +34,7 @@ func TestNoCommonQueryScansATable(t *testing.T) {
 			errorOf(tx.Failed(now, 1)), tx.Fail(ref, 0, 1, wire.Rejected, "", now),
 			errorOf(tx.Standing("a")), errorOf(tx.Standings("", 1)), errorOf(tx.Recent(0, 1)), tx.MarkUsed("a", now), tx.MarkGood("a", Release{}),
 			tx.AddWave(w), tx.AddFlight("a", Flight{Wave: w.ID}), tx.Ask(w), errorOf(tx.ActiveWaves()), errorOf(tx.BakingWaves(0, true, 1)),
-			errorOf(tx.WavesOf(1)), errorOf(tx.Split(w, []string{"a"})),
+			errorOf(tx.WavesOf(1)), errorOf(Carriers{}.Wave(tx, "a", "1")), errorOf(tx.Split(w, []string{"a"})),
 			errorOf(tx.MemberStandings("app", 0, 1)), errorOf(tx.Canaries(sweep, true, 1)), errorOf(tx.Canaries(sweep, false, 1)),
 			errorOf(tx.BusyElsewhere(sweep)), errorOf(tx.AwaitsMember(sweep)), tx.Withdraw("app", 1),
 			errorOf(tx.Moves(1)), errorOf(tx.ServesTemplate("app", 1)), tx.ForgetVacated("a"),

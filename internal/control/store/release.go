@@ -41,10 +41,23 @@ func releaseIn(name string) (r Release) {
 	return r
 }
 
-// WaveCarrying returns the wave in which a tenant's named release travels, or 0.
-func (tx *Tx) WaveCarrying(tenant, release string) (wave uint64, err error) {
-	r := releaseIn(release)
-	_, err = tx.row(`SELECT wave FROM flights WHERE name = $1 AND version_id = $2 AND template_id = $3`,
-		[]any{tenant, r.Version, r.Template}, &wave)
+// Carriers remembers flights by tenant, for as long as none changes. It reads a whole wave at
+// once, since a node may hold hundreds of one's releases in each of its reports.
+type Carriers map[string]Flight
+
+// Wave returns the wave in which a tenant's named release travels, or 0.
+func (c Carriers) Wave(tx *Tx, tenant, release string) (wave uint64, err error) {
+	if _, known := c[tenant]; !known {
+		var name string
+		var f Flight
+		err = tx.rows(`SELECT name, wave, version_id, template_id FROM flights WHERE wave = (SELECT wave FROM flights WHERE name = $1)`,
+			[]any{tenant}, []any{&name, &f.Wave, &f.Version, &f.Template}, func() error {
+				c[name] = f
+				return nil
+			})
+	}
+	if f := c[tenant]; f.Release == releaseIn(release) {
+		wave = f.Wave
+	}
 	return wave, err
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -22,6 +23,9 @@ const (
 	ownFailures = wire.MaxReportItems / 2
 	// complainAfter is how long something must stay wrong to be logged.
 	complainAfter = 2 * time.Second
+	// A report lists every hold, and each verdict is news. With manyHolds, as in an import of
+	// scripts, reports are reportGap apart, or they would keep control busy throughout.
+	manyHolds, reportGap = 64, 200 * time.Millisecond
 )
 
 // keepReporting sends every report but the last, one at a time.
@@ -55,6 +59,9 @@ func (a *agent) keepReporting(ctx context.Context) {
 		} else if ctx.Err() == nil {
 			a.fitness.controlIsAway()
 			complaint, next = a.complainOfReport(err, complaint, answered), time.After(lastPause)
+		}
+		if held, _ := a.ledger.countHolds(); held >= manyHolds {
+			pace.Sleep(ctx, reportGap)
 		}
 		select {
 		case <-ctx.Done():
