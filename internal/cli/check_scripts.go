@@ -15,24 +15,28 @@ import (
 // sandboxProgram is the binary that commands run as a sandbox. Empty is this one.
 var sandboxProgram string
 
-// scriptCheck vets scripts, each once with the same data. They are all the user's own, so
-// they share a sandbox.
+// scriptCheck vets scripts, each once with the same data. Those that get no data share a
+// sandbox, which is 40 times as fast, and holds nothing but code from the user's own files.
 type scriptCheck struct {
 	*findings
-	sandboxes *pool.Pool
-	verdicts  map[[2]sandbox.Digest]*sandbox.Failure
-	reported  map[finding]bool
+	sandboxes interface {
+		sandbox.Runner
+		Dismiss(sandbox.Owner)
+	}
+	verdicts map[[2]sandbox.Digest]*sandbox.Failure
+	reported map[finding]bool
 	// down is set once no sandbox would start.
 	down bool
 }
 
 // checkScripts reports the scripts that the taster would stop, and returns the documents that have one.
 func (s *source) checkScripts(con *console) (faulty map[*tenant.Parsed]bool) {
+	sandboxes := pool.New(pool.Options{Program: sandboxProgram})
+	defer sandboxes.Close()
 	c := &scriptCheck{
-		findings: &s.findings, sandboxes: pool.New(pool.Options{Program: sandboxProgram}),
+		findings: &s.findings, sandboxes: sandboxes,
 		verdicts: map[[2]sandbox.Digest]*sandbox.Failure{}, reported: map[finding]bool{},
 	}
-	defer c.sandboxes.Close()
 	shown := con.progress()
 	defer shown.clear()
 	faulty, templates := map[*tenant.Parsed]bool{}, map[string]*tenant.Parsed{}
@@ -58,13 +62,14 @@ func (s *source) checkScripts(con *console) (faulty map[*tenant.Parsed]bool) {
 // whole, its data may yet come from another document.
 func (c *scriptCheck) document(written *tenant.Parsed, d *tenant.Document, whole bool) (sound bool) {
 	sound = true
-	all := lazyData{d: d}
+	all, owner := lazyData{d: d}, sandbox.Owner{Tenant: d.Name + "/" + d.Template}
+	defer c.sandboxes.Dismiss(owner)
 	for _, script := range translate.Scripts(d) {
 		data := all.readBy(script.Code)
 		if c.down || data == nil || !script.Fits() {
 			continue // what is over a limit is reported by translation
 		}
-		failure := c.vet(script, data)
+		failure := c.vet(owner, script, data)
 		switch {
 		case failure == nil:
 		case vet.Inconclusive(failure):
@@ -84,12 +89,15 @@ func (c *scriptCheck) document(written *tenant.Parsed, d *tenant.Document, whole
 	return sound
 }
 
-func (c *scriptCheck) vet(script translate.Script, data *scriptData) *sandbox.Failure {
+func (c *scriptCheck) vet(owner sandbox.Owner, script translate.Script, data *scriptData) *sandbox.Failure {
 	source := &sandbox.Script{Name: script.Action + ".js", Source: script.Code}
 	key := [2]sandbox.Digest{source.Digest(), data.digest}
 	failure, known := c.verdicts[key]
 	if !known {
-		failure = vet.Script(c.sandboxes, sandbox.Program{Script: source, ScriptDigest: key[0], Data: &data.Data, DataDigest: key[1]})
+		if len(data.KV)+len(data.Secrets) == 0 {
+			owner = sandbox.Owner{}
+		}
+		failure = vet.Script(c.sandboxes, sandbox.Program{Owner: owner, Script: source, ScriptDigest: key[0], Data: &data.Data, DataDigest: key[1]})
 		c.verdicts[key] = failure
 	}
 	return failure

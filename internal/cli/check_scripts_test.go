@@ -4,7 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bulkhead/bulkhead/internal/sandbox"
 	"github.com/bulkhead/bulkhead/internal/sandbox/sandboxtest"
+	"github.com/bulkhead/bulkhead/internal/tenant"
 )
 
 const (
@@ -50,6 +52,24 @@ func TestCheckFindsFaultsInScripts(t *testing.T) {
 				t.Errorf("want one line at most, got:\n%s", got.err)
 			}
 		})
+	}
+}
+
+// jobsByOwner stands for sandboxes in which every script passes.
+type jobsByOwner map[sandbox.Owner]int
+
+func (j jobsByOwner) Run(job sandbox.Job) sandbox.Outcome { j[job.Owner]++; return sandbox.Outcome{} }
+func (jobsByOwner) Dismiss(sandbox.Owner)                 {}
+
+func TestCheckGivesNoSandboxBothATenantsDataAndAnothersCode(t *testing.T) {
+	jobs := jobsByOwner{}
+	c := &scriptCheck{sandboxes: jobs, verdicts: map[[2]sandbox.Digest]*sandbox.Failure{}}
+	for name, code := range map[string]string{"a": "1", "b": "2", "c": "secrets", "d": "secrets"} {
+		d := &tenant.Document{Name: name, Actions: map[string]tenant.EdgeAction{"a": {Code: code}}, Secrets: map[string]tenant.Secret{"k": {Value: name}}}
+		c.document(nil, d, true)
+	}
+	if len(jobs) != 3 || jobs[sandbox.Owner{}] != 2 {
+		t.Errorf("the jobs by owner are %v", jobs)
 	}
 }
 
