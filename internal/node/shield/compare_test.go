@@ -59,7 +59,7 @@ func TestAnActionsChangeIsOneToTheRoutesThatRunIt(t *testing.T) {
 		"an unused action": {func(s *fb.TenantT) { s.Actions[2].Versions[0].Code = "new" }, "[]"},
 	} {
 		changed := changedRoutes(with(func(*fb.TenantT) {}), with(c.change))
-		if got := fmt.Sprint(slices.Sorted(maps.Keys(changed))); got != c.want {
+		if got := fmt.Sprintf("%d", slices.Sorted(maps.Keys(changed))); got != c.want {
 			t.Errorf("%s changes the routes %s, want %s", name, got, c.want)
 		}
 	}
