@@ -7,10 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/bulkhead/bulkhead/internal/drill/rig"
@@ -19,6 +17,7 @@ import (
 
 const (
 	runawayClients = 16
+	runawayEvery   = 100 * time.Millisecond
 	runawayRepeats = 20
 	killEvery      = 250 * time.Millisecond
 )
@@ -43,7 +42,9 @@ func (l *lab) runaways(ctx context.Context) error {
 	}
 	var documents []string
 	for _, kind := range runawayKinds {
-		documents = append(documents, scripted(uncertified(kind), origin.Address, script("runaway"), "continue"))
+		for _, name := range []string{kind, kind + "-idle", kind + "-busy"} {
+			documents = append(documents, scripted(uncertified(name), origin.Address, script("runaway"), "continue"))
+		}
 	}
 	// A run that fails shows as a failed request only under fail.
 	strict := map[string]bool{}
@@ -82,77 +83,74 @@ func provoke(ctx context.Context, conn *connection, kind string) (float64, error
 }
 
 func (l *lab) runaway(ctx context.Context, s *server, kind string, clients []rig.Client, record func(row, string)) error {
+	reach := fmt.Sprint(sandbox.DefaultTimeout + 10*time.Millisecond)
+	if err := s.settle(ctx, l.Cap); err != nil {
+		return err
+	}
+	stops, err := s.timeRunaways(ctx, uncertified(kind+"-idle"), kind)
+	if err != nil {
+		return err
+	}
+	record(row{"Stopped after, on an idle node: median, worst", reach}, spread(stops))
 	load, err := rig.StartLoad(ctx, clients)
 	if err != nil {
 		return err
 	}
 	defer load.Abandon()
-	if err := rig.Pause(ctx, onset+l.Steady); err != nil {
-		return err
+	// The culprit's clients are as busy before as during, so only the script differs.
+	during := func(length time.Duration, paths ...string) (began time.Time, own rig.Samples, err error) {
+		culprits := make([]rig.Client, runawayClients)
+		for i := range culprits {
+			culprits[i] = rig.Client{Edge: s.edge(), Hosts: []string{uncertified(kind).Host}, Path: paths[i%len(paths)], Every: runawayEvery}
+		}
+		began = time.Now()
+		theirs, err := rig.StartLoad(ctx, culprits)
+		if err != nil {
+			return began, nil, err
+		}
+		err = rig.Pause(ctx, length)
+		return began, theirs.Stop(), err
 	}
-	began := time.Now()
-	conn, err := s.dial(ctx, overHTTP, uncertified(kind))
+	warming, _, err := during(onset+l.Steady, "/")
 	if err != nil {
 		return err
+	}
+	calm := time.Now()
+	// Half of them ask for something harmless, so that not every run fails.
+	began, own, err := during(l.Steady, "/"+kind, "/")
+	if err != nil {
+		return err
+	}
+	ended := time.Now()
+	if stops, err = s.timeRunaways(ctx, uncertified(kind+"-busy"), kind); err != nil {
+		return err
+	}
+	seen := load.Stop()
+	showFailures(seen)
+	quiet, provoked := seen.Since(warming.Add(onset)).Before(calm), seen.Since(began).Before(ended)
+	record(row{"The same, beside the bystanders", reach}, spread(stops))
+	record(row{"Provoked: its own failed requests", "0"}, failedOf(own))
+	record(row{"Bystanders' failed requests", "0"}, failedOf(seen.Since(warming.Add(onset))))
+	for _, p := range []int{90, 99} {
+		before, after := quiet.Percentile(p).Seconds(), provoked.Percentile(p).Seconds()
+		record(row{fmt.Sprintf("Their p%d: quiet, provoked", p), "2×"}, fmt.Sprintf("%s, %s: %.2f×", duration(before), duration(after), after/before))
+	}
+	return nil
+}
+
+func (s *server) timeRunaways(ctx context.Context, t tenant, kind string) ([]float64, error) {
+	conn, err := s.dial(ctx, overHTTP, t)
+	if err != nil {
+		return nil, err
 	}
 	defer conn.Close()
 	stops := make([]float64, runawayRepeats)
 	for i := 0; i < len(stops) && err == nil; i++ {
 		if stops[i], err = provoke(ctx, conn, kind); err == nil {
-			err = rig.Pause(ctx, 100*time.Millisecond)
+			err = rig.Pause(ctx, runawayEvery)
 		}
 	}
-	if err != nil {
-		return err
-	}
-	record(row{"Stopped after: median, worst", fmt.Sprint(sandbox.DefaultTimeout + 10*time.Millisecond)}, spread(stops))
-
-	flooded := time.Now()
-	served, err := l.floodWithRunaways(ctx, s, kind)
-	seen := load.Stop()
-	if err != nil {
-		return err
-	}
-	showFailures(seen)
-	quiet, during := seen.Since(began.Add(-l.Steady)).Before(began), seen.Since(flooded)
-	record(row{fmt.Sprintf("%d clients provoke it: its requests served", runawayClients), "all"}, "all "+comma(served))
-	record(row{"Bystanders' failed requests", "0"}, failedOf(seen.Since(began)))
-	record(row{title: "Bystanders' p99, quiet"}, percentile(quiet, 99))
-	record(row{title: "Bystanders' p99, provoked"}, percentile(during, 99))
-	record(row{"Ratio", "2×"}, fmt.Sprintf("%.2f×", during.Percentile(99).Seconds()/quiet.Percentile(99).Seconds()))
-	return nil
-}
-
-// floodWithRunaways makes every other request harmless, so that the breaker is not the only defence.
-func (l *lab) floodWithRunaways(ctx context.Context, s *server, kind string) (int, error) {
-	var served atomic.Int64
-	group, ctx := errgroup.WithContext(ctx)
-	end := time.Now().Add(l.Steady)
-	for range runawayClients {
-		group.Go(func() error {
-			for time.Now().Before(end) {
-				conn, err := s.dial(ctx, overHTTP, uncertified(kind))
-				if err != nil {
-					return err
-				}
-				for _, target := range []string{"/" + kind, "/"} {
-					if err == nil && !conn.closing {
-						_, _, err = conn.timed(ctx, target, nil)
-						served.Add(1)
-					}
-				}
-				if conn.Close(); err != nil {
-					return err
-				}
-				if err := rig.Pause(ctx, 20*time.Millisecond); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	err := group.Wait()
-	return int(served.Load()), err
+	return stops, err
 }
 
 func (l *lab) killSandboxes(ctx context.Context, s *server, clients []rig.Client, strict map[string]bool) error {
