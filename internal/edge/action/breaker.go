@@ -59,8 +59,9 @@ func (b *breaker) admit(now time.Time) (admitted, probe bool) {
 //
 // Only what costs a wait or a process counts against a script. A throw or a bad result is
 // as quick as a success, and is often a client's doing, who could else switch a guard off.
-// A job that found no sandbox says nothing either way.
-func (b *breaker) report(cause sandbox.Cause, probe bool, now time.Time) change {
+// A job that found no sandbox says nothing either way, and nor does one that was late: where
+// only some requests run away, the rest succeed, but wait behind them.
+func (b *breaker) report(cause sandbox.Cause, probe, late bool, now time.Time) change {
 	costly := cause == sandbox.TimedOut || cause == sandbox.OutOfMemory || cause == sandbox.OutOfStack || cause == sandbox.Crashed
 	if !costly && !probe && b.failures.Load() == 0 {
 		return unchanged
@@ -79,6 +80,7 @@ func (b *breaker) report(cause sandbox.Cause, probe bool, now time.Time) change 
 		b.open.Store(false)
 		return closed
 	case !b.isClosed(): // it began before the breaker opened
+	case !costly && late:
 	case !costly:
 		b.failures.Store(0)
 	case b.failures.Add(1) >= failureLimit:

@@ -153,7 +153,7 @@ func (c *Chain) run(index int) *Run {
 	}
 	if admitted {
 		note.Time = ended
-		c.announce(s.version.breaker.report(run.Cause, probe, ended), note)
+		c.announce(s.version.breaker.report(run.Cause, probe, run.Took > 2*note.Timeout, ended), note)
 	}
 	if c.Runs = append(c.Runs, run); run.Cause != 0 && s.action.Required {
 		return &c.Runs[len(c.Runs)-1]

@@ -18,7 +18,7 @@ func TestBreaker(t *testing.T) {
 			if !admitted {
 				t.Fatalf("a run that ends in %s was not admitted", cause)
 			}
-			last = b.report(cause, probe, now)
+			last = b.report(cause, probe, false, now)
 		}
 		return last
 	}
@@ -28,10 +28,11 @@ func TestBreaker(t *testing.T) {
 	fail(sandbox.TimedOut, failureLimit-1)
 	fail(0, 1)
 	fail(sandbox.OutOfMemory, failureLimit-1)
+	b.report(0, false, true, now) // it waited behind those
 	if fail(sandbox.Unavailable, 1); fail(sandbox.Crashed, 1) != opened {
 		t.Fatal("the breaker did not open")
 	}
-	if b.report(0, false, now) != unchanged {
+	if b.report(0, false, false, now) != unchanged {
 		t.Error("a run from before it opened has closed it")
 	}
 	for _, pause := range []time.Duration{1, 2, 4, 8, 16, 30, 30} {
@@ -41,7 +42,7 @@ func TestBreaker(t *testing.T) {
 		if second, _ := b.admit(now); early || !probe || second {
 			t.Fatalf("after %d s: early %v, a probe %v, a second %v", pause, early, probe, second)
 		}
-		b.report(sandbox.Busy, true, now)
+		b.report(sandbox.Busy, true, false, now)
 		fail(sandbox.OutOfStack, 1)
 	}
 	if now = now.Add(lastPause); fail(sandbox.Threw, 1) != closed || fail(sandbox.TimedOut, failureLimit-1) != unchanged {

@@ -37,7 +37,7 @@ func (c *conduct) work(used time.Duration, now time.Time) {
 	}
 }
 
-// offend notes a run that ran out of time or memory, or brought its sandbox down.
+// offend notes a run that ran out of time, memory or stack, or brought its sandbox down.
 func (c *conduct) offend(now time.Time) {
 	if c.suspect(now) {
 		c.pardoned = now.Add(probation)
@@ -53,8 +53,9 @@ func (c *conduct) waste(now time.Time) {
 	c.nextStart = c.nextStart.Add(startEvery)
 }
 
-func (c *conduct) demoted(now time.Time) bool { return now.Before(c.pardoned) }
-func (c *conduct) suspect(now time.Time) bool { return now.Before(c.watched) || c.demoted(now) }
+func (c *conduct) demoted(now time.Time) bool  { return now.Before(c.pardoned) }
+func (c *conduct) offended(now time.Time) bool { return now.Before(c.watched) }
+func (c *conduct) suspect(now time.Time) bool  { return c.offended(now) || c.demoted(now) }
 
 // clean reports whether forgetting the record would change nothing.
 func (c *conduct) clean(now time.Time) bool {

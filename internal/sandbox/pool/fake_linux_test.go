@@ -76,6 +76,9 @@ func behave(how string, order *sandbox.Order, result *sandbox.Result) {
 		burn(order.Timeout + grace + lookClosely/2)
 	case "hold":
 		awaitFile(order.Event.URI)
+	case "work and hold":
+		burn(order.Timeout * 2 / 5)
+		awaitFile(order.Event.URI)
 	case "time out":
 		result.Failure = sandbox.Fail(sandbox.TimedOut, "too slow")
 	case "crash":

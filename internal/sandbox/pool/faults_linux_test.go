@@ -239,6 +239,19 @@ func TestASlowSandboxOutlivesItsJobsDeadline(t *testing.T) {
 	}
 }
 
+func TestAnOffendersLongRunIsGivenUpByTheWallClock(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Options{Size: 1})
+	r.expect(job("a", "time out"), sandbox.TimedOut)
+	pid, slow := r.pid("a"), job("a", "work and hold")
+	slow.Event.URI = filepath.Join(t.TempDir(), "go")
+	r.expect(slow, sandbox.TimedOut)
+	_ = os.WriteFile(slow.Event.URI, nil, 0o600)
+	if next := r.pid("a"); next != pid {
+		t.Errorf("sandbox %d had time left, and was replaced by %d", pid, next)
+	}
+}
+
 func TestAnOwnerThatOverrunsYieldsUntilItIsPardoned(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Options{StayWarm: true})

@@ -27,6 +27,8 @@ var (
 	errRestless = &mishap{ending: Unruly, what: "a sandbox worked with no order"}
 	// errDeadline leaves an exchange that can be taken up again, and errCutShort does not.
 	errDeadline = &mishap{ending: Starved, what: "a sandbox did not answer in time"}
+	// errOverdue is errDeadline for the run of an offender, which has had its timeout by the wall clock.
+	errOverdue  = &mishap{ending: Starved, what: "a sandbox did not answer within its timeout"}
 	errCutShort = &mishap{ending: Starved, what: "a sandbox did not finish its answer in time"}
 )
 

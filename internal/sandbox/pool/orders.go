@@ -102,7 +102,7 @@ func tooLarge(e *sandbox.Event, message []byte) *sandbox.Failure {
 	return sandbox.Fail(sandbox.BadResult, "its event is too large: the limits are %d KiB, and %d headers", sandbox.MaxEvent>>10, sandbox.MaxFields)
 }
 
-// answer completes the exchange that is under way. After errDeadline it may be called again.
+// answer completes the exchange that is under way. After errDeadline or errOverdue it may be called again.
 func (s *process) answer() (*sandbox.Result, *mishap) {
 	result, err := s.exchange()
 	s.finish()
@@ -140,7 +140,7 @@ func (s *process) exchange() (*sandbox.Result, error) {
 		return nil, err
 	}
 	result, err := s.reader.Result()
-	if errors.Is(err, errDeadline) {
+	if errors.Is(err, errDeadline) || errors.Is(err, errOverdue) {
 		return nil, errCutShort
 	}
 	return result, err

@@ -55,9 +55,14 @@ func (o *owner) offer(s *process, now time.Time) {
 		o.idle, s.rested = append(o.idle, s), now
 		return
 	}
-	s.demoted = o.demoted(now)
+	o.hand(s, now)
 	o.queue[0].turn <- s
 	o.queue[0], o.queue = nil, o.queue[1:]
+}
+
+// hand tells s what its next job is to know of the owner's conduct.
+func (o *owner) hand(s *process, now time.Time) {
+	s.inHand, s.demoted, s.hurried = true, o.demoted(now), o.offended(now)
 }
 
 func (o *owner) turnAway(which func(*waiter) bool) {

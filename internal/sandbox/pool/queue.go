@@ -69,7 +69,8 @@ func (p *Pool) enter(job sandbox.Job, again bool, divertAt time.Time) (*process,
 	o.dismissed = false
 	if last := len(o.idle) - 1; last >= 0 {
 		s := o.idle[last]
-		o.idle, s.inHand, s.demoted = o.idle[:last], true, o.demoted(now)
+		o.idle = o.idle[:last]
+		o.hand(s, now)
 		return s, nil, nil, nil
 	}
 	w, at := &waiter{turn: make(chan *process, 1), divertAt: divertAt}, len(o.queue)
@@ -131,7 +132,7 @@ func (p *Pool) release(s *process, failure *sandbox.Failure, mishap *mishap) {
 		p.lose(s, mishap, now)
 		return
 	}
-	if failure != nil && (failure.Cause == sandbox.TimedOut || failure.Cause == sandbox.OutOfMemory) {
+	if failure != nil && (failure.Cause == sandbox.TimedOut || failure.Cause == sandbox.OutOfMemory || failure.Cause == sandbox.OutOfStack) {
 		o.offend(now)
 	}
 	if s.lowered != s.shownLowered && !s.dropped {

@@ -66,10 +66,12 @@ func (p *Pool) runIn(s *process, job sandbox.Job, outcome *sandbox.Outcome) bool
 		outcome.Result = *result
 	case errDeadline, errCutShort:
 		outcome.Failure = outOfTime(s.lowered)
+	case errOverdue:
+		outcome.Failure = s.overran().failure
 	default:
 		outcome.Failure = mishap.failure
 	}
-	if mishap == errDeadline {
+	if mishap == errDeadline || mishap == errOverdue {
 		go p.seeOut(s)
 		return true
 	}
@@ -81,7 +83,7 @@ func (p *Pool) runIn(s *process, job sandbox.Job, outcome *sandbox.Outcome) bool
 // load that has made it late.
 func (p *Pool) seeOut(s *process) {
 	const patience = 4 * sandbox.Patience
-	s.deadline = time.Now().Add(patience)
+	s.deadline, s.hurried = time.Now().Add(patience), false
 	result, mishap := s.answer()
 	if mishap != nil {
 		p.release(s, mishap.failure, mishap)

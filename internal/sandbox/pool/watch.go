@@ -36,6 +36,8 @@ const (
 // watch times a sandbox's orders by the kernel's clock of its processor time.
 type watch struct {
 	budget time.Duration
+	// hurried says that the owner has offended lately.
+	hurried bool
 	// next is the time of the next look.
 	began, ended, next, deadline time.Time
 	// These are readings of the clock: when the order began, at the last look, when the
@@ -98,9 +100,19 @@ func (s *process) charge(result *sandbox.Result) time.Duration {
 }
 
 func (s *process) plan(now time.Time, used time.Duration) {
-	if s.next = now.Add(min(max(s.budget+grace-used, lookClosely), lookEvery)); s.deadline.Before(s.next) {
+	left := s.budget + grace - used
+	if s.byWallClock(used) {
+		left = s.budget + grace - now.Sub(s.began)
+	}
+	if s.next = now.Add(min(max(left, lookClosely), lookEvery)); s.deadline.Before(s.next) {
 		s.next = s.deadline
 	}
+}
+
+// byWallClock reports whether the order is likely to be one more runaway, which at its low
+// priority could take long to use its budget. No light run uses so much.
+func (s *process) byWallClock(used time.Duration) bool {
+	return s.hurried && s.order.verb == sandbox.Run && used > max(s.budget/3, grace)
 }
 
 // look returns why to stop waiting for the sandbox, or else plans the next look.
@@ -123,6 +135,8 @@ func (s *process) look() *mishap {
 		return errAsleep
 	case !now.Before(s.deadline):
 		return errDeadline
+	case s.byWallClock(used) && now.Sub(s.began) >= s.budget+grace:
+		return errOverdue
 	}
 	s.plan(now, used)
 	return nil
