@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	// gcPercent also scales the garbage that a small heap may gather, here to 2 MiB.
-	gcPercent = 50
+	// gcPercent also scales the garbage that a small heap may gather, here to 2 MiB. That
+	// starts a collection, so it waits until the sandbox has had gcAfter orders: many never do.
+	gcPercent, gcAfter = 50, 32
 	// maxStack ends the process where QuickJS recurses without counting. It is several
 	// times what the engine's limit of depth comes to.
 	maxStack = 64 << 20
@@ -25,7 +26,6 @@ const (
 // Main serves orders until its standard input ends, and returns the exit status.
 func Main() int {
 	runtime.GOMAXPROCS(1)
-	debug.SetGCPercent(gcPercent)
 	debug.SetMaxStack(maxStack)
 	in, out := streams()
 	hello := &sandbox.Hello{Defences: confine.Self()}
@@ -43,6 +43,7 @@ type session struct {
 	out    io.Writer
 	frame  []byte
 	ended  chan error
+	served int
 }
 
 func serve(hello *sandbox.Hello, in io.Reader, out io.Writer) error {
@@ -68,6 +69,9 @@ func (s *session) work() {
 		if err := s.answer(); err != nil {
 			s.ended <- err
 			return
+		}
+		if s.served++; s.served == gcAfter {
+			debug.SetGCPercent(gcPercent)
 		}
 		if deep := s.engine.Tidy(); deep {
 			go func() {

@@ -73,7 +73,7 @@ func behave(how string, order *sandbox.Order, result *sandbox.Result) {
 	case "loop":
 		burn(time.Hour)
 	case "late":
-		burn(order.Timeout + grace + lookClosely/2)
+		burn(order.Timeout + grace + tick + lookClosely/2) // its clock may be a tick behind
 	case "hold":
 		awaitFile(order.Event.URI)
 	case "work and hold":

@@ -50,6 +50,9 @@ func (p *Pool) start() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.starting--
+	if took := now.Sub(s.born); took > slowStart {
+		p.nextSpare = now.Add(min(took, longestPause))
+	}
 	p.defences, p.down, p.failures, p.blows, s.inHand = hello.Defences, nil, 0, 0, false
 	if s.hasExited() {
 		p.lose(s, s.postMortem(), now)

@@ -7,8 +7,12 @@ import (
 )
 
 const (
-	// startsAtOnce bounds the processes that are starting.
-	startsAtOnce = 2
+	// startsAtOnce bounds the processes that are starting for owners that wait. Spares
+	// start one at a time.
+	startsAtOnce = 4
+	// A start that takes over slowStart shows that the machine is busy, perhaps with other
+	// pools' starts for which requests wait. No spare is then started for as long again.
+	slowStart = 60 * time.Millisecond
 	// crowdedFor is how long an owner's queue must last for a second sandbox to pay.
 	crowdedFor = 100 * time.Millisecond
 )
@@ -25,8 +29,8 @@ type supplies struct {
 	down error
 	// failures counts the starts in a row that have failed by themselves, and blows those
 	// that were killed or halted from outside.
-	failures, blows int
-	nextStart       time.Time
+	failures, blows      int
+	nextStart, nextSpare time.Time
 	// struck is when the latest blow put off the next start, and pause by how much.
 	struck time.Time
 	pause  time.Duration
@@ -87,7 +91,7 @@ func (p *Pool) supply(now time.Time) {
 		o.hungry = p.wants(o, now)
 		return !o.hungry
 	})
-	for len(p.blanks)+p.starting < unfed+p.spares() && p.starting < startsAtOnce && p.due(p.nextStart, now) {
+	for (p.starting < min(unfed, startsAtOnce) || p.starting == 0 && len(p.blanks) < p.spares() && p.due(p.nextSpare, now)) && p.due(p.nextStart, now) {
 		p.starting++
 		p.alive.Add(1)
 		go p.start()
