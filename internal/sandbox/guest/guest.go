@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -16,8 +17,9 @@ import (
 
 const (
 	// gcPercent also scales the garbage that a small heap may gather, here to 2 MiB. That
-	// starts a collection, so it waits until the sandbox has had gcAfter orders: many never do.
-	gcPercent, gcAfter = 50, 32
+	// starts a collection, so it waits for up to gcWithin orders: many sandboxes get only a
+	// few, and those that began together should not all collect together.
+	gcPercent, gcWithin = 50, 256
 	// maxStack ends the process where QuickJS recurses without counting. It is several
 	// times what the engine's limit of depth comes to.
 	maxStack = 64 << 20
@@ -43,7 +45,8 @@ type session struct {
 	out    io.Writer
 	frame  []byte
 	ended  chan error
-	served int
+	// untilGC counts down the orders before gcPercent applies.
+	untilGC int
 }
 
 func serve(hello *sandbox.Hello, in io.Reader, out io.Writer) error {
@@ -55,7 +58,7 @@ func serve(hello *sandbox.Hello, in io.Reader, out io.Writer) error {
 	if _, err := out.Write(hello.Append(nil)); err != nil {
 		return err
 	}
-	s := &session{engine: e, orders: sandbox.NewReader(in), out: out, ended: make(chan error)}
+	s := &session{engine: e, orders: sandbox.NewReader(in), out: out, ended: make(chan error), untilGC: 1 + rand.IntN(gcWithin)}
 	go s.work()
 	if err := <-s.ended; !errors.Is(err, io.EOF) {
 		return err
@@ -70,7 +73,7 @@ func (s *session) work() {
 			s.ended <- err
 			return
 		}
-		if s.served++; s.served == gcAfter {
+		if s.untilGC--; s.untilGC == 0 {
 			debug.SetGCPercent(gcPercent)
 		}
 		if deep := s.engine.Tidy(); deep {
