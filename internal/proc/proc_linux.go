@@ -13,11 +13,16 @@ import (
 const lowestNice = 19
 
 // Lowest is the priority of a process that is to yield to all others, and yet not starve.
-func Lowest() unix.SchedAttr {
+func Lowest() unix.SchedAttr { return Unhurried(unix.SchedAttr{Nice: lowestNice}) }
+
+// Unhurried returns a priority with the same share of the processor, for long work that
+// is to delay no short work.
+func Unhurried(attr unix.SchedAttr) unix.SchedAttr {
 	// Longer than any default. From Linux 6.12, a thread that wakes need not wait for
 	// one with a longer slice to finish it.
 	const slice = 4 * time.Millisecond
-	return unix.SchedAttr{Policy: unix.SCHED_BATCH, Nice: lowestNice, Runtime: uint64(slice)}
+	attr.Policy, attr.Runtime = unix.SCHED_BATCH, uint64(slice)
+	return attr
 }
 
 // Below is the priority that is so many steps of nice below the caller's.

@@ -30,9 +30,7 @@ func (p *Pool) start() {
 		p.alive.Done()
 		return
 	}
-	if p.options.Nice > 0 {
-		s.yield(p.options.Nice)
-	}
+	s.yield(p.options.Nice, true)
 	p.mu.Lock()
 	p.all[s] = struct{}{}
 	if p.options.Observer.Spawned(s.pid); p.closed {
@@ -45,6 +43,7 @@ func (p *Pool) start() {
 		p.failedToStart(s, mishap)
 		return
 	}
+	s.yield(p.options.Nice, false)
 	p.options.Observer.Started(hello.Defences)
 	now := time.Now()
 	p.mu.Lock()

@@ -53,9 +53,13 @@ func (s *process) lower() {
 	}
 }
 
-// yield puts the process so many steps of priority below this one.
-func (s *process) yield(steps int) {
-	if attr, err := proc.Below(steps); err == nil {
+// yield puts the process so many steps of priority below this one. While it is starting it
+// keeps that share of the processor, but whatever wakes may go ahead of it.
+func (s *process) yield(steps int, starting bool) {
+	if attr, err := proc.Below(steps); err == nil && !s.hasExited() {
+		if starting || attr.Nice == proc.Lowest().Nice {
+			attr = proc.Unhurried(attr)
+		}
 		_ = proc.Lower(s.pid, attr) // as for lower
 	}
 }

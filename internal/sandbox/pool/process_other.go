@@ -20,7 +20,7 @@ func newCommand(program string) (command *exec.Cmd, err error) {
 
 func (s *process) clock() time.Duration { return time.Since(s.born) }
 func (s *process) activity() activity   { return runnable }
-func (s *process) yield(int)            {}
+func (s *process) yield(int, bool)      {}
 func (s *process) lower()               {}
 
 func killedFromOutside(state *os.ProcessState) bool { return state.String() == "signal: killed" }
