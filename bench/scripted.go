@@ -35,11 +35,11 @@ func scripted(t tenant, origin, code, onError string) string {
 	}.String()
 }
 
-// timed makes a request that must be served, and reports whether a script saw it through.
-func (c *connection) timed(ctx context.Context, target string, header http.Header) (seconds float64, acted bool, err error) {
+// expect returns the seconds of a request that must be served, and whose script must succeed, or must not.
+func (c *connection) expect(ctx context.Context, target string, header http.Header, acted bool) (float64, error) {
 	request, err := http.NewRequestWithContext(ctx, "GET", c.url+target, nil)
 	if err != nil {
-		return 0, false, err
+		return 0, err
 	}
 	if header != nil {
 		request.Header = header
@@ -47,21 +47,13 @@ func (c *connection) timed(ctx context.Context, target string, header http.Heade
 	began := time.Now()
 	response, err := c.RoundTrip(request)
 	if err != nil {
-		return 0, false, fmt.Errorf("%s: %w", request.URL, err)
+		return 0, fmt.Errorf("%s: %w", request.URL, err)
 	}
 	defer response.Body.Close()
-	c.closing = response.Close
-	if _, err = io.Copy(io.Discard, response.Body); err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s: got %s", request.URL, response.Status)
-	}
-	return time.Since(began).Seconds(), response.Header.Get("X-Acted") == "yes", err
-}
-
-// expect is timed for a request whose script must succeed, or must not.
-func (c *connection) expect(ctx context.Context, target string, header http.Header, acted bool) (float64, error) {
-	seconds, got, err := c.timed(ctx, target, header)
-	if err == nil && got != acted {
-		err = fmt.Errorf("%s%s: a script's header is there: %t; want %t", c.url, target, got, acted)
+	_, err = io.Copy(io.Discard, response.Body)
+	seconds := time.Since(began).Seconds()
+	if got := response.Header.Get("X-Acted") == "yes"; err == nil && (response.StatusCode != http.StatusOK || got != acted) {
+		err = fmt.Errorf("%s: got %s, and a script's header: %t; want 200 and %t", request.URL, response.Status, got, acted)
 	}
 	return seconds, err
 }

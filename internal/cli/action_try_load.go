@@ -111,7 +111,7 @@ func routeOf(img *image.Image, r *contract.Request) (name string, origins []sand
 	if img.Routes(&routed, match.Route); routed.Group() >= 0 {
 		img.Groups(&group, int(routed.Group()))
 		for i, o := range group.UnPack().Origins {
-			origins = append(origins, sandbox.Origin{ID: i, Name: originName(o.Url), Weight: int(o.Weight), Priority: int(o.Priority)})
+			origins = append(origins, sandbox.Origin{ID: i, Name: contract.OriginName(o.Url), Weight: int(o.Weight), Priority: int(o.Priority)})
 		}
 	}
 	return string(routed.Name()), origins
@@ -123,19 +123,7 @@ func (c *actionTestCommand) origins(routed []sandbox.Origin) (origins []sandbox.
 		return routed
 	}
 	for i, name := range c.Origin {
-		origins = append(origins, sandbox.Origin{ID: i, Name: originName(name), Weight: 50, Priority: 1})
+		origins = append(origins, sandbox.Origin{ID: i, Name: contract.OriginName(name), Weight: 50, Priority: 1})
 	}
 	return origins
-}
-
-// originName returns a URL's host, with its port unless that is the usual one.
-func originName(url string) string {
-	scheme, authority, found := strings.Cut(strings.TrimSuffix(url, "/"), "://")
-	switch {
-	case !found:
-		return url
-	case scheme == "https":
-		return strings.TrimSuffix(authority, ":443")
-	}
-	return strings.TrimSuffix(authority, ":80")
 }

@@ -42,10 +42,7 @@ func statusLine(status int) string {
 
 // text prints each line of a text by itself, with the label before the first.
 func (s sheet) text(label, text string) {
-	for line := range strings.SplitSeq(strings.TrimSuffix(text, "\n"), "\n") {
-		s.line(label, "%s", line)
-		label = ""
-	}
+	s.list(label, strings.Split(strings.TrimSuffix(text, "\n"), "\n"))
 }
 
 func (s sheet) outcome(run *trialRun) {

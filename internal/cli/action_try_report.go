@@ -83,10 +83,7 @@ func (t *trial) mask(text string) string { return contract.Mask(text, t.program.
 
 // describe takes the event that Judge has passed, or else the failure.
 func (t *trial) describe(given, judged *sandbox.Event, failure *sandbox.Failure, result *sandbox.Result) trialRun {
-	run := trialRun{Hook: "request", Outcome: trialContinues, Logs: []trialLog{}, Seconds: result.Spent.Seconds(), given: t.show(given)}
-	if given.Hook == sandbox.ResponseHook {
-		run.Hook = "response"
-	}
+	run := trialRun{Hook: given.Hook.String(), Outcome: trialContinues, Logs: []trialLog{}, Seconds: result.Spent.Seconds(), given: t.show(given)}
 	for _, line := range result.Logs {
 		run.Logs = append(run.Logs, trialLog{line.Level.String(), t.mask(line.Text)})
 	}

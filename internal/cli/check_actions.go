@@ -2,19 +2,16 @@ package cli
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/bulkhead/bulkhead/internal/lazy"
 	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/translate"
 )
 
 // awaitsResponse finds a comparison of hook_point with 3, either way round.
-var awaitsResponse = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`hook_point\s*[!=]==?\s*3\b|\b3\s*[!=]==?\s*[\w.]*hook_point\b`)
-})
+var awaitsResponse = lazy.Regexp(`hook_point\s*[!=]==?\s*3\b|\b3\s*[!=]==?\s*[\w.]*hook_point\b`)
 
 // checkActions warns of scripts that never run, or never at the hook that they wait for.
 // Rules that another document may supply could name any of them.

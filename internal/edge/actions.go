@@ -181,7 +181,7 @@ func (c *call) answerByAction(event *sandbox.Event) *message.Failure {
 // has done counts against its tenant's release.
 func actionFailure(run action.Run) *message.Failure {
 	failure := &message.Failure{Cause: message.ActionFailed, Hint: "an action of this site failed", Err: errors.New(run.String())}
-	if run.Cause == sandbox.Busy || run.Cause == sandbox.Unavailable {
+	if run.Cause.Unserved() {
 		failure.Cause, failure.Hint, failure.RetryAfter = message.SwitchedOff, "an action of this site cannot be run at present", time.Second
 	}
 	return failure

@@ -16,7 +16,7 @@ func (c *call) appendRuns(dst []byte) []byte {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = fmt.Appendf(dst, "%s/%s %s %s %gms", run.Action, run.Version, action.HookName(run.Hook), run.Cause, milliseconds(run.Took))
+		dst = fmt.Appendf(dst, "%s/%s %s %s %gms", run.Action, run.Version, run.Hook, run.Cause, milliseconds(run.Took))
 		if run.Node != "" {
 			dst = append(append(dst, " @"...), run.Node...)
 		}

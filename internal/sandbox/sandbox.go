@@ -65,6 +65,14 @@ const (
 	ResponseHook Hook = 3
 )
 
+// String returns the hook's name in a tenant file.
+func (h Hook) String() string {
+	if h == ResponseHook {
+		return "response"
+	}
+	return "request"
+}
+
 // Origin is an entry of event.origin_data.
 type Origin struct {
 	ID, Weight, Priority int
@@ -194,6 +202,13 @@ var causes = [Causes]string{
 
 // String returns the cause's name in logs and metrics. The zero Cause is "ok".
 func (c Cause) String() string { return causes[c] }
+
+// Runaway reports whether a script has met its limit of time, memory or stack.
+func (c Cause) Runaway() bool { return c == TimedOut || c == OutOfMemory || c == OutOfStack }
+
+// Unserved reports whether a job got no sandbox, or no processor, in time. That says
+// nothing of its script.
+func (c Cause) Unserved() bool { return c == Busy || c == Unavailable }
 
 // Failure is a run that came to nothing.
 type Failure struct {

@@ -62,7 +62,7 @@ func (b *breaker) admit(now time.Time) (admitted, probe bool) {
 // A job that found no sandbox says nothing either way, and nor does one that was late: where
 // only some requests run away, the rest succeed, but wait behind them.
 func (b *breaker) report(cause sandbox.Cause, probe, late bool, now time.Time) change {
-	costly := cause == sandbox.TimedOut || cause == sandbox.OutOfMemory || cause == sandbox.OutOfStack || cause == sandbox.Crashed
+	costly := cause.Runaway() || cause == sandbox.Crashed
 	if !costly && !probe && b.failures.Load() == 0 {
 		return unchanged
 	}
@@ -72,7 +72,7 @@ func (b *breaker) report(cause sandbox.Cause, probe, late bool, now time.Time) c
 		b.probing = false
 	}
 	switch {
-	case cause == sandbox.Busy, cause == sandbox.Unavailable, cause == sandbox.SwitchedOff:
+	case cause.Unserved(), cause == sandbox.SwitchedOff:
 	case probe && costly:
 		b.pause = min(2*b.pause, lastPause)
 		b.due = now.Add(b.pause)

@@ -67,15 +67,7 @@ type Run struct {
 
 // String describes a failed run, in none of the script's own words.
 func (r Run) String() string {
-	return fmt.Sprintf("action %s, version %s: %s at the %s hook", r.Action, r.Version, r.Cause, HookName(r.Hook))
-}
-
-// HookName returns a hook's name in a tenant file.
-func HookName(hook sandbox.Hook) string {
-	if hook == sandbox.ResponseHook {
-		return "response"
-	}
-	return "request"
+	return fmt.Sprintf("action %s, version %s: %s at the %s hook", r.Action, r.Version, r.Cause, r.Hook)
 }
 
 // Reset forgets the request, and keeps the memory of an ordinary one.

@@ -83,7 +83,7 @@ func TestActionsRunOnceEachUpToALimit(t *testing.T) {
 
 func TestTheResponseHookRunsOnce(t *testing.T) {
 	s := &stand{script: func(e *sandbox.Event) *sandbox.Failure {
-		e.Cookies = append(e.Cookies, fmt.Sprint("hook=", e.Hook))
+		e.Cookies = append(e.Cookies, fmt.Sprint("hook=", int(e.Hook)))
 		return nil
 	}}
 	c := begin(s, sceneOf(nil), newAction("a"))

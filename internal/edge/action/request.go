@@ -39,7 +39,7 @@ func (c *Chain) Begin(owner Owner, scene Scene) {
 	e.Method, e.Headers, e.Origin = contract.View(r.Method), h.shown.List, sandbox.NoOrigin
 	if e.Context = contract.AppendContext(e.Context, scene.Subject, scene.Facts); scene.Group != nil {
 		scene.Group.Healthy(scene.Facts.Now, func(o origin.Choice) {
-			e.Origins = append(e.Origins, sandbox.Origin{ID: o.Index, Weight: o.Weight, Priority: o.Priority, Name: o.Name})
+			e.Origins = append(e.Origins, sandbox.Origin{ID: o.Index, Weight: o.Weight, Priority: o.Priority, Name: contract.OriginName(contract.View(o.URL))})
 		})
 	}
 	for i := range c.steps {

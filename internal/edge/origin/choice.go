@@ -1,8 +1,6 @@
 package origin
 
 import (
-	"bytes"
-	"strings"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
@@ -10,9 +8,9 @@ import (
 
 // Choice is an origin that a trip can be pinned to.
 type Choice struct {
-	// Index is its place in its group, and Name its host, with its port unless that is the usual one.
+	// Index is its place in its group. URL is not to be changed.
 	Index            int
-	Name             string
+	URL              []byte
 	Weight, Priority int
 }
 
@@ -24,7 +22,7 @@ func (g *Group) Healthy(at time.Time, offer func(Choice)) {
 	g.renewProbes(now)
 	for i, m := range g.members {
 		if now >= m.ejectedUntil && g.probe.healthy(m.probe.Health(now)) {
-			offer(Choice{i, m.name, m.weight, m.priority})
+			offer(Choice{i, m.url, m.weight, m.priority})
 		}
 	}
 }
@@ -45,11 +43,3 @@ func (p Pin) Identity() (url, host []byte) { return p.member.url, p.member.hostH
 
 // Strayed reports whether the trip is pinned, and its last attempt was at another origin.
 func (t *Trip) Strayed() bool { return t.Pinned.Set() && t.tried != t.Pinned.member }
-
-func nameOf(url []byte) string {
-	scheme, authority, _ := bytes.Cut(url, []byte("://"))
-	if string(scheme) == "https" {
-		return strings.TrimSuffix(string(authority), ":443")
-	}
-	return strings.TrimSuffix(string(authority), ":80")
-}

@@ -48,7 +48,6 @@ type Group struct {
 type member struct {
 	pool       *pool
 	url        []byte
-	name       string
 	hostHeader []byte
 	priority   int
 	weight     int
@@ -89,7 +88,7 @@ func (n *Network) NewGroup(tenant string, policy egress.Policy, config *fb.Group
 			return nil, err
 		}
 		m := &member{
-			pool: pool, url: origin.Url(), name: nameOf(origin.Url()), hostHeader: origin.HostHeader(),
+			pool: pool, url: origin.Url(), hostHeader: origin.HostHeader(),
 			priority: int(origin.Priority()), weight: int(origin.Weight()),
 		}
 		if g.probe != nil {

@@ -87,12 +87,8 @@ func (j *Journal) Write(note action.Note) {
 }
 
 func lineOf(note *action.Note, level sandbox.Level, text string) wire.LogLine {
-	hook := "request"
-	if note.Hook == sandbox.ResponseHook {
-		hook = "response"
-	}
 	return wire.LogLine{
-		Time: note.Time, Action: note.Action, Version: note.Version, Hook: hook, RequestID: note.RequestID,
+		Time: note.Time, Action: note.Action, Version: note.Version, Hook: note.Hook.String(), RequestID: note.RequestID,
 		Level: level.String(), Text: backlog.Clip(contract.Mask(text, note.Data.Secrets), sandbox.MaxLogLine),
 	}
 }

@@ -21,6 +21,19 @@ type Facts struct {
 // SetTarget gives an event its path and query.
 func SetTarget(e *sandbox.Event, path, query string) { e.URI, e.Query = escape(path), escape(query) }
 
+// OriginName returns an origin's name in event.origin_data: its URL's host,
+// with its port unless that is the usual one.
+func OriginName(url string) string {
+	scheme, authority, found := strings.Cut(strings.TrimSuffix(url, "/"), "://")
+	switch {
+	case !found:
+		return url
+	case scheme == "https":
+		return strings.TrimSuffix(authority, ":443")
+	}
+	return strings.TrimSuffix(authority, ":80")
+}
+
 // AppendContext appends event.context, which shares the subject's text. Its last two
 // entries are for Name to fill in.
 func AppendContext(dst []sandbox.Pair, s *match.Subject, facts Facts) []sandbox.Pair {

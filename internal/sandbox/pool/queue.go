@@ -132,7 +132,7 @@ func (p *Pool) release(s *process, failure *sandbox.Failure, mishap *mishap) {
 		p.lose(s, mishap, now)
 		return
 	}
-	if failure != nil && (failure.Cause == sandbox.TimedOut || failure.Cause == sandbox.OutOfMemory || failure.Cause == sandbox.OutOfStack) {
+	if failure != nil && failure.Cause.Runaway() {
 		o.offend(now)
 	}
 	if s.lowered != s.shownLowered && !s.dropped {

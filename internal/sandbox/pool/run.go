@@ -113,7 +113,7 @@ func (p *Pool) divert(job sandbox.Job, outcome *sandbox.Outcome) bool {
 	}
 	job.Deadline = job.Deadline.Add(-max(left-job.Timeout, 0) / 2)
 	theirs := p.options.Fallback.Run(job)
-	if f := theirs.Failure; f != nil && (f.Cause == sandbox.Unavailable || f.Cause == sandbox.Busy) {
+	if f := theirs.Failure; f != nil && f.Cause.Unserved() {
 		return false
 	}
 	theirs.Cost += outcome.Cost

@@ -43,5 +43,5 @@ func Run(runner sandbox.Runner, p *sandbox.Program, event *sandbox.Event) *sandb
 
 // Inconclusive reports whether a failure says nothing about its script.
 func Inconclusive(f *sandbox.Failure) bool {
-	return f != nil && (f.Cause == sandbox.Busy || f.Cause == sandbox.Unavailable)
+	return f != nil && f.Cause.Unserved()
 }
