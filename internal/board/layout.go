@@ -61,8 +61,12 @@ type shared struct {
 	_         [mib - unsafe.Sizeof(Platform{})]byte
 	Sandboxes Sandboxes
 	_         [2*mib - unsafe.Sizeof(Sandboxes{})]byte
+	Steering  Steering
+	_         [256*kib - unsafe.Sizeof(Steering{})]byte
+	Tunnels   Tunnels
+	_         [256*kib - unsafe.Sizeof(Tunnels{})]byte
 	// Parts that are yet to come take their room from here.
-	_ [5 * mib]byte
+	_ [4*mib + 512*kib]byte
 }
 
 // The room of a cell's Worker, and of a shared one's at the end of the board.

@@ -27,6 +27,8 @@ type root struct {
 	Run        runCommand        `cmd:"" help:"Serve tenants on this machine: control plane and node together."`
 	Control    controlCommand    `cmd:"" help:"Run a fleet's control plane."`
 	Node       nodeCommand       `cmd:"" help:"Run one edge server of a fleet."`
+	DNS        dnsCommand        `cmd:"" name:"dns" help:"Run a DNS server that steers clients to healthy nodes."`
+	Connect    connectCommand    `cmd:"" help:"Run a tunnel from a private origin to every node."`
 	Init       initCommand       `cmd:"" help:"Write a first tenant, which answers at hello.localhost."`
 	Check      checkCommand      `cmd:"" help:"Validate tenant files, offline."`
 	Apply      applyCommand      `cmd:"" help:"Submit tenant files, and wait until they are live."`
@@ -48,6 +50,8 @@ type root struct {
 	Release    releaseCommand    `cmd:"" help:"End a tenant's quarantine."`
 	Plan       planCommand       `cmd:"" help:"Work out a layout's blast radius, and the smallest layout for a risk."`
 	Drill      drillCommand      `cmd:"" help:"Inject a fault into a throw-away fleet, and show who noticed."`
+	Posture    postureCommand    `cmd:"" help:"Check the fleet and its tenants against a goal of resilience."`
+	Drain      drainCommand      `cmd:"" help:"Steer clients away from a node or a site, for maintenance."`
 	Upgrade    upgradeCommand    `cmd:"" help:"Move the nodes to a new binary, stage by stage, while they serve."`
 	Rebuild    rebuildCommand    `cmd:"" help:"Translate every tenant on the nodes again, while they serve."`
 	Forget     forgetCommand     `cmd:"" help:"Remove a node that is gone for good."`

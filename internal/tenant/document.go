@@ -36,6 +36,7 @@ type Document struct {
 	ErrorPages   []ErrorPage            `json:"error_pages,omitzero" noun:"an error page" doc:"What clients see in place of the edge's own error messages."`
 	SigningKeys  []SigningKey           `json:"signing_keys,omitzero" noun:"a signing key" doc:"The keys of signed URLs. The first signs, and any verifies."`
 	TLS          *TLSPolicy             `json:"tls,omitempty" noun:"a TLS policy" doc:"The TLS policy of each domain that has none of its own."`
+	Critical     *bool                  `json:"critical,omitempty" doc:"Has the standby fleet serve the tenant too."`
 	Limits       *Limits                `json:"limits,omitempty" noun:"limits" doc:"What the operator allows the tenant. A tenant's token cannot change them."`
 	Fault        string                 `json:"fault,omitempty" oneof:"crash_on_load,hang_on_load,crash_on_release,crash_later" doc:"A fault to inject, for drills. Only a node with --allow-faults takes it."`
 }
@@ -84,10 +85,11 @@ type OriginGroup struct {
 
 // Origin is one server behind the edge.
 type Origin struct {
-	URL        string `json:"url" short:"true" doc:"http://, https:// or h2c://, then a host and perhaps a port."`
+	URL        string `json:"url" short:"true" doc:"http://, https:// or h2c://, then a host and perhaps a port; or tunnel://NAME."`
 	Priority   int    `json:"priority,omitempty" range:"1,5" doc:"Healthy origins with the lowest number get all requests. Default: 1."`
 	Weight     int    `json:"weight,omitempty" range:"1,1000" doc:"The origin's share among those of its priority. Default: 50."`
 	Enabled    *bool  `json:"enabled,omitempty" doc:"Set to false to take the origin out of service."`
+	Zone       string `json:"zone,omitempty" doc:"Where the origin is. Nodes with this --zone prefer it to others of its priority."`
 	HostHeader string `json:"host_header,omitempty" doc:"The Host that the origin receives. Default: the client's."`
 	SNI        string `json:"sni,omitempty" doc:"The name that is sent and verified in TLS. Default: host_header's name, else the URL's."`
 	// CA, ClientCert and ClientKey are PEM text.

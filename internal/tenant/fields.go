@@ -54,9 +54,7 @@ type shape struct {
 
 // unbuilt has, by noun, the names that are reserved for later releases.
 var unbuilt = map[string][]string{
-	"a tenant":  {"critical"},
-	"an origin": {"zone"},
-	"a route":   {"critical"},
+	"a route": {"critical"},
 }
 
 // shapes has every struct in a Document. Each takes its noun from the noun tag of the

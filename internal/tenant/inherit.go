@@ -23,7 +23,7 @@ func (d *Document) Inherit(template *Document) *Document {
 		return &c
 	}
 	c.Limits, c.Fault = cmp.Or(c.Limits, template.Limits), cmp.Or(c.Fault, template.Fault)
-	c.TLS = cmp.Or(c.TLS, template.TLS)
+	c.TLS, c.Critical = cmp.Or(c.TLS, template.TLS), cmp.Or(c.Critical, template.Critical)
 	c.WAF, c.Egress = cmp.Or(c.WAF, template.WAF), c.Egress.inherit(template.Egress)
 	if c.AddressSets == nil {
 		c.AddressSets = template.AddressSets

@@ -61,6 +61,19 @@ type NodeInfo struct {
 	// Data has the kinds that it has a target or a file for.
 	TakesData bool        `json:"takes_data,omitempty"`
 	Data      []DataState `json:"data,omitempty"`
+	Presence
+	// Peak is the node's busiest minute of the last day or so, since its agent started.
+	Peak Peak `json:"peak,omitzero"`
+	// TunnelPort is where connectors reach it, and TunnelKey the Ed25519 public key, in
+	// hex, by which they know it. An earlier release has neither.
+	TunnelPort uint16 `json:"tunnel_port,omitempty"`
+	TunnelKey  string `json:"tunnel_key,omitempty"`
+}
+
+// Peak has the highest values of those fields of a Reading.
+type Peak struct {
+	Rate float64 `json:"rate"`
+	Load float64 `json:"load"`
 }
 
 // Report is a node's progress and health: PUT /v1/nodes/{name}/report.

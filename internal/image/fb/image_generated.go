@@ -10,21 +10,24 @@ import (
 type Scheme byte
 
 const (
-	SchemeHTTP  Scheme = 0
-	SchemeHTTPS Scheme = 1
-	SchemeH2C   Scheme = 2
+	SchemeHTTP   Scheme = 0
+	SchemeHTTPS  Scheme = 1
+	SchemeH2C    Scheme = 2
+	SchemeTunnel Scheme = 3
 )
 
 var EnumNamesScheme = map[Scheme]string{
-	SchemeHTTP:  "HTTP",
-	SchemeHTTPS: "HTTPS",
-	SchemeH2C:   "H2C",
+	SchemeHTTP:   "HTTP",
+	SchemeHTTPS:  "HTTPS",
+	SchemeH2C:    "H2C",
+	SchemeTunnel: "Tunnel",
 }
 
 var EnumValuesScheme = map[string]Scheme{
-	"HTTP":  SchemeHTTP,
-	"HTTPS": SchemeHTTPS,
-	"H2C":   SchemeH2C,
+	"HTTP":   SchemeHTTP,
+	"HTTPS":  SchemeHTTPS,
+	"H2C":    SchemeH2C,
+	"Tunnel": SchemeTunnel,
 }
 
 func (v Scheme) String() string {
@@ -1148,6 +1151,7 @@ type OriginT struct {
 	Sni string `json:"sni"`
 	Ca []byte `json:"ca"`
 	Client *KeyPairT `json:"client"`
+	Zone string `json:"zone"`
 }
 
 func (t *OriginT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -1175,6 +1179,10 @@ func (t *OriginT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 		caOffset = builder.CreateByteString(t.Ca)
 	}
 	clientOffset := t.Client.Pack(builder)
+	zoneOffset := flatbuffers.UOffsetT(0)
+	if t.Zone != "" {
+		zoneOffset = builder.CreateString(t.Zone)
+	}
 	OriginStart(builder)
 	OriginAddUrl(builder, urlOffset)
 	OriginAddScheme(builder, t.Scheme)
@@ -1186,6 +1194,7 @@ func (t *OriginT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	OriginAddSni(builder, sniOffset)
 	OriginAddCa(builder, caOffset)
 	OriginAddClient(builder, clientOffset)
+	OriginAddZone(builder, zoneOffset)
 	return OriginEnd(builder)
 }
 
@@ -1200,6 +1209,7 @@ func (rcv *Origin) UnPackTo(t *OriginT) {
 	t.Sni = string(rcv.Sni())
 	t.Ca = rcv.CaBytes()
 	t.Client = rcv.Client(nil).UnPack()
+	t.Zone = string(rcv.Zone())
 }
 
 func (rcv *Origin) UnPack() *OriginT {
@@ -1373,8 +1383,16 @@ func (rcv *Origin) Client(obj *KeyPair) *KeyPair {
 	return nil
 }
 
+func (rcv *Origin) Zone() []byte {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(24))
+	if o != 0 {
+		return rcv._tab.ByteVector(o + rcv._tab.Pos)
+	}
+	return nil
+}
+
 func OriginStart(builder *flatbuffers.Builder) {
-	builder.StartObject(10)
+	builder.StartObject(11)
 }
 func OriginAddUrl(builder *flatbuffers.Builder, url flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(url), 0)
@@ -1408,6 +1426,9 @@ func OriginStartCaVector(builder *flatbuffers.Builder, numElems int) flatbuffers
 }
 func OriginAddClient(builder *flatbuffers.Builder, client flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(9, flatbuffers.UOffsetT(client), 0)
+}
+func OriginAddZone(builder *flatbuffers.Builder, zone flatbuffers.UOffsetT) {
+	builder.PrependUOffsetTSlot(10, flatbuffers.UOffsetT(zone), 0)
 }
 func OriginEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -1,0 +1,7 @@
+package cli
+
+import "errors"
+
+type postureCommand struct{}
+
+func (*postureCommand) Run(*console) error { return errors.ErrUnsupported }
