@@ -23,14 +23,17 @@ const (
 	ScopeReadOnly Scope = "read-only"
 	ScopeNode     Scope = "node"
 	ScopeTenant   Scope = "tenant"
+	ScopeDNS      Scope = "dns"
+	ScopeTunnel   Scope = "tunnel"
 )
 
 // Token describes a token. GET /v1/token answers with the caller's own.
 type Token struct {
 	Name  string `json:"name"`
 	Scope Scope  `json:"scope"`
-	// Tenant is set for ScopeTenant alone.
+	// Tenant is set for ScopeTenant and ScopeTunnel, and Tunnel for the latter alone.
 	Tenant  string    `json:"tenant,omitempty"`
+	Tunnel  string    `json:"tunnel,omitempty"`
 	Created time.Time `json:"created,omitzero"`
 	Expires time.Time `json:"expires,omitzero"`
 }
@@ -42,6 +45,8 @@ type TokenRequest struct {
 	// Scope may be left out where Tenant is set. "tenant:NAME" stands for both.
 	Scope  Scope  `json:"scope,omitempty"`
 	Tenant string `json:"tenant,omitempty"`
+	// Tunnel, with Tenant, implies ScopeTunnel.
+	Tunnel string `json:"tunnel,omitempty"`
 	// Expires is a duration such as 12h or 30d, a date, or an RFC 3339 time.
 	// Without it, the token works until it is revoked.
 	Expires string `json:"expires,omitempty"`
@@ -49,7 +54,7 @@ type TokenRequest struct {
 
 // Normal returns the request with its scope and tenant as a Token has them, or what is wrong with those.
 func (r TokenRequest) Normal() (TokenRequest, []tenant.Problem) {
-	const scopes = "operator, read-only, node or tenant"
+	const scopes = "operator, read-only, node, dns, tenant or tunnel"
 	fault := func(path, message string) (TokenRequest, []tenant.Problem) {
 		return r, []tenant.Problem{{Path: path, Message: message}}
 	}
@@ -65,18 +70,26 @@ func (r TokenRequest) Normal() (TokenRequest, []tenant.Problem) {
 	case "single-tenant":
 		r.Scope = ScopeTenant
 	case "":
-		if r.Tenant == "" {
+		switch {
+		case r.Tunnel != "":
+			r.Scope = ScopeTunnel
+		case r.Tenant != "":
+			r.Scope = ScopeTenant
+		default:
 			return fault("scope", "the token has no scope; choose "+scopes)
 		}
-		r.Scope = ScopeTenant
-	case ScopeOperator, ScopeReadOnly, ScopeNode, ScopeTenant:
+	case ScopeOperator, ScopeReadOnly, ScopeNode, ScopeTenant, ScopeDNS, ScopeTunnel:
 	default:
 		return fault("scope", tenant.Quote(string(r.Scope))+" is not a scope; choose "+scopes)
 	}
-	switch {
-	case r.Scope == ScopeTenant && r.Tenant == "":
-		return fault("tenant", "a token of tenant scope needs a tenant; name one")
-	case r.Scope != ScopeTenant && r.Tenant != "":
+	switch bound := r.Scope == ScopeTenant || r.Scope == ScopeTunnel; {
+	case bound && r.Tenant == "":
+		return fault("tenant", "a token of "+string(r.Scope)+" scope needs a tenant; name one")
+	case r.Scope == ScopeTunnel && r.Tunnel == "":
+		return fault("tunnel", "a token of tunnel scope needs a tunnel; name the one in the tenant's tunnel://NAME")
+	case r.Scope != ScopeTunnel && r.Tunnel != "":
+		return fault("tunnel", "a token of "+string(r.Scope)+" scope is not bound to a tunnel; leave out the tunnel, or the scope")
+	case !bound && r.Tenant != "":
 		return fault("tenant", "a token of "+string(r.Scope)+" scope is not bound to a tenant; leave out the tenant, or the scope")
 	}
 	return r, nil

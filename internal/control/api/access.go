@@ -16,7 +16,7 @@ import (
 )
 
 // grant says who may call a route, apart from operators.
-type grant uint8
+type grant uint16
 
 const (
 	// anyone needs no token.
@@ -33,6 +33,9 @@ const (
 	notOperators
 	// privateKeys marks an answer that must not cross a network in the clear.
 	privateKeys
+	// steerers are DNS servers, and connectors the holders of tunnels' tokens.
+	steerers
+	connectors
 )
 
 const feedPattern = "GET " + feedPath
@@ -44,7 +47,7 @@ var grants = map[string]grant{
 	// The empty pattern answers 404 or 405.
 	"":                  readers | tenants,
 	"GET /openapi.json": readers | tenants,
-	"GET /v1/token":     readers | tenants | nodes,
+	"GET /v1/token":     readers | tenants | nodes | steerers | connectors,
 
 	feedPattern:             nodes | notOperators | privateKeys,
 	"POST /v1/feed/lookup":  nodes | notOperators | privateKeys,
@@ -168,6 +171,14 @@ func (c caller) barredFrom(g grant, r *http.Request) string {
 	case c.Scope == wire.ScopeNode && g&privateKeys != 0 && !confidential(r, c.local):
 		return "the feed carries private keys, so it takes plain HTTP on loopback only; reach control by https://"
 	case c.Scope == wire.ScopeNode:
+		return ""
+	case c.Scope == wire.ScopeDNS && g&steerers == 0:
+		return "a token of dns scope is for `bulkhead dns` alone; use the operator's token"
+	case c.Scope == wire.ScopeTunnel && g&connectors == 0:
+		return "a tunnel's token is for `bulkhead connect` alone; use the tenant's token, or the operator's"
+	case c.Scope == wire.ScopeDNS && g&privateKeys != 0 && !confidential(r, false):
+		return "the answer carries a secret, so it takes plain HTTP on loopback only; reach control by https://"
+	case c.Scope == wire.ScopeDNS, c.Scope == wire.ScopeTunnel:
 		return ""
 	case g&notOperators != 0:
 		return "this route is for nodes only; read tenants at /v1/tenants"
