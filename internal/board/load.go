@@ -20,6 +20,7 @@ type Load struct {
 	Accounted atomic.Int64
 	// MemoryLimit is, in a cell with one tenant, that tenant's limit in bytes, if it has one.
 	MemoryLimit atomic.Int64
+	Callers     Callers
 }
 
 // Advice is what other processes say of a worker.

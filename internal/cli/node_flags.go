@@ -46,12 +46,12 @@ type nodeFlags struct {
 	GeoIP string `name:"geoip" type:"existingfile" placeholder:"FILE" help:"A MaxMind database (mmdb) that gives rules the country of an address."`
 	cacheFlags
 
-	Stage    int           `placeholder:"N" help:"The node's turn in a rollout (default 0, the first canary)."`
-	Site     string        `placeholder:"NAME" help:"The site that the node is in."`
-	Zone     string        `placeholder:"NAME" help:"The zone that the node is in."`
-	Ring     string        `default:"primary" enum:"primary,fallback" placeholder:"primary|fallback" help:"The ring that the node is in (default ${default})."`
-	PublicIP string        `name:"public-ip" placeholder:"IP" help:"The address at which clients reach the node."`
-	Peer     listenAddress `placeholder:"ADDR" help:"Where to listen for the other nodes of the site, and where they reach it."`
+	Stage int           `placeholder:"N" help:"The node's turn in a rollout (default 0, the first canary)."`
+	Site  string        `placeholder:"NAME" help:"The site that the node is in."`
+	Zone  string        `placeholder:"NAME" help:"The zone that the node is in."`
+	Ring  string        `default:"primary" enum:"primary,fallback" placeholder:"primary|fallback" help:"The ring that the node is in (default ${default})."`
+	Peer  listenAddress `placeholder:"ADDR" help:"Where to listen for the other nodes of the site, and where they reach it."`
+	presenceFlags
 }
 
 const (
@@ -73,6 +73,7 @@ func (r *nodeFlags) check() error {
 	}
 	workers, shardSize := r.layout()
 	_, resolverErr := r.resolver()
+	_, presenceErr := r.presence()
 	switch {
 	case workers < 1 || workers > maxWorkers:
 		return fmt.Errorf("--workers must be from 1 to %d", maxWorkers)
@@ -94,10 +95,8 @@ func (r *nodeFlags) check() error {
 		return fmt.Errorf("--stage must be from 0, the first canary, to %d", wire.MaxStage)
 	case len(r.Site) > maxNameBytes || len(r.Zone) > maxNameBytes || len(r.Peer) > maxNameBytes:
 		return fmt.Errorf("--site, --zone and --peer can each have %d bytes at most", maxNameBytes)
-	case r.PublicIP != "" && net.ParseIP(r.PublicIP) == nil:
-		return errors.New("--public-ip must be an IP address, such as 192.0.2.7")
 	}
-	return cmp.Or(resolverErr, checkEgressIPs(r.EgressIP.list), r.checkCache())
+	return cmp.Or(resolverErr, presenceErr, checkEgressIPs(r.EgressIP.list), r.checkCache())
 }
 
 func checkNodeName(name string) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node/admin"
 	"github.com/bulkhead/bulkhead/internal/node/agent"
 	"github.com/bulkhead/bulkhead/internal/node/inspect"
+	"github.com/bulkhead/bulkhead/internal/node/reading"
 	"github.com/bulkhead/bulkhead/internal/node/store"
 	"github.com/bulkhead/bulkhead/internal/node/supervisor"
 	"github.com/bulkhead/bulkhead/internal/node/uplink"
@@ -61,12 +62,17 @@ func (r *nodeFlags) config(name string) node.Config {
 		TrustedProxies: r.TrustedProxies.list, ProxyProtocol: r.ProxyProtocol, EgressIPs: r.EgressIP.list,
 		DrainDelay: r.DrainDelay, DrainTimeout: r.DrainTimeout,
 		Info: wire.NodeInfo{
-			Stage: r.Stage, Site: r.Site, Zone: r.Zone, Ring: r.Ring, PublicIP: r.PublicIP, Peer: string(r.Peer), Version: version(),
+			Stage: r.Stage, Site: r.Site, Zone: r.Zone, Ring: r.Ring, Peer: string(r.Peer), Version: version(),
 			EgressIPs: rangeTexts(r.EgressIP.list),
 		},
 	}
 	config.Cache = node.Cache{Dir: r.CacheDir, Size: int64(r.CacheSize), Share: int64(r.CacheShare), Memory: int64(r.CacheMemory)}
 	config.Workers, config.ShardSize = r.layout()
+	config.Info.Presence, _ = r.presence() // Validate has seen it
+	config.Info.Cores = reading.Cores()
+	if len(config.Info.Endpoints) > 0 {
+		config.Info.PublicIP = config.Info.Endpoints[0].IP
+	}
 	config.Resolver, _ = r.resolver() // Validate has seen it
 	if r.AccessLog != "off" {
 		config.AccessLog = r.AccessLog

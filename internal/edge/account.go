@@ -36,6 +36,7 @@ func (c *call) account(failure *message.Failure, took time.Duration) {
 		c.recordSkipped(took)
 	}
 	if c.tenant != nil {
+		c.server.Self.Load.Callers.Add(c.tenant.Pulse)
 		c.takePulse(failure, took)
 	}
 	log := c.server.Log

@@ -15,7 +15,7 @@ const (
 	ReadingEvery = 500 * time.Millisecond
 	// MaxHeavy bounds the tenants of a Reading, and MaxSealedReading its size.
 	MaxHeavy         = 32
-	MaxSealedReading = 12 << 10
+	MaxSealedReading = 6 << 10
 	// readingBlock is what a sealed Reading is padded to, so that its size tells little.
 	readingBlock = 1 << 10
 )

@@ -21,6 +21,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/incidents"
 	"github.com/bulkhead/bulkhead/internal/node/orders"
+	"github.com/bulkhead/bulkhead/internal/node/reading"
 	"github.com/bulkhead/bulkhead/internal/node/shield"
 	"github.com/bulkhead/bulkhead/internal/node/stock"
 	"github.com/bulkhead/bulkhead/internal/node/store"
@@ -71,13 +72,14 @@ type runner interface {
 
 type agent struct {
 	*node.Child
-	control Control
-	store   *store.Store
-	shield  judge
-	tasters tasters
-	orders  runner
-	purges  *purge.Ledger
-	stock   *stock.Keeper
+	control  Control
+	store    *store.Store
+	shield   judge
+	tasters  tasters
+	orders   runner
+	purges   *purge.Ledger
+	stock    *stock.Keeper
+	readings *reading.Taker
 	// cache is only for giving back the disk of what is purged.
 	cache *depot.Depot
 
@@ -106,6 +108,7 @@ func Run(ctx context.Context, child *node.Child, control Control) error {
 	defer pool.Close()
 	a.shield, a.tasters = guard, pool
 	a.resume()
+	go a.readings.Run(ctx, a.fleetSeed)
 	a.orders = orders.New(ctx, child, a.rebuild, a.announce)
 	a.tasks.Go(func() { guard.Run(ctx, a.announce) })
 	go newProber(child, a.store, child.Network(new(board.Counters))).run(ctx)
@@ -121,6 +124,7 @@ func newAgent(child *node.Child, control Control) *agent {
 		casebook: casebook{reader: incidents.NewReader(child.Board, child.Name)}, seedbed: seedbed{sown: make(chan struct{}, 1)},
 	}
 	a.seedbed.seed = a.store.FleetSeed()
+	a.readings = reading.New(child.Board, child.Name, child.Info.Presence)
 	a.stock = stock.New(stock.Options{Child: child, Download: control.DataContent, Taste: taster.TasteData, CountTenants: a.store.CountTenants, News: a.announce})
 	return a
 }

@@ -29,9 +29,12 @@ func serveHealth(child *node.Child) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("/readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if child.Board.Ready() && child.Board.Serves(board.Now()) {
+		switch {
+		case child.Board.Steering.Drained.Load():
+			http.Error(w, "drained", http.StatusServiceUnavailable)
+		case child.Board.Ready() && child.Board.Serves(board.Now()):
 			_, _ = io.WriteString(w, "ready\n")
-		} else {
+		default:
 			http.Error(w, "not ready", http.StatusServiceUnavailable)
 		}
 	})

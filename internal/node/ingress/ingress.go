@@ -67,6 +67,7 @@ type ingress struct {
 	offers
 	forwarding
 	challenges
+	reading sealedReading
 	parking
 
 	// Scratch space.

@@ -42,6 +42,11 @@ func (in *ingress) refuse(v *visitor, failure *message.Failure) {
 	if v.kind != handoff.Secure {
 		answer = in.answer(v, failure)
 	}
+	v.sayLast(answer)
+}
+
+// sayLast sends all that a visitor will get.
+func (v *visitor) sayLast(answer []byte) {
 	_ = unix.Sendto(v.fd, answer, unix.MSG_NOSIGNAL, nil)
 	_ = unix.Shutdown(v.fd, unix.SHUT_WR)
 	v.refused = true

@@ -188,6 +188,9 @@ func (in *ingress) look(v *visitor) bool {
 		in.dismiss(v)
 		return true
 	}
+	if isSounding(v, in.buffer[:n]) {
+		return in.answerSounding(v)
+	}
 	if v.proxied {
 		return in.readProxyHeader(v, in.buffer[:n])
 	}
