@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -56,12 +57,14 @@ func (f *presenceFlags) endpoints() (list []wire.Endpoint, err error) {
 		return nil, errors.New("--probe needs --public-ip, the address that DNS is to give out")
 	}
 	byFamily := map[bool][]string{}
-	for _, text := range probes {
-		target, err := netip.ParseAddrPort(text)
+	for i, text := range probes {
+		host, port, _ := net.SplitHostPort(text) // so that [$(POD_IP)]:8080 serves for both families
+		probes[i] = net.JoinHostPort(host, port)
+		target, err := netip.ParseAddrPort(probes[i])
 		if err != nil || target.Port() == 0 {
 			return nil, fmt.Errorf("--probe must be an IP address and a port, such as 192.0.2.7:80, and not %q", text)
 		}
-		byFamily[target.Addr().Is4()] = append(byFamily[target.Addr().Is4()], text)
+		byFamily[target.Addr().Is4()] = append(byFamily[target.Addr().Is4()], probes[i])
 	}
 	for _, text := range public {
 		address, err := netip.ParseAddr(text)

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node/handoff"
 	"github.com/bulkhead/bulkhead/internal/wire"
