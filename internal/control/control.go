@@ -88,6 +88,7 @@ type Service struct {
 	proofs   proofState
 	data     dataState
 	logs     *logState
+	steering steeringState
 
 	closing    <-chan struct{}
 	stop       context.CancelFunc

@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"crypto/ed25519"
 	"errors"
 	"time"
 
@@ -91,6 +92,12 @@ func (s *Service) Report(ctx context.Context, node string, report wire.Report) e
 	if report.Stage < 0 || report.Stage > wire.MaxStage {
 		return refuse(Invalid, "stage", "a stage is from 0 to %d; correct the node's --stage", wire.MaxStage)
 	}
+	if err := report.Presence.Check(); err != nil {
+		return refuse(Invalid, "", "%v", err)
+	}
+	if report.Peak.Rate < 0 || report.Peak.Load < 0 || len(report.TunnelKey) > 2*ed25519.PublicKeySize {
+		return refuse(Invalid, "", "the peak is negative, or the tunnel key is too long; send what a node sends")
+	}
 	report.Unmet = report.Unmet[:min(len(report.Unmet), wire.MaxReportItems)]
 	err := s.roll(ctx, func(tx *store.Tx, pass *rollout.Pass) error {
 		if vouched, err := tx.Vouches(report.Log, report.Applied); err != nil {
@@ -142,7 +149,10 @@ func (s *Service) Forget(ctx context.Context, node string) error {
 // relaunch sends every tenant of a store that has just been loaded from a backup
 // through the stages.
 func (s *Service) relaunch(tx *store.Tx) error {
-	tx.Stir() // even with no tenant, the fleet CA may have changed
+	// Even with no tenant, the fleet CA, the seed and the nodes may have changed.
+	if _, err := tx.Steer(); err != nil {
+		return err
+	}
 	pass, err := s.rules().Begin(tx, s.now())
 	if err != nil {
 		return err

@@ -101,6 +101,9 @@ type Status struct {
 	Webhook *WebhookStatus `json:"webhook,omitempty"`
 	// Data has the kinds of platform data that have had a version.
 	Data []DataStatus `json:"data,omitempty"`
+	// DNSServers are those that control has heard in the last day.
+	DNSServers []DNSServer `json:"dns_servers,omitempty"`
+	Drains     []Drain     `json:"drains,omitempty"`
 }
 
 // NodeList is GET /v1/nodes?after=NAME&limit=N, in order of name.
@@ -119,6 +122,8 @@ type NodeStatus struct {
 	Reported time.Time `json:"reported"`
 	// State is live, dead, or unfit, where NodeInfo.Unfit says why.
 	State string `json:"state"`
+	// Drained says that a Drain covers it.
+	Drained bool `json:"drained,omitempty"`
 	NodeInfo
 }
 

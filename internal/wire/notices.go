@@ -23,6 +23,10 @@ type NoticeRequest struct {
 	// A node that leaves Data empty is sent no plan.
 	Data  string `json:"data,omitempty"`
 	Stage int    `json:"stage,omitempty"`
+	// Drained is what the node holds itself to be, and Site the node's. A node that leaves
+	// Drained out is not told.
+	Drained *bool  `json:"drained,omitempty"`
+	Site    string `json:"site,omitempty"`
 }
 
 // Notices is a page of what every node is to do at once, whatever its stage. Its positions
@@ -39,6 +43,8 @@ type Notices struct {
 	Challenges *ChallengeSet `json:"challenges,omitempty"`
 	// Data replaces the plan that the node has. It is left out while it is the same.
 	Data *DataPlan `json:"data,omitempty"`
+	// Drained says whether the node is. It is left out while the node knows.
+	Drained *bool `json:"drained,omitempty"`
 }
 
 // ChallengeSet is all the challenges that are published.

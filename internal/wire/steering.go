@@ -52,6 +52,8 @@ type Fleet struct {
 	Nodes    []FleetNode      `json:"nodes"`
 	Critical []CriticalTenant `json:"critical,omitempty"`
 	Texts    []TextRecord     `json:"texts,omitempty"`
+	// SameCritical says that Critical is left out, and is that of the Fleet with the request's Tag.
+	SameCritical bool `json:"same_critical,omitempty"`
 }
 
 // FleetNode is one node of a Fleet. Nodes that name no site are a site too.
@@ -89,6 +91,8 @@ type FleetRequest struct {
 	Server string `json:"server"`
 	// Tag is that of the Fleet that it has, or empty.
 	Tag string `json:"tag,omitempty"`
+	// Brief lets the answer say SameCritical.
+	Brief bool `json:"brief,omitempty"`
 	SteeringState
 }
 

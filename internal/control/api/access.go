@@ -56,6 +56,8 @@ var grants = map[string]grant{
 	"GET " + membersPath:    nodes | notOperators | privateKeys,
 	"PUT " + reportPath:     nodes | notOperators,
 
+	"POST /v1/steering/fleet": steerers | nodes | privateKeys,
+
 	"GET /metrics":                     readers,
 	"GET /v1/status":                   readers,
 	"GET /v1/node":                     readers,

@@ -66,7 +66,7 @@ func TestEveryRoute(t *testing.T) {
 		switch {
 		case opens("") || opens("wrong"):
 			t.Errorf("%s opens with no valid token", pattern)
-		case opens(node) != (forNodes || pattern == "GET /v1/token"):
+		case opens(node) != (forNodes || matches(`^GET /v1/token$|/steering/fleet$`, pattern)):
 			t.Errorf("%s: a node's token opens it: %v", pattern, opens(node))
 		case opens(reader) && !reads, !opens(reader) && reads && strings.HasPrefix(pattern, "GET "):
 			t.Errorf("%s: a read-only token opens it: %v; see grants", pattern, opens(reader))

@@ -56,6 +56,7 @@ func New(service *control.Service, options Options) http.Handler {
 	s.orderRoutes()
 	s.incidentRoutes()
 	s.peerRoutes()
+	s.steeringRoutes()
 	s.certificateRoutes()
 	s.purgeRoutes()
 	s.edgeIDRoutes()

@@ -84,6 +84,11 @@ func (p *Pass) enrol(name string, report *wire.Report) error {
 	if report.Applied != n.Applied || report.Applied == p.tx.Counters().LastSeq || n.State == wire.NodeDead {
 		n.Advanced = p.now
 	}
+	if steeredOtherwise(&n.NodeStatus, &wire.NodeStatus{Name: name, NodeInfo: report.NodeInfo}) {
+		if _, err := p.tx.Steer(); err != nil {
+			return err
+		}
+	}
 	n.NodeInfo, n.Applied, n.Holding = report.NodeInfo, report.Applied, report.Holding
 	n.Reported, n.Expires = p.now, p.now.Add(wire.NodeTimeout)
 	n.Judge(p.now)

@@ -44,9 +44,9 @@ func (tx *Tx) Load(ctx context.Context, backup *Unpacked) error {
 func (tx *Tx) loadTable(ctx context.Context, from *Tx, t table) (err error) {
 	onConflict := ""
 	switch t.Name {
-	case "epochs", "orders", "outbox", "courier":
+	case "epochs", "orders", "outbox", "courier", "dns_servers", "dns_texts":
 		return nil
-	case "tokens", "nodes", "incidents":
+	case "tokens", "nodes", "incidents", "drains":
 		onConflict = ` ON CONFLICT DO NOTHING`
 	case "secrets":
 		onConflict = ` ON CONFLICT (name) DO UPDATE SET sealed = excluded.sealed WHERE secrets.name <> '` + logSecret + `'`

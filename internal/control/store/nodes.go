@@ -31,7 +31,10 @@ func (tx *Tx) Nodes(after string, limit int) ([]wire.NodeStatus, error) {
 	for i := range nodes {
 		list[i] = nodes[i].NodeStatus
 	}
-	return list, err
+	if err != nil {
+		return nil, err
+	}
+	return list, tx.markDrained(list)
 }
 
 func (tx *Tx) nodes(after string, limit int, now time.Time) (list []Node, err error) {
@@ -83,6 +86,5 @@ func (tx *Tx) SaveNode(n *Node) error {
 
 // RemoveNode forgets a node.
 func (tx *Tx) RemoveNode(name string) error {
-	tx.Stir()
-	return tx.exec(`DELETE FROM nodes WHERE name = $1`, name)
+	return tx.steerIfChanged(`DELETE FROM nodes WHERE name = $1`, name)
 }
