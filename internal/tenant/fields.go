@@ -48,13 +48,6 @@ type shape struct {
 	// noun names the struct in messages.
 	noun   string
 	fields []field
-	// unbuilt holds names that are reserved for later releases.
-	unbuilt []string
-}
-
-// unbuilt has, by noun, the names that are reserved for later releases.
-var unbuilt = map[string][]string{
-	"a route": {"critical"},
 }
 
 // shapes has every struct in a Document. Each takes its noun from the noun tag of the
@@ -69,7 +62,7 @@ var shapes = sync.OnceValue(func() map[reflect.Type]*shape {
 		if t.Kind() != reflect.Struct || all[t] != nil {
 			return
 		}
-		s := &shape{noun: noun, unbuilt: unbuilt[noun]}
+		s := &shape{noun: noun}
 		all[t] = s
 		for i := range t.NumField() {
 			part := t.Field(i)
@@ -152,19 +145,12 @@ func (s *shape) guess(name string) string {
 
 // unknown returns the message for a name that is none of the shape's fields.
 func (s *shape) unknown(name string) string {
-	unbuilt := fmt.Sprintf("this release does not have %q; remove the field", name)
-	if slices.Contains(s.unbuilt, name) {
-		return unbuilt
-	}
 	problem := fmt.Sprintf("unknown field %s in %s", Quote(name), s.noun)
 	if guess := s.guess(name); guess != "" {
 		return fmt.Sprintf("%s; did you mean %q?", problem, guess)
 	}
 	var homes []string
 	for _, other := range shapes() {
-		if slices.Contains(other.unbuilt, name) {
-			return unbuilt
-		}
 		if other.named(name) != nil {
 			homes = append(homes, other.noun)
 		}

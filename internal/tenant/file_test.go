@@ -221,8 +221,7 @@ func TestBrokenDocumentKeepsTheFilesName(t *testing.T) {
 	}
 }
 
-func TestUnbuiltFieldInTheWrongPlace(t *testing.T) {
-	for _, name := range []string{"zone"} {
-		wantError(t, parseFile("a.yaml", []byte(name+": true\n")), "this release does not have")
-	}
+func TestFieldInTheWrongPlace(t *testing.T) {
+	wantError(t, parseFile("a.yaml", []byte("zone: eu-1\n")), "it belongs in an origin")
+	wantError(t, parseFile("a.yaml", []byte("routes: [{critical: true}]\n")), `"critical" in a route; it belongs in a tenant`)
 }

@@ -1,3 +1,0 @@
-name: a
-critical: true
-origins: [{url: "http://a", zone: eu-1}]
