@@ -26,10 +26,12 @@ const (
 	NeedsClientFacts = "client_facts"
 	// NeedsActions marks one with edge actions, which may guard something too.
 	NeedsActions = "actions"
+	// NeedsTunnels marks one that names a tunnel, as an origin or in an egress list.
+	NeedsTunnels = "tunnels"
 )
 
 // features lists those that this release has.
-var features = []string{NeedsEgress, NeedsRules, NeedsSigning, NeedsTLSPolicy, NeedsWAF, NeedsEgressLists, NeedsClientFacts, NeedsActions}
+var features = []string{NeedsEgress, NeedsRules, NeedsSigning, NeedsTLSPolicy, NeedsWAF, NeedsEgressLists, NeedsClientFacts, NeedsActions, NeedsTunnels}
 
 // ErrNewer is wrapped by the error for an image that only a later release can serve.
 var ErrNewer = errors.New("the image is newer than this release")

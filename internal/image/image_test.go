@@ -80,7 +80,7 @@ func sample() *fb.TenantT {
 			Probe: &fb.ProbeT{Path: "/up", Method: "GET", Interval: 1e9, Samples: 4, Passes: 3},
 			Origins: []*fb.OriginT{{
 				Url: "https://o.test:443", Scheme: fb.SchemeHTTPS, Host: "o.test", Port: 443, Priority: 1, Weight: 50,
-				HostHeader: "h.test", Sni: "s.test", Ca: []byte("ca"), Client: pair,
+				HostHeader: "h.test", Sni: "s.test", Ca: []byte("ca"), Client: pair, Zone: "z",
 			}},
 		}},
 	}

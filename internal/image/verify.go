@@ -144,8 +144,9 @@ func (v *verifier) group(index int) {
 		origin.HostHeader()
 		origin.Sni()
 		origin.CaBytes()
+		origin.Zone()
 		require(len(origin.Host()) > 0 && origin.Weight() > 0, "an origin with no host or weight")
-		require(origin.Scheme() <= fb.SchemeH2C, "an unknown origin scheme")
+		require(origin.Scheme() <= fb.SchemeTunnel, "an unknown origin scheme")
 		if client := origin.Client(nil); client != nil {
 			verifyKeyPair(client)
 		}

@@ -49,8 +49,11 @@ func (t *translation) egressList(field string, denies bool, texts []string, out 
 			t.fail(tenant.IndexPath(field, i), "%v", err)
 			continue
 		}
+		if entry.Tunnel != "" {
+			t.need(image.NeedsTunnels)
+		}
 		list.Entries, *out = append(list.Entries, entry), append(*out, entry.String())
-		t.grow(len(entry.Name))
+		t.grow(len(entry.Name) + len(entry.Tunnel))
 	}
 	return list
 }
@@ -58,6 +61,12 @@ func (t *translation) egressList(field string, denies bool, texts []string, out 
 // refuseListed reports the origins that the lists forbid whatever DNS says.
 func (t *translation) refuseListed(d *tenant.Document, lists *egress.Lists) {
 	for path, origin := range addressedOrigins(d, false) {
+		if isTunnel(origin) {
+			if reason := lists.CheckTunnel(origin.Host); reason != nil {
+				t.fail(path, "%s is %v; use another origin, or change that list", origin.Url, reason)
+			}
+			continue
+		}
 		addresses := knownAddresses(origin.Host)
 		if addresses == nil {
 			addresses = []netip.Addr{{}}

@@ -57,7 +57,7 @@ func CheckRestricted(d *tenant.Document) []tenant.Problem {
 	allowed := func(address netip.Addr) bool { return policy.Check(address) == nil || egress.Example(address) }
 	var problems []tenant.Problem
 	for path, origin := range addressedOrigins(d, true) {
-		if addresses := knownAddresses(origin.Host); addresses != nil && !slices.ContainsFunc(addresses, allowed) && len(problems) < tenant.MaxProblems {
+		if addresses := knownAddresses(origin.Host); !isTunnel(origin) && addresses != nil && !slices.ContainsFunc(addresses, allowed) && len(problems) < tenant.MaxProblems {
 			problems = append(problems, tenant.Problem{Path: path, Message: fmt.Sprintf(
 				"%s is a private address, which a tenant that a tenant's token has written cannot reach; "+
 					"use a public address, or have the operator add its range to limits.egress", origin.Host)})

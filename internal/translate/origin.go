@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
 	"github.com/bulkhead/bulkhead/internal/tenant"
 )
@@ -16,6 +17,8 @@ import (
 const (
 	defaultPriority = 1
 	defaultWeight   = 50
+	// maxZone is as long as a node's --zone can be.
+	maxZone = 253
 )
 
 func (t *translation) origin(path string, origin tenant.Origin) *fb.OriginT {
@@ -23,6 +26,10 @@ func (t *translation) origin(path string, origin tenant.Origin) *fb.OriginT {
 	out := &fb.OriginT{
 		Priority: byte(cmp.Or(origin.Priority, defaultPriority)),
 		Weight:   uint16(cmp.Or(origin.Weight, defaultWeight)),
+		Zone:     origin.Zone,
+	}
+	if len(origin.Zone) > maxZone {
+		t.fail(path+".zone", "the zone's name is over %d bytes; write it as the nodes' --zone has it", maxZone)
 	}
 	if err := setAddress(out, origin.URL); err != nil {
 		t.fail(path+".url", "%v", err)
@@ -39,10 +46,17 @@ func (t *translation) origin(path string, origin tenant.Origin) *fb.OriginT {
 	if out.Scheme == fb.SchemeHTTPS {
 		t.originTLS(path, origin, name, out)
 	} else {
-		t.refuseTLS(path, origin)
+		t.refuseTLS(path, origin, out.Scheme)
 	}
-	t.grow(len(out.Url) + len(out.Host) + len(out.HostHeader) + len(out.Sni) + len(out.Ca))
+	if out.Scheme == fb.SchemeTunnel && (origin.Enabled == nil || *origin.Enabled) {
+		t.need(image.NeedsTunnels)
+	}
+	t.grow(textSize(out))
 	return out
+}
+
+func textSize(o *fb.OriginT) int {
+	return len(o.Url) + len(o.Host) + len(o.HostHeader) + len(o.Sni) + len(o.Ca) + len(o.Zone)
 }
 
 func (t *translation) originTLS(path string, origin tenant.Origin, name string, out *fb.OriginT) {
@@ -67,13 +81,17 @@ func (t *translation) originTLS(path string, origin tenant.Origin, name string, 
 	}
 }
 
-// refuseTLS keeps a cleartext origin from looking as if it were verified.
-func (t *translation) refuseTLS(path string, origin tenant.Origin) {
+// refuseTLS keeps an origin that the edge does not verify from looking as if it did.
+func (t *translation) refuseTLS(path string, origin tenant.Origin, scheme fb.Scheme) {
+	why := "without TLS; use an https:// URL, or remove it"
+	if scheme == fb.SchemeTunnel {
+		why = "on a tunnel, whose connector speaks TLS to the origin; remove it, and see `bulkhead connect --help`"
+	}
 	for _, field := range [...]struct{ name, value string }{
 		{"sni", origin.SNI}, {"ca", origin.CA}, {"client_cert", origin.ClientCert}, {"client_key", origin.ClientKey},
 	} {
 		if field.value != "" {
-			t.fail(path+"."+field.name, "%s has no effect without TLS; use an https:// URL, or remove it", field.name)
+			t.fail(path+"."+field.name, "%s has no effect %s", field.name, why)
 			return
 		}
 	}
@@ -89,7 +107,7 @@ func setAddress(out *fb.OriginT, url string) error {
 	case url == "":
 		return errors.New(`the origin has no URL; add "url", such as http://10.0.0.7:8080`)
 	case !found:
-		return errors.New("the origin's URL has no scheme; start it with http://, https:// or h2c://")
+		return errors.New("the origin's URL has no scheme; start it with http://, https://, h2c:// or tunnel://")
 	case scheme == "http":
 		out.Scheme, out.Port = fb.SchemeHTTP, 80
 	case scheme == "https":
@@ -97,9 +115,9 @@ func setAddress(out *fb.OriginT, url string) error {
 	case scheme == "h2c":
 		out.Scheme, out.Port = fb.SchemeH2C, 80
 	case scheme == "tunnel":
-		return errors.New("this release does not have tunnel:// origins; use http://, https:// or h2c://")
+		return setTunnel(out, strings.ToLower(authority))
 	default:
-		return fmt.Errorf("an origin cannot have the scheme %s; use http:// or https:// (both carry WebSocket), or h2c:// for cleartext gRPC", tenant.Quote(scheme))
+		return fmt.Errorf("an origin cannot have the scheme %s; use http:// or https:// (both carry WebSocket), h2c:// for cleartext gRPC, or tunnel://", tenant.Quote(scheme))
 	}
 	if strings.Contains(authority, "@") {
 		return errors.New("the origin's URL has a user name or password; remove it, and let clients send their own")
@@ -116,6 +134,25 @@ func setAddress(out *fb.OriginT, url string) error {
 	}
 	out.Host, out.Port = host, cmp.Or(port, out.Port)
 	out.Url = scheme + "://" + joinAuthority(host, out.Port)
+	return nil
+}
+
+// setTunnel is setAddress for what follows tunnel://.
+func setTunnel(out *fb.OriginT, name string) error {
+	switch {
+	case name == "":
+		return errors.New("the tunnel has no name; write the one that its token was made for, as in tunnel://office")
+	case strings.Contains(name, "@"):
+		return errors.New("the tunnel's URL has a user name or token; remove it, and give the token to `bulkhead connect`")
+	case strings.ContainsAny(name, "/?#"):
+		return errors.New(`the tunnel's URL has a path or a query; end it after the name, and set "origin_path" on the route`)
+	case strings.Contains(name, ":"):
+		return errors.New("a tunnel has no port; end the URL after its name, and give the port to `bulkhead connect --origin`")
+	case !validName(name):
+		return fmt.Errorf("%s is not a valid tunnel name; use 1 to %d of a-z, 0-9, dot, underscore and hyphen, starting with a letter or digit",
+			tenant.Quote(name), maxName)
+	}
+	out.Scheme, out.Host, out.Url = fb.SchemeTunnel, name, "tunnel://"+name
 	return nil
 }
 

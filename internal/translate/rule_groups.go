@@ -35,7 +35,8 @@ func (t *translation) groupChoice(path string, choice *tenant.GroupChoice, d *te
 }
 
 // derive returns a group of the origins that have a protocol. Where none has, those on
-// the other protocol's usual port are taken to answer on this one's too.
+// the other protocol's usual port are taken to answer on this one's too. Tunnels are in both
+// groups, since their connectors choose the protocol.
 func (t *translation) derive(path string, want derivation) int32 {
 	if index, ok := t.derivedIndex[want]; ok {
 		return index
@@ -45,12 +46,12 @@ func (t *translation) derive(path string, want derivation) int32 {
 		scheme = "https"
 	}
 	all := group.Origins
-	group.Origins = slices.DeleteFunc(slices.Clone(all), func(o *fb.OriginT) bool { return (o.Scheme == fb.SchemeHTTPS) != want.secure })
+	group.Origins = slices.DeleteFunc(slices.Clone(all), func(o *fb.OriginT) bool { return !isTunnel(o) && (o.Scheme == fb.SchemeHTTPS) != want.secure })
 	if len(group.Origins) == len(all) {
 		return want.group
 	}
-	if len(group.Origins) == 0 {
-		group.Origins = onOtherPort(all, scheme)
+	if !slices.ContainsFunc(group.Origins, func(o *fb.OriginT) bool { return !isTunnel(o) }) {
+		group.Origins = append(onOtherPort(all, scheme), group.Origins...)
 	}
 	if len(group.Origins) == 0 {
 		t.fail(path+".protocol", `the group %s has no %s:// origin, and its ports do not tell where one would be; list one in the group, or remove "protocol"`,
@@ -62,7 +63,7 @@ func (t *translation) derive(path string, want derivation) int32 {
 		t.grow(len(group.Probe.Path))
 	}
 	for _, o := range group.Origins {
-		if t.grow(len(o.Url) + len(o.Host) + len(o.HostHeader) + len(o.Sni) + len(o.Ca)); o.Client != nil {
+		if t.grow(textSize(o)); o.Client != nil {
 			t.grow(len(o.Client.Chain) + len(o.Client.Key))
 		}
 	}
@@ -74,10 +75,12 @@ func (t *translation) derive(path string, want derivation) int32 {
 	return t.derivedIndex[want]
 }
 
+func isTunnel(o *fb.OriginT) bool { return o.Scheme == fb.SchemeTunnel }
+
 // onOtherPort returns, under another scheme, the origins that are on their own one's usual port.
 func onOtherPort(origins []*fb.OriginT, scheme string) (switched []*fb.OriginT) {
 	for _, o := range origins {
-		next := &fb.OriginT{Host: o.Host, Priority: o.Priority, Weight: o.Weight, HostHeader: o.HostHeader}
+		next := &fb.OriginT{Host: o.Host, Priority: o.Priority, Weight: o.Weight, HostHeader: o.HostHeader, Zone: o.Zone}
 		switch {
 		case o.Scheme == fb.SchemeHTTPS && o.Port == 443:
 			next.Scheme, next.Port = fb.SchemeHTTP, 80

@@ -15,6 +15,8 @@ import (
 // ErrListed is wrapped by the refusals of Lists.
 var ErrListed = errors.New("refused")
 
+const tunnelPrefix = "tunnel://"
+
 // Entry is one item of an allow or deny list.
 type Entry struct {
 	// Name is a canonical host, a wildcard for all the names under one, or "*" for
@@ -23,10 +25,18 @@ type Entry struct {
 	Range netip.Prefix
 	// Port is zero for any.
 	Port uint16
+	// Tunnel is a tunnel's name, or "*" for any. An entry that has it has nothing else.
+	Tunnel string
 }
 
-// ParseEntry reads a name, a wildcard, an address or a range, with or without a port.
+// ParseEntry reads a name, a wildcard, an address or a range, with or without a port; or a tunnel's URL.
 func ParseEntry(text string) (e Entry, err error) {
+	if name, ok := strings.CutPrefix(strings.ToLower(text), tunnelPrefix); ok {
+		if name != "*" && (name == "" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789._-") != "") {
+			return e, fmt.Errorf("%s is no tunnel; write one such as tunnel://office, or tunnel://* for all", tenant.Quote(text))
+		}
+		return Entry{Tunnel: name}, nil
+	}
 	where := text
 	if colon := strings.LastIndexByte(text, ':'); strings.Contains(text, "://") {
 		return e, errors.New("the entry is a URL; write only its host, and its port if that matters")
@@ -55,6 +65,9 @@ func ParseEntry(text string) (e Entry, err error) {
 
 // String returns the entry's one spelling, which ParseEntry reads back.
 func (e Entry) String() string {
+	if e.Tunnel != "" {
+		return tunnelPrefix + e.Tunnel
+	}
 	where := e.Name
 	if e.Range.IsSingleIP() {
 		where = e.Range.Addr().String()
@@ -115,14 +128,27 @@ func (l *Lists) Check(host string, address netip.Addr, port uint16) error {
 	if nat64.Contains(address) {
 		same = carried
 	}
+	return l.judge(func(e Entry) bool { return e.covers(host, port, address, carried) }, func(e Entry) bool {
+		return e.covers(host, port, address, same) || !address.IsValid() && e.covers(host, port, e.Range.Addr())
+	})
+}
+
+// CheckTunnel returns why a tunnel may not be an origin, or nil. It has no host, address or port.
+func (l *Lists) CheckTunnel(name string) error {
+	if l == nil {
+		return nil
+	}
+	covers := func(e Entry) bool { return e.Tunnel == name || e.Tunnel == "*" || e == Entry{Name: "*"} }
+	return l.judge(covers, covers)
+}
+
+func (l *Lists) judge(denies, allows func(Entry) bool) error {
 	for _, list := range l.all {
 		if list.Denies {
-			if i := slices.IndexFunc(list.Entries, func(e Entry) bool { return e.covers(host, port, address, carried) }); i >= 0 {
+			if i := slices.IndexFunc(list.Entries, denies); i >= 0 {
 				return fmt.Errorf("%w by %s in %s", ErrListed, list.Entries[i], list.Field)
 			}
-		} else if !slices.ContainsFunc(list.Entries, func(e Entry) bool {
-			return e.covers(host, port, address, same) || !address.IsValid() && e.covers(host, port, e.Range.Addr())
-		}) {
+		} else if !slices.ContainsFunc(list.Entries, allows) {
 			return fmt.Errorf("%w because nothing in %s covers it", ErrListed, list.Field)
 		}
 	}

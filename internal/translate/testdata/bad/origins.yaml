@@ -1,7 +1,7 @@
 name: urls
 origins:
   - localhost:9000
-  - tunnel://office
+  - tunnel://office:3000
   - ws://a
   - http://a/app
   - http://a?token=secret
@@ -31,3 +31,22 @@ origin_groups:
 ---
 name: no-routes
 origin_groups: {a: {origins: http://a}, b: {origins: http://b}}
+---
+name: tunnels
+origins:
+  - tunnel://
+  - tunnel://office/app
+  - tunnel://secret@office
+  - tunnel://my office
+  - {url: tunnel://office, sni: a}
+  - {url: tunnel://office, zone: zzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzz}
+egress: {deny: ["tunnel://a:80"]}
+---
+name: listed-tunnels
+origins: [tunnel://office, tunnel://lab, tunnel://home]
+egress: {allow: [tunnel://Office, tunnel://lab, home, "*:443"]}
+limits: {egress_deny: [tunnel://lab]}
+---
+name: no-tunnels
+origins: [tunnel://office, http://office]
+limits: {egress_deny: ["tunnel://*"]}
