@@ -3,7 +3,9 @@
 package policy
 
 import (
+	"math"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -45,40 +47,55 @@ type Sight struct {
 }
 
 // Steering is one server's memory of the fleet's load. One goroutine uses it.
-type Steering struct{ options Options }
+type Steering struct {
+	options Options
+	fleet   *wire.Fleet
+	names   *names
+	last    time.Time
+
+	ordinary, standby realm
+	failover          failover
+}
 
 // New returns the steering of a server that has just started.
-func New(options Options) *Steering { return &Steering{options} }
+func New(options Options) *Steering { return &Steering{options: options} }
 
 // Step returns the plan for now. It is called every wire.ReadingEvery or so, and at once when
 // a node's health or the fleet changes. A fleet is never altered, only replaced. Sights are by node.
 func (s *Steering) Step(now time.Time, fleet *wire.Fleet, sights map[string]Sight) *Plan {
-	return &Plan{}
+	if s.fleet == nil {
+		s.last = now
+	}
+	if fleet == nil {
+		fleet = new(wire.Fleet)
+	}
+	if fleet != s.fleet {
+		s.adopt(fleet)
+	}
+	t := tick{now: now, elapsed: max(now.Sub(s.last), 0).Seconds(), ttl: max(s.options.TTL, time.Second).Seconds()}
+	s.last = now
+	plan := &Plan{names: s.names, ordinary: s.ordinary.step(t, sights), standby: s.standby.step(t, sights), small: s.options.StandbyShare}
+	plan.failedOver = s.failover.step(t, &s.ordinary, &s.standby)
+	return plan
 }
 
-// Plan answers questions. It never changes, and is safe for concurrent use.
-type Plan struct{}
-
-// Question is a query for the addresses of a name in the zone.
-type Question struct {
-	// Name is whole, in lower case and with no final dot. Answer does not keep it.
-	Name []byte
-	// Client is the client subnet's address, or else the resolver's.
-	Client netip.Addr
-	IPv6   bool
+func (s *Steering) adopt(fleet *wire.Fleet) {
+	if s.fleet == nil || !slices.EqualFunc(fleet.Critical, s.fleet.Critical, sameTenant) {
+		s.names = newNames(s.options.Domain, fleet.Critical)
+	}
+	s.ordinary.adopt(newAtlas(s.options, fleet.Nodes, false))
+	s.standby.adopt(newAtlas(s.options, fleet.Nodes, true))
+	s.fleet = fleet
 }
 
-// Dice are one goroutine's source of chance. The zero value is ready.
-type Dice struct{}
-
-// Answer appends up to MaxAddresses to list, and allocates nothing. Scope is how many leading
-// bits of the client's address the answer holds for. There are no addresses only where no node has one of that family.
-func (p *Plan) Answer(list []netip.Addr, q Question, dice *Dice) (_ []netip.Addr, scope int) {
-	return list, 0
+// A tick is the time of a step. Its spans are in seconds.
+type tick struct {
+	now          time.Time
+	elapsed, ttl float64
 }
 
-// Sites describes the sites, in order of name.
-func (p *Plan) Sites() []wire.SiteState { return nil }
+// since is very long for the zero time.
+func (t tick) since(then time.Time) float64 { return t.now.Sub(then).Seconds() }
 
-// OnStandby reports whether critical tenants are sent to the standby fleet alone.
-func (p *Plan) OnStandby() bool { return false }
+// weight is what a new value counts for in an average over that many seconds.
+func (t tick) weight(seconds float64) float64 { return 1 - math.Exp(-t.elapsed/seconds) }
