@@ -1,17 +1,24 @@
 // Package tunnel carries connections from nodes to private origins. A connector dials each
 // node's HTTPS port, and the node's hub opens a stream over that connection for each one
 // that a worker wants.
+//
+//	connector                                   hub
+//	TLS 1.3, with the node's key pinned   ──▶
+//	hello: version, token                 ──▶
+//	                                      ◀──   answer
+//	                  yamux, with a beat each second
+//	                                      ◀──   a stream, and its wish
+//	dials its origin; the verdict         ──▶
+//	                  the connection's bytes
+//
+// A connector is a tenant's program, so the hub trusts it with nothing: it opens no stream,
+// and its memory and frames are counted against its tenant. The hub never names an address.
 package tunnel
 
 import (
 	"context"
-	"crypto/ed25519"
 	"errors"
 	"io"
-	"log/slog"
-	"net"
-
-	"github.com/hashicorp/yamux"
 )
 
 // ServerName is in a connector's ClientHello, and tells ingress to pass the socket to the hub.
@@ -20,33 +27,12 @@ const ServerName = "tunnel.bulkhead.invalid"
 // Name is one tunnel.
 type Name struct {
 	Tenant, Tunnel string
+	// Life is the tenant's wire.Entry.Life, which tells apart the owners of a name.
+	Life uint64
 }
 
 // Authority says which tunnel a token opens now. It is safe for concurrent use.
 type Authority func(token string) (Name, error)
-
-// HubOptions are a hub's settings.
-type HubOptions struct {
-	// Key is the node's, which connectors learn from control.
-	Key       ed25519.PrivateKey
-	Authority Authority
-	Logger    *slog.Logger
-}
-
-// Hub is a node's end of all tunnels. It is safe for concurrent use.
-type Hub struct{ _ *yamux.Session }
-
-// NewHub returns a hub with no connectors.
-func NewHub(HubOptions) (*Hub, error) { return nil, errors.ErrUnsupported }
-
-// Serve takes a connection whose ClientHello is still unread, and returns when it has ended.
-func (h *Hub) Serve(net.Conn) {}
-
-// Review asks the Authority about each connector again, and cuts off those that it refuses.
-func (h *Hub) Review() {}
-
-// Drain tells connectors to dial again, and returns when the open streams or ctx have ended.
-func (h *Hub) Drain(context.Context) {}
 
 // The errors of Open. After any of them, nothing has been sent to the origin.
 var (
@@ -55,16 +41,33 @@ var (
 	ErrFull        = errors.New("the tunnel has too many connections")
 )
 
-// Stream is a connection to an origin, with any TLS already taken off.
+// ErrCutOff is the error of a stream that either side has aborted, or whose connector is lost.
+var ErrCutOff = errors.New("the connection through the tunnel was cut off")
+
+// Stream is a connection to an origin, with any TLS already taken off. Read returns io.EOF
+// only after the other side's CloseWrite. What arrived before an abort is still read.
+//
+// One goroutine may read while another writes, and any may close.
 type Stream interface {
+	// Close aborts a stream that has not ended in both directions. It does not block.
 	io.ReadWriteCloser
 	CloseWrite() error
 	// HTTP2 reports whether the origin expects HTTP/2, and not HTTP/1.1.
 	HTTP2() bool
+	// Context ends when the stream is closed or cut off.
+	Context() context.Context
 }
 
-// Open connects to a tunnel's origin through one of its connectors, and tries the others if that fails.
-// offerHTTP2 says that the caller would like HTTP/2, as for gRPC.
-func (h *Hub) Open(ctx context.Context, name Name, offerHTTP2 bool) (Stream, error) {
-	return nil, errors.ErrUnsupported
+// A stream begins with one byte each way: the hub's wish, and the connector's verdict.
+const (
+	speakHTTP1 byte = iota + 1
+	speakHTTP2
+	originDown
+)
+
+func speak(http2 bool) byte {
+	if http2 {
+		return speakHTTP2
+	}
+	return speakHTTP1
 }
