@@ -9,7 +9,7 @@ import (
 )
 
 type forgetCommand struct {
-	Node string `arg:"" help:"The node's name, as status lists it."`
+	Node string `arg:"" help:"The name of a node or a DNS server, as status lists it."`
 	Yes  bool   `short:"y" help:"Do not ask before removing the last node of a stage."`
 	apiFlags
 }

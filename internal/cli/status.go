@@ -180,9 +180,7 @@ func (s edgeStatus) printFleet(con *console) {
 	})
 	printDomainTrouble(con, s.Certificates)
 	nodes := slices.SortedStableFunc(slices.Values(s.Nodes), func(a, b wire.NodeStatus) int { return a.Stage - b.Stage })
-	section(con, nodes, "NODE\tSTAGE\tSTATE\tVERSION\tBEHIND\tREPORTED", func(n wire.NodeStatus) []any {
-		return []any{n.Name, n.Stage, n.State, n.Version, humanize.Comma(int64(n.Behind)), humanize.Time(n.Reported)}
-	})
+	printNodes(con, nodes)
 	for _, n := range nodes {
 		if n.State == wire.NodeUnfit {
 			con.printf("Node %s is unfit: %s", n.Name, n.Unfit)
@@ -200,6 +198,7 @@ func (s edgeStatus) printFleet(con *console) {
 			}
 		}
 	}
+	printSteering(con, s.Status)
 }
 
 func describeProgress(r wire.Rollout) string {

@@ -95,7 +95,7 @@ func (s *Service) Notices(ctx context.Context, request wire.NoticeRequest, wait 
 			page, err = s.noticePage(tx, request)
 			return err
 		})
-		return page.PurgeAll || len(page.Purges) > 0 || page.Challenges != nil || page.Data != nil, err
+		return page.PurgeAll || len(page.Purges) > 0 || page.Challenges != nil || page.Data != nil || page.Drained != nil, err
 	})
 	return page, err
 }
@@ -119,6 +119,9 @@ func (s *Service) noticePage(tx *store.Tx, request wire.NoticeRequest) (page wir
 	}
 	if request.Data != "" && err == nil {
 		page.Data, err = rollout.DataPlanUnless(tx, request.Stage, request.Data)
+	}
+	if err == nil {
+		page.Drained, err = drainedUnless(tx, request)
 	}
 	return page, err
 }

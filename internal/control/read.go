@@ -131,7 +131,8 @@ func (s *Service) Status(ctx context.Context) (status wire.Status, err error) {
 		if status.Webhook, err = s.outbox.Status(tx); err != nil {
 			return err
 		}
-		status.Nodes, err = tx.Nodes("", wire.MaxPageItems)
+		view, err := s.readSteering(tx)
+		status.Nodes, status.Drains, status.DNSServers = view.Nodes[:min(len(view.Nodes), wire.MaxPageItems)], view.Items, view.DNSServers
 		return err
 	})
 	return status, err

@@ -119,8 +119,8 @@ func (s *Service) Report(ctx context.Context, node string, report wire.Report) e
 	return err
 }
 
-// Forget removes a node that is not running. A stage whose last node is forgotten no
-// longer exists, so rollouts stop waiting for it.
+// Forget removes a node, or a DNS server, that is not running. A stage whose last node is
+// forgotten no longer exists, so rollouts stop waiting for it.
 func (s *Service) Forget(ctx context.Context, node string) error {
 	return s.store.Write(ctx, func(tx *store.Tx) error {
 		nodes, err := tx.Fleet(s.now())
@@ -142,7 +142,7 @@ func (s *Service) Forget(ctx context.Context, node string) error {
 			}
 			return audit(tx, ActorOf(ctx), "forget", "node/"+node, "")
 		}
-		return refuse(NotFound, "name", "there is no node %q; `bulkhead status` lists them", node)
+		return s.forgetDNSServer(tx, node, ActorOf(ctx))
 	})
 }
 

@@ -109,10 +109,12 @@ func readBearing(tx *store.Tx, fleet *wire.Fleet) error {
 	if err != nil {
 		return err
 	}
-	fleet.Key, fleet.Nodes = wire.ReadingKey(seed), []wire.FleetNode{}
+	fleet.Key, fleet.Nodes, fleet.Unaddressed = wire.ReadingKey(seed), []wire.FleetNode{}, nil
 	for i := range nodes {
 		if node, public := nodes[i].FleetNode(); public {
 			fleet.Nodes = append(fleet.Nodes, node)
+		} else {
+			fleet.Unaddressed = append(fleet.Unaddressed, nodes[i].Name)
 		}
 	}
 	fleet.Texts, err = tx.Texts()

@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -82,4 +83,22 @@ func (s *Service) DNSServers(ctx context.Context) (servers []wire.DNSServer, err
 		return err
 	})
 	return servers, err
+}
+
+// forgetDNSServer is Forget for a name that is no node's.
+func (s *Service) forgetDNSServer(tx *store.Tx, name string, actor Actor) error {
+	servers, err := tx.DNSServers(s.now())
+	i := slices.IndexFunc(servers, func(server wire.DNSServer) bool { return server.Name == name })
+	switch {
+	case err != nil:
+		return err
+	case i < 0:
+		return refuse(NotFound, "name", "there is no node %q; `bulkhead status` lists them", name)
+	case servers[i].Live:
+		return refuse(Conflict, "name", "DNS server %q is running, or was in the last %v; stop it first", name, wire.DNSServerTimeout)
+	}
+	if err := tx.RemoveDNSServer(name); err != nil {
+		return err
+	}
+	return audit(tx, actor, "forget", "dns/"+name, "")
 }

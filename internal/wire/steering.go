@@ -52,6 +52,8 @@ type Fleet struct {
 	Nodes    []FleetNode      `json:"nodes"`
 	Critical []CriticalTenant `json:"critical,omitempty"`
 	Texts    []TextRecord     `json:"texts,omitempty"`
+	// Unaddressed names the nodes that control knows and that have no public address.
+	Unaddressed []string `json:"unaddressed,omitempty"`
 	// SameCritical says that Critical is left out, and is that of the Fleet with the request's Tag.
 	SameCritical bool `json:"same_critical,omitempty"`
 }

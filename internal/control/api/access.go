@@ -56,6 +56,7 @@ var grants = map[string]grant{
 	"GET " + membersPath:    nodes | notOperators | privateKeys,
 	"PUT " + reportPath:     nodes | notOperators,
 
+	"GET /v1/drains":          readers,
 	"POST /v1/steering/fleet": steerers | nodes | privateKeys,
 
 	"GET /metrics":                     readers,

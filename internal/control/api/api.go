@@ -57,6 +57,7 @@ func New(service *control.Service, options Options) http.Handler {
 	s.incidentRoutes()
 	s.peerRoutes()
 	s.steeringRoutes()
+	s.drainRoutes()
 	s.certificateRoutes()
 	s.purgeRoutes()
 	s.edgeIDRoutes()

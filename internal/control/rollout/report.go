@@ -84,7 +84,7 @@ func (p *Pass) enrol(name string, report *wire.Report) error {
 	if report.Applied != n.Applied || report.Applied == p.tx.Counters().LastSeq || n.State == wire.NodeDead {
 		n.Advanced = p.now
 	}
-	if steeredOtherwise(&n.NodeStatus, &wire.NodeStatus{Name: name, NodeInfo: report.NodeInfo}) {
+	if joins := n.Reported.IsZero(); joins || steeredOtherwise(&n.NodeStatus, &wire.NodeStatus{Name: name, NodeInfo: report.NodeInfo}) {
 		if _, err := p.tx.Steer(); err != nil {
 			return err
 		}

@@ -84,7 +84,10 @@ func (tx *Tx) SaveNode(n *Node) error {
 		sql.NullString{String: escape(n.Site), Valid: n.IsLayer()})
 }
 
-// RemoveNode forgets a node.
+// RemoveNode forgets a node, and its own drain.
 func (tx *Tx) RemoveNode(name string) error {
+	if err := tx.RemoveDrain(wire.DrainTarget{Kind: wire.DrainNode, Name: name}); err != nil {
+		return err
+	}
 	return tx.steerIfChanged(`DELETE FROM nodes WHERE name = $1`, name)
 }

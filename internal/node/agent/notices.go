@@ -12,8 +12,8 @@ import (
 // olderControlPause is the pause after asking a control of a release that has no notices.
 const olderControlPause = time.Second
 
-// heeder applies control's notices: purges and challenges. It asks by itself and takes
-// none of the agent's locks, so no change holds it up.
+// heeder applies control's notices: purges, challenges and drains. It asks by itself and
+// takes none of the agent's locks, so no change holds it up.
 type heeder struct {
 	*agent
 	request wire.NoticeRequest
@@ -26,6 +26,8 @@ type heeder struct {
 func (a *agent) heedNotices(ctx context.Context) {
 	h := &heeder{agent: a, request: wire.NoticeRequest{Node: a.Name, Stage: a.Info.Stage, Data: wire.NoDataPlan}, answered: time.Now()}
 	h.request.Log, h.request.After = a.purges.Position()
+	h.request.Site, h.request.Drained = a.Info.Site, new(a.store.Drained())
+	h.showDrained(nil)
 	go a.purges.Sweep()
 	for wait, pause := time.Duration(0), firstPause; ctx.Err() == nil; {
 		err := h.heed(ctx, wait)
@@ -58,6 +60,7 @@ func (h *heeder) heed(ctx context.Context, wait time.Duration) error {
 	if h.answered = time.Now(); page.Challenges != nil {
 		h.showChallenges(page.Challenges)
 	}
+	h.showDrained(page.Drained)
 	if h.stock.Take(page.Data); page.Data != nil {
 		h.request.Data = page.Data.Tag
 	}
@@ -71,7 +74,7 @@ func (h *heeder) heed(ctx context.Context, wait time.Duration) error {
 	if !page.More {
 		h.purges.Vouch()
 	}
-	moved := page.Log != h.request.Log || page.Next != h.request.After || page.Data != nil
+	moved := page.Log != h.request.Log || page.Next != h.request.After || page.Data != nil || page.Drained != nil
 	if h.unsaved || page.Log != h.request.Log || page.PurgeAll || len(page.Purges) > 0 {
 		h.unsaved = h.purges.SavePosition(page.Log, page.Next) != nil
 	}
@@ -96,6 +99,25 @@ func (h *heeder) applyPurges(page *wire.Notices) error {
 		h.cache.Discard(tenant)
 	}
 	return err
+}
+
+// showDrained puts control's word, if it has sent one, on the board and on the disk. A
+// disk that does not take it is tried again with each page.
+func (h *heeder) showDrained(word *bool) {
+	if word != nil {
+		h.request.Drained = word
+	}
+	drained := *h.request.Drained
+	h.Board.Steering.Drained.Store(drained)
+	switch err := h.store.SaveDrained(drained); {
+	case word == nil:
+	case err != nil:
+		h.Logger.Error("cannot record a drain or its end, so a restart would undo it until control answers; check the disk under "+h.Data, "error", err)
+	case drained:
+		h.Logger.Info("the node is drained, and serves whoever still comes")
+	default:
+		h.Logger.Info("the node is no longer drained")
+	}
 }
 
 // showChallenges writes the bulletin, with as many of the latest as it has room for.

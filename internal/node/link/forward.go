@@ -85,13 +85,14 @@ func (l *link) findTaker(place *placement.Place, offer []byte) (*peer, *line) {
 	}
 }
 
-// candidates returns the peers that can serve a tenant, the best first: by the health of
-// its shard there, then those of this zone, then by how few connections each has from here.
+// candidates returns the peers that can serve a tenant, the best first: those that are not
+// drained, then by the health of its shard there, then those of this zone, then by how few
+// connections each has from here.
 func (l *link) candidates(tenant string) []*peer {
 	type candidate struct {
 		*peer
-		grade          grade
-		abroad, chance int
+		grade                   grade
+		drained, abroad, chance int
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -101,12 +102,16 @@ func (l *link) candidates(tenant string) []*peer {
 			continue
 		}
 		c := candidate{peer: p, grade: p.health.gradeFor(tenant), abroad: l.abroad(p), chance: rand.Int()}
+		if p.health.Drained {
+			c.drained = 1
+		}
 		if c.grade != unfit {
 			all = append(all, c)
 		}
 	}
 	slices.SortFunc(all, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(b.grade, a.grade), cmp.Compare(a.abroad, b.abroad), cmp.Compare(a.carrying, b.carrying), cmp.Compare(a.chance, b.chance))
+		return cmp.Or(cmp.Compare(a.drained, b.drained), cmp.Compare(b.grade, a.grade), cmp.Compare(a.abroad, b.abroad),
+			cmp.Compare(a.carrying, b.carrying), cmp.Compare(a.chance, b.chance))
 	})
 	peers := make([]*peer, len(all))
 	for i := range all {

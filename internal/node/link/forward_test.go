@@ -194,6 +194,10 @@ func TestPeersAreChosenByHealthZoneAndLoad(t *testing.T) {
 	shardOf(near).Advice.TroubledUntil.Store(int64(board.Now()) + int64(time.Hour))
 	shardOf(nearToo).SetState(board.Down)
 	testkit.Eventually(t, "health comes before zone", func() bool { return order() == "far near " })
+	far.Board.Steering.Drained.Store(true)
+	testkit.Eventually(t, "a drained peer comes last", func() bool { return order() == "near far " })
+	far.Board.Steering.Drained.Store(false)
+	testkit.Eventually(t, "and first again", func() bool { return order() == "far near " })
 	far.Board.Draining.Store(true)
 	same(t, "the taker, when the first choice declines", next(), "near")
 }

@@ -34,6 +34,8 @@ type health struct {
 	wire.PeerPorts
 	// Lends says that its release runs other nodes' scripts.
 	Lends bool `json:"lends,omitempty"`
+	// Drained says that it is to be sent only what no other node takes.
+	Drained bool `json:"drained,omitempty"`
 }
 
 func parseHealth(payload []byte) (h health, ok bool) {
@@ -58,6 +60,7 @@ func (l *link) describe() []byte {
 	h := health{
 		Zone: l.Info.Zone, Seed: l.Seed, ShardSize: l.ShardSize, Workers: make([]grade, len(l.Board.Workers)), Lends: l.sandboxes != nil,
 		PeerPorts: wire.PeerPorts{HTTPPort: l.HTTP.Bound.Port(), HTTPSPort: l.HTTPS.Bound.Port()},
+		Drained:   l.Board.Steering.Drained.Load(),
 	}
 	if now := board.Now(); l.takesConnections(now) {
 		for i, worker := range l.Board.Workers {
