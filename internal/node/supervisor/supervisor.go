@@ -138,6 +138,7 @@ func (s *supervisor) prepare() (err error) {
 		return err
 	}
 	s.board.Filled.Store(!tenants.Empty())
+	s.board.Steering.Drained.Store(tenants.Drained())
 	self := node.Service{Role: node.Supervisor}.On(s.board)
 	self.PID.Store(int32(os.Getpid()))
 	self.SetState(board.Running)
