@@ -1,0 +1,5 @@
+//go:build !linux
+
+package cli
+
+func (*dnsCommand) Run(*console) error { return errNeedsLinux }
