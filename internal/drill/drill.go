@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,11 +27,15 @@ type Drill struct {
 	Variants []string
 
 	// nodes is rig.Plan's.
-	nodes  int
-	play   func(*stage, context.Context) error
-	checks []check
-	// figures is set where the bystanders have actions.
+	nodes   int
+	play    func(*stage, context.Context) error
+	checks  []check
 	figures func(*observation) []Figure
+	// scripted says that the bystanders have actions.
+	scripted bool
+	// places, if not nil, lays out a fleet that DNS steers, and ttl is that of its answers by default.
+	places func(Options) []rig.Place
+	ttl    time.Duration
 }
 
 // culprit is the tenant at fault, in the drills that have one.
@@ -98,22 +103,47 @@ var Drills = []Drill{
 		},
 	},
 	{
-		Name: "action-loop", Summary: "one tenant's script loops, allocates and recurses without end", play: (*stage).actionLoop, figures: runawayFigures,
+		Name: "action-loop", Summary: "one tenant's script loops, allocates and recurses without end", play: (*stage).actionLoop, figures: runawayFigures, scripted: true,
 		checks: []check{
 			runawaysStopped, culpritServed, reached(switchedOff, "The action's breaker opens"), noneAtAll, bystandersActed, noWorkerLost, nobodyElseBlamed,
 		},
 	},
 	{
-		Name: "sandbox-down", Summary: "one node of two has its sandboxes killed, and kept down", nodes: 2, play: (*stage).sandboxDown, figures: outageFigures,
+		Name: "sandbox-down", Summary: "one node of two has its sandboxes killed, and kept down", nodes: 2, play: (*stage).sandboxDown, figures: outageFigures, scripted: true,
 		checks: []check{
 			lenientServed, strictNeverSkipped, reached(borrowed, "The other node runs its actions"),
 			reached(recovered, "It runs them itself again"), noWorkerLost, nobodyBlamed,
+		},
+	},
+	{
+		Name: "zone-down", Summary: "a site loses one zone of two", places: twoZones, ttl: time.Second, play: (*stage).zoneDown,
+		Variants: lossVariants, figures: lossFigures, checks: append(slices.Clone(failover), sparedIdle("No client leaves the site")),
+	},
+	{
+		Name: "site-down", Summary: "the clients' nearest site is lost", places: threeSites, ttl: time.Second, play: (*stage).siteDown,
+		Variants: lossVariants, figures: lossFigures, checks: append(slices.Clone(failover), sparedIdle("The fallback ring gets no client")),
+	},
+	{
+		Name: "overload", Summary: "one tenant's clients bring a site twice its capacity", places: unequalSites, ttl: 5 * time.Second, play: (*stage).overload,
+		figures: overloadFigures, checks: []check{overloadFelt, reached(settled, "The load settles"), fewFailAfter, neighbourStands, heaviestFirst, nobodyBlamed},
+	},
+	{
+		Name: "fleet-down", Summary: "control and every node but the standby are lost", places: withStandby, ttl: time.Second, play: (*stage).fleetDown,
+		Variants: lossVariants, figures: lossFigures,
+		checks: []check{
+			reached(exercised, "Standby serves a share while all is well"), reached(steered, "DNS fails over to standby"), criticalServed,
+			othersKeptOff, reached(recovered, "DNS fails back, and all are served"), nobodyBlamed,
 		},
 	},
 }
 
 // containment is what holds for any fault of a tenant's route.
 var containment = []check{culpritNamed, nobodyElseBlamed, noneOutsideShard, noneAfter, healthyRouteServed}
+
+// failover is what holds when some nodes are lost, and others can serve their clients.
+var failover = []check{
+	reached(steered, "The lost nodes leave DNS answers"), onlyLostNodesFail, noneAfter, reached(recovered, "They get clients again once back"), nobodyBlamed,
+}
 
 // Find returns the drill of a name, and the variant where the name is one's.
 func Find(name string) (d Drill, variant string, found bool) {
@@ -129,9 +159,10 @@ func Find(name string) (d Drill, variant string, found bool) {
 }
 
 // DefaultTenants is how many bystanders suit a drill. Each that has an action needs
-// processes of its own, so those are fewer, and two cores are enough.
+// processes of its own, and a steered fleet has several nodes, so there they are fewer, and
+// two cores are enough.
 func (d Drill) DefaultTenants() int {
-	if d.figures != nil {
+	if d.scripted || d.places != nil {
 		return 24
 	}
 	return 100
@@ -148,6 +179,8 @@ type Options struct {
 	// Duration is how long the load runs after containment, and how long an outage
 	// lasts that the drill itself ends. The load runs for half of it before the fault.
 	Duration time.Duration
+	// TTL is that of DNS answers, in the drills that have any. Zero is the drill's own.
+	TTL time.Duration
 	// Progress is told what the drill is doing. It may be nil.
 	Progress func(string)
 }
@@ -158,6 +191,7 @@ const (
 	maxRequests = 10_000
 	minDuration = 200 * time.Millisecond
 	maxDuration = 2 * time.Minute
+	maxTTL      = 10 * time.Second
 )
 
 // Check returns what is wrong with the sizes.
@@ -169,6 +203,8 @@ func (o Options) Check() error {
 		return fmt.Errorf("--rate must be from 1 to %d, which is %d requests a second in all", maxRequests/o.Tenants, maxRequests)
 	case o.Duration < minDuration || o.Duration > maxDuration:
 		return fmt.Errorf("--duration must be from %v to %v", minDuration, maxDuration)
+	case o.TTL < 0 || o.TTL > maxTTL || o.TTL%time.Second != 0:
+		return fmt.Errorf("--ttl must be whole seconds, from 1s to %v", maxTTL)
 	}
 	return nil
 }
@@ -179,9 +215,14 @@ func (d Drill) Run(ctx context.Context, options Options) (_ *Report, err error) 
 	if len(d.Variants) > 0 {
 		options.Variant = cmp.Or(options.Variant, d.Variants[0])
 	}
-	s := &stage{Options: options, scripted: d.figures != nil}
+	options.TTL = cmp.Or(options.TTL, d.ttl)
+	s := &stage{Options: options, scripted: d.scripted}
+	plan := rig.Plan{Binary: options.Binary, Nodes: d.nodes, Logged: s.scripted}
+	if d.places != nil {
+		plan.Places, plan.Flags = d.places(options), []string{"--workers", strconv.Itoa(steeredWorkers)}
+	}
 	s.progress("starting a fleet")
-	if s.fleet, err = rig.Start(ctx, rig.Plan{Binary: options.Binary, Nodes: d.nodes, Logged: s.scripted}); err != nil {
+	if s.fleet, err = rig.Start(ctx, plan); err != nil {
 		return nil, err
 	}
 	defer func() {

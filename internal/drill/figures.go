@@ -26,6 +26,7 @@ const (
 	Count        Unit = "count"
 	Milliseconds Unit = "ms"
 	Ratio        Unit = "ratio"
+	Percent      Unit = "percent"
 )
 
 // Format gives a value as a person reads it.
@@ -35,6 +36,8 @@ func (u Unit) Format(value float64) string {
 		return Millis(value).String()
 	case Ratio:
 		return fmt.Sprintf("%.1fx", value)
+	case Percent:
+		return fmt.Sprintf("%.3g%%", value)
 	default:
 		return comma(int(value))
 	}

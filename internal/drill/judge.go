@@ -39,6 +39,8 @@ type observation struct {
 	// released is when the drill left the sandboxes alone, having struck so many.
 	released  time.Time
 	sandboxes int
+
+	steering
 }
 
 // blow is a signal, from before it was sent until it was seen to have taken effect.

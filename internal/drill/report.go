@@ -21,6 +21,7 @@ type Report struct {
 	ShardSize  int             `json:"shard_size"`
 	Bystanders int             `json:"bystanders"`
 	Rate       int             `json:"rate"`
+	TTL        Millis          `json:"ttl_ms,omitempty"`
 	Culprit    string          `json:"culprit,omitempty"`
 	Timeline   []Event         `json:"timeline"`
 	Groups     []Group         `json:"groups"`
@@ -85,6 +86,9 @@ func (d Drill) report(options Options, o *observation) *Report {
 		Nodes: max(1, d.nodes), Workers: rig.Workers, ShardSize: rig.ShardSize, Bystanders: options.Tenants, Rate: options.Rate,
 		Timeline: o.timeline(), Groups: o.groups(d.nodes > 1), Incidents: append([]wire.Incident{}, o.incidents...),
 	}
+	if d.places != nil {
+		r.Nodes, r.Workers, r.TTL = len(d.places(options)), steeredWorkers, millis(options.TTL)
+	}
 	if o.hasCulprit {
 		r.Culprit = culprit
 	}
@@ -118,10 +122,13 @@ func (o *observation) groups(byNode bool) (groups []Group) {
 	}
 	add("culprit, attack", o.attack)
 	add("culprit, healthy route", o.own)
+	add("heavy tenant", o.surge)
 	byName := map[string]rig.Samples{}
 	for _, sample := range o.bystanders {
 		name := "everyone else"
 		switch {
+		case o.kinds != nil:
+			name = o.kinds[sample.Tenant]
 		case sample.Fresh:
 			name = NewConnections
 		case o.mates[sample.Tenant]:
@@ -140,6 +147,7 @@ func (o *observation) groups(byNode bool) (groups []Group) {
 		byName[name] = append(byName[name], sample)
 	}
 	for _, name := range []string{
+		steeredKind, criticalKind, ordinaryKind, lightKind,
 		"shard-mates", "everyone else", "node-1, continue", "node-1, fail", "keep-alive", "keep-alive to node-1", "keep-alive to node-2", NewConnections,
 	} {
 		add(name, byName[name])

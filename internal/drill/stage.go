@@ -24,11 +24,16 @@ type stage struct {
 	// scripted says that each has an action.
 	scripted bool
 
+	// dns steers the clients, in the drills that have it. standby is the node that has only some tenants.
+	dns     *rig.NameServer
+	standby *rig.Server
+
 	watch *watch
-	// load is the bystanders', own that of the culprit's healthy route, and runaways that of its script.
-	load, own, runaways *rig.Load
-	attacker            *rig.Attacker
-	seen                observation
+	// load is the bystanders', own that of the culprit's healthy route, and runaways that of its script,
+	// and surge that of a heavy tenant.
+	load, own, runaways, surge *rig.Load
+	attacker                   *rig.Attacker
+	seen                       observation
 }
 
 func (s *stage) progress(doing string) {
@@ -94,14 +99,14 @@ func (s *stage) visitor(node *rig.Server, tenant string) *rig.Client {
 }
 
 // begin starts the load, with more clients if there are any, and lets it run undisturbed.
-func (s *stage) begin(ctx context.Context, more ...rig.Client) (err error) {
-	s.progress("measuring before the fault")
-	var edges []rig.Edge
-	for _, node := range s.fleet.Nodes {
-		edges = append(edges, node.Edge)
-	}
+func (s *stage) begin(ctx context.Context, more ...rig.Client) error {
 	s.seen.harmed = s.node.Edge
-	if s.load, err = rig.StartLoad(ctx, append(rig.Bystanders(edges, s.fleet.Roots, rig.Hosts(s.bystanders), s.Rate), more...)); err != nil {
+	return s.beginWith(ctx, append(rig.Bystanders(edges(s.fleet.Nodes...), s.fleet.Roots, rig.Hosts(s.bystanders), s.Rate), more...))
+}
+
+func (s *stage) beginWith(ctx context.Context, clients []rig.Client) (err error) {
+	s.progress("measuring before the fault")
+	if s.load, err = rig.StartLoad(ctx, clients); err != nil {
 		return err
 	}
 	if s.seen.hasCulprit {
@@ -157,6 +162,9 @@ func (s *stage) finish(ctx context.Context) error {
 		return err
 	}
 	s.seen.bystanders = s.load.Stop()
+	if s.surge != nil {
+		s.seen.surge = s.surge.Stop()
+	}
 	if s.own != nil {
 		s.seen.own = s.own.Abandon()
 	}
@@ -179,6 +187,9 @@ func (s *stage) hearBlame(ctx context.Context) error {
 			return err
 		}
 		s.seen.incidents = append(s.seen.incidents, incidents...)
+		if node == s.standby {
+			continue
+		}
 		for _, name := range s.bystanders {
 			place, err := node.Where(ctx, name)
 			if err != nil {
@@ -194,7 +205,7 @@ func (s *stage) hearBlame(ctx context.Context) error {
 
 // dismiss stops the drill's own goroutines.
 func (s *stage) dismiss() {
-	for _, load := range []*rig.Load{s.load, s.own, s.runaways} {
+	for _, load := range []*rig.Load{s.load, s.own, s.runaways, s.surge} {
 		if load != nil {
 			load.Abandon()
 		}

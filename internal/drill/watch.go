@@ -25,6 +25,9 @@ const (
 	recovered   milestone = "recovered"
 	switchedOff milestone = "switched off"
 	borrowed    milestone = "borrowed"
+	steered     milestone = "steered"
+	exercised   milestone = "exercised"
+	settled     milestone = "settled"
 )
 
 // replaced is reached when another process runs in the place of this one.

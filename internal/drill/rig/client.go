@@ -32,6 +32,10 @@ type Client struct {
 	// Fresh gives each request a connection of its own.
 	Fresh bool
 	Roots *x509.CertPool `json:"-"`
+	// DNS, in place of Edge, is where a keep-alive client finds its node. Aged is the part of
+	// its first answer's TTL that has gone already.
+	DNS  *NameServer `json:"-"`
+	Aged float64
 }
 
 // Sample is what came of one request.
@@ -56,8 +60,9 @@ func (s Sample) Latency() time.Duration { return s.Done.Sub(s.Due) }
 // session is a client with its connection.
 type session struct {
 	*Client
-	conn *conn
-	turn int
+	conn  *conn
+	turn  int
+	lease lease
 }
 
 // Once makes one request, on a connection of its own.
@@ -77,6 +82,13 @@ func (s *session) ask(ctx context.Context, due time.Time) Sample {
 	s.turn++
 	sample := Sample{Edge: s.Edge, Fresh: s.Fresh, Due: due, Sent: time.Now()}
 	sample.Tenant, _, _ = strings.Cut(host, ".")
+	if s.DNS != nil {
+		if err := s.steer(ctx, sample.Tenant); err != nil {
+			sample.Done, sample.Failure = time.Now(), reason(ctx, err)
+			return sample
+		}
+		sample.Edge = s.lease.edge
+	}
 	if s.conn != nil && !s.conn.usable() {
 		s.hangUp()
 	}
@@ -99,7 +111,7 @@ func (s *session) ask(ctx context.Context, due time.Time) Sample {
 func (s *session) exchange(ctx context.Context, host, path string, sample *Sample) (err error) {
 	if s.conn == nil {
 		sample.Opened = time.Now()
-		if s.conn, err = s.dial(ctx); err != nil {
+		if s.conn, err = s.dial(ctx, sample.Edge); err != nil {
 			return err
 		}
 		s.conn.opened = sample.Opened

@@ -45,10 +45,10 @@ type conn struct {
 	spent bool
 }
 
-func (c *Client) dial(ctx context.Context) (*conn, error) {
-	address, dialer := c.Edge.HTTPS, net.Dialer{KeepAlive: -1}
+func (c *Client) dial(ctx context.Context, edge Edge) (*conn, error) {
+	address, dialer := edge.HTTPS, net.Dialer{KeepAlive: -1}
 	if c.Protocol == HTTP1 {
-		address = c.Edge.HTTP
+		address = edge.HTTP
 	}
 	if c.From != "" {
 		dialer.LocalAddr = &net.TCPAddr{IP: net.ParseIP(c.From)}

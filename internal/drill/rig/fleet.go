@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,6 +34,8 @@ type Plan struct {
 	// Nodes is how many join a control of their own; two or more are each other's
 	// peers. With none, the fleet is one `run`.
 	Nodes int
+	// Places, in place of Nodes, are the nodes of a fleet that DNS steers.
+	Places []Place
 	// Flags are added to each node's.
 	Flags []string
 	// Logged has each node keep an access log, for Server.Runs.
@@ -69,8 +72,8 @@ func (f *Fleet) start(ctx context.Context, plan Plan) (err error) {
 	if f.Origin, err = StartOrigin(); err != nil {
 		return err
 	}
-	if plan.Nodes == 0 {
-		f.Control, err = f.addNode("local", "run", plan.Flags...)
+	if plan.Nodes+len(plan.Places) == 0 {
+		f.Control, err = f.addNode(localhost, "local", "run", plan.Flags...)
 	} else {
 		f.Control, err = f.newServer("control", "control")
 	}
@@ -89,7 +92,17 @@ func (f *Fleet) start(ctx context.Context, plan Plan) (err error) {
 			}
 			flags = append(flags, "--site", "loopback", "--peer", peer)
 		}
-		node, err := f.addNode("node-"+strconv.Itoa(i+1), "node", append(flags, plan.Flags...)...)
+		node, err := f.addNode(localhost, "node-"+strconv.Itoa(i+1), "node", append(flags, plan.Flags...)...)
+		if err != nil {
+			return err
+		}
+		if err := node.Start(ctx); err != nil {
+			return err
+		}
+	}
+	for _, place := range plan.Places {
+		place.Flags = slices.Concat(plan.Flags, place.Flags)
+		node, err := f.addPlace(place, plan.Places)
 		if err != nil {
 			return err
 		}
@@ -109,14 +122,16 @@ func (f *Fleet) newServer(name, role string) (s *Server, err error) {
 	s = &Server{Name: name, fleet: f, data: filepath.Join(f.Dir, name)}
 	s.Admin, err = f.Address()
 	s.argv = []string{f.binary, role, "--data", s.data, "--admin", s.Admin}
+	s.ready = func(ctx context.Context) error { return s.get(ctx, "/readyz", nil) }
 	return s, err
 }
 
-func (f *Fleet) addNode(name, role string, flags ...string) (*Server, error) {
+func (f *Fleet) addNode(ip netip.Addr, name, role string, flags ...string) (*Server, error) {
 	s, err := f.newServer(name, role)
+	s.IP = ip
 	for _, address := range []*string{&s.HTTP, &s.HTTPS} {
 		if err == nil {
-			*address, err = f.Address()
+			*address, err = f.addressOn(ip)
 		}
 	}
 	s.argv = slices.Concat(s.argv, []string{

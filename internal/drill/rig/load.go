@@ -25,12 +25,11 @@ type Load struct {
 
 // StartLoad returns once each client has been served once, which is not recorded.
 func StartLoad(ctx context.Context, clients []Client) (*Load, error) {
-	sessions := make([]session, len(clients))
+	sessions := newSessions(clients)
 	var warming errgroup.Group
 	warming.SetLimit(4)
 	for i := range clients {
 		s := &sessions[i]
-		s.Client = &clients[i]
 		warming.Go(func() error {
 			if sample := s.warm(ctx); sample.Failed() {
 				return fmt.Errorf("%s was not served before any fault: %s", sample.Tenant, sample.Failure)
@@ -44,6 +43,23 @@ func StartLoad(ctx context.Context, clients []Client) (*Load, error) {
 		}
 		return nil, err
 	}
+	return startSessions(ctx, sessions), nil
+}
+
+// StartSurge starts clients all at once, and records their first requests too.
+func StartSurge(ctx context.Context, clients []Client) *Load {
+	return startSessions(ctx, newSessions(clients))
+}
+
+func newSessions(clients []Client) []session {
+	sessions := make([]session, len(clients))
+	for i := range clients {
+		sessions[i].Client = &clients[i]
+	}
+	return sessions
+}
+
+func startSessions(ctx context.Context, sessions []session) *Load {
 	l := new(Load)
 	ctx, l.abandon = context.WithCancel(ctx)
 	sending, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -56,7 +72,7 @@ func StartLoad(ctx context.Context, clients []Client) (*Load, error) {
 		s := &sessions[i]
 		l.running.Go(func() { l.drive(ctx, sending, s, began.Add(s.Every*time.Duration(i)/time.Duration(len(sessions)))) })
 	}
-	return l, nil
+	return l
 }
 
 // warm makes a first request. On a busy machine a tenant's first action may miss its

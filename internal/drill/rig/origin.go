@@ -5,7 +5,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"sync"
+
+	"golang.org/x/time/rate"
 )
 
 // StallPath is where the origin answers nothing until it has recovered.
@@ -18,6 +21,8 @@ type Origin struct {
 	// Recover ends the stall at StallPath, for good.
 	Recover func()
 	server  *http.Server
+	// limits has a *rate.Limiter for each source address that has a capacity.
+	limits sync.Map
 }
 
 // StartOrigin listens on a free port of loopback.
@@ -29,6 +34,11 @@ func StartOrigin() (*Origin, error) {
 	recovered := make(chan struct{})
 	o := &Origin{Address: listener.Addr().String(), Recover: sync.OnceFunc(func() { close(recovered) })}
 	o.server = &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		source, _ := netip.ParseAddrPort(r.RemoteAddr)
+		if limit, ok := o.limits.Load(source.Addr()); ok && !limit.(*rate.Limiter).Allow() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
 		if r.URL.Path == StallPath {
 			select {
 			case <-recovered:
@@ -40,6 +50,12 @@ func StartOrigin() (*Origin, error) {
 	})}
 	go func() { _ = o.server.Serve(listener) }()
 	return o, nil
+}
+
+// Limit gives one node a capacity that is real, though all nodes share this machine's
+// cores: of its requests, those past so many a second get 503. It may be half a second ahead.
+func (o *Origin) Limit(node *Server, perSecond int) {
+	o.limits.Store(node.IP, rate.NewLimiter(rate.Limit(perSecond), perSecond/2))
 }
 
 func answerFor(host, client string) string { return fmt.Sprintf("%-1024s", host+" for "+client) }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"os"
 	"slices"
@@ -26,10 +27,13 @@ type Server struct {
 	*Process
 	Edge
 	Name, Admin string
+	// IP is the address of its Edge.
+	IP netip.Addr
 
 	fleet *Fleet
 	data  string
 	argv  []string
+	ready func(context.Context) error
 	// runs are those in the first logRead bytes of the access log.
 	runs    Runs
 	logRead int64
@@ -58,7 +62,7 @@ func (s *Server) Start(ctx context.Context) error {
 			ended = true
 			return nil
 		default:
-			return s.get(ctx, "/readyz", nil)
+			return s.ready(ctx)
 		}
 	})
 	if ended {

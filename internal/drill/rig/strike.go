@@ -31,6 +31,9 @@ func (p *Process) Signal(ctx context.Context, pid int, signal unix.Signal) error
 // Thaw lets every frozen process of the group run again.
 func (p *Process) Thaw() { p.signal(unix.SIGCONT) }
 
+// Strike sends a signal to the whole group, and does not wait.
+func (p *Process) Strike(signal unix.Signal) { p.signal(signal) }
+
 func halted(pid int) error {
 	threads, _ := filepath.Glob("/proc/" + strconv.Itoa(pid) + "/task/*/stat") // the pattern is valid
 	for _, path := range threads {

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -83,18 +84,22 @@ func (y *Yard) Close() error {
 
 // Address returns a loopback address that no other socket is given until Close. A
 // bound socket that does not listen holds it, which lets a server bind it too.
-func (y *Yard) Address() (string, error) {
+func (y *Yard) Address() (string, error) { return y.addressOn(localhost) }
+
+var localhost = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+
+func (y *Yard) addressOn(ip netip.Addr) (string, error) {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return "", os.NewSyscallError("socket", err)
 	}
 	y.ports = append(y.ports, fd)
-	err = errors.Join(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1), unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	err = errors.Join(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1), unix.Bind(fd, &unix.SockaddrInet4{Addr: ip.As4()}))
 	bound, nameErr := unix.Getsockname(fd)
 	if err = errors.Join(err, nameErr); err != nil {
 		return "", fmt.Errorf("cannot find a free port on loopback: %w", err)
 	}
-	return fmt.Sprintf("127.0.0.1:%d", bound.(*unix.SockaddrInet4).Port), nil
+	return fmt.Sprintf("%s:%d", ip, bound.(*unix.SockaddrInet4).Port), nil
 }
 
 // command runs in a process group of its own, without the user's settings for Bulkhead.
