@@ -150,7 +150,7 @@ func TestTheBareCommandRunsEverything(t *testing.T) {
 	if _, err := kong.Must(&o).Parse(nil); err != nil {
 		t.Fatal(err)
 	}
-	if len(o.Sections) != 38 || len(o.Proxies) != 4 || !o.wants("connect") {
+	if len(o.Sections) != 40 || len(o.Proxies) != 4 || !o.wants("connect") {
 		t.Errorf("the defaults are %+v", o)
 	}
 }

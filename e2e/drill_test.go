@@ -61,7 +61,7 @@ func TestDrills(t *testing.T) {
 	t.Parallel()
 	for _, d := range drill.Drills {
 		variants := d.Variants
-		if len(variants) == 0 || d.Name == "bad-config" { // the taster's own tests have its other faults
+		if len(variants) == 0 || d.Name == "bad-config" || variants[0] == "killed" { // other tests have their other faults
 			variants = []string{""}
 		}
 		for _, variant := range variants {
@@ -69,7 +69,7 @@ func TestDrills(t *testing.T) {
 				t.Parallel()
 				args := []string{d.Name, "--variant", variant, "--json"}
 				if d.DefaultTenants() < 100 { // each costs processes
-					args = append(args, "--tenants", "4")
+					args = append(args, "--tenants", "4", "--ttl", "1s")
 				}
 				run := startDrill(t, args...)
 				run.end(t, 0)

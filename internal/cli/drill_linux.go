@@ -41,7 +41,7 @@ func (d *drillCommand) Validate(parsed *kong.Context) error {
 }
 
 func (d *drillCommand) options(chosen drill.Drill) drill.Options {
-	return drill.Options{Variant: d.Variant, Tenants: *cmp.Or(d.Tenants, new(chosen.DefaultTenants())), Rate: d.Rate, Duration: d.Duration}
+	return drill.Options{Variant: d.Variant, Tenants: *cmp.Or(d.Tenants, new(chosen.DefaultTenants())), Rate: d.Rate, Duration: d.Duration, TTL: d.TTL}
 }
 
 func (d *drillCommand) Run(con *console) error {

@@ -31,6 +31,9 @@ func printDrill(con *console, r *drill.Report) {
 	printFolded(con, "", fmt.Sprintf("Drill %s: %s.", title, r.Summary))
 	con.printf("%s of %d workers, shards of %d; %s, %s a second each.",
 		count(r.Nodes, "node"), r.Workers, r.ShardSize, count(r.Bystanders, "bystander"), count(r.Rate, "request"))
+	if r.TTL > 0 {
+		con.printf("Each client resolves through `bulkhead dns`, and keeps its answer for %s.", r.TTL)
+	}
 
 	con.printf("")
 	for _, event := range r.Timeline {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -44,7 +45,7 @@ func (f *presenceFlags) presence() (p wire.Presence, err error) {
 		return p, err
 	}
 	p.Serves, err = parseServes(f.Serves.list())
-	return p, err
+	return p, cmp.Or(err, p.Check())
 }
 
 // endpoints gives each public address the probes of its family, or all if it has none.

@@ -53,7 +53,7 @@ func (o *observation) ofKind(kind string) rig.Samples {
 	return o.bystanders.Where(func(sample rig.Sample) bool { return o.kinds[sample.Tenant] == kind })
 }
 
-func at(samples rig.Samples, edge rig.Edge) rig.Samples {
+func sentTo(samples rig.Samples, edge rig.Edge) rig.Samples {
 	return samples.Where(func(sample rig.Sample) bool { return sample.Edge == edge })
 }
 
@@ -64,7 +64,7 @@ func onlyLostNodesFail(o *observation) Verdict {
 }
 
 func noneAt(samples rig.Samples, edge rig.Edge, guarantee string) Verdict {
-	there := len(at(samples, edge))
+	there := len(sentTo(samples, edge))
 	return Verdict{guarantee, there == 0, fmt.Sprintf("%s of %s went there", comma(there), comma(len(samples)))}
 }
 
@@ -129,7 +129,7 @@ func (o *observation) offered() rig.Samples { return slices.Concat(o.bystanders,
 // peakLoad returns a site's busiest two seconds, as a part of its capacity.
 func (o *observation) peakLoad(site int) (peak float64) {
 	const span = 2 * time.Second
-	for _, samples := range bySpan(at(o.offered(), o.sites[site]), o.struck, span) {
+	for _, samples := range bySpan(sentTo(o.offered(), o.sites[site]), o.struck, span) {
 		peak = max(peak, float64(len(samples))/span.Seconds()/float64(o.capacities[site]))
 	}
 	return peak
@@ -156,7 +156,7 @@ func neighbourStands(o *observation) Verdict {
 // movedShare returns the part of the samples after containment that left the nearest site.
 func (o *observation) movedShare(samples rig.Samples) float64 {
 	after := o.after(samples)
-	return float64(len(after)-len(at(after, o.sites[0]))) / float64(max(1, len(after)))
+	return float64(len(after)-len(sentTo(after, o.sites[0]))) / float64(max(1, len(after)))
 }
 
 func heaviestFirst(o *observation) Verdict {

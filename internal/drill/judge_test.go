@@ -60,6 +60,12 @@ func blaming(tenant string) func(*observation) {
 
 func missing(m milestone) func(*observation) { return func(o *observation) { delete(o.reached, m) } }
 
+type doctoring struct {
+	drills, what string
+	doctor       func(*observation)
+	breaks       []string
+}
+
 // Each case doctors a flawless observation, and gives the start of each guarantee that must then break.
 func TestEveryGuaranteeCanBreak(t *testing.T) {
 	onOtherNode := request("other", 0, 1500, 1501)
@@ -67,11 +73,6 @@ func TestEveryGuaranteeCanBreak(t *testing.T) {
 	refused := request("mate", 0, 1500, 1501)
 	refused.Status = 503
 	containing := "crash hang spin leak"
-	type doctoring struct {
-		drills, what string
-		doctor       func(*observation)
-		breaks       []string
-	}
 	cases := []doctoring{
 		{"kill freeze", "in flight", failing(request("mate", 0, 995, 1005)), nil},
 		{"kill", "sent after the death", failing(request("mate", 0, 1020, 1021)), []string{"Only requests in flight"}},
@@ -124,6 +125,7 @@ func TestEveryGuaranteeCanBreak(t *testing.T) {
 		{"action-loop", "a forgotten action", running("other", "/", rig.NotRun), []string{"Bystanders' actions"}},
 		{"sandbox-down", "no peer", missing(borrowed), []string{"The other node"}},
 	}
+	cases = append(cases, steeringCases()...)
 	for _, d := range Drills {
 		everBroke := make([]bool, len(d.checks))
 		for _, c := range append(cases, doctoring{d.Name, "flawless", func(*observation) {}, nil}) {
@@ -133,6 +135,9 @@ func TestEveryGuaranteeCanBreak(t *testing.T) {
 			o := flawless()
 			if slices.Contains(strings.Fields(containing+" flood"), d.Name) {
 				blaming(culprit)(o)
+			}
+			if d.places != nil {
+				steerFlawlessly(o)
 			}
 			c.doctor(o)
 			report := d.report(Options{}, o)

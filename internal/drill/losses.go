@@ -154,7 +154,7 @@ func (s *stage) fleetDown(ctx context.Context) error {
 	s.seen.sort(s.bystanders, ordinaryKind)
 	s.seen.sort(critical, criticalKind)
 	// The share is more than the default, so that a few clients soon show it.
-	if err := s.startDNS(ctx, tenants, s.fleet.Nodes[:1], "--standby-share", "0.1"); err != nil {
+	if err := s.startDNS(ctx, tenants, s.fleet.Nodes[:1], "--standby-share", "10"); err != nil {
 		return err
 	}
 	s.progress("waiting for standby to take its share")
