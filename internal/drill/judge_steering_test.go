@@ -19,7 +19,7 @@ func sent(tenant string, to rig.Edge, ms int) rig.Sample {
 func steerFlawlessly(o *observation) {
 	o.steering = steering{
 		kinds: map[string]string{"mate": criticalKind, "other": ordinaryKind}, lost: []rig.Edge{harmed}, spared: spared,
-		sites: [3]rig.Edge{harmed, next, spared}, capacities: [3]int{2, 2, 2},
+		sites: [3]rig.Edge{harmed, next, spared}, capacities: [3]int{1, 2, 2},
 		surge: rig.Samples{sent(heavyTenant, harmed, 1500), sent(heavyTenant, next, 2500)},
 	}
 	o.reached[steered], o.reached[exercised], o.reached[settled] = at(1500), at(500), at(2000)
