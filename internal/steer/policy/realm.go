@@ -12,6 +12,9 @@ type realm struct {
 	atlas  *atlas
 	sites  []*site
 	roster *roster
+	// level is the load to which sites are filled, and contained says that a flood is being kept from them.
+	level     float64
+	contained bool
 }
 
 // A site is what is remembered of one from step to step.
@@ -44,9 +47,11 @@ func (r *realm) adopt(a *atlas) {
 		s := known[g.siteKey]
 		if delete(known, g.siteKey); s == nil {
 			s = new(site)
+			s.rest.kept = settled(1)
+			s.pool(0, 0)
 		}
 		s.keepMeters(g)
-		s.ground, s.index, s.up, s.neighbours = g, i, make([][]netip.Addr, len(g.nodes)), nil
+		s.ground, s.index, s.up, s.tiers = g, i, make([][]netip.Addr, len(g.nodes)), nil
 		r.sites[i] = s
 	}
 	for _, gone := range known {
