@@ -145,6 +145,15 @@ func (s *site) move(f *flow, shares []flow) {
 	}
 }
 
+// inflate raises the estimate of what is away.
+func (s *site) inflate(by float64) {
+	for _, p := range s.list {
+		if p.shed > 0 {
+			p.demand *= by
+		}
+	}
+}
+
 // tidy drops the flows that have run dry.
 func (s *site) tidy() {
 	s.flows = slices.DeleteFunc(s.flows, func(f *flow) bool { return f.work <= s.ground.capacity*1e-9 })

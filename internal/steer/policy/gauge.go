@@ -32,7 +32,8 @@ type meter struct {
 	readAt, upAt time.Time
 	// load may pass 1 where the reading's cannot. Cost is the load of one request a second.
 	load, cost float64
-	capped     bool
+	// full counts the readings in a row that found the processor saturated.
+	full int
 }
 
 func (m *meter) take(t tick, r *wire.Reading, node *member) {
@@ -43,16 +44,21 @@ func (m *meter) take(t tick, r *wire.Reading, node *member) {
 	m.reading.Rate, m.reading.Failed, m.reading.Load = sane(r.Rate), sane(r.Failed), sane(r.Load)
 	rate := m.reading.Rate
 	m.load = m.reading.Load
-	m.capped = m.load >= saturated && m.load <= 1 && (!node.declared || rate/node.capacity < m.load-0.01)
+	if m.full++; m.load < saturated || m.load > 1 || node.declared && rate/node.capacity > m.load-0.01 {
+		m.full = 0
+	}
 	switch {
-	case m.capped:
+	case m.capped():
 		m.load = min(max(beyond, rate*m.cost), 4)
-	case m.load > 0.1 && rate > 0 && m.cost == 0:
+	case m.full > 0 || m.load < 0.1 || rate == 0:
+	case m.cost == 0:
 		m.cost = m.load / rate
-	case m.load > 0.1 && rate > 0:
+	default:
 		m.cost += (m.load/rate - m.cost) / 4
 	}
 }
+
+func (m *meter) capped() bool { return m.full >= 3 }
 
 // A gauge is how busy a site is. Work is load times capacity, so it is in requests a second
 // where capacity is declared, and comparable where it is not.
@@ -62,6 +68,10 @@ type gauge struct {
 	// work, rate and failed are smoothed. Smoothing is what this step's readings counted for.
 	work, rate, failed float64
 	smoothing          float64
+	// relapses counts, and slowly forgets, the times that work came back and had to go again.
+	relapses float64
+	// earlier is the work of about a TTL ago.
+	earlier float64
 	// pending is the work that has been sent here, less that sent away, which readings do not show yet.
 	pending delay
 	// shown is the load that the nodes state, and capped says that the true one may be higher.
@@ -110,7 +120,7 @@ func (s *site) sample(t tick, sights map[string]Sight) (sum sample) {
 			sum.stray += work
 		default:
 			sum.work, sum.stated, sum.capacity = sum.work+work, sum.stated+m.reading.Load*node.capacity, sum.capacity+node.capacity
-			sum.rate, sum.failed, sum.capped = sum.rate+m.reading.Rate, sum.failed+m.reading.Failed, sum.capped || m.capped
+			sum.rate, sum.failed, sum.capped = sum.rate+m.reading.Rate, sum.failed+m.reading.Failed, sum.capped || m.capped()
 		}
 	}
 	return sum
@@ -118,6 +128,8 @@ func (s *site) sample(t tick, sights map[string]Sight) (sum sample) {
 
 func (s *site) read(t tick, sights map[string]Sight) {
 	sum := s.sample(t, sights)
+	s.relapses *= 1 - t.weight(120*t.ttl)
+	t = s.slowed(t)
 	s.smoothing = t.weight(smoothOver)
 	if sum.capacity == 0 && s.live() {
 		s.reckon(t)
@@ -134,6 +146,9 @@ func (s *site) read(t tick, sights map[string]Sight) {
 		s.shown += (sum.stated/sum.capacity - s.shown) * s.smoothing
 	}
 	s.work += (work - s.work) * s.smoothing
+	if s.earlier += (s.work - s.earlier) * t.weight(t.ttl); s.smoothing == 1 {
+		s.earlier = s.work
+	}
 	s.rate += (sum.rate - s.rate) * s.smoothing
 	s.failed += (sum.failed - s.failed) * s.smoothing
 	s.pending.follow(t, 0, s.smoothing)
@@ -150,6 +165,14 @@ func (s *site) reckon(t tick) {
 	if t.since(s.readAt) > forgetAfter && s.work > s.imported {
 		s.work += (s.imported - s.work) * t.weight(forgetAfter/2)
 	}
+	s.earlier = s.work
+}
+
+// slowed returns the tick with the time that the site's clients take to move as its TTL.
+// Relapses show that they take longer than their answers do.
+func (s *site) slowed(t tick) tick {
+	t.ttl *= 1 + 2*min(s.relapses, 2)
+	return t
 }
 
 // noise is the deviation that chance alone gives the work, as a part of it.
@@ -163,6 +186,10 @@ func (s *site) expected() float64 {
 	}
 	return work
 }
+
+// heading is the work after that many TTLs at its present trend. It allows for clients that
+// keep their connections, and so move later than their answers.
+func (s *site) heading(ttls float64) float64 { return s.work + ttls*(s.work-s.earlier) }
 
 // room is the work that would bring the site to that load.
 func (s *site) room(load float64) float64 { return max(load*s.capacity-s.expected(), 0) }

@@ -67,7 +67,7 @@ func (s *site) apportion(t tick) {
 	}
 	own := max(s.work-max(s.imported-max(s.pending.shown(), 0), 0), s.work/10)
 	rest := &s.rest
-	rest.kept.follow(t, 1-rest.shed, s.smoothing)
+	rest.kept.follow(s.slowed(t), 1-rest.shed, s.smoothing)
 	rest.here, rest.weight = own, 0
 	for _, p := range s.list {
 		if p == rest {
@@ -85,17 +85,26 @@ func (s *site) apportion(t tick) {
 	slices.SortStableFunc(s.list, func(a, b *portion) int { return cmp.Compare(b.weight, a.weight) })
 }
 
+// heard reports whether this server has lately been asked for the tenant by name.
+func (p *portion) heard(t tick) bool { return t.since(p.askedAt) < 12*t.ttl }
+
+// hasStrangers reports whether the site's clients ask for names that are not of a listed tenant.
+func (s *site) hasStrangers(t tick) bool { return t.since(s.strangerAt) < 4*t.ttl }
+
 // heed follows a tenant's questions, and returns its work that answers for its name do not move.
 func (s *site) heed(t tick, p *portion) (stuck float64) {
 	if p.asked.lower() {
 		p.askedAt = t.now
 	}
-	heard := t.since(p.askedAt) < 12*t.ttl
+	heard := p.heard(t)
 	if heard && p.unnamed {
 		p.demand = p.here / max(p.kept.shown(), 0.1)
 	}
-	p.unnamed = !heard && (p.unnamed || t.since(p.bornAt) > t.ttl+1 && t.since(s.strangerAt) < t.ttl)
+	p.unnamed = !heard && (p.unnamed || t.since(p.bornAt) > t.ttl+1 && s.hasStrangers(t))
 	if p.unnamed {
+		if p.shed > s.rest.shed {
+			s.pending = delay{} // what was sent by name is not going
+		}
 		p.shed, p.kept = s.rest.shed, s.rest.kept
 		return p.here
 	}
@@ -103,8 +112,8 @@ func (s *site) heed(t tick, p *portion) (stuck float64) {
 		p.kept = s.rest.kept
 		return 0
 	}
-	p.kept.follow(t, 1-p.shed, s.smoothing)
-	if 1-p.shed > 1.5*s.floor(p) {
+	p.kept.follow(s.slowed(t), 1-p.shed, s.smoothing)
+	if p.shed < 0.75 || !s.hasStrangers(t) {
 		return 0
 	}
 	return max(p.here-1.5*p.trusted*p.kept.shown(), 0)
@@ -112,11 +121,14 @@ func (s *site) heed(t tick, p *portion) (stuck float64) {
 
 // estimate infers a portion's demand from what is at home. The less that is, the less it tells.
 func (s *site) estimate(t tick, p *portion) {
-	kept := p.kept.shown()
+	kept, before := p.kept.shown(), p.demand
 	if trust := 2.5 * kept; trust >= 1 || s.smoothing == 1 && trust > 0.25 {
 		p.demand = p.here / kept
 	} else if kept > leastKept/2 {
 		p.demand += (p.here/kept - p.demand) * trust * min(t.elapsed/readingAge, 1)
+	}
+	if s.capped && p.shed > 0 { // readings give only a lower bound
+		p.demand = max(p.demand, before*(1-t.weight(60*t.ttl)))
 	}
 	if p.demand = max(p.demand, s.ground.capacity*1e-5); p.unnamed {
 		p.demand = 0
@@ -195,16 +207,24 @@ func (s *site) shedShare() float64 {
 func (p *portion) spare(kept float64) float64 { return p.demand * max(1-kept-p.shed, 0) }
 
 // send marks up to that much work to go away, heaviest first, and returns how much.
-func (s *site) send(work float64) (sent float64) {
+func (s *site) send(t tick, work float64) (sent float64) {
 	for _, last := range []bool{false, true} {
 		for _, p := range s.list {
 			kept := leastKept
 			if !last {
 				kept = s.floor(p)
 			}
-			if some := min(work-sent, p.spare(kept)); some > 0 {
+			// A tenant that may prove unnamed is tried once, and the lighter ones wait for the verdict.
+			doubtful := p != &s.rest && p.part > 0.25 && !p.unnamed && !p.heard(t) && s.hasStrangers(t)
+			if some := min(work-sent, p.spare(kept)); some > 0 && (!doubtful || p.shed <= s.rest.shed) {
 				p.shed += some / p.demand
 				sent += some
+			}
+			if doubtful {
+				return sent
+			}
+			if !last && p != &s.rest && s.work < 0.9*s.earlier {
+				work -= max(p.here-p.trusted*p.kept.shown(), 0) // it is leaving, only late
 			}
 		}
 	}

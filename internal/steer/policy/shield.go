@@ -31,6 +31,8 @@ type shedding struct {
 
 	// usual is the demand of the last several seconds, which a site's dying does not taint.
 	usual float64
+	// returned is the work that has lately come back by degrees.
+	returned float64
 	// had is the capacity at the last step.
 	had float64
 	// flooded says that it would have room but for one tenant.
@@ -67,7 +69,7 @@ func (r *realm) shield(t tick) {
 	}
 	for _, s := range r.sites {
 		s.tidy()
-		s.had = s.capacity
+		s.had, s.returned = s.capacity, s.returned*(1-t.weight(12*t.ttl))
 	}
 }
 
@@ -183,8 +185,8 @@ func (r *realm) welcome(_ tick, s *site) {
 	}
 	for _, f := range slices.Backward(s.flows) {
 		room := s.room(r.level)
-		if f.to == s { // it is not there yet, so nothing is to leave
-			s.pending.add(min(f.work, room))
+		if f.to == s { // it is coming unless it is sent elsewhere
+			s.pending.add(f.work)
 		}
 		if f.work > 0 && room > 0 {
 			s.move(f, []flow{{s, min(f.work, room)}})
@@ -212,13 +214,16 @@ func (r *realm) rehouse(_ tick, s *site) {
 	}
 }
 
-// excess is the work that a site should lose now. It must be too busy both by its readings
-// and by what is expected, and for long enough to rule out chance.
+// excess is the work that a site should lose now. It must be too busy by its readings, by
+// what is expected and by its trend, and for long enough to rule out chance.
 func (r *realm) excess(t tick, s *site) float64 {
-	work := min(s.work, s.expected())
+	work := min(s.work, s.expected(), s.heading(2)+s.work*s.noise())
 	load, over := work/s.capacity, r.level+min(max((1-r.level)/2, band/3), band)
 	if r.level > 1 {
 		over = r.level * (1 + band)
+	}
+	if t.since(s.shedAt) < 2*t.ttl {
+		over = (over + r.level) / 2 // finish the job
 	}
 	if load <= over || s.calmAt.IsZero() {
 		s.calmAt = t.now
@@ -242,7 +247,10 @@ func (r *realm) relieve(t tick, s *site) {
 	if excess <= 0 {
 		return
 	}
-	s.shedAt = t.now
+	if s.returned > 0.05*s.capacity {
+		s.relapses++
+	}
+	s.shedAt, s.returned = t.now, 0
 	if s.imported > 0 {
 		excess -= r.evict(t, s, min(excess/s.imported, 1))
 	}
@@ -250,7 +258,7 @@ func (r *realm) relieve(t tick, s *site) {
 		return
 	}
 	shares, placed := fill(r.neighbours(s), excess, roomUnder(r.limit(s), s))
-	sent := s.send(placed)
+	sent := s.send(t, placed)
 	for _, share := range shares {
 		s.arrive(s, flow{share.to, share.work * sent / placed})
 	}
@@ -265,6 +273,9 @@ func (r *realm) evict(t tick, host *site, part float64) (moved float64) {
 		}
 		f := s.flows[at]
 		work := f.work * part
+		if s.capped && s.live() {
+			s.inflate(1 + part/2) // more came than its readings could tell of
+		}
 		if !s.live() && t.since(s.lostAt) > forgetAfter {
 			work = min(work, f.work/2) // its demand may have changed since it was read
 		}
@@ -294,7 +305,7 @@ func (r *realm) restore(t tick, s *site) {
 		if t.since(to.shedAt) < 2*t.ttl {
 			return 0
 		}
-		return min(to.room(limit-slack), max((limit-slack)*to.capacity-to.work, 0)) * min(t.elapsed/t.ttl, 1)
+		return min(to.room(limit-slack), max((limit-slack)*to.capacity-max(to.work, to.heading(3)), 0)) * min(t.elapsed/to.slowed(t).ttl, 1) / 3
 	}
 	pace := returnPace * (s.atHome() + s.flowing()) * min(t.elapsed/t.ttl, 1)
 	if s.live() && t.since(s.shedAt) > t.ttl {
@@ -311,6 +322,9 @@ func (r *realm) restore(t tick, s *site) {
 		if pace > 0 {
 			shares, placed := fill(nearer, min(f.work, pace), eased)
 			s.move(f, shares)
+			for _, share := range shares {
+				share.to.returned += share.work
+			}
 			if pace -= placed; placed > 0 && f.work > 0 {
 				pace = 0 // the nearer sites have had this step's part of their room
 			}
