@@ -9,7 +9,8 @@ type drillCommand struct {
 	Rate     int           `default:"10" placeholder:"N" help:"The requests that each of them sends in a second (default ${default})."`
 	TTL      time.Duration `name:"ttl" env:"-" placeholder:"DURATION" help:"The TTL of DNS answers, in the drills that have any (default 1s, or 5s in overload)."`
 	Duration time.Duration `default:"2s" placeholder:"DURATION" help:"How long to measure after containment, and how long an outage lasts (default ${default})."`
-	JSON     bool          `help:"Print the report as JSON."`
+	Record   bool          `help:"Tell the control at --admin of the result, for posture. Without this, a drill contacts nothing."`
+	apiFlags
 }
 
 // attackCommand is how a drill starts its own helpers: the attacking clients, and the

@@ -47,6 +47,11 @@ func (d *drillCommand) options(chosen drill.Drill) drill.Options {
 func (d *drillCommand) Run(con *console) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	record, err := d.recorder(ctx, con)
+	if err != nil {
+		return err
+	}
+	defer record.close()
 	chosen := drill.Drills
 	if one, _, found := drill.Find(d.Name); found {
 		chosen = []drill.Drill{one}
@@ -75,9 +80,10 @@ func (d *drillCommand) Run(con *console) error {
 		}
 		if err == nil {
 			reports = append(reports, report)
+			record.add(ctx, each.Name, report.Passed)
 		}
 	}
-	if err := d.conclude(con, reports, failed); err != nil || len(failed) == 0 {
+	if err := d.conclude(con, reports, failed); err != nil || len(failed) == 0 && !record.lost {
 		return err
 	}
 	return errReported

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"path/filepath"
+	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
 )
@@ -14,7 +15,12 @@ const storeTarget = "store"
 
 // Backup writes all of the store as it is at one moment, encrypted under the key file.
 func (s *Service) Backup(ctx context.Context, to io.Writer) error {
-	return s.backUp(ctx, to, "through the API")
+	began := time.Now()
+	err := s.backUp(ctx, to, "through the API")
+	if err == nil {
+		s.noteBackup(ctx, began)
+	}
+	return err
 }
 
 func (s *Service) backUp(ctx context.Context, to io.Writer, how string) error {
@@ -35,7 +41,19 @@ func BackupOffline(ctx context.Context, options Options, to io.Writer) error {
 	}
 	defer func() { _ = db.Close() }()
 	s := &Service{store: db, options: options, logger: options.Logger}
-	return s.backUp(ctx, to, "offline")
+	began := time.Now()
+	if err = s.backUp(ctx, to, "offline"); err == nil {
+		s.noteBackup(ctx, began)
+	}
+	return err
+}
+
+// noteBackup records a backup that is whole, even if its caller has left with it.
+func (s *Service) noteBackup(ctx context.Context, began time.Time) {
+	err := s.store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error { return tx.NoteBackup(began, time.Now()) })
+	if err != nil {
+		s.logger.Warn("a backup is not on record, so posture will not count it", "error", err)
+	}
 }
 
 // StoreLocation is the database's URL or path.

@@ -124,6 +124,10 @@ func (s *Service) restore(ctx context.Context, backup *store.Unpacked, request R
 		if err := s.adoptSettings(tx); err != nil {
 			return err
 		}
+		// A backup cannot hold the record of itself.
+		if err := tx.NoteBackup(backup.Created, time.Now()); err != nil {
+			return err
+		}
 		if err := s.relaunch(tx); err != nil {
 			return err
 		}

@@ -79,6 +79,7 @@ func (s *Service) backUpIfDue(ctx context.Context, folder backupFolder, now time
 	for _, at := range made {
 		// One from far ahead was made under a wrong clock.
 		if age := now.Sub(at); age.Abs() < schedule.Every {
+			s.noteBackup(ctx, at) // An earlier release may have made it.
 			return schedule.Every - age, nil
 		}
 	}
@@ -87,6 +88,7 @@ func (s *Service) backUpIfDue(ctx context.Context, folder backupFolder, now time
 	if err != nil {
 		return 0, err
 	}
+	s.noteBackup(ctx, now)
 	s.logger.Info("made a backup", "file", path)
 	for _, at := range made[:max(len(made)+1-max(schedule.Keep, 1), 0)] {
 		if err := os.Remove(folder.file(at)); err != nil && !errors.Is(err, os.ErrNotExist) {

@@ -88,6 +88,9 @@ var grants = map[string]grant{
 	"POST /v1/domains/{host}/retry": tenants,
 	"POST /v1/explain":              readers | tenants,
 
+	"GET /v1/posture": readers | tenants,
+	"GET /v1/drills":  readers,
+
 	"POST /v1/tenants/{name}/purge":            owner,
 	"GET /v1/tenants/{name}/edge-id":           owner,
 	"GET /v1/tenants/{name}":                   readers | owner,

@@ -62,7 +62,7 @@ func TestEveryRoute(t *testing.T) {
 		}
 		forNodes := matches(`/v1/feed|/report$`, pattern)
 		reads := matches(`^GET |/rollouts/wait$|/apply$|/explain$`, pattern) && !forNodes && !matches(`/v1/(backup|tokens|later)|/edge-id$`, pattern)
-		shared := matches(`^(GET /v1/(token|tenants|audit|incidents.*|domains.*|where/.*|rollouts(/.*)?)|POST /v1/(apply|explain|rollouts/wait|domains/.*/retry))$`, pattern)
+		shared := matches(`^(GET /v1/(token|tenants|audit|posture|incidents.*|domains.*|where/.*|rollouts(/.*)?)|POST /v1/(apply|explain|rollouts/wait|domains/.*/retry))$`, pattern)
 		switch {
 		case opens("") || opens("wrong"):
 			t.Errorf("%s opens with no valid token", pattern)

@@ -18,6 +18,7 @@ func (s *server) metrics() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(s.options.Collectors...)
 	registry.MustRegister(newSteeringSeries(s.control))
+	registry.MustRegister(newUpkeepSeries(s.control))
 	registry.MustRegister(&totals{
 		control:      s.control,
 		certificates: newDomainSeries(),

@@ -1,0 +1,76 @@
+package store
+
+import (
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+const (
+	// lastBackupSchema is the first to record backups.
+	lastBackupSchema = 16
+	// drillsKept is how many drills have a record. Those that ran longest ago give way.
+	drillsKept = 100
+)
+
+// LastBackup returns when the newest backup began, or zero.
+func (tx *Tx) LastBackup() (time.Time, error) {
+	var began int64
+	_, err := tx.row(`SELECT began FROM last_backup`, nil, &began)
+	return moment(began), err
+}
+
+// NoteBackup records a backup, unless a newer one is on record. A record that is later
+// than now was made under a wrong clock, and gives way. A store from OpenAsIs whose
+// schema has no place for it records nothing.
+func (tx *Tx) NoteBackup(began, now time.Time) error {
+	if schema, err := tx.schema(); schema < lastBackupSchema || err != nil {
+		return err
+	}
+	return tx.exec(`UPDATE last_backup SET began = $1 WHERE began < $1 OR began > $2`, began.UnixMilli(), now.UnixMilli())
+}
+
+// NoteDrill records a drill's result.
+func (tx *Tx) NoteDrill(result wire.DrillResult, now time.Time) error {
+	query := `INSERT INTO drills VALUES ($1, 0, $2, $2) ON CONFLICT (name) DO UPDATE SET failed = $2, ran = $2`
+	if result.Passed {
+		query = `INSERT INTO drills VALUES ($1, $2, 0, $2) ON CONFLICT (name) DO UPDATE SET passed = $2, ran = $2`
+	}
+	if err := tx.exec(query, result.Name, now.UnixMilli()); err != nil {
+		return err
+	}
+	return tx.exec(`DELETE FROM drills WHERE name NOT IN (SELECT name FROM drills ORDER BY ran DESC LIMIT $1)`, drillsKept)
+}
+
+// Drills lists the records, in order of name.
+func (tx *Tx) Drills() ([]wire.DrillRecord, error) {
+	var (
+		name           string
+		passed, failed int64
+	)
+	list := []wire.DrillRecord{}
+	err := tx.rows(`SELECT name, passed, failed FROM drills ORDER BY name`, nil, []any{&name, &passed, &failed}, func() error {
+		list = append(list, wire.DrillRecord{Name: name, Passed: moment(passed), Failed: moment(failed)})
+		return nil
+	})
+	return list, err
+}
+
+// TenantBodies lists the live tenants after a name, in order of it, with only their Name
+// and Body. The list ends at limit tenants, or with the one that passes maxBytes.
+func (tx *Tx) TenantBodies(after string, limit, maxBytes int) (list []Member, err error) {
+	var m Member
+	err = tx.rows(`SELECT d.name, v.sealed FROM documents d JOIN versions v ON v.id = d.version_id
+		WHERE d.kind = $1 AND d.name > $2 AND d.live ORDER BY d.name LIMIT $3`,
+		[]any{string(wire.KindTenant), after, limit}, []any{&m.Name, &m.Body}, func() (err error) {
+			if m.Body, err = tx.unseal(m.Body, string(wire.KindTenant), m.Name); err != nil {
+				return err
+			}
+			list = append(list, m)
+			if maxBytes -= len(m.Body); maxBytes <= 0 {
+				return errEnough
+			}
+			return nil
+		})
+	return list, err
+}
