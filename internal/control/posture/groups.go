@@ -93,5 +93,5 @@ func coversEveryPath(d *tenant.Document) bool {
 			covered[host] = true
 		}
 	}
-	return !slices.ContainsFunc(d.Domains, func(domain tenant.Domain) bool { return !covered[domain.Host] })
+	return len(covered) > 0 && !slices.ContainsFunc(d.Domains, func(domain tenant.Domain) bool { return !covered[domain.Host] })
 }

@@ -27,7 +27,7 @@ func TestNoCommonQueryScansATable(t *testing.T) {
 		w := &Wave{Phase: Preparing, Places: 1, Members: 2}
 		check(t, errors.Join(
 			errorOf(tx.Append(Revision{Ref: ref, Body: []byte("{}")})), errorOf(tx.Head(ref)), errorOf(tx.Body(ref, 9)),
-			errorOf(tx.List(wire.KindTenant, "", 1)), errorOf(tx.Sourced(wire.KindTenant, "", 1)), errorOf(tx.Members("app", 0, 1, 1)),
+			errorOf(tx.List(wire.KindTenant, "", 1)), errorOf(tx.Sourced(wire.KindTenant, "", 1)), errorOf(tx.Members("app", 0, 1, 1)), errorOf(tx.TenantBodies("", 1, 1)),
 			errorOf(tx.Claim("a.test", "a")), errorOf(tx.DueCertificates(now, 1)), tx.RenewCertificate(Certificate{Host: "a.test"}),
 			tx.SetSource(ref, Source{}), tx.Release("a.test", "a"),
 			errorOf(tx.Version(1)), errorOf(tx.Versions(ref, Newest, 1)), errorOf(tx.LastSound(ref, Newest, true)), errorOf(tx.LastDeletion(ref)),
