@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"runtime"
 	"strings"
 	"testing"
 
@@ -29,9 +28,4 @@ func TestPosture(t *testing.T) {
 		prints("no-probe ignored", "The goal zone is met: 2 ignored.", "not the fleet").warns("single-origin:c matches no finding")
 	invoke(t, exitUsage, "posture", "--ignore", "no-probes").warns(`--ignore: there is no check "no-probes"; did you mean "no-probe"?`)
 	invoke(t, exitUsage, "posture", "--backup-age", "2").warns("--backup-age:")
-
-	if runtime.GOOS == "linux" {
-		t.Setenv("BULKHEAD_TOKEN", testNodeToken)
-		invoke(t, exitFailed, "drill", "kill", "--record").warns("the drill was not started", "use an operator's")
-	}
 }

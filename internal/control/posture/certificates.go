@@ -44,5 +44,5 @@ func (r *Review) Certificate(c Certificate) {
 }
 
 func (r *Review) sumUpCertificates() {
-	r.saw(expiringCerts, "Of "+count(r.certificates, "certificate")+", none ends within "+span(r.certificateEnd)+" with no renewal in hand.")
+	r.saw(expiringCerts, count(r.certificates, "certificate")+" checked. Each lasts "+span(r.certificateEnd)+", or is being renewed.")
 }

@@ -63,7 +63,7 @@ func (r *Review) origins(t *Tenant, g group) {
 		f := wire.Finding{ID: singleOrigin, Problem: g.title() + " has one origin in service.", Fix: "Add or enable a second under `" + g.field() + "`."}
 		if strings.HasPrefix(server(first), "tunnel://") {
 			f.State, f.Problem = wire.PostureUnknown, g.title()+" has one tunnel, which may have several connectors. Control cannot count them."
-			f.Fix = "Add a second origin under `" + g.field() + "`; or run `bulkhead connect` beside two servers, and accept this with `--ignore`."
+			f.Fix = "Add a second origin under `" + g.field() + "`; or run `bulkhead connect` beside two servers, and accept this with `--ignore single-origin:SUBJECT`."
 		}
 		r.findInGroup(t, g, f)
 		return
@@ -135,11 +135,11 @@ func (r *Review) standbyTenant(t *Tenant) {
 }
 
 func (r *Review) sumUpTenants() {
-	of := "Of " + count(r.groups, "origin group") + " in use, none "
+	of := count(r.groups, "origin group") + " checked. None "
 	r.saw(singleOrigin, of+"has a single origin.")
 	r.saw(noProbe, of+"lacks a probe.")
-	r.saw(originZone, of+"has several origins that are all in one zone.")
-	r.saw(notOnStandby, "Of "+count(r.critical, "critical tenant")+", the standby fleet lacks none.")
+	r.saw(originZone, of+"has several origins, all in one zone.")
+	r.saw(notOnStandby, count(r.critical, "critical tenant")+" checked. The standby fleet lacks none.")
 	r.saw(notCritical, "The standby fleet is to serve "+count(r.critical, "tenant")+".")
 	if r.critical > 0 {
 		return
