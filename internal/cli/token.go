@@ -22,17 +22,22 @@ type tokenCreateCommand struct {
 	Name    string `arg:"" optional:"" help:"What lists and the audit log call the token. One is made up by default."`
 	Named   string `name:"name" env:"-" placeholder:"NAME" help:"The same, as a flag. The argument overrides it."`
 	Scope   string `aliases:"role" placeholder:"SCOPE" help:"What the token may do: operator, read-only, node, dns, tenant or tunnel."`
-	Tenant  string `placeholder:"TENANT" help:"The one tenant that the token opens. Implies --scope tenant."`
+	Tenant  string `placeholder:"TENANT" help:"The one tenant that the token opens. Alone, it implies --scope tenant."`
+	Tunnel  string `env:"-" placeholder:"NAME" help:"Make a token for the connectors of the tenant's tunnel://NAME, which opens nothing else."`
 	Expires string `placeholder:"WHEN" help:"When the token ends: a duration such as 12h or 30d, a date, or an RFC 3339 time (default never)."`
 	apiFlags
 }
 
 func (c *tokenCreateCommand) request() wire.TokenRequest {
-	return wire.TokenRequest{Name: cmp.Or(c.Name, c.Named), Scope: wire.Scope(c.Scope), Tenant: c.Tenant, Expires: c.Expires}
+	return wire.TokenRequest{Name: cmp.Or(c.Name, c.Named), Scope: wire.Scope(c.Scope), Tenant: c.Tenant, Tunnel: c.Tunnel, Expires: c.Expires}
 }
 
 func (c *tokenCreateCommand) Validate() error {
-	if _, problems := c.request().Normal(); len(problems) > 0 {
+	request := c.request()
+	if request.Tunnel != "" {
+		request.Tenant = cmp.Or(request.Tenant, "own") // a tenant's own token need not name it
+	}
+	if _, problems := request.Normal(); len(problems) > 0 {
 		return fmt.Errorf("--%s: %s", problems[0].Path, problems[0].Message)
 	}
 	return nil
@@ -83,7 +88,14 @@ func (c *tokenListCommand) Run(con *console) error {
 		if expires != "" && token.Expires.Before(time.Now()) {
 			expires += " (expired)"
 		}
-		rows = append(rows, []string{token.Name, string(token.Scope), token.Tenant, tokenTime(token.Created), expires})
+		scope, owner := string(token.Scope), token.Tenant
+		if token.Tunnel != "" {
+			scope += "://" + token.Tunnel
+		}
+		if token.Outlived {
+			owner += " (deleted)"
+		}
+		rows = append(rows, []string{token.Name, scope, owner, tokenTime(token.Created), expires})
 	}
 	con.table(rows)
 	return nil

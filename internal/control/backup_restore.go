@@ -114,6 +114,9 @@ func (s *Service) restore(ctx context.Context, backup *store.Unpacked, request R
 		if err := carryStartup(tx, ActorOf(ctx), own, lost); err != nil {
 			return err
 		}
+		if err := tx.RestampAll(); err != nil {
+			return err
+		}
 		failed, err := tx.Failed(s.now().Add(-failuresShown), statusRollouts)
 		if err != nil {
 			return err

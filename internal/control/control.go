@@ -89,6 +89,7 @@ type Service struct {
 	data     dataState
 	logs     *logState
 	steering steeringState
+	tunnels  tunnelState
 
 	closing    <-chan struct{}
 	stop       context.CancelFunc

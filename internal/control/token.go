@@ -76,7 +76,7 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (wire.Token, 
 			s.tokens.startup.CompareAndSwap(startup, nil)
 		}
 		return wire.Token{}, ErrUnknownToken
-	case !token.Expires.IsZero() && !time.Now().Before(token.Expires):
+	case expired(token.Token):
 		return wire.Token{}, ErrExpiredToken
 	case token.Name == operatorToken:
 		s.tokens.startup.Store(&token)
@@ -85,6 +85,10 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (wire.Token, 
 		return asNode(token.Token), nil
 	}
 	return token.Token, nil
+}
+
+func expired(token wire.Token) bool {
+	return !token.Expires.IsZero() && !time.Now().Before(token.Expires)
 }
 
 func asNode(operator wire.Token) wire.Token {

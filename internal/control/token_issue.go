@@ -21,6 +21,10 @@ var (
 
 // CreateToken makes a token. Its secret cannot be had again.
 func (s *Service) CreateToken(ctx context.Context, request wire.TokenRequest) (wire.NewToken, error) {
+	request, refusal := ActorOf(ctx).ownRequest(request)
+	if refusal != nil {
+		return wire.NewToken{}, refusal
+	}
 	about, refusal := describeToken(request, time.Now().UTC().Truncate(time.Millisecond))
 	if refusal != nil {
 		return wire.NewToken{}, refusal
@@ -32,10 +36,19 @@ func (s *Service) CreateToken(ctx context.Context, request wire.TokenRequest) (w
 		} else if other.Name != "" {
 			return refuse(Conflict, "name", "there is a token %q already; choose another name, or revoke that one first", about.Name)
 		}
-		if err := tx.SetToken(storedToken(about, secret, originAPI)); err != nil {
+		token := storedToken(about, secret, originAPI)
+		if about.Scope == wire.ScopeTunnel {
+			if err := bindToLife(tx, ActorOf(ctx), &token); err != nil {
+				return err
+			}
+		}
+		if err := tx.SetToken(token); err != nil {
 			return err
 		}
-		detail := "scope " + string(about.Scope)
+		if err := announceToken(tx, token); err != nil {
+			return err
+		}
+		detail := scopeDetail(about)
 		if !about.Expires.IsZero() {
 			detail += ", until " + about.Expires.Format(time.RFC3339)
 		}
@@ -49,16 +62,18 @@ func (s *Service) CreateToken(ctx context.Context, request wire.TokenRequest) (w
 
 func describeToken(request wire.TokenRequest, now time.Time) (wire.Token, *Refusal) {
 	request, problems := request.Normal()
-	token := wire.Token{Name: request.Name, Scope: request.Scope, Tenant: request.Tenant, Created: now}
+	token := wire.Token{Name: request.Name, Scope: request.Scope, Tenant: request.Tenant, Tunnel: request.Tunnel, Created: now}
 	if len(problems) > 0 {
 		return token, invalid(problems)
 	}
-	if token.Tenant != "" && !tokenTenant().MatchString(token.Tenant) {
-		return token, refuse(Invalid, "tenant", "no tenant can have this name; use 1 to 63 of a-z, 0-9, dot, underscore and hyphen, starting with a letter or digit")
+	for _, field := range [][2]string{{"tenant", token.Tenant}, {"tunnel", token.Tunnel}} {
+		if field[1] != "" && !tokenTenant().MatchString(field[1]) {
+			return token, refuse(Invalid, field[0], "no %s can have this name; use 1 to 63 of a-z, 0-9, dot, underscore and hyphen, starting with a letter or digit", field[0])
+		}
 	}
 	switch {
 	case token.Name == "":
-		token.Name = cmp.Or(token.Tenant, string(token.Scope)) + "-" + strings.ToLower(rand.Text()[:8])
+		token.Name = cmp.Or(token.Tenant, string(token.Scope)) + "-" + madeUpName()
 	case !tokenName().MatchString(token.Name) || strings.HasPrefix(token.Name, wire.TokenPrefix):
 		return token, refuse(Invalid, "name",
 			"a token cannot have this name; use up to 80 letters, digits and ._@-, beginning with a letter or digit, and not with %s", wire.TokenPrefix)
@@ -71,6 +86,13 @@ func describeToken(request wire.TokenRequest, now time.Time) (wire.Token, *Refus
 		}
 	}
 	return token, nil
+}
+
+func madeUpName() string { return strings.ToLower(rand.Text()[:8]) }
+
+// scopeDetail is a token's scope, for the audit log.
+func scopeDetail(token wire.Token) string {
+	return strings.TrimSpace("scope " + string(token.Scope) + " " + token.Tunnel)
 }
 
 // parseExpiry returns the zero time for text that it cannot read.
@@ -92,11 +114,20 @@ func parseExpiry(text string, now time.Time) time.Time {
 }
 
 // Tokens lists tokens, paged as Tenants is. An expired one stays until it is revoked.
+// A tenant sees only those of its tunnels.
 func (s *Service) Tokens(ctx context.Context, after string, limit int) (wire.TokenPage, error) {
 	limit, page := pageSize(limit), wire.TokenPage{Items: []wire.Token{}}
-	err := s.store.Read(ctx, func(tx *store.Tx) error {
-		tokens, err := tx.Tokens(after, limit+1)
+	err := s.store.Read(ctx, func(tx *store.Tx) (err error) {
+		var tokens []store.Token
+		if own := ActorOf(ctx).Tenant; own != "" {
+			tokens, err = tx.TunnelTokens(own, after, limit+1)
+		} else {
+			tokens, err = tx.Tokens(after, limit+1)
+		}
 		for _, token := range tokens {
+			if err == nil {
+				token.Outlived, err = outlived(tx, token)
+			}
 			page.Items = append(page.Items, token.Token)
 		}
 		return err
@@ -109,25 +140,28 @@ func (s *Service) Tokens(ctx context.Context, after string, limit int) (wire.Tok
 
 // RevokeToken ends a token, and the node token that it trades for.
 func (s *Service) RevokeToken(ctx context.Context, name string) (wire.Token, error) {
-	if name == operatorToken {
+	if name == operatorToken && ActorOf(ctx).Tenant == "" {
 		return wire.Token{}, refuse(Conflict, "name", "the start-up token cannot be revoked; replace it by starting control with a new BULKHEAD_TOKEN")
 	}
 	var token store.Token
 	err := s.store.Write(ctx, func(tx *store.Tx) (err error) {
-		if token, err = tx.Token(name); err != nil {
+		if token, err = findToken(tx, ActorOf(ctx), name); err != nil {
 			return err
 		}
 		if token.Name == "" {
 			// The name is not repeated: it may be a secret, given by mistake.
 			return refuse(NotFound, "", "there is no token of that name; `bulkhead token list` shows them")
 		}
-		return removeToken(tx, ActorOf(ctx), token, "scope "+string(token.Scope))
+		return removeToken(tx, ActorOf(ctx), token, scopeDetail(token.Token))
 	})
 	return token.Token, err
 }
 
 func removeToken(tx *store.Tx, actor Actor, token store.Token, detail string) error {
 	if err := tx.DeleteToken(token.Name); err != nil {
+		return err
+	}
+	if err := announceToken(tx, token); err != nil {
 		return err
 	}
 	return auditToken(tx, actor, "revoke", token.Token, detail)

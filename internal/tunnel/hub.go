@@ -56,8 +56,8 @@ type Hub struct {
 // tunnel stays for rejoinWithin after its last member. Its fields are under the hub's lock.
 type tunnel struct {
 	members []*member
-	// left is when a member last did.
-	left time.Time
+	// lost is when a member last ended for no known reason.
+	lost time.Time
 	// turn is where the next choice among equals begins.
 	turn int
 }
@@ -180,9 +180,7 @@ func (h *Hub) retire(m *member) {
 	defer h.options.Changed(m.name)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if t := h.tunnels[m.name]; t != nil {
-		m.leaving, t.left = true, time.Now()
-	}
+	m.leaving = true
 }
 
 func (h *Hub) remove(m *member) {
@@ -192,7 +190,7 @@ func (h *Hub) remove(m *member) {
 	t := h.tunnels[m.name]
 	t.members = slices.DeleteFunc(t.members, func(other *member) bool { return other == m })
 	if !m.leaving {
-		t.left = time.Now()
+		t.lost = time.Now()
 	}
 	m.tenant.members--
 	time.AfterFunc(rejoinWithin, func() { h.tidy(m.name) })
@@ -201,7 +199,7 @@ func (h *Hub) remove(m *member) {
 func (h *Hub) tidy(name Name) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if t := h.tunnels[name]; t != nil && len(t.members) == 0 && time.Since(t.left) >= rejoinWithin {
+	if t := h.tunnels[name]; t != nil && len(t.members) == 0 && time.Since(t.lost) >= rejoinWithin {
 		delete(h.tunnels, name)
 	}
 	h.tidyTenant(name)
@@ -234,6 +232,7 @@ func (h *Hub) Review() {
 
 func (h *Hub) review(m *member) {
 	if name, err := h.options.Authority(m.token); err != nil || name != m.name {
+		h.retire(m)
 		m.end(errTokenEnded)
 	}
 }

@@ -9,9 +9,10 @@ import (
 )
 
 const (
-	// rejoinWithin is how long after a hub's start, or a connector's end, Open waits for one.
-	// It is more than lastPause.
-	rejoinWithin = 2500 * time.Millisecond
+	// Open waits for a connector until joinWithin after the hub's start, which is more than
+	// lastPause, and until rejoinWithin after one was lost.
+	joinWithin   = 2500 * time.Millisecond
+	rejoinWithin = 500 * time.Millisecond
 	// hedgeAfter is how long a connector has for its verdict before the next is asked too.
 	hedgeAfter = 250 * time.Millisecond
 	// verdictWithin is more than a connector gives its origin.
@@ -52,7 +53,7 @@ func (o *opening) run(ctx context.Context) (Stream, error) {
 	defer timer.Stop()
 	for {
 		m, joined, patience, err := o.hub.choose(o.name, o.asked)
-		patience = min(patience, rejoinWithin-time.Since(o.began))
+		patience = min(patience, joinWithin-time.Since(o.began))
 		switch {
 		case m != nil:
 			o.asked, o.pending, joined = append(o.asked, m), o.pending+1, nil
@@ -142,11 +143,9 @@ func (h *Hub) connect(ctx context.Context, m *member, wish byte) (Stream, error)
 func (h *Hub) choose(name Name, asked []*member) (best *member, joined <-chan struct{}, patience time.Duration, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	since := h.started
+	patience = time.Until(h.started.Add(joinWithin))
 	if t := h.tunnels[name]; t != nil {
-		if best = t.best(asked); t.left.After(since) {
-			since = t.left
-		}
+		best, patience = t.best(asked), max(patience, time.Until(t.lost.Add(rejoinWithin)))
 	}
 	switch {
 	case best == nil && h.dismissed:
@@ -155,7 +154,7 @@ func (h *Hub) choose(name Name, asked []*member) (best *member, joined <-chan st
 		if h.joined == nil {
 			h.joined = make(chan struct{})
 		}
-		return nil, h.joined, rejoinWithin - time.Since(since), nil
+		return nil, h.joined, patience, nil
 	case best.tenant.streams >= MaxStreamsPerTenant:
 		return nil, nil, 0, ErrFull
 	}

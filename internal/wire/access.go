@@ -36,6 +36,8 @@ type Token struct {
 	Tunnel  string    `json:"tunnel,omitempty"`
 	Created time.Time `json:"created,omitzero"`
 	Expires time.Time `json:"expires,omitzero"`
+	// Outlived marks, in a list, a tunnel's token whose tenant has been deleted since it was made.
+	Outlived bool `json:"outlived,omitempty"`
 }
 
 // TokenRequest is the body of POST /v1/tokens.
@@ -64,6 +66,7 @@ func (r TokenRequest) Normal() (TokenRequest, []tenant.Problem) {
 		}
 		r.Scope, r.Tenant = ScopeTenant, name
 	}
+	r.Tunnel = strings.TrimPrefix(strings.ToLower(r.Tunnel), "tunnel://")
 	switch r.Scope {
 	case "readonly", "read_only", "read":
 		r.Scope = ScopeReadOnly

@@ -68,6 +68,8 @@ type NodeInfo struct {
 	// hex, by which they know it. An earlier release has neither.
 	TunnelPort uint16 `json:"tunnel_port,omitempty"`
 	TunnelKey  string `json:"tunnel_key,omitempty"`
+	// TunnelAddresses are the IP:PORT to dial, best first. With none, it is at control's host.
+	TunnelAddresses []string `json:"tunnel_addresses,omitempty"`
 }
 
 // Peak has the highest values of those fields of a Reading.

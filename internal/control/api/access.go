@@ -59,6 +59,14 @@ var grants = map[string]grant{
 	"GET /v1/drains":          readers,
 	"POST /v1/steering/fleet": steerers | nodes | privateKeys,
 
+	"POST " + grantsPath: nodes | notOperators,
+	// The handler turns away every other token, and says how to make the right one.
+	tunnelNodesPattern: connectors | readers | tenants | nodes | steerers,
+
+	"GET /v1/tokens":           tenants,
+	"POST /v1/tokens":          tenants,
+	"DELETE /v1/tokens/{name}": tenants,
+
 	"GET /metrics":                     readers,
 	"GET /v1/status":                   readers,
 	"GET /v1/node":                     readers,

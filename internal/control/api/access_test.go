@@ -44,6 +44,7 @@ func TestEveryRoute(t *testing.T) {
 	t.Parallel()
 	f := start(t)
 	reader, node, other := f.mint(`{"scope": "read-only"}`), f.mint(`{"scope": "node"}`), f.mint(`{"tenant": "other"}`)
+	steerer, connector := f.mint(`{"scope": "dns"}`), f.mint(`{"tenant": "shop", "tunnel": "office"}`)
 	s := New(f.service, Options{}).(*server)
 	s.mux.HandleFunc("GET /v1/later", func(http.ResponseWriter, *http.Request) {})
 
@@ -61,13 +62,17 @@ func TestEveryRoute(t *testing.T) {
 			return !slices.Contains([]int{401, 403}, serve(s, line, secret, nil).Code)
 		}
 		forNodes := matches(`/v1/feed|/report$`, pattern)
-		reads := matches(`^GET |/rollouts/wait$|/apply$|/explain$`, pattern) && !forNodes && !matches(`/v1/(backup|tokens|later)|/edge-id$`, pattern)
-		shared := matches(`^(GET /v1/(token|tenants|audit|posture|incidents.*|domains.*|where/.*|rollouts(/.*)?)|POST /v1/(apply|explain|rollouts/wait|domains/.*/retry))$`, pattern)
+		reads := matches(`^GET |/rollouts/wait$|/apply$|/explain$`, pattern) && !forNodes && !matches(`/v1/(backup|tokens|tunnel/|later)|/edge-id$`, pattern)
+		shared := matches(`^(GET /v1/(token|tenants|audit|posture|incidents.*|domains.*|where/.*|rollouts(/.*)?)|POST /v1/(apply|explain|rollouts/wait|domains/.*/retry)|\w+ /v1/tokens.*)$`, pattern)
 		switch {
 		case opens("") || opens("wrong"):
 			t.Errorf("%s opens with no valid token", pattern)
 		case opens(node) != (forNodes || matches(`^GET /v1/token$|/steering/fleet$`, pattern)):
 			t.Errorf("%s: a node's token opens it: %v", pattern, opens(node))
+		case opens(steerer) != matches(`^GET /v1/token$|/steering/fleet$`, pattern):
+			t.Errorf("%s: a DNS server's token opens it: %v", pattern, opens(steerer))
+		case opens(connector) != matches(`^GET /v1/(token|tunnel/nodes)$`, pattern):
+			t.Errorf("%s: a tunnel's token opens it: %v", pattern, opens(connector))
 		case opens(reader) && !reads, !opens(reader) && reads && strings.HasPrefix(pattern, "GET "):
 			t.Errorf("%s: a read-only token opens it: %v; see grants", pattern, opens(reader))
 		case opens(other) && !shared:

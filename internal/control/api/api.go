@@ -56,6 +56,7 @@ func New(service *control.Service, options Options) http.Handler {
 	s.orderRoutes()
 	s.incidentRoutes()
 	s.peerRoutes()
+	s.tunnelRoutes()
 	s.steeringRoutes()
 	s.drainRoutes()
 	s.certificateRoutes()
@@ -90,7 +91,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case pattern == "":
 		handler.ServeHTTP(unrouted{w, r}, r)
-	case !who.local && (pattern == feedPattern || r.URL.Query().Has("wait")):
+	case !who.local && pattern != tunnelNodesPattern && (pattern == feedPattern || r.URL.Query().Has("wait")):
 		s.serveHeld(w, r, who)
 	default:
 		s.mux.ServeHTTP(w, r)

@@ -145,7 +145,7 @@ func (a *agent) run(ctx context.Context) {
 	}
 	stale := !empty && a.store.Edition() < translate.Edition
 	a.tasks.Go(func() { a.keepEdition(ctx, stale) })
-	for _, task := range []func(context.Context){a.heedNotices, a.stock.Run, a.follow, a.keepReporting, a.keepHouse, a.answerDemand, a.keepMending, a.keepPeers, a.relayLogs} {
+	for _, task := range []func(context.Context){a.heedNotices, a.stock.Run, a.follow, a.keepReporting, a.keepHouse, a.answerDemand, a.keepMending, a.keepPeers, a.keepGrants, a.relayLogs} {
 		a.tasks.Go(func() { task(ctx) })
 	}
 	a.On(a.Board).SetState(board.Running)

@@ -101,6 +101,7 @@ func (a *agent) report(ctx context.Context, info *wire.NodeInfo) error {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
 	a.introduce(ctx, info)
+	a.offerTunnels(ctx, info)
 	a.present(ctx, info)
 	identity := sha256.Sum256(append([]byte("identity "), a.Seed...))
 	report := wire.Report{NodeInfo: *info}
