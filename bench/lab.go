@@ -82,6 +82,9 @@ func (o *options) programs() []string {
 	if slices.Contains(o.Sections, "actions") {
 		programs = append(programs, "nginx")
 	}
+	if slices.Contains(o.Sections, "dns") {
+		programs = append(programs, "nsd", "dnsperf", "taskset")
+	}
 	slices.Sort(programs)
 	return slices.Compact(programs)
 }
@@ -124,7 +127,7 @@ func (l *lab) describe(ctx context.Context) error {
 		humanize.IBytes(uint64(memory)), unix.ByteSliceToString(system.Release[:]))
 
 	versions := []string{runtime.Version()}
-	flags := map[string]string{"caddy": "version", "h2load": "--version", "taskset": "-V", "varnishd": "-V"}
+	flags := map[string]string{"caddy": "version", "dnsperf": "-H", "h2load": "--version", "taskset": "-V", "varnishd": "-V"}
 	for _, program := range l.programs() {
 		// wrk prints its version, then exits with a failure.
 		text, _ := exec.CommandContext(ctx, program, cmp.Or(flags[program], "-v")).CombinedOutput()

@@ -45,6 +45,9 @@ func (r roll) prune(dead []string, now time.Time) (_ roll, changed bool) {
 		return r, false
 	}
 	staying, served := maps.Clone(r.unlisted), false
+	for _, name := range r.listed.Unaddressed {
+		delete(staying, name)
+	}
 	for _, node := range r.fleet.Nodes {
 		_, isDead := slices.BinarySearch(dead, node.Name)
 		alive := staying[node.Name]
