@@ -92,7 +92,7 @@ func TestDNSOutlivesControlAndTheNodes(t *testing.T) {
 	n.comesToAnswer(both)
 	twin.refusesToStart("in use by process")
 
-	if text, status := f.cli("drain", first); status != 0 {
+	if text, status := f.cli("drain", "--yes", first); status != 0 {
 		t.Fatal(text)
 	}
 	same(t, "once drain has returned", n.lookUp("shop.edge.test", dns.TypeA), second)

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -33,6 +34,9 @@ func (d *dnsCommand) Run(con *console) error {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	logger := node.NewLogger(con.err)
+	if runtime.GOMAXPROCS(0) == 1 {
+		runtime.GOMAXPROCS(2) // the thread that waits for queries then keeps its own between them
+	}
 
 	if err := d.lock(logger); err != nil {
 		return err

@@ -15,12 +15,14 @@ const (
 	missesEach = 20
 )
 
-// outcome is how one probe ended. From failed on, each says less against the node than the last.
+// outcome is how one probe ended. From unroutable on, each says less against the node than the last.
 type outcome int
 
 const (
 	ready outcome = iota
 	notReady
+	// unroutable says that this machine has no route to the address.
+	unroutable
 	// failed is a refusal, a reset, or an answer that is not the node's.
 	failed
 	// timedOut may be this process's own doing, so only turns of silence count against a node.
@@ -51,6 +53,12 @@ func (h *health) turn() {
 	h.steady++
 }
 
+// excuse is called for a turn that comes late. A process that is short of time may not have read an answer.
+func (h *health) excuse() { h.silent = max(h.silent-1, 0) }
+
+// settled reports whether no verdict hangs on the next probe.
+func (h *health) settled() bool { return h.silent == 0 || h.down }
+
 // hear takes a probe's outcome. Sharers is how many nodes have the address.
 func (h *health) hear(o outcome, sharers int) {
 	switch o {
@@ -69,7 +77,7 @@ func (h *health) hear(o outcome, sharers int) {
 			return
 		}
 		fallthrough
-	case failed:
+	case failed, unroutable:
 		if h.failures++; h.failures >= maxFailed || !h.proven || h.down {
 			h.fall()
 		}

@@ -6,11 +6,14 @@ import (
 )
 
 // verdicts plays one probe for each letter, and returns the verdict after each: + is healthy.
-// A dot is a probe that is never heard of.
+// A dot is a probe that is never heard of, and a comma one whose turn also came late.
 func verdicts(h *health, probes string, sharers int) (got string) {
 	for _, letter := range probes {
-		if h.turn(); letter != '.' {
-			h.hear(outcome(strings.IndexRune("rnftou", letter)), sharers)
+		if letter == ',' {
+			h.excuse()
+		}
+		if h.turn(); letter != '.' && letter != ',' {
+			h.hear(outcome(strings.IndexRune("rnxftou", letter)), sharers)
 		}
 		got += map[bool]string{false: "+", true: "-"}[h.down]
 	}
@@ -26,6 +29,7 @@ func TestHealth(t *testing.T) {
 		"a lost probe":              {"r.rfrtr..r", "++++++++++", 1},
 		"refusing":                  {"rffrr", "++--+", 1},
 		"silent":                    {"r....rr", "++++--+", 1},
+		"this process is starved":   {"r..,,,,,,r", "++++++++++", 1},
 		"not ready":                 {"rnnrr", "+---+", 1},
 		"dead from the start":       {"ffr", "--+", 1},
 		"no descriptors":            {"ruuuuuur", "++++++++", 1},

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// largeFleet is the number of addresses above which those that answer are probed at every second turn.
+	// largeFleet is the number of addresses above which each is probed at every second turn, unless it is in doubt.
 	largeFleet = 500
 	// stagger lies between the first probes of two addresses.
 	stagger = 250 * time.Microsecond

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/netip"
 	"syscall"
 	"time"
 
@@ -42,7 +41,7 @@ func soundAny(ctx context.Context, addresses []string, node string) result {
 	for _, address := range addresses {
 		go func() { results <- sound(ctx, address, node) }()
 	}
-	mildest := result{outcome: failed, err: errNoProbe}
+	mildest := result{outcome: unroutable, err: errNoProbe}
 	for range addresses {
 		r := <-results
 		if r.via != "" {
@@ -70,31 +69,30 @@ func sound(ctx context.Context, address, node string) result {
 		return result{outcome: otherNode, err: err}
 	case ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded):
 		return result{outcome: timedOut, err: errSilent}
-	case exhausted(err):
-		return result{outcome: unsent, err: err}
 	}
-	return result{outcome: failed, err: err}
+	return result{outcome: blame(err, address), err: err}
 }
 
-func exhausted(err error) bool {
-	errno, _ := errors.AsType[syscall.Errno](err)
-	return errno == syscall.EMFILE || errno == syscall.ENFILE || errno == syscall.ENOBUFS || errno == syscall.ENOMEM
-}
-
-// routable reports whether this machine has a route to any of the addresses. It sends nothing.
-func routable(addresses []string) bool {
-	for _, address := range addresses {
-		to, err := netip.ParseAddrPort(address)
-		if err != nil {
-			return true
-		}
-		conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(to))
-		if err == nil {
-			_ = conn.Close()
-		}
-		if err == nil || exhausted(err) {
-			return true
+// blame tells the failures of this machine from those of a node.
+func blame(err error, address string) outcome {
+	switch errno, _ := errors.AsType[syscall.Errno](err); errno {
+	case syscall.EMFILE, syscall.ENFILE, syscall.ENOBUFS, syscall.ENOMEM:
+		return unsent
+	case syscall.ENETUNREACH, syscall.EAFNOSUPPORT, syscall.EADDRNOTAVAIL:
+		if !routable(address) {
+			return unroutable
+		} else if errno == syscall.EADDRNOTAVAIL { // every port is in use
+			return unsent
 		}
 	}
-	return false
+	return failed
+}
+
+// routable reports whether this machine has a route to an address. It sends nothing.
+func routable(address string) bool {
+	conn, err := net.Dial("udp", address)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
 }

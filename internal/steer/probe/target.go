@@ -49,15 +49,19 @@ func (t *target) run(ctx context.Context, delay time.Duration) {
 	results := make(chan result)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	for number, rested := 0, true; ; {
+	for number, rested, due := 0, true, time.Now(); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case r := <-results:
 			t.hear(r)
 		case <-timer.C:
+			if time.Since(due) > Every/2 {
+				t.health.excuse()
+			}
+			due = time.Now().Add(t.every)
 			timer.Reset(t.every)
-			if rested = !rested && t.large.Load() && t.health.silent == 0; !rested {
+			if rested = !rested && t.large.Load() && t.health.settled(); !rested {
 				number++
 				t.launch(ctx, number, results)
 			}
@@ -90,7 +94,7 @@ func (t *target) hear(r result) {
 	t.latest = r
 	t.health.hear(r.outcome, int(t.sharers.Load()))
 	next := *t.status.Load()
-	next.blind = r.outcome == failed && t.health.down && !routable(t.probes)
+	next.blind = r.outcome == unroutable && t.health.down
 	if r.via != "" {
 		next.reading, next.read = t.open(r.sealed), time.Now()
 	}
