@@ -84,14 +84,19 @@ func (d *Dialer) Follow(nodes []Node) {
 type Standing struct {
 	// Of its Nodes, some are Connected, and some Refuse its token.
 	Nodes, Connected, Refuse int
-	Stopping                 bool
+	Streams                  int
+	// OriginDown says that its latest connection to the origin failed.
+	OriginDown, Stopping bool
 }
 
 // Standing returns the present one.
 func (d *Dialer) Standing() Standing {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	standing := Standing{Stopping: d.stopping}
+	standing := Standing{OriginDown: d.originDown.Load(), Stopping: d.stopping}
+	for s := range d.sessions {
+		standing.Streams += s.countStreams()
+	}
 	for _, p := range d.places {
 		for _, t := range p.targets {
 			if standing.Nodes++; t.session != nil {

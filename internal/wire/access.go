@@ -66,7 +66,7 @@ func (r TokenRequest) Normal() (TokenRequest, []tenant.Problem) {
 		}
 		r.Scope, r.Tenant = ScopeTenant, name
 	}
-	r.Tunnel = strings.TrimPrefix(strings.ToLower(r.Tunnel), "tunnel://")
+	r.Tunnel = TunnelName(r.Tunnel)
 	switch r.Scope {
 	case "readonly", "read_only", "read":
 		r.Scope = ScopeReadOnly

@@ -4,8 +4,12 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 )
+
+// TunnelName returns the name in what a user wrote for one, which may be the whole tunnel://NAME.
+func TunnelName(text string) string { return strings.TrimPrefix(strings.ToLower(text), "tunnel://") }
 
 // Grant is what a node knows of a tunnel's token.
 type Grant struct {
