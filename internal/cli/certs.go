@@ -163,7 +163,9 @@ func reportDomain(con *console, asJSON bool, d *wire.Domain, err error) error {
 		}
 	}
 	con.table(rows)
-	section(con, d.Records, "FOR\tNAME\tTYPE\tVALUE", func(r wire.DNSRecord) []any { return []any{r.Purpose, r.Name, r.Type, r.Value} })
+	section(con, d.Records, "FOR\tNAME\tTYPE\tVALUE", func(r wire.DNSRecord) []any {
+		return []any{string(r.Purpose) + when(r.Optional, " (optional)"), r.Name, r.Type, r.Value}
+	})
 	return nil
 }
 

@@ -60,7 +60,8 @@ func (c *controlFlags) check() error {
 			return fmt.Errorf("--tls-name %q is neither a host nor an IP address; write one such as control.example.com", name)
 		}
 	}
-	_, err := c.domainOptions()
+	domains, err := c.domainOptions()
+	c.zoned = domains.ChallengeZone+domains.EdgeHost != ""
 	return cmp.Or(err, c.adoptACME(), c.adopt())
 }
 

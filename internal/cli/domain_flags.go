@@ -13,7 +13,7 @@ import (
 type domainFlags struct {
 	DomainProof   string   `group:"Certificates" placeholder:"on|off" help:"Whether a domain that a tenant's token adds needs proof of ownership (default on)."`
 	EdgeHost      []string `group:"Certificates" placeholder:"NAME|IP" help:"Where domains are told to point: a name, addresses, or both (default: the nodes' --public-ip)."`
-	ChallengeZone string   `group:"Certificates" placeholder:"NAME" help:"The zone that wildcards are told to delegate _acme-challenge to (default: the name in --edge-host)."`
+	ChallengeZone string   `group:"Certificates" placeholder:"NAME" help:"The zone that domains are told to delegate _acme-challenge to (default: the name in --edge-host)."`
 
 	// dnsServer is --resolver, which under `run` is the node's flag.
 	dnsServer netip.AddrPort

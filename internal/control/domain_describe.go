@@ -2,27 +2,20 @@ package control
 
 import (
 	"cmp"
-	"net/netip"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/bulkhead/bulkhead/internal/control/certs"
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
-
-// maxEdgeRecords bounds the addresses that a domain is told to point at.
-const maxEdgeRecords = 16
 
 // describer tells how domains stand in one transaction.
 type describer struct {
 	*Service
 	tx  *store.Tx
 	now time.Time
-	// addresses are the nodes' public ones, and nil until they have been read.
-	addresses []netip.Addr
+	// edge is nil until it has been read.
+	edge *edgeNames
 	// listed holds the domains of the version with the ID version.
 	listed  map[string][]tenant.Domain
 	version uint64
@@ -154,52 +147,4 @@ func addIssuance(described *wire.Certificate, i *store.Issuance) {
 			store.IssuanceUnsupported: wire.CertificateNone,
 		}[i.State], wire.CertificateIssuing)
 	}
-}
-
-// records returns those that send a domain's traffic, and its challenges, to the edge.
-func (d *describer) records(domain *store.Domain) (records []wire.DNSRecord, err error) {
-	host, options := domain.Host, &d.options.Domains
-	if isAddress(host) || certs.Local(host) && !d.usesACME(host, domain.Managed) {
-		return nil, nil
-	}
-	if d.addresses == nil {
-		if d.addresses, err = d.edgeAddresses(); err != nil {
-			return nil, err
-		}
-	}
-	// The top of a zone cannot be an alias.
-	if options.EdgeHost != "" && host != options.EdgeHost && (len(d.addresses) == 0 || !isApex(host)) {
-		records = append(records, wire.DNSRecord{Purpose: wire.ForTraffic, Type: "CNAME", Name: host, Value: options.EdgeHost})
-	} else {
-		for _, address := range d.addresses {
-			record := wire.DNSRecord{Purpose: wire.ForTraffic, Type: "A", Name: host, Value: address.String()}
-			if address.Is6() {
-				record.Type = "AAAA"
-			}
-			records = append(records, record)
-		}
-	}
-	parent, wildcard := strings.CutPrefix(host, "*.")
-	if zone := cmp.Or(options.ChallengeZone, options.EdgeHost); wildcard && zone != "" && d.options.ACME.DNS != nil && !isFalse(domain.Managed) {
-		records = append(records, wire.DNSRecord{
-			Purpose: wire.ForChallenge, Type: "CNAME", Name: "_acme-challenge." + parent, Value: "_" + digestOf(parent) + "." + zone,
-		})
-	}
-	return records, nil
-}
-
-func (d *describer) edgeAddresses() ([]netip.Addr, error) {
-	addresses := append([]netip.Addr{}, d.options.Domains.EdgeAddresses...)
-	if len(addresses) > 0 {
-		return addresses, nil
-	}
-	nodes, err := d.tx.Fleet(d.now)
-	for _, n := range nodes {
-		if address, err := netip.ParseAddr(n.PublicIP); err == nil {
-			addresses = append(addresses, address.Unmap())
-		}
-	}
-	slices.SortFunc(addresses, netip.Addr.Compare)
-	addresses = slices.Compact(addresses)
-	return addresses[:min(len(addresses), maxEdgeRecords)], err
 }

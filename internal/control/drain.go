@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"math"
 	"slices"
 	"strconv"
 
@@ -27,7 +26,7 @@ func (s *Service) Steering(ctx context.Context) (view Steering, err error) {
 }
 
 func (s *Service) readSteering(tx *store.Tx) (view Steering, err error) {
-	if view.Nodes, err = tx.Nodes("", math.MaxInt32); err != nil {
+	if view.Nodes, err = tx.AllNodes(s.now()); err != nil {
 		return view, err
 	}
 	drains, err := tx.Drains()
@@ -142,7 +141,7 @@ func (s *Service) Drain(ctx context.Context, request wire.DrainRequest) (change 
 		if change, err = s.changeDrain(tx, &before, request, ActorOf(ctx)); err != nil {
 			return err
 		}
-		after, err := tx.Nodes("", math.MaxInt32)
+		after, err := tx.AllNodes(s.now())
 		for i := range after {
 			n := &after[i]
 			if turned[n.Name] = n.Drained != before.Nodes[i].Drained; request.Undo && n.Drained && change.Covers(n) {

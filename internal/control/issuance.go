@@ -44,6 +44,7 @@ func (s *Service) keepIssuing(ctx context.Context) {
 		s.logger.Info("ACME is on; a name under .test uses it only with managed: true", "directory", s.options.ACME.Issuers[0].Directory)
 		issuance.Run(ctx, issuance.Options{
 			ACME: s.options.ACME, Resolver: acme.Resolver(s.options.Domains.Resolver), Store: s.store, Logger: s.logger,
+			Zone: s.options.Domains.challengeZone(), PublishText: s.publishText,
 			Publish: s.publishChallenges, Changed: s.certificateChanged, Tell: s.tellOfIssuance,
 		})
 	}

@@ -63,6 +63,11 @@ func (s *Service) hearDNSServer(ctx context.Context, request wire.FleetRequest, 
 		if has.seq < current.seq || has.seq == current.seq && has.bearing == current.bearing {
 			saved.Seq = has.seq
 		}
+		if zones, err := tx.Zones(now); err != nil {
+			return err
+		} else if !slices.Contains(zones, request.Domain) {
+			tx.Stir() // Wildcards may be waiting for a zone.
+		}
 		if err := tx.SaveDNSRequest(saved); err != nil {
 			return err
 		}

@@ -48,7 +48,7 @@ const (
 	ForOwnership RecordPurpose = "ownership"
 	// ForTraffic points the domain at the edge.
 	ForTraffic RecordPurpose = "traffic"
-	// ForChallenge lets control answer DNS-01 challenges for a wildcard.
+	// ForChallenge lets control answer DNS-01 challenges: for a wildcard, or before the domain points at the edge.
 	ForChallenge RecordPurpose = "acme_challenge"
 )
 
@@ -58,6 +58,8 @@ type DNSRecord struct {
 	Type    string        `json:"type"`
 	Name    string        `json:"name"`
 	Value   string        `json:"value"`
+	// Optional marks a record that the domain may well do without.
+	Optional bool `json:"optional,omitempty"`
 	// Expires is when an ownership token gives way to a new one.
 	Expires time.Time `json:"expires,omitzero"`
 }

@@ -22,12 +22,32 @@ type Prover struct {
 	Publish func(context.Context, ...wire.Challenge) (withdraw func(), err error)
 	// Edges returns the addresses that nodes say they have.
 	Edges func(context.Context) []netip.Addr
+	// Delegated, if set, is the name at the fleet's DNS servers that the one host of this Prover
+	// delegates to. PublishText returns once they answer with a record, which withdraw ends.
+	Delegated   string
+	PublishText func(context.Context, wire.TextRecord) (withdraw func(), err error)
+}
+
+// Types returns those of challenge that could prove a host, in order of preference. Where
+// nothing is checked, a delegation is the one way that is known to work.
+func (p *Prover) Types(host string) []string {
+	types := p.ChallengesFor(strings.HasPrefix(host, "*."))
+	switch {
+	case p.Delegated == "" || slices.Contains(types, DNS01):
+		return types
+	case p.Unchecked || len(p.Challenges) > 0 && p.Challenges[0] == DNS01:
+		return append([]string{DNS01}, types...)
+	}
+	return append(types, DNS01)
 }
 
 // Present has a challenge answered until withdraw is called.
 func (p *Prover) Present(ctx context.Context, host string, challenge Challenge) (withdraw func(), err error) {
 	if challenge.Type != DNS01 {
 		return p.Publish(ctx, wire.Challenge{Host: host, Type: challenge.Type, Token: challenge.Token, Answer: challenge.Answer})
+	}
+	if p.Delegated != "" {
+		return p.PublishText(ctx, wire.TextRecord{Name: p.Delegated, Value: challenge.Answer})
 	}
 	name, err := p.Resolver.RecordName(ctx, host)
 	if err != nil {
@@ -43,7 +63,10 @@ func (p *Prover) Present(ctx context.Context, host string, challenge Challenge) 
 
 // Sweep removes a TXT value that a process which has ended may have left.
 func (p *Prover) Sweep(ctx context.Context, host, value string) {
-	if name, err := p.Resolver.RecordName(ctx, host); err == nil && p.DNS != nil {
+	if p.DNS == nil || p.Delegated != "" {
+		return // The fleet's own records expire.
+	}
+	if name, err := p.Resolver.RecordName(ctx, host); err == nil {
 		p.removeRecord(ctx, name, value)
 	}
 }
@@ -96,6 +119,9 @@ func (p *Prover) Check(ctx context.Context, host string, types []string, patienc
 
 // checkRecord removes a value that is not there, which shows that one could be added.
 func (p *Prover) checkRecord(ctx context.Context, host string) error {
+	if p.Delegated != "" {
+		return nil
+	}
 	name, err := p.Resolver.RecordName(ctx, host)
 	if err != nil {
 		return fail(Elsewhere, "%v; check the domain's name servers", err)

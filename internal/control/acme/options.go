@@ -33,7 +33,7 @@ type Options struct {
 	// Challenges are the types that may be used, in order of preference. The default
 	// is HTTP01, TLSALPN01 and, where there is a DNS, DNS01.
 	Challenges []string
-	// DNS is nil where DNS01 cannot be used.
+	// DNS is nil where DNS01 works only by delegation to the fleet's DNS servers.
 	DNS DNSProvider
 	// HTTPPorts and TLSPorts are those at which the edge may be reached. The defaults are 80 and 443.
 	HTTPPorts, TLSPorts []uint16
@@ -43,6 +43,11 @@ type Options struct {
 
 // On reports whether certificates are ordered.
 func (o *Options) On() bool { return len(o.Issuers) > 0 }
+
+// Allows reports whether a type of challenge may be used.
+func (o *Options) Allows(kind string) bool {
+	return len(o.Challenges) == 0 || slices.Contains(o.Challenges, kind)
+}
 
 // ChallengesFor returns the types that could prove a host or a wildcard, in order of preference.
 // DNS01 would prove a host that does not point here, so a host has it only where it comes first.

@@ -87,8 +87,16 @@ func query(ctx context.Context, server, name string, kind uint16) (*dns.Msg, err
 
 // RecordName returns where a CA looks for a host's TXT record, once it has followed any aliases.
 func (r Resolver) RecordName(ctx context.Context, host string) (string, error) {
+	return r.RecordNameWithin(ctx, host, func(string) bool { return false })
+}
+
+// RecordNameWithin is RecordName, and asks nothing about a name that is known to be no alias.
+func (r Resolver) RecordNameWithin(ctx context.Context, host string, known func(name string) bool) (string, error) {
 	name := "_acme-challenge." + strings.TrimPrefix(host, "*.") + "."
 	for range maxAliases {
+		if known(name) {
+			return name, nil
+		}
 		answer, err := r.ask(ctx, name, dns.TypeCNAME)
 		if err != nil {
 			return "", fmt.Errorf("cannot look up %s: %w", strings.TrimSuffix(name, "."), err)

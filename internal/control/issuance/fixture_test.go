@@ -130,7 +130,7 @@ func (w *world) startOn(db *store.Store) (kill, wait func()) {
 	running.Go(func() {
 		Run(ctx, Options{
 			ACME: options, Resolver: acme.Resolver(netip.MustParseAddrPort(w.dns.Addr)), Store: db, Logger: slog.New(slog.DiscardHandler),
-			Publish: w.publish, Changed: func(*store.Tx, ...string) error { return nil },
+			Publish: w.publish, PublishText: w.publishText, Changed: func(*store.Tx, ...string) error { return nil },
 			Tell: func(_ *store.Tx, _ string, event wire.Event) error {
 				w.mutex.Lock()
 				defer w.mutex.Unlock()

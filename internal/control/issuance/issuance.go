@@ -12,6 +12,7 @@ package issuance
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"log/slog"
 	"net/netip"
 	"sync"
@@ -42,6 +43,10 @@ type Options struct {
 	Logger   *slog.Logger
 	// Publish returns once the nodes answer challenges, which withdraw ends.
 	Publish func(context.Context, ...wire.Challenge) (withdraw func(), err error)
+	// PublishText is that for a record at the fleet's DNS servers. Hosts are told to delegate
+	// to their zone around Zone, if there is one.
+	PublishText func(context.Context, wire.TextRecord) (withdraw func(), err error)
+	Zone        string
 	// Changed is called in each transaction that changes the certificate, state or error of hosts.
 	Changed func(tx *store.Tx, hosts ...string) error
 	// Tell is then called with each event for the webhook. host is empty in a summary.
@@ -53,7 +58,6 @@ type Engine struct {
 	Options
 	// holder names this process in leases.
 	holder  string
-	prover  acme.Prover
 	issuers []*issuer
 	writes  chan *write
 	// ended is signalled when a job has ended, or has changed what is due.
@@ -64,6 +68,8 @@ type Engine struct {
 
 	// retries is what has been spent of retryPace. It is Run's.
 	retries time.Time
+	// settings is the digest that followSettings last dealt with. It is Run's.
+	settings [sha256.Size]byte
 	// untold counts, by type, the events that were held back. It is the writer's.
 	untold map[string]int
 }
@@ -74,7 +80,6 @@ func Run(ctx context.Context, options Options) {
 		Options: options, holder: rand.Text(), writes: make(chan *write), ended: make(chan struct{}, 1),
 		jobs: map[string]*job{}, untold: map[string]int{},
 	}
-	e.prover = acme.Prover{Options: e.ACME, Resolver: e.Resolver, Publish: e.Publish, Edges: e.edges}
 	for _, settings := range e.ACME.Issuers {
 		e.issuers = append(e.issuers, &issuer{Client: acme.NewClient(ctx, settings, e.accountKey(settings.Directory))})
 	}
@@ -96,6 +101,9 @@ func (e *Engine) dispatch(ctx context.Context, running *sync.WaitGroup) {
 	var beaten time.Time
 	for ctx.Err() == nil {
 		moved := e.Store.Moved()
+		if err := e.followSettings(ctx); err != nil {
+			e.outwait(ctx, err)
+		}
 		jobs, next, err := e.claim(ctx)
 		for _, j := range jobs {
 			running.Go(func() { j.run(ctx) })
@@ -140,8 +148,10 @@ func (e *Engine) edges(ctx context.Context) (addresses []netip.Addr) {
 	_ = e.Store.Read(ctx, func(tx *store.Tx) error { // With none, the host is checked again.
 		nodes, err := tx.Fleet(time.Now())
 		for _, node := range nodes {
-			if address, err := netip.ParseAddr(node.PublicIP); err == nil && node.State == wire.NodeLive {
-				addresses = append(addresses, address.Unmap())
+			if public, _ := node.FleetNode(); node.State == wire.NodeLive {
+				for _, address := range public.Addresses() {
+					addresses = append(addresses, address.Unmap())
+				}
 			}
 		}
 		return err

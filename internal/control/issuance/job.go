@@ -42,7 +42,10 @@ type job struct {
 	// life ends when control stops.
 	life context.Context
 	// ca is nil until the job is admitted to one.
-	ca *issuer
+	ca     *issuer
+	prover acme.Prover
+	// zones are those that the fleet's DNS servers had when the job looked.
+	zones []string
 	// way is that in which the host has passed its check, or is being proved.
 	way acme.Way
 }
@@ -55,6 +58,7 @@ func (j *job) run(life context.Context) {
 		j.wake()
 	}()
 	j.life = life
+	j.prover = acme.Prover{Options: j.ACME, Resolver: j.Resolver, Publish: j.Publish, PublishText: j.PublishText, Edges: j.edges}
 	ctx, cancel := context.WithTimeout(life, jobTimeout)
 	defer cancel()
 	if err := j.attempt(ctx); err != nil && !errors.Is(err, errOver) && life.Err() == nil {
@@ -71,11 +75,8 @@ func (j *job) attempt(ctx context.Context) error {
 			return err
 		}
 	}
-	if reason := j.unsupported(); reason != "" {
-		return j.finish(func(b *batch, i *store.Issuance) error {
-			i.State, i.LastError, i.Lane, i.Due = store.IssuanceUnsupported, reason, store.LaneRetry, b.now.Add(unsupportedFor)
-			return nil
-		})
+	if err := j.survey(ctx); err != nil {
+		return err
 	}
 	// An order that is under way may need no more of the host than it has had.
 	if j.row.Progress.Order == "" || j.row.State == store.IssuanceWaiting {
@@ -117,31 +118,60 @@ func (j *job) consider(ctx context.Context) error {
 	})
 }
 
-func (j *job) unsupported() string {
+// survey finds the types of challenge that could prove the host, and ends the job if there is none.
+func (j *job) survey(ctx context.Context) error {
+	err := j.Store.Read(ctx, func(tx *store.Tx) (err error) {
+		j.zones, err = tx.Zones(time.Now())
+		return err
+	})
+	if err != nil {
+		return err
+	}
 	if _, err := netip.ParseAddr(strings.Trim(j.host, "[]")); err == nil {
-		return "no certificate is ordered for an IP address; give the domain a cert and key"
+		return j.giveUp("no certificate is ordered for an IP address; give the domain a cert and key")
 	}
-	if len(j.types()) == 0 {
-		return "a wildcard needs DNS-01; give control --acme-dns-server, or give the domain a cert and key"
+	if err := j.seekDelegation(ctx); err != nil {
+		return err
 	}
-	return ""
+	if len(j.types()) == 0 && strings.HasPrefix(j.host, "*.") {
+		return j.giveUp("a wildcard needs DNS-01; give control --acme-dns-server, or run `bulkhead dns`, or give the domain a cert and key")
+	} else if len(j.types()) == 0 {
+		return j.giveUp("--acme-challenges allows DNS-01 alone, and no DNS server has registered a zone; run `bulkhead dns`")
+	}
+	return nil
+}
+
+// giveUp ends the job of a host that nothing can prove.
+func (j *job) giveUp(reason string) error {
+	return j.finish(func(b *batch, i *store.Issuance) error {
+		i.State, i.LastError, i.Lane, i.Due = store.IssuanceUnsupported, reason, store.LaneRetry, b.now.Add(unsupportedFor)
+		// followSettings passes over a host that is leased.
+		zones, err := b.tx.Zones(b.now)
+		if !slices.Equal(zones, j.zones) {
+			i.Due = b.now
+		}
+		return err
+	})
 }
 
 // types returns those of challenge that could prove the host. The one that last failed comes last.
 func (j *job) types() []string {
-	types := j.ACME.ChallengesFor(strings.HasPrefix(j.host, "*."))
+	types := j.prover.Types(j.host)
 	if n := slices.Index(types, j.row.Progress.Failed); n >= 0 {
 		types = slices.Concat(types[n+1:], types[:n+1])
 	}
 	return types
 }
 
-func (j *job) check(ctx context.Context, types []string) (err error) {
-	patience := laterPatience
+func (j *job) patience() time.Duration {
 	if j.class == firsts {
-		patience = firstPatience
+		return firstPatience
 	}
-	j.way, err = j.prover.Check(ctx, j.host, types, patience)
+	return laterPatience
+}
+
+func (j *job) check(ctx context.Context, types []string) (err error) {
+	j.way, err = j.prover.Check(ctx, j.host, types, j.patience())
 	return err
 }
 

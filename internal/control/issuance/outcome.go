@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// unsupportedFor is long, since only a start with other options helps such a host.
+	// unsupportedFor is long, since only other options, or a new zone, help such a host.
 	unsupportedFor = 30 * 24 * time.Hour
 	// An order that has outlived stubbornAttempts failures is given up.
 	stubbornAttempts = 12

@@ -6,46 +6,69 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
 )
 
 const (
-	// settingsSecret holds a digest of the options that control last started with.
+	// settingsSecret holds a digest of the options and zones with which hosts were last tried.
 	settingsSecret = "acme-settings"
 	// pageHosts is how many hosts share a transaction that goes through many.
 	pageHosts = 256
 )
 
-// start takes over from the control that ran before. If that had other options, each
-// host that is held up is tried again, since the new ones may be the fix.
+// start takes over from the control that ran before.
 func (e *Engine) start(ctx context.Context) error {
-	settings, err := json.Marshal([]any{e.ACME, netip.AddrPort(e.Resolver)})
-	if err != nil {
-		return err
-	}
-	digest, before := sha256.Sum256(settings), []byte(nil)
-	err = e.Store.Write(ctx, func(tx *store.Tx) (err error) {
-		if before, err = tx.Secret(settingsSecret); err != nil {
-			return err
-		}
+	return e.Store.Write(ctx, func(tx *store.Tx) error {
 		// One control at a time has a store that is a file.
 		if err := e.release(tx, func(string) bool { return !e.Store.Shared() }); err != nil {
 			return err
 		}
 		return endOutages(tx, e.ACME)
 	})
-	if err != nil || bytes.Equal(before, digest[:]) {
+}
+
+// followSettings has each host that is held up tried again if the options, or the DNS servers'
+// zones, are not those of the last such time, since the new ones may be the fix.
+func (e *Engine) followSettings(ctx context.Context) error {
+	var (
+		zones  []string
+		before []byte
+	)
+	err := e.Store.Read(ctx, func(tx *store.Tx) (err error) {
+		if zones, err = tx.Zones(time.Now()); err == nil {
+			before, err = tx.Secret(settingsSecret)
+		}
+		return err
+	})
+	if err != nil {
 		return err
 	}
+	settings, err := json.Marshal([]any{e.ACME, netip.AddrPort(e.Resolver)})
+	digest := sha256.Sum256(append(settings, strings.Join(zones, " ")...))
+	// Controls with different options are not to undo each other's digest for ever.
+	if err != nil || digest == e.settings {
+		return err
+	}
+	if !bytes.Equal(before, digest[:]) {
+		err = e.retryHeldUp(ctx, digest[:])
+	}
+	if err == nil {
+		e.settings = digest
+	}
+	return err
+}
+
+func (e *Engine) retryHeldUp(ctx context.Context, digest []byte) error {
 	for _, state := range []store.IssuanceState{store.IssuanceUnsupported, store.IssuanceFailed, store.IssuanceLimited, store.IssuanceWaiting} {
 		err := eachPage(ctx, e.Store, store.IssuanceFilter{State: state}, retry)
 		if err != nil {
 			return err
 		}
 	}
-	return e.Store.Write(ctx, func(tx *store.Tx) error { return tx.ReplaceSecret(settingsSecret, digest[:]) })
+	return e.Store.Write(ctx, func(tx *store.Tx) error { return tx.ReplaceSecret(settingsSecret, digest) })
 }
 
 // eachPage visits hosts, in a transaction for each page of them.

@@ -81,10 +81,11 @@ func (p *Pass) enrol(name string, report *wire.Report) error {
 	if running && n.Identity != report.Identity {
 		return ErrNameTaken
 	}
-	if report.Applied != n.Applied || report.Applied == p.tx.Counters().LastSeq || n.State == wire.NodeDead {
+	joins := n.Reported.IsZero()
+	if joins || report.Applied != n.Applied || report.Applied == p.tx.Counters().LastSeq || n.State == wire.NodeDead {
 		n.Advanced = p.now
 	}
-	if joins := n.Reported.IsZero(); joins || steeredOtherwise(&n.NodeStatus, &wire.NodeStatus{Name: name, NodeInfo: report.NodeInfo}) {
+	if joins || steeredOtherwise(&n.NodeStatus, &wire.NodeStatus{Name: name, NodeInfo: report.NodeInfo}) {
 		if _, err := p.tx.Steer(); err != nil {
 			return err
 		}

@@ -26,7 +26,16 @@ func (tx *Tx) Fleet(now time.Time) ([]Node, error) { return tx.nodes("", math.Ma
 
 // Nodes lists a page of those nodes, in order of name.
 func (tx *Tx) Nodes(after string, limit int) ([]wire.NodeStatus, error) {
-	nodes, err := tx.nodes(after, limit, time.Now())
+	return tx.statuses(after, limit, time.Now())
+}
+
+// AllNodes lists them all, as they stand at now.
+func (tx *Tx) AllNodes(now time.Time) ([]wire.NodeStatus, error) {
+	return tx.statuses("", math.MaxInt32, now)
+}
+
+func (tx *Tx) statuses(after string, limit int, now time.Time) ([]wire.NodeStatus, error) {
+	nodes, err := tx.nodes(after, limit, now)
 	list := make([]wire.NodeStatus, len(nodes))
 	for i := range nodes {
 		list[i] = nodes[i].NodeStatus

@@ -90,3 +90,10 @@ func (tx *Tx) Zones(now time.Time) (zones []string, err error) {
 		})
 	return zones, err
 }
+
+// DNSUptake counts the live DNS servers of a zone, and those of them that have the Bearing at seq.
+func (tx *Tx) DNSUptake(zone string, seq uint64, now time.Time) (live, have int, err error) {
+	_, err = tx.row(`SELECT COUNT(*), COUNT(CASE WHEN seq >= $1 THEN 1 END) FROM dns_servers WHERE domain = $2 AND expires >= $3`,
+		[]any{seq, zone, now.UnixMilli()}, &live, &have)
+	return live, have, err
+}

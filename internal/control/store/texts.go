@@ -6,23 +6,17 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-// AddTexts publishes records for wire.ChallengeLasts, in a new Bearing, whose sequence number it returns.
-func (tx *Tx) AddTexts(records []wire.TextRecord, now time.Time) (seq uint64, err error) {
+// AddText publishes a record for wire.ChallengeLasts, in a new Bearing, whose sequence number it returns.
+func (tx *Tx) AddText(r wire.TextRecord, now time.Time) (seq uint64, err error) {
 	if seq, err = tx.Steer(); err != nil {
 		return 0, err
 	}
-	for _, r := range records {
-		err := tx.exec(`INSERT INTO dns_texts VALUES ($1, $2, $3, $4) ON CONFLICT (name, value) DO UPDATE SET expires = $3, seq = $4`,
-			r.Name, r.Value, now.Add(wire.ChallengeLasts).UnixMilli(), seq)
-		if err != nil {
-			return 0, err
-		}
-	}
-	return seq, nil
+	return seq, tx.exec(`INSERT INTO dns_texts VALUES ($1, $2, $3, $4) ON CONFLICT (name, value) DO UPDATE SET expires = $3, seq = $4`,
+		r.Name, r.Value, now.Add(wire.ChallengeLasts).UnixMilli(), seq)
 }
 
-// RemoveTexts withdraws the records that were added under seq, and not again since.
-func (tx *Tx) RemoveTexts(seq uint64) error {
+// RemoveText withdraws the record that was added under seq, and not again since.
+func (tx *Tx) RemoveText(seq uint64) error {
 	return tx.steerIfChanged(`DELETE FROM dns_texts WHERE seq = $1`, seq)
 }
 

@@ -16,7 +16,7 @@ import (
 const KeyName = "acme-key."
 
 // DNS is a name server on loopback, for UDP and TCP. It answers for every name and asks
-// no other server. A name with no A record of its own has 127.0.0.1.
+// no other server but those given to Delegate. A name with no A record of its own has 127.0.0.1.
 type DNS struct {
 	// Addr is its address and port.
 	Addr string
@@ -28,6 +28,8 @@ type DNS struct {
 	mu      sync.Mutex
 	records map[string][]dns.RR
 	failing map[string]int
+	// delegated has the address of each zone that another server has.
+	delegated map[string]string
 }
 
 // StartDNS starts a name server that takes RFC 2136 updates for these zones. A name in
@@ -39,7 +41,7 @@ func StartDNS(zones ...string) (*DNS, error) {
 	}
 	d := &DNS{
 		Addr: stream.Addr().String(), Secret: base64.StdEncoding.EncodeToString([]byte(rand.Text())),
-		records: map[string][]dns.RR{}, failing: map[string]int{},
+		records: map[string][]dns.RR{}, failing: map[string]int{}, delegated: map[string]string{},
 		servers: []*dns.Server{{Listener: stream}, {PacketConn: packets}},
 	}
 	for _, zone := range zones {
@@ -106,6 +108,28 @@ func (d *DNS) Fail(name string, code int) {
 	d.failing[dns.CanonicalName(name)] = code
 }
 
+// Delegate has the server at an address on loopback asked about the names in a zone.
+func (d *DNS) Delegate(zone, address string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.delegated[dns.CanonicalName(zone)] = address
+}
+
+// refer completes a reply from the server of a name's zone, and reports whether there is one.
+func (d *DNS) refer(reply *dns.Msg, name string, kind uint16) bool {
+	for zone, address := range d.delegated {
+		if !dns.IsSubDomain(zone, name) {
+			continue
+		}
+		reply.Rcode = dns.RcodeServerFailure
+		if answer, _, err := (&dns.Client{Net: "tcp"}).Exchange(new(dns.Msg).SetQuestion(name, kind), address); err == nil {
+			reply.Rcode, reply.Answer, reply.Ns = answer.Rcode, append(reply.Answer, answer.Answer...), answer.Ns
+		}
+		return true
+	}
+	return false
+}
+
 // TXT returns the texts at a name.
 func (d *DNS) TXT(name string) (texts []string) {
 	d.mu.Lock()
@@ -148,6 +172,9 @@ func (d *DNS) answer(reply *dns.Msg, question dns.Question) {
 		}
 		reply.Answer = append(reply.Answer, alias[0])
 		name = dns.CanonicalName(alias[0].(*dns.CNAME).Target)
+	}
+	if d.refer(reply, name, question.Qtype) {
+		return
 	}
 	found, zone := d.find(name, question.Qtype), d.zoneOf(name)
 	switch reply.Rcode = d.failing[name]; {
