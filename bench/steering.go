@@ -19,7 +19,7 @@ type steeringOptions struct {
 
 const (
 	// A simulated fault is followed for followFor, and must be dealt with in settleWithin.
-	followFor    = 90 * time.Second
+	followFor    = 60 * time.Second
 	settleWithin = 20 * time.Second
 )
 

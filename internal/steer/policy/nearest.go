@@ -38,7 +38,9 @@ type asker struct {
 	names   *names
 	dice    *Dice
 	// scope is how many bits of the address have mattered so far.
-	scope  int
+	scope int
+	// lots counts those drawn, so that a second does not follow from the first.
+	lots   uint64
 	looked bool
 	place  Place
 }
@@ -57,7 +59,8 @@ func (a *asker) subnetBits() int {
 func (a *asker) lot() float64 {
 	length := a.subnetBits()
 	a.narrow(length)
-	return float64(mix(bitsOf(a.address).high>>(64-length))>>11) / (1 << 53)
+	a.lots++
+	return float64(mix(bitsOf(a.address).high>>(64-length)|a.lots<<length)>>11) / (1 << 53)
 }
 
 func (a *asker) find(locate func(netip.Addr) (Place, bool)) *Place {

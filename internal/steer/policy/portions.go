@@ -133,7 +133,7 @@ func (s *site) estimate(t tick, p *portion) {
 	if p.demand = max(p.demand, s.ground.capacity*1e-5); p.unnamed {
 		p.demand = 0
 	}
-	if kept > 0.7 || s.smoothing == 1 || p.trusted == 0 {
+	if kept > 0.9 || s.smoothing == 1 || p.trusted == 0 {
 		p.trusted = p.demand
 	}
 }
@@ -223,7 +223,7 @@ func (s *site) send(t tick, work float64) (sent float64) {
 			if doubtful {
 				return sent
 			}
-			if !last && p != &s.rest && s.work < 0.9*s.earlier {
+			if !last && p != &s.rest && s.work < s.earlier && !s.hasStrangers(t) {
 				work -= max(p.here-p.trusted*p.kept.shown(), 0) // it is leaving, only late
 			}
 		}

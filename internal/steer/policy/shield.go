@@ -83,7 +83,7 @@ func (s *site) assess(t tick) (lost bool) {
 		s.apportion(t)
 		s.rescale()
 		s.judge(t)
-	case s.had > 0 && !s.readAt.IsZero():
+	case s.had > 0 && (!s.readAt.IsZero() || len(s.flows) > 0):
 		s.pool(max(s.atHome()+s.flowing(), s.usual), 1)
 		s.lostAt = t.now
 		return true
@@ -250,7 +250,7 @@ func (r *realm) relieve(t tick, s *site) {
 	if s.returned > 0.05*s.capacity {
 		s.relapses++
 	}
-	s.shedAt, s.returned = t.now, 0
+	s.shedAt, s.calmAt, s.returned = t.now, t.now, 0
 	if s.imported > 0 {
 		excess -= r.evict(t, s, min(excess/s.imported, 1))
 	}

@@ -59,10 +59,10 @@ func haversine(a, b wire.Location) float64 {
 }
 
 // clients divides the sites' demands between tenants. A tenant has as many clients as it
-// takes for none to be much more than a thousandth of the smallest site's demand.
+// takes for none to be much more than 0.4% of the smallest site's demand.
 func clients(demands []float64, tenants int, random *rand.Rand) (list []Client) {
 	var all, harmonic float64
-	sums, given, most := make([]float64, len(demands)), make([]float64, len(demands)), slices.Min(demands)/1000
+	sums, given, most := make([]float64, len(demands)), make([]float64, len(demands)), slices.Min(demands)/250
 	for i, demand := range demands {
 		all += demand
 		sums[i] = all
