@@ -44,5 +44,5 @@ func (r *Review) Certificate(c Certificate) {
 }
 
 func (r *Review) sumUpCertificates() {
-	r.saw(expiringCerts, count(r.certificates, "certificate")+" checked. Each lasts "+span(r.certificateEnd)+", or is being renewed.")
+	r.saw(expiringCerts, count(r.certificates, "certificate")+" checked. Each has at least "+span(r.certificateEnd)+" left, or is being renewed.")
 }

@@ -6,12 +6,8 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-const (
-	// lastBackupSchema is the first to record backups.
-	lastBackupSchema = 16
-	// drillsKept is how many drills have a record. Those that ran longest ago give way.
-	drillsKept = 100
-)
+// drillsKept is how many drills have a record. Those that ran longest ago give way.
+const drillsKept = 100
 
 // LastBackup returns when the newest backup began, or zero.
 func (tx *Tx) LastBackup() (time.Time, error) {
@@ -21,12 +17,8 @@ func (tx *Tx) LastBackup() (time.Time, error) {
 }
 
 // NoteBackup records a backup, unless a newer one is on record. A record that is later
-// than now was made under a wrong clock, and gives way. A store from OpenAsIs whose
-// schema has no place for it records nothing.
+// than now was made under a wrong clock, and gives way.
 func (tx *Tx) NoteBackup(began, now time.Time) error {
-	if schema, err := tx.schema(); schema < lastBackupSchema || err != nil {
-		return err
-	}
 	return tx.exec(`UPDATE last_backup SET began = $1 WHERE began < $1 OR began > $2`, began.UnixMilli(), now.UnixMilli())
 }
 
