@@ -13,6 +13,7 @@ type nodeCommand struct {
 	Control addresses `required:"" placeholder:"URL" help:"Control's admin address. Separate several controls with commas."`
 	Name    string    `required:"" placeholder:"NAME" help:"The node's name, which no other node of the fleet has."`
 	CA      string    `name:"ca" placeholder:"FILE" help:"The certificates to trust at control (default: the system's, and DATA/control-ca.pem)."`
+	standbyFlags
 	nodeFlags
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -25,7 +26,7 @@ import (
 func (n *nodeCommand) Run(con *console) error {
 	config := n.config(n.Name)
 	config.Control, _ = n.controls() // Validate has seen them
-	config.ControlCA = n.CA
+	config.ControlCA, config.Info.Standby = n.CA, time.Duration(n.Standby)
 	if err := prepareJoining(&config); err != nil {
 		if store.Open(n.Data).Empty() {
 			return err

@@ -20,6 +20,7 @@ const (
 type orderFlags struct {
 	apiFlags
 	Cancel  bool          `env:"-" help:"Stop the order that is under way. Upgraded nodes go back."`
+	Standby bool          `env:"-" help:"Give the order to the standby nodes, which are otherwise left alone, and to no others."`
 	Timeout time.Duration `placeholder:"DURATION" help:"How long to wait (default: until it ends). The order goes on afterwards."`
 	Yes     bool          `hidden:"" help:"Accepted, as by every command that changes something. No question is asked."`
 }
@@ -36,6 +37,7 @@ func (f *orderFlags) order(con *console, request wire.OrderRequest) error {
 		wanted = wire.OrderCancelled
 		order, err = cancelOrder(ctx, client, request.Kind)
 	} else {
+		request.Standby = f.Standby
 		order, err = client.Order(ctx, request)
 	}
 	if err != nil {

@@ -35,11 +35,12 @@ type tenantStatus struct {
 	Domains []wire.Domain    `json:"domains"`
 	Errors  []wire.EdgeError `json:"errors"`
 	// Serving is the version that all stages serve, and Rollout that of the newest.
-	Serving     uint64          `json:"serving,omitempty"`
-	Quarantined bool            `json:"quarantined,omitempty"`
-	Rollout     *wire.Rollout   `json:"rollout,omitempty"`
-	Contained   []containment   `json:"contained"`
-	Incidents   []wire.Incident `json:"incidents"`
+	Serving     uint64            `json:"serving,omitempty"`
+	Quarantined bool              `json:"quarantined,omitempty"`
+	Rollout     *wire.Rollout     `json:"rollout,omitempty"`
+	Contained   []containment     `json:"contained"`
+	Incidents   []wire.Incident   `json:"incidents"`
+	Standby     *wire.StandbyList `json:"standby,omitempty"`
 
 	nodeOnly bool
 }
@@ -110,6 +111,9 @@ func fetchTenantStatus(ctx context.Context, client *wire.Client, name string) (*
 		return nil, err
 	}
 	status.Domains = domains.Items
+	if status.Standby, err = fetchStandby(ctx, client, name); err != nil {
+		return nil, err
+	}
 	history, err := client.History(ctx, wire.TenantRef(name), "", wire.MaxPageItems)
 	if err != nil || len(history.Items) == 0 {
 		return status, err
@@ -241,6 +245,7 @@ func (s *tenantStatus) print(con *console) {
 			con.printf("Version %d is the last to have reached every stage.", s.Serving)
 		}
 	}
+	printStandby(con, s.Standby)
 	if len(s.Domains) > 1 {
 		states := map[wire.CertificateState]int{}
 		for _, d := range s.Domains {

@@ -52,8 +52,8 @@ func (p *planner) judgeAccess() error {
 	return nil
 }
 
-// keepOperatorFields holds from, limits and fault to what the tenant has, or had
-// before it was deleted. Limits or a fault that the change leaves out are put back.
+// keepOperatorFields holds from, limits, critical and fault to what the tenant has, or had
+// before it was deleted. Any but from that the change leaves out is put back.
 func (p *planner) keepOperatorFields(c *change) (err error) {
 	d := c.draft
 	granted, err := p.granted(c)
@@ -74,6 +74,9 @@ func (p *planner) keepOperatorFields(c *change) (err error) {
 	if d.next.Limits != nil && !reflect.DeepEqual(d.next.Limits, granted.Limits) {
 		forbid("limits", "leave them out, and they stay as they are")
 	}
+	if d.next.Critical != nil && !reflect.DeepEqual(d.next.Critical, granted.Critical) {
+		forbid("critical", "leave it out, and it stays as it is")
+	}
 	if d.next.Fault != "" && d.next.Fault != granted.Fault {
 		forbid("fault", "leave it out")
 	}
@@ -89,15 +92,15 @@ func (p *planner) keepOperatorFields(c *change) (err error) {
 		c.refusal = &Refusal{Cause: Forbidden, Problems: problems}
 		return nil
 	}
-	if d.next.Limits == nil && granted.Limits != nil || d.next.Fault != granted.Fault {
-		d.next.Limits, d.next.Fault = granted.Limits, granted.Fault
+	if d.next.Limits == nil && granted.Limits != nil || d.next.Critical == nil && granted.Critical != nil || d.next.Fault != granted.Fault {
+		d.next.Limits, d.next.Critical, d.next.Fault = granted.Limits, granted.Critical, granted.Fault
 		d.body, err = json.Marshal(d.next)
 		d.unchanged = !c.head.Failed && bytes.Equal(d.body, d.storedBody)
 	}
 	return err
 }
 
-// granted returns the document whose from, limits and fault bind a tenant's token.
+// granted returns the document whose from, limits, critical and fault bind a tenant's token.
 func (p *planner) granted(c *change) (*tenant.Document, error) {
 	if c.draft.stored != nil {
 		return c.draft.stored, nil

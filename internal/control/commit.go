@@ -154,9 +154,12 @@ func (c *change) revision() store.Revision {
 		Ref: c.ref, Previous: c.head, Body: d.body, Hosts: hostsOf(d.next), Time: time.Now(),
 		Restricted: c.actor.Tenant != "" || c.restricted, Actor: cmp.Or(c.actor.Name, c.source.Path), Note: c.note,
 	}
+	if c.stray {
+		revision.Critical = new(true) // standby nodes may have it too
+	}
 	// A deletion forgets the file, so that the file can bring the document back.
 	if d.next != nil {
-		revision.Template, revision.Source = d.next.From, c.source
+		revision.Template, revision.Source, revision.Critical = d.next.From, c.source, d.next.Critical
 		if c.source.Path == "" {
 			revision.Source = c.head.Source
 		}

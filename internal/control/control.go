@@ -130,6 +130,7 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 	life, stop := context.WithCancel(context.Background())
 	s.closing, s.stop = life.Done(), stop
 	s.background.Go(func() { s.keepRolling(life) })
+	s.background.Go(func() { s.keepAgeing(life) })
 	s.background.Go(func() { s.keepRenewing(life) })
 	s.background.Go(func() { s.keepDomains(life) })
 	s.background.Go(func() { s.keepIssuing(life) })

@@ -50,7 +50,7 @@ func (n *dataNode) follow(f *dataFleet) {
 		}
 		return file.String(), file.String() != "poison"
 	}
-	plan := must(f.s.Notices(f.t.Context(), wire.NoticeRequest{Node: n.name, Stage: n.report.Stage, Data: "any"}, 0)).Data
+	plan := must(f.s.Notices(f.t.Context(), wire.NoticeRequest{Node: n.name, Stage: n.report.Stage, Data: "any", Standby: n.report.Standby}, 0)).Data
 	if i := slices.IndexFunc(plan.Targets, func(t wire.DataTarget) bool { return t.Kind == wire.Rules }); i >= 0 {
 		n.target = plan.Targets[i]
 		if serve := n.target.Serve; serve != nil && *serve != n.state.Serving {

@@ -62,6 +62,9 @@ func (s *Service) settled(tx *store.Tx, done bool, stage int) (bool, error) {
 // to move or for control to settle. A position that the store cannot vouch for is
 // answered at once, from the start.
 func (s *Service) Feed(ctx context.Context, request wire.FeedRequest) (feed wire.Feed, err error) {
+	if request.Standby != 0 {
+		return s.agedFeed(ctx, request)
+	}
 	pass := &s.firstPass
 	// Control may have settled between two requests, which is news to the caller too.
 	wasSettled := pass.served.Load() && !pass.toldUnserved.Load()
@@ -98,7 +101,10 @@ func (s *Service) page(tx *store.Tx, request wire.FeedRequest) (wire.Feed, error
 			return wire.Feed{}, err
 		}
 	}
-	if page.Orders, err = ordersFor(tx, request.Node, request.Stage); err != nil || request.After == page.Head {
+	if page.Orders, err = ordersFor(tx, request.Node, request.Stage); err == nil && request.Standby != 0 {
+		err = page.readAged(request.Standby, request.After)
+		return page.Feed, err
+	} else if err != nil || request.After == page.Head {
 		return page.Feed, err
 	}
 	entries, upTo, err := tx.Entries(request.Stage, request.After, feedPageItems)

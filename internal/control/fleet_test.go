@@ -48,7 +48,7 @@ func newFakeNode(name string, stage int) *fakeNode {
 // step takes one page and reports. It returns whether there was any news.
 func (n *fakeNode) step(s *Service) bool {
 	ctx, r := context.Background(), &n.report
-	page := must(s.Feed(ctx, wire.FeedRequest{Node: n.name, Stage: r.Stage, Log: r.Log, After: r.Applied, Brief: true}))
+	page := must(s.Feed(ctx, wire.FeedRequest{Node: n.name, Stage: r.Stage, Log: r.Log, After: r.Applied, Brief: true, Standby: r.Standby}))
 	for _, entry := range page.Entries {
 		n.take(s, &page, entry)
 	}

@@ -14,6 +14,9 @@ func (s *Service) Lookup(ctx context.Context, request wire.Lookup) (wire.LookupR
 	if max(len(request.Names)+len(request.Hosts), request.Recent) > wire.MaxLookups || min(request.Recent, request.Skip) < 0 {
 		return wire.LookupResult{}, refuse(Invalid, "names", "a look-up takes up to %d tenants; ask for fewer at a time", wire.MaxLookups)
 	}
+	if err := s.admitDelay(ctx, request.Standby); err != nil {
+		return wire.LookupResult{}, err
+	}
 	var found search
 	err := s.store.Read(ctx, func(tx *store.Tx) (err error) {
 		if found.page, err = s.newPage(tx, request.Stage); err != nil {
@@ -45,7 +48,9 @@ type search struct {
 
 func (f *search) run(request wire.Lookup) error {
 	tx := f.page.tx
-	f.seen = map[string]bool{}
+	if f.seen = (map[string]bool{}); request.Standby != 0 {
+		return f.runAged(request)
+	}
 	for _, host := range request.Hosts {
 		if err := f.host(host); err != nil {
 			return err

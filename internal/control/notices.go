@@ -117,7 +117,11 @@ func (s *Service) noticePage(tx *store.Tx, request wire.NoticeRequest) (page wir
 	if page.More = page.Next < head; err == nil {
 		page.Challenges, err = tx.ChallengesUnless(request.Challenges, s.now())
 	}
-	if request.Data != "" && err == nil {
+	switch page.Standby = request.Standby; {
+	case request.Data == "" || err != nil:
+	case request.Standby != 0:
+		page.Data, err = agedPlanUnless(tx, request.Standby, request.Data)
+	default:
 		page.Data, err = rollout.DataPlanUnless(tx, request.Stage, request.Data)
 	}
 	if err == nil {

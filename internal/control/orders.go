@@ -103,6 +103,7 @@ func (s *Service) step(tx *store.Tx, o *store.Order, event func(*march)) (change
 	if err != nil {
 		return false, err
 	}
+	nodes = slices.DeleteFunc(nodes, func(n wire.NodeStatus) bool { return (n.Standby != 0) != o.Standby })
 	before := o.FleetOrder
 	before.Nodes = slices.Clone(before.Nodes)
 	m := newMarch(&o.FleetOrder, nodes, time.Now().UTC(), s.options.Bake)

@@ -179,7 +179,11 @@ func (m *march) watchWork() bool {
 func (m *march) recheck() bool {
 	sound := len(m.Nodes) > 0
 	if !sound && m.now.Sub(m.Created) >= absentFor {
-		m.stop("there is no node; start one with `bulkhead node`")
+		if m.Standby {
+			m.stop("there is no standby node; start one with `bulkhead node --standby`")
+		} else {
+			m.stop("there is no node; start one with `bulkhead node`")
+		}
 	}
 	live, hope := map[int]bool{}, map[int]bool{}
 	for _, n := range m.Nodes {

@@ -98,6 +98,9 @@ func (s *Service) Report(ctx context.Context, node string, report wire.Report) e
 	if report.Peak.Rate < 0 || report.Peak.Load < 0 || len(report.TunnelKey) > 2*ed25519.PublicKeySize {
 		return refuse(Invalid, "", "the peak is negative, or the tunnel key is too long; send what a node sends")
 	}
+	if err := checkDelay(report.Standby); err != nil {
+		return err
+	}
 	report.Unmet = report.Unmet[:min(len(report.Unmet), wire.MaxReportItems)]
 	err := s.roll(ctx, func(tx *store.Tx, pass *rollout.Pass) error {
 		if vouched, err := tx.Vouches(report.Log, report.Applied); err != nil {
@@ -105,7 +108,7 @@ func (s *Service) Report(ctx context.Context, node string, report wire.Report) e
 		} else if !vouched {
 			report.Applied, report.Mandated = 0, 0
 		}
-		if err := pass.Hear(node, &report); err != nil {
+		if err := s.hear(tx, pass, node, &report); err != nil {
 			return err
 		}
 		if err := s.recordIncidents(tx, node, report.Incidents, report.OpenIncidents); err != nil {

@@ -36,7 +36,7 @@ type Document struct {
 	ErrorPages   []ErrorPage            `json:"error_pages,omitzero" noun:"an error page" doc:"What clients see in place of the edge's own error messages."`
 	SigningKeys  []SigningKey           `json:"signing_keys,omitzero" noun:"a signing key" doc:"The keys of signed URLs. The first signs, and any verifies."`
 	TLS          *TLSPolicy             `json:"tls,omitempty" noun:"a TLS policy" doc:"The TLS policy of each domain that has none of its own."`
-	Critical     *bool                  `json:"critical,omitempty" doc:"Has the standby fleet serve the tenant too."`
+	Critical     *bool                  `json:"critical,omitempty" doc:"Has the standby fleet serve the tenant too. A tenant's token cannot change it."`
 	Limits       *Limits                `json:"limits,omitempty" noun:"limits" doc:"What the operator allows the tenant. A tenant's token cannot change them."`
 	Fault        string                 `json:"fault,omitempty" oneof:"crash_on_load,hang_on_load,crash_on_release,crash_later" doc:"A fault to inject, for drills. Only a node with --allow-faults takes it."`
 }

@@ -15,6 +15,9 @@ func (c *Client) Feed(ctx context.Context, request FeedRequest) (*Feed, error) {
 		"log": {request.Log}, "after": {strconv.FormatUint(request.After, 10)},
 		"wait": {request.Wait.String()}, "brief": {strconv.FormatBool(request.Brief)}, "mandates": {request.Mandates},
 	}
+	if request.Standby != 0 {
+		query.Set("standby", strconv.FormatInt(int64(request.Standby), 10))
+	}
 	feed, err := fetch[Feed](ctx, c, call{method: http.MethodGet, path: "/v1/feed", query: query, hold: request.Wait})
 	if err != nil {
 		return nil, err

@@ -31,6 +31,8 @@ type FeedRequest struct {
 	Brief bool
 	// Mandates is the Tag of those that the node has, or any other text. Without it, none are sent.
 	Mandates string
+	// Standby, on a standby node, asks for the log of that delay in place of the stage's.
+	Standby time.Duration
 }
 
 // Feed is a page of the change log as one stage sees it. A page with no entries
@@ -61,6 +63,8 @@ type Feed struct {
 	Orders []Order `json:"orders,omitempty"`
 	// Mandates replace those that the node has. They are left out while they are the same.
 	Mandates *MandateSet `json:"mandates,omitempty"`
+	// Standby is the request's. A control of an earlier release leaves it out, and delays nothing.
+	Standby time.Duration `json:"standby,omitempty"`
 }
 
 // Entry says what one tenant is to be on the node. Entries are in order of Seq. A
@@ -169,6 +173,8 @@ type Lookup struct {
 	// most lately, latest first, after skipping Skip of them.
 	Recent int `json:"recent,omitempty"`
 	Skip   int `json:"skip,omitempty"`
+	// Standby is as in FeedRequest.
+	Standby time.Duration `json:"standby,omitempty"`
 }
 
 // LookupResult answers a Lookup.

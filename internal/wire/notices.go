@@ -23,6 +23,8 @@ type NoticeRequest struct {
 	// A node that leaves Data empty is sent no plan.
 	Data  string `json:"data,omitempty"`
 	Stage int    `json:"stage,omitempty"`
+	// Standby, on a standby node, asks for the plan of that delay in place of the stage's.
+	Standby time.Duration `json:"standby,omitempty"`
 	// Drained is what the node holds itself to be, and Site the node's. A node that leaves
 	// Drained out is not told.
 	Drained *bool  `json:"drained,omitempty"`
@@ -43,6 +45,8 @@ type Notices struct {
 	Challenges *ChallengeSet `json:"challenges,omitempty"`
 	// Data replaces the plan that the node has. It is left out while it is the same.
 	Data *DataPlan `json:"data,omitempty"`
+	// Standby is as in Feed.
+	Standby time.Duration `json:"standby,omitempty"`
 	// Drained says whether the node is. It is left out while the node knows.
 	Drained *bool `json:"drained,omitempty"`
 }

@@ -47,8 +47,9 @@ type OrderResult struct {
 
 // OrderRequest is the body of POST /v1/orders.
 type OrderRequest struct {
-	Kind   OrderKind `json:"kind" enum:"upgrade,rebuild"`
-	Binary string    `json:"binary,omitempty" doc:"An absolute path on each node. By default, the one that the node was started from."`
+	Kind    OrderKind `json:"kind" enum:"upgrade,rebuild"`
+	Binary  string    `json:"binary,omitempty" doc:"An absolute path on each node. By default, the one that the node was started from."`
+	Standby bool      `json:"standby,omitempty" doc:"Gives the order to the standby nodes, in place of the others."`
 }
 
 // OrderState is how far an order has come, in the fleet or on one node.

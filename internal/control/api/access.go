@@ -106,6 +106,7 @@ var grants = map[string]grant{
 	"GET /v1/tenants/{name}/errors":            readers | owner,
 	"GET /v1/tenants/{name}/history":           readers | owner,
 	"GET /v1/tenants/{name}/logs":              readers | owner,
+	"GET /v1/tenants/{name}/standby":           readers | owner,
 	"PUT /v1/tenants/{name}":                   owner,
 	"DELETE /v1/tenants/{name}":                owner,
 	"PUT /v1/tenants/{name}/domains/{host}":    owner,

@@ -66,6 +66,7 @@ func New(service *control.Service, options Options) http.Handler {
 	s.dataRoutes()
 	s.logRoutes()
 	s.postureRoutes()
+	s.standbyRoutes()
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	s.mux.HandleFunc("GET /readyz", s.serveReady)
 	s.mux.Handle("GET /openapi.json", specification(s.api))

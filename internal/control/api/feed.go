@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"time"
 
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -23,6 +24,7 @@ type feedInput struct {
 	Format   int    `query:"format" doc:"The newest format of the feed that the node reads."`
 	Brief    bool   `query:"brief" doc:"Leaves out the documents that the node should have."`
 	Mandates string `query:"mandates" doc:"The tag of the mandates that the node has."`
+	Standby  int64  `query:"standby" doc:"A standby node's delay, in nanoseconds."`
 	Waiting
 }
 
@@ -47,6 +49,7 @@ func (s *server) feedRoutes() {
 			}
 			return answer(s.control.Feed(ctx, wire.FeedRequest{
 				Node: in.Node, Stage: in.Stage, Log: in.Log, After: in.After, Wait: wait, Brief: in.Brief, Mandates: in.Mandates,
+				Standby: time.Duration(in.Standby),
 			}))
 		})
 	register(s, route{

@@ -10,7 +10,7 @@ import (
 const membersPath = feedPath + "/members"
 
 type membersInput struct {
-	Site string `query:"site" maxLength:"253" doc:"The site. Nodes that name none are a site too."`
+	Site string `query:"site" maxLength:"300" doc:"The site. Nodes that name none are a site too."`
 }
 
 func (s *server) peerRoutes() {

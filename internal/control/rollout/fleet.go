@@ -13,12 +13,18 @@ import (
 type fleet struct {
 	nodes  []store.Node
 	stages []int // ascending
+	// standby nodes are in no stage, and not among nodes.
+	standby []store.Node
 }
 
 func newFleet(nodes []store.Node) fleet {
-	f := fleet{nodes: nodes}
+	f := fleet{nodes: make([]store.Node, 0, len(nodes))}
 	for i := range nodes {
-		f.stages = append(f.stages, nodes[i].Stage)
+		if nodes[i].Standby != 0 {
+			f.standby = append(f.standby, nodes[i])
+		} else {
+			f.nodes, f.stages = append(f.nodes, nodes[i]), append(f.stages, nodes[i].Stage)
+		}
 	}
 	slices.Sort(f.stages)
 	f.stages = slices.Compact(f.stages)
@@ -50,6 +56,9 @@ func (f fleet) count(stage int) (nodes, live int) {
 
 // obstacle says why no wave can pass a stage, or returns "".
 func (f fleet) obstacle(stage int) string {
+	if len(f.stages) == 0 && len(f.standby) > 0 {
+		return "only standby nodes have joined, and they take no change first; start a node without --standby"
+	}
 	if len(f.stages) == 0 || f.stages[0] > stage {
 		return "no node has joined; start one with `bulkhead node`"
 	}

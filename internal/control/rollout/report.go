@@ -18,6 +18,9 @@ var ErrNameTaken = errors.New("another running node has this name")
 
 // Hear takes a node's report, whose position must be one in this store's log.
 func (p *Pass) Hear(name string, report *wire.Report) error {
+	if report.Standby != 0 {
+		return p.enrol(name, report) // no rollout heeds it
+	}
 	if err := p.excuseSilence(); err != nil {
 		return err
 	}
@@ -71,7 +74,7 @@ func (p *Pass) excuseSilence() error {
 }
 
 func (p *Pass) enrol(name string, report *wire.Report) error {
-	nodes := p.fleet.nodes
+	nodes := append(p.fleet.nodes, p.fleet.standby...) //nolint:gocritic // They replace the fleet.
 	i := slices.IndexFunc(nodes, func(n store.Node) bool { return n.Name == name })
 	if i < 0 {
 		i, nodes = len(nodes), append(nodes, store.Node{NodeStatus: wire.NodeStatus{Name: name}})
@@ -87,6 +90,12 @@ func (p *Pass) enrol(name string, report *wire.Report) error {
 	}
 	if joins || steeredOtherwise(&n.NodeStatus, &wire.NodeStatus{Name: name, NodeInfo: report.NodeInfo}) {
 		if _, err := p.tx.Steer(); err != nil {
+			return err
+		}
+	}
+	if n.Standby != report.Standby {
+		p.tx.Stir()
+		if err := p.tx.ForgetDissents(name); err != nil {
 			return err
 		}
 	}

@@ -70,8 +70,11 @@ func (s *Store) CopyDataFile(ctx context.Context, ref wire.DataRef, to io.Writer
 	return nil
 }
 
-// KeptData lists the versions whose files are kept: those that tracks need, and the newest of each kind.
+// KeptData lists the versions whose files are kept: those that tracks or standby nodes need, and the newest of each kind.
 func (tx *Tx) KeptData() (kept []wire.DataRef, err error) {
+	if kept, err = tx.standbyData(); err != nil {
+		return nil, err
+	}
 	tracks, err := tx.Tracks()
 	for i := 0; i < len(tracks) && err == nil; i++ {
 		var newest []wire.DataVersion

@@ -66,6 +66,8 @@ type Revision struct {
 	Restricted bool
 	// Actor made the version, and Note says how, where it was not a plain write.
 	Actor, Note string
+	// Critical is the document's own.
+	Critical *bool
 }
 
 // Append stores a version, and makes it the document's head.
@@ -79,6 +81,9 @@ func (tx *Tx) Append(r Revision) (Head, error) {
 	err := tx.exec(`INSERT INTO versions (id, kind, name, version, created, sealed, restricted, actor, note)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
 		id, string(r.Kind), r.Name, version, r.Time.UnixMilli(), sealed, r.Restricted, r.Actor, r.Note)
+	if err == nil {
+		err = tx.markCritical(id, r.Critical)
+	}
 	if err != nil {
 		return Head{}, err
 	}

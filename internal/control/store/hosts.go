@@ -28,6 +28,9 @@ func (tx *Tx) Claim(host, name string) (contested bool, err error) {
 	if err := tx.exec(`INSERT INTO claims VALUES ($1, $2)`, host, name); err != nil {
 		return false, err
 	}
+	if err := tx.holderChanged(host); err != nil {
+		return false, err
+	}
 	vacater, err := tx.Vacater(host)
 	if vacater == name {
 		return false, tx.exec(`DELETE FROM vacated WHERE host = $1`, host)
@@ -39,6 +42,9 @@ func (tx *Tx) Claim(host, name string) (contested bool, err error) {
 func (tx *Tx) Release(host, name string) error {
 	tx.counters.Domains--
 	if err := tx.exec(`DELETE FROM claims WHERE host = $1`, host); err != nil {
+		return err
+	}
+	if err := tx.holderChanged(host); err != nil {
 		return err
 	}
 	return tx.exec(`INSERT INTO vacated VALUES ($1, $2) ON CONFLICT DO NOTHING`, host, name)

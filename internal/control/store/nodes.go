@@ -90,12 +90,15 @@ func (tx *Tx) SaveNode(n *Node) error {
 	return tx.exec(`INSERT INTO nodes (name, applied, reported, expires, advanced, info, holding, layer_of) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 		ON CONFLICT (name) DO UPDATE SET applied = $2, reported = $3, expires = $4, advanced = $5, info = $6, holding = $7, layer_of = $8`,
 		n.Name, n.Applied, n.Reported.UnixMilli(), n.Expires.UnixMilli(), n.Advanced.UnixMilli(), string(info), string(holding),
-		sql.NullString{String: escape(n.Site), Valid: n.IsLayer()})
+		sql.NullString{String: escape(n.LayerGroup()), Valid: n.IsLayer()})
 }
 
 // RemoveNode forgets a node, and its own drain.
 func (tx *Tx) RemoveNode(name string) error {
 	if err := tx.RemoveDrain(wire.DrainTarget{Kind: wire.DrainNode, Name: name}); err != nil {
+		return err
+	}
+	if err := tx.ForgetDissents(name); err != nil {
 		return err
 	}
 	return tx.steerIfChanged(`DELETE FROM nodes WHERE name = $1`, name)

@@ -19,6 +19,8 @@ type Tx struct {
 	counters Counters
 	// stamped is what ReleaseName last looked up.
 	stamped stamp
+	// anyAged is what holderChanged has looked up.
+	anyAged *bool
 }
 
 func (tx *Tx) explain(err error) error {

@@ -92,6 +92,7 @@ type agent struct {
 	docket   docket
 	casebook casebook
 	seedbed  seedbed
+	standing standing
 	// reached is set once control has answered, and settled is what the latest page said.
 	reached, settled atomic.Bool
 	// news has a report sent at once.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node/taster"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 
 // Why a node is unfit.
 const (
-	catchingUp = "it is catching up"
+	catchingUp = wire.CatchingUp
 	diskFull   = "its disk is full"
 	noTaster   = "it cannot run a taster"
 	noChanges  = "it cannot take changes; see its log"

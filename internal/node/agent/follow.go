@@ -63,7 +63,11 @@ func (f *follower) complain(err error) {
 	if trouble == diskFull {
 		complaint = "the disk is full, so changes wait; free some space in " + f.Data
 	}
-	if complaint != f.complaint && (trouble == diskFull || time.Since(f.failing) > complainAfter) {
+	undelayed := errors.Is(err, errUndelayed)
+	if undelayed {
+		complaint = "the standby node refuses control's feed, and serves the tenants that it has"
+	}
+	if complaint != f.complaint && (trouble == diskFull || undelayed || time.Since(f.failing) > complainAfter) {
 		f.complaint = complaint
 		f.Logger.Error(complaint, "error", err)
 		f.announce()
@@ -152,7 +156,11 @@ func (a *agent) readLog(ctx context.Context, after store.Cursor, wait time.Durat
 	defer cancel()
 	feed, err := a.control.Feed(ctx, wire.FeedRequest{
 		Node: a.Name, Stage: a.Info.Stage, Log: after.Log, After: after.Seq, Wait: wait, Brief: brief, Mandates: a.docket.tag(),
+		Standby: a.Info.Standby,
 	})
+	if err == nil {
+		err = a.checkDelay(feed.Standby)
+	}
 	if err == nil {
 		a.sow(feed)
 	}
@@ -183,6 +191,9 @@ func (f *follower) settlePage(ctx context.Context, p *page) error {
 	moved := f.ledger.advance(p.end)
 	fit := f.fitness.progress(p.left)
 	if p.left == 0 && p.complete {
+		if err := f.finishConverting(); err != nil {
+			return err
+		}
 		f.finishReplay()
 		f.finishFilling()
 	}

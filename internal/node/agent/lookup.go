@@ -14,8 +14,11 @@ const urgentTimeout = 2 * time.Second
 func (a *agent) ask(ctx context.Context, lookup wire.Lookup, history int, timeout time.Duration) (*wire.LookupResult, []*item, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	lookup.Stage = a.Info.Stage
+	lookup.Stage, lookup.Standby = a.Info.Stage, a.Info.Standby
 	result, err := a.control.Lookup(ctx, lookup)
+	if err == nil {
+		err = a.checkDelay(result.Standby)
+	}
 	if err != nil {
 		return nil, nil, err
 	}

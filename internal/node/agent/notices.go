@@ -25,6 +25,7 @@ type heeder struct {
 
 func (a *agent) heedNotices(ctx context.Context) {
 	h := &heeder{agent: a, request: wire.NoticeRequest{Node: a.Name, Stage: a.Info.Stage, Data: wire.NoDataPlan}, answered: time.Now()}
+	h.request.Standby = a.Info.Standby
 	h.request.Log, h.request.After = a.purges.Position()
 	h.request.Site, h.request.Drained = a.Info.Site, new(a.store.Drained())
 	h.showDrained(nil)
@@ -61,7 +62,12 @@ func (h *heeder) heed(ctx context.Context, wait time.Duration) error {
 		h.showChallenges(page.Challenges)
 	}
 	h.showDrained(page.Drained)
-	if h.stock.Take(page.Data); page.Data != nil {
+	if page.Standby == h.request.Standby { // an earlier control's plan is not delayed
+		h.stock.Take(page.Data)
+	} else {
+		h.stock.Take(nil)
+	}
+	if page.Data != nil {
 		h.request.Data = page.Data.Tag
 	}
 	err = h.applyPurges(page)

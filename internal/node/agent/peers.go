@@ -94,19 +94,19 @@ func (a *agent) keepPeers(ctx context.Context) {
 	asked := make(chan struct{}, 1)
 	go a.awaitAsking(ctx, asked)
 	folder := site.In(a.Data)
-	roll := peerRoll{self: a.Name, members: folder.Members(a.Info.Site)}
+	roll := peerRoll{self: a.Name, members: folder.Members(a.Info.LayerGroup())}
 	sayFull := sync.OnceFunc(func() {
 		a.Logger.Warn("the site has as many layers as it can, and nodes later by name are left out; split it with --site", "limit", wire.MaxMembers)
 	})
 	for gap, saved := firstMembersGap, true; ; {
-		if listed, err := control.Members(ctx, a.Info.Site); err == nil {
+		if listed, err := control.Members(ctx, a.Info.LayerGroup()); err == nil {
 			if len(listed.Items) == wire.MaxMembers {
 				sayFull()
 			}
 			var peers []wire.Peer
 			a.Board.Peers.Read(&peers)
 			if roll.update(listed.Items, peers, time.Now()) || !saved {
-				err := folder.SaveMembers(a.Info.Site, roll.members)
+				err := folder.SaveMembers(a.Info.LayerGroup(), roll.members)
 				if err != nil && saved {
 					a.Logger.Error("cannot save the list of the site's nodes, so the link does not see its changes", "error", err)
 				}

@@ -70,6 +70,7 @@ func (a *agent) resume() {
 	cursor, reach := a.store.Cursor(), a.store.Reach()
 	a.bookmark.saved, a.bookmark.reach = cursor, reach
 	a.Board.Demand.SetFilling(a.store.Filling())
+	a.resumeRole(cursor)
 	// A store that has lost its tenants starts again, whatever its cursor says.
 	if a.store.Empty() {
 		a.rewind(nil)
@@ -87,11 +88,11 @@ func (f *follower) prove(ctx context.Context) error {
 	case position.Log == "" && f.ledger.replaying():
 		f.whole = true
 		return nil
-	case position.Log == "", position.Stage != f.Info.Stage:
+	case position.Log == "", position.Stage != f.course():
 		return errReplay
 	case reach == position, reach.Log == position.Log && reach.Seq < position.Seq && reach.Stage == position.Stage:
 		return nil
-	case reach.Log == "", reach.Stage != f.Info.Stage:
+	case reach.Log == "", reach.Stage != f.course():
 		return errReplay
 	}
 	feed, err := f.readLog(ctx, reach, 0, true)
@@ -127,7 +128,7 @@ func (a *agent) rewind(tenants map[string]bool) {
 	defer a.bookmark.mu.Unlock()
 	a.bookmark.void, a.bookmark.reach = true, store.Cursor{}
 	a.prepared.dropBefore(time.Now())
-	a.ledger.begin(store.Cursor{Stage: a.Info.Stage}, strays{names: tenants, unsure: true, unsaved: true})
+	a.ledger.begin(store.Cursor{Stage: a.course()}, strays{names: tenants, unsure: true, unsaved: true})
 }
 
 // finishReplay is called at the head of a settled log. It warns if a replay has

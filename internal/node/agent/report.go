@@ -98,6 +98,9 @@ func (a *agent) sayFarewell(ctx context.Context) {
 }
 
 func (a *agent) report(ctx context.Context, info *wire.NodeInfo) error {
+	if a.unheeded() {
+		return errUnheeded
+	}
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
 	a.introduce(ctx, info)

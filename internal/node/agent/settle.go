@@ -97,7 +97,7 @@ func (a *agent) serve(items []*item) error {
 			releases = append(releases, it.release())
 		}
 		if it.at >= reach.Seq {
-			reach = store.Cursor{Log: it.log, Seq: it.at, Stage: a.Info.Stage}
+			reach = store.Cursor{Log: it.log, Seq: it.at, Stage: a.course()}
 		}
 	}
 	if len(changes) == 0 {

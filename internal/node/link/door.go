@@ -142,7 +142,7 @@ func (l *link) answer(c *caller, ln *line) {
 func (l *link) greet(ln *line) (*peer, uint16) {
 	var h hello
 	k, payload, err := ln.receive(maxHelloSize)
-	if err != nil || k != frameHello || json.Unmarshal(payload, &h) != nil || h.Site != l.Info.Site || h.To != l.Name {
+	if err != nil || k != frameHello || json.Unmarshal(payload, &h) != nil || h.Site != l.Info.LayerGroup() || h.To != l.Name {
 		return nil, 0
 	}
 	l.mu.Lock()
@@ -161,7 +161,7 @@ func (l *link) dial(ctx context.Context, p *peer, address string) (*line, error)
 		return nil, err
 	}
 	ln := &line{Conn: conn.(*tls.Conn)}
-	greeting, _ := json.Marshal(hello{Site: l.Info.Site, From: l.Name, To: p.name, Port: l.port}) // it always encodes
+	greeting, _ := json.Marshal(hello{Site: l.Info.LayerGroup(), From: l.Name, To: p.name, Port: l.port}) // it always encodes
 	if err := ln.send(frameHello, greeting); err != nil {
 		ln.cut()
 		return nil, err

@@ -68,7 +68,7 @@ func (l *link) readMembers() {
 	}
 	before, saved := l.peers, l.folder.Layers()
 	l.members, l.peers = stamp, map[string]*peer{}
-	for _, m := range l.folder.Members(l.Info.Site) {
+	for _, m := range l.folder.Members(l.Info.LayerGroup()) {
 		if m.Name == l.Name || l.peers[m.Name] != nil {
 			continue
 		}
