@@ -123,7 +123,7 @@ func (tx *Tx) RemoveAged(delay time.Duration) error {
 // holderChanged makes due the Aged that list a host. It is free in a store with no standby fleet.
 func (tx *Tx) holderChanged(host string) error {
 	if tx.anyAged == nil {
-		found, err := tx.row(`SELECT 1 FROM aged_hosts LIMIT 1`, nil, new(int))
+		found, err := tx.row(`SELECT 1 FROM aged_hosts WHERE host > '' LIMIT 1`, nil, new(int))
 		if err != nil {
 			return err
 		}
