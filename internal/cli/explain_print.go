@@ -150,7 +150,8 @@ func (s sheet) forward(method string, f *wire.ExplainedForward) {
 		if origin.Standby {
 			standby = ", on standby"
 		}
-		s.line("Origin", "%s with Host %s (priority %d, weight %d%s)", origin.URL, origin.Host, origin.Priority, origin.Weight, standby)
+		s.line("Origin", "%s with Host %s (priority %d, weight %d%s%s)", origin.URL, origin.Host, origin.Priority, origin.Weight,
+			when(origin.Zone != "", ", zone "+origin.Zone), standby)
 	}
 	s.line("Sends", "%s %s", method, f.Target)
 	s.headers(f.Headers)

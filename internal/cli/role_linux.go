@@ -16,6 +16,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/control/follow"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/agent"
+	"github.com/bulkhead/bulkhead/internal/node/hub"
 	"github.com/bulkhead/bulkhead/internal/node/ingress"
 	"github.com/bulkhead/bulkhead/internal/node/inspect"
 	"github.com/bulkhead/bulkhead/internal/node/link"
@@ -50,6 +51,8 @@ func (r *roleCommand) Run(con *console) error {
 		return ingress.Run(ctx, child)
 	case node.Link:
 		return link.Run(ctx, child)
+	case node.Hub:
+		return hub.Run(ctx, child)
 	default:
 		return worker.Run(ctx, child)
 	}

@@ -17,6 +17,6 @@ func (r *runCommand) Validate() error {
 
 // roleCommand is how the supervisor starts its children.
 type roleCommand struct {
-	Role  string `arg:"" enum:"control,agent,ingress,worker,spare,taster,cell,link"`
+	Role  string `arg:"" enum:"control,agent,ingress,worker,spare,taster,cell,link,hub"`
 	Index int    `arg:""`
 }

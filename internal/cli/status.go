@@ -225,6 +225,7 @@ func (s edgeStatus) printNode(con *console) {
 		con.printf("Node %s: %s", s.Node.Name, notice)
 	}
 	printSandboxes(con, s.Node)
+	printTunnels(con, s.Node.Tunnels)
 	section(con, slices.DeleteFunc(slices.Clone(s.Node.Processes), isSandbox), "ROLE\tINDEX\tPID\tSTATE\tRESTARTS", func(p wire.Process) []any {
 		return []any{p.Role, p.Index, p.PID, p.State, p.Restarts}
 	})

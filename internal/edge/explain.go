@@ -93,6 +93,7 @@ func (c *call) explainTrip() *wire.ExplainedForward {
 		first = min(first, int(origin.Priority()))
 		out.Origins = append(out.Origins, wire.ExplainedOrigin{
 			URL: string(origin.Url()), Host: string(host), Priority: int(origin.Priority()), Weight: int(origin.Weight()),
+			Zone: string(origin.Zone()),
 		})
 	}
 	for i := range out.Origins {

@@ -42,6 +42,8 @@ const (
 	Cell Role = "cell"
 	// Link talks to the site's other nodes. Only a node with a peer address has one.
 	Link Role = "link"
+	// Hub is the node's end of all tunnels. Only a node that a token opens a tunnel to has one.
+	Hub Role = "hub"
 	// Sandbox runs one tenant's JavaScript. It is the child of the process that uses it.
 	Sandbox Role = "sandbox"
 )
@@ -49,14 +51,14 @@ const (
 // Roll returns the role's number on the roster. The next release's supervisor
 // reads it, so the numbers never change.
 func (r Role) Roll() int {
-	return map[Role]int{Control: 1, Agent: 2, Ingress: 3, Worker: 4, Spare: 4, Cell: 4, Link: 5}[r]
+	return map[Role]int{Control: 1, Agent: 2, Ingress: 3, Worker: 4, Spare: 4, Cell: 4, Link: 5, Hub: 6}[r]
 }
 
-// sign puts this process on the roster. The link is on the workers' roll too, so
-// that a supervisor which knows of no link drains it with them.
+// sign puts this process on the roster. The link and the hub are on the workers' roll too,
+// so that a supervisor which does not know of them drains them with the workers.
 func (r Role) sign(data string) error {
 	err := roster.Sign(data, r.Roll())
-	if err == nil && r == Link {
+	if err == nil && (r == Link || r == Hub) {
 		return Worker.sign(data)
 	}
 	return err
@@ -69,7 +71,7 @@ type Service struct {
 }
 
 // Services lists them in the order of board.Services.
-var Services = []Service{{Supervisor, 0}, {Control, 0}, {Agent, 0}, {Ingress, 0}, {Ingress, 1}, {Spare, 0}, {Taster, 0}, {Link, 0}}
+var Services = []Service{{Supervisor, 0}, {Control, 0}, {Agent, 0}, {Ingress, 0}, {Ingress, 1}, {Spare, 0}, {Taster, 0}, {Link, 0}, {Hub, 0}}
 
 // On returns the service's place on the board.
 func (s Service) On(b *board.Board) *board.Process {
@@ -145,6 +147,8 @@ type Config struct {
 	// FeedToken admits the agent to control's feed. Under `run`, the supervisor makes one.
 	FeedToken     string
 	SupervisorPID int
+	// HasHub is always set. It tells these settings from those of a release without that role.
+	HasHub bool
 }
 
 // AdminRole is the role that answers the admin address.
@@ -261,6 +265,8 @@ func (c *Child) Network(counters *board.Counters) *origin.Network {
 		Egress:   origin.Egress{Own: []netip.AddrPort{c.HTTP.Bound, c.HTTPS.Bound, c.Admin.Bound, c.Health.Bound, c.Peer.Bound}},
 		Sources:  origin.NewSources(c.EgressIPs),
 		Resolver: resolver,
+		Hub:      c.HubLine(),
+		Zone:     c.Info.Zone,
 		Probes:   &c.Board.Probes,
 		Counters: counters,
 	}

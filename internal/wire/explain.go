@@ -152,6 +152,7 @@ type ExplainedOrigin struct {
 	Host     string `json:"host"`
 	Priority int    `json:"priority"`
 	Weight   int    `json:"weight"`
+	Zone     string `json:"zone,omitempty"`
 	// Standby marks one that is picked only when those of a lower priority number fail.
 	Standby bool `json:"standby"`
 }

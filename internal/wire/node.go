@@ -39,6 +39,29 @@ type Node struct {
 	Data []NodeData `json:"data,omitempty"`
 	// SandboxDefences are what confines its sandboxes, once one has started.
 	SandboxDefences []Defence `json:"sandbox_defences,omitempty"`
+	// Tunnels is absent unless a token opens a tunnel to the node.
+	Tunnels *NodeTunnels `json:"tunnels,omitempty"`
+}
+
+// NodeTunnels are those that have a connector to a node.
+type NodeTunnels struct {
+	Connected  int `json:"connected"`
+	Connectors int `json:"connectors"`
+	// Streams counts connections to origins, idle ones too.
+	Streams int `json:"streams"`
+	// Listed has the first MaxNodeTunnels, by tenant and name.
+	Listed []NodeTunnel `json:"listed,omitempty"`
+}
+
+// MaxNodeTunnels bounds NodeTunnels.Listed.
+const MaxNodeTunnels = 40
+
+// NodeTunnel is one tunnel on one node.
+type NodeTunnel struct {
+	Tenant     string `json:"tenant"`
+	Tunnel     string `json:"tunnel"`
+	Connectors int    `json:"connectors"`
+	Streams    int    `json:"streams"`
 }
 
 // Defence is one part of a sandbox's confinement.

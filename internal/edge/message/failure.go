@@ -59,6 +59,7 @@ const (
 	SwitchedOff
 	NotCached
 	ActionFailed
+	Unavailable
 	// Causes is the number of causes.
 	Causes
 )
@@ -104,6 +105,7 @@ var causes = [Causes]struct {
 	SwitchedOff:          {503, Edge, "proxy_internal_error"},
 	NotCached:            {504, Client, "proxy_internal_response"},
 	ActionFailed:         {503, TenantConfig, "proxy_internal_error"},
+	Unavailable:          {502, Origin, "destination_unavailable"},
 }
 
 // Status is the status that the client gets. 499 is only ever logged.

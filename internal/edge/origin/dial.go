@@ -29,6 +29,8 @@ type conn struct {
 	h1      *h1.ClientConn
 	h2      *h2.ClientConn
 	address netip.Addr
+	// epoch is the tunnel's, from before a connection through one was opened.
+	epoch uint64
 	// since is when the connection was last known to be in use.
 	since time.Time
 	// ledger, if not nil, counts its descriptor.
@@ -55,6 +57,9 @@ func (c *conn) drop() {
 // says so, or where offerHTTP2 is set and TLS agrees on it.
 func (p *pool) dial(all []netip.Addr, timeout time.Duration, offerHTTP2 bool) (*conn, *message.Failure) {
 	deadline := time.Now().Add(timeout)
+	if p.private != nil {
+		return p.dialPrivate(deadline, offerHTTP2)
+	}
 	ordered, failure := p.candidates(all)
 	if len(ordered) == 0 {
 		return nil, failure

@@ -98,7 +98,7 @@ func (g *Group) Forward(t *Trip) (failure *message.Failure) {
 // attempt tries one origin. A pooled connection that turns out to be closed says
 // nothing of the origin, so where it is safe the request goes again on a new one.
 func (g *Group) attempt(t *Trip, m *member, now time.Time, newSession bool) *message.Failure {
-	want := need{timeout: g.connectTimeout, http2: m.pool.tls != nil && t.Request.Header.IsGRPC(), young: !t.repeatable(), account: t.Account}
+	want := need{timeout: g.connectTimeout, http2: m.pool.negotiates() && t.Request.Header.IsGRPC(), young: !t.repeatable(), account: t.Account}
 	for ; ; now, want.unused = time.Now(), true {
 		t.Attempts++
 		c, reused, failure := m.pool.get(now, want)

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -50,8 +51,10 @@ type member struct {
 	url        []byte
 	hostHeader []byte
 	priority   int
-	weight     int
-	token      string // the affinity cookie's value
+	// rank orders by priority, and then puts the node's own zone first.
+	rank   int
+	weight int
+	token  string // the affinity cookie's value
 	// probeKey may be other tenants' too, and ownKey is not.
 	probeKey, ownKey uint64
 
@@ -83,13 +86,16 @@ func (n *Network) NewGroup(tenant string, policy egress.Policy, config *fb.Group
 	for i := range config.OriginsLength() {
 		var origin fb.Origin
 		config.Origins(&origin, i)
-		pool, err := n.pool(&origin, policy)
+		pool, err := n.pool(tenant, &origin, policy)
 		if err != nil {
 			return nil, err
 		}
 		m := &member{
 			pool: pool, url: origin.Url(), hostHeader: origin.HostHeader(),
 			priority: int(origin.Priority()), weight: int(origin.Weight()),
+		}
+		if m.rank = 2*m.priority + 1; n.Zone != "" && strings.EqualFold(string(origin.Zone()), n.Zone) {
+			m.rank--
 		}
 		if g.probe != nil {
 			m.probeKey, m.ownKey = g.probe.keys(m, policy)
@@ -110,9 +116,9 @@ func (n *Network) NewGroup(tenant string, policy egress.Policy, config *fb.Group
 func (g *Group) Name() []byte { return g.name }
 
 // pick chooses the origin for one attempt, or nil where all have been tried. It
-// keeps the healthy, then the lowest priority, then those within the latency band
-// of the fastest, and takes turns among them by weight. If none is healthy it takes
-// turns among all. A healthy sticky origin comes before all that.
+// keeps the healthy, then the lowest priority, then any in the node's zone, then those
+// within the latency band of the fastest, and takes turns among them by weight. If none is
+// healthy it takes turns among all. A healthy sticky origin comes before all that.
 func (g *Group) pick(at time.Time, sticky *member, tried []*member) *member {
 	now := board.At(at)
 	g.mu.Lock()
@@ -121,7 +127,7 @@ func (g *Group) pick(at time.Time, sticky *member, tried []*member) *member {
 	if len(g.members) == 1 && len(tried) == 0 {
 		return g.members[0]
 	}
-	priority, fastest := math.MaxInt, time.Duration(math.MaxInt64)
+	rank, fastest := math.MaxInt, time.Duration(math.MaxInt64)
 	for _, m := range g.members {
 		health := m.probe.Health(now)
 		if health.Forbidden && m.probe.Key != m.ownKey { // perhaps for another tenant's id
@@ -134,18 +140,18 @@ func (g *Group) pick(at time.Time, sticky *member, tried []*member) *member {
 		if m.eligible && m == sticky {
 			return m
 		}
-		if m.eligible && m.priority < priority {
-			priority, fastest = m.priority, math.MaxInt64
+		if m.eligible && m.rank < rank {
+			rank, fastest = m.rank, math.MaxInt64
 		}
-		if m.eligible && m.priority == priority && m.latency > 0 {
+		if m.eligible && m.rank == rank && m.latency > 0 {
 			fastest = min(fastest, m.latency)
 		}
 	}
 	for _, m := range g.members {
-		if priority == math.MaxInt {
+		if rank == math.MaxInt {
 			m.eligible = !slices.Contains(tried, m)
 		} else {
-			m.eligible = m.eligible && m.priority == priority && m.latency-fastest <= g.band
+			m.eligible = m.eligible && m.rank == rank && m.latency-fastest <= g.band
 		}
 	}
 	return g.nextByWeight()

@@ -21,7 +21,7 @@ func groupOf(probes *board.Probes, members ...*member) *Group {
 		probe: &probeSpec{interval: time.Hour, samples: 4, passes: 3},
 	}
 	for i, m := range members {
-		m.url, m.probeKey = []byte{byte('a' + i)}, uint64(i+1)
+		m.url, m.probeKey, m.rank = []byte{byte('a' + i)}, uint64(i+1), m.priority
 	}
 	g.renewProbes(board.Now())
 	return g

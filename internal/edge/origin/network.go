@@ -5,7 +5,7 @@
 // the same way and under the same egress policy. HTTP/2 connections are not, as one
 // stream can stall the rest. Nor are ejections: what one tenant's
 // requests meet never ejects an origin for another, since a tenant chooses its own
-// paths and timeouts.
+// paths and timeouts. A tunnel is its tenant's alone, whoever else has one of that name.
 package origin
 
 import (
@@ -16,6 +16,7 @@ import (
 	"net/netip"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"weak"
@@ -25,6 +26,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/share"
 	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
+	"github.com/bulkhead/bulkhead/internal/tunnel"
 )
 
 // Network is one process's way to origins. Set its fields before use.
@@ -32,8 +34,11 @@ type Network struct {
 	Egress   Egress
 	Sources  *Sources
 	Resolver Resolver
+	Hub      Hub
 	Probes   *board.Probes
 	Counters *board.Counters
+	// Zone is the node's, or empty.
+	Zone string
 	// Stubbed has every request answered from memory, with no lookup and no connection.
 	Stubbed bool
 
@@ -93,18 +98,21 @@ func digest(parts ...[]byte) identity {
 	return identity(hash.Sum(nil))
 }
 
-func identify(origin *fb.Origin, policy egress.Policy) identity {
+func identify(tenant string, origin *fb.Origin, policy egress.Policy) identity {
 	var chain, key []byte
 	if client := origin.Client(nil); client != nil {
 		chain, key = client.ChainBytes(), client.KeyBytes()
 	}
 	where := policy.AppendKey(fmt.Appendf(nil, "%d %d", origin.Scheme(), origin.Port()))
+	if origin.Scheme() == fb.SchemeTunnel {
+		where = fmt.Appendf(where, " of %q %d", tenant, policy.Life)
+	}
 	return digest(where, origin.Host(), origin.Sni(), origin.CaBytes(), chain, key)
 }
 
-// pool returns the one pool for origin under policy.
-func (n *Network) pool(origin *fb.Origin, policy egress.Policy) (*pool, error) {
-	id := identify(origin, policy)
+// pool returns the one pool for a tenant's origin under policy.
+func (n *Network) pool(tenant string, origin *fb.Origin, policy egress.Policy) (*pool, error) {
+	id := identify(tenant, origin, policy)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if p := n.pools[id].Value(); p != nil {
@@ -118,7 +126,9 @@ func (n *Network) pool(origin *fb.Origin, policy egress.Policy) (*pool, error) {
 		port:      origin.Port(),
 		addresses: newAddresses(n.Resolver, string(origin.Host())),
 	}
-	if err := policy.Lists.Check(p.addresses.host, netip.Addr{}, p.port); err != nil {
+	if p.scheme == fb.SchemeTunnel {
+		p.goPrivate(tunnel.Name{Tenant: strings.Clone(tenant), Tunnel: p.addresses.host, Life: policy.Life})
+	} else if err := policy.Lists.Check(p.addresses.host, netip.Addr{}, p.port); err != nil {
 		p.barred = prohibited(p.addresses.host, err)
 	}
 	if p.scheme == fb.SchemeHTTPS {

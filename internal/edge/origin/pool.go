@@ -34,6 +34,8 @@ type pool struct {
 	port      uint16
 	tls       *tls.Config
 	addresses *addresses
+	// private is nil unless the origin is behind a tunnel.
+	private *private
 	// barred, if not nil, is why the lists refuse the origin at any address.
 	barred *message.Failure
 
@@ -70,7 +72,7 @@ func (p *pool) get(now time.Time, want need) (c *conn, reused bool, failure *mes
 	want.http2 = want.http2 && !p.declinedLately(now)
 	switch {
 	case want.unused:
-	case want.http2 || p.scheme == fb.SchemeH2C:
+	case want.http2 || p.scheme == fb.SchemeH2C || p.private != nil && p.private.onlyHTTP2.Load():
 		c = p.reserve(now, all, want.account)
 	default:
 		c = p.takeIdle(now, all, want.young)
@@ -104,9 +106,12 @@ func (p *pool) get(now time.Time, want need) (c *conn, reused bool, failure *mes
 	return c, false, nil
 }
 
-// resolve keeps a name that is barred even from DNS.
+// negotiates reports whether the origin can be offered HTTP/2.
+func (p *pool) negotiates() bool { return p.tls != nil || p.private != nil }
+
+// resolve keeps a name that is barred even from DNS. A tunnel has no addresses.
 func (p *pool) resolve(now time.Time, timeout time.Duration, account *share.Account) ([]netip.Addr, *message.Failure) {
-	if p.barred != nil {
+	if p.barred != nil || p.private != nil {
 		return nil, p.barred
 	}
 	return p.addresses.get(now, timeout, account)
@@ -132,7 +137,7 @@ func (p *pool) takeIdle(now time.Time, all []netip.Addr, young bool) *conn {
 		p.idle[last], p.idle = nil, p.idle[:last]
 		p.network.idle.Add(-1)
 		old := young && now.Sub(c.since) > youngIdleTime
-		if !old && c.fit(now, young) && slices.Contains(all, c.address) {
+		if !old && p.current(c, all) && c.fit(now, young) {
 			return c
 		}
 		if c.close(); old {
@@ -140,6 +145,14 @@ func (p *pool) takeIdle(now time.Time, all []netip.Addr, young bool) *conn {
 		}
 	}
 	return nil
+}
+
+// current reports whether a connection still leads to where the origin is.
+func (p *pool) current(c *conn, all []netip.Addr) bool {
+	if p.private != nil {
+		return !p.outdated(c)
+	}
+	return slices.Contains(all, c.address)
 }
 
 // fit reports whether an idle HTTP/1 connection can carry another request.
@@ -155,7 +168,7 @@ func (p *pool) reserve(now time.Time, all []netip.Addr, account *share.Account) 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, c := range p.shared[account] {
-		if slices.Contains(all, c.address) && c.h2.Reserve() == nil {
+		if p.current(c, all) && c.h2.Reserve() == nil {
 			c.since = now
 			return c
 		}
@@ -169,7 +182,7 @@ func (p *pool) put(c *conn) {
 	defer p.mu.Unlock()
 	// Once the worker is at its limit, each origin may still keep a few, so that
 	// the origins of a few tenants cannot take reuse away from the rest.
-	if len(p.idle) >= maxIdlePerOrigin || len(p.idle) >= 2 && p.network.idle.Load() >= maxIdlePerWorker {
+	if len(p.idle) >= maxIdlePerOrigin || len(p.idle) >= 2 && p.network.idle.Load() >= maxIdlePerWorker || p.outdated(c) {
 		c.close()
 		return
 	}
@@ -193,7 +206,7 @@ func (p *pool) sweep() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.idle = slices.DeleteFunc(p.idle, func(c *conn) bool {
-		if c.fit(now, false) {
+		if c.fit(now, false) && !p.outdated(c) {
 			return false
 		}
 		c.close()
@@ -214,7 +227,8 @@ func (p *pool) sweep() {
 func (p *pool) closeShared(account *share.Account, now time.Time, idle time.Duration) bool {
 	before := len(p.shared[account])
 	kept := slices.DeleteFunc(p.shared[account], func(c *conn) bool {
-		if c.h2.Err() == nil && (c.h2.InFlight() > 0 || now.Sub(c.since) < idle) {
+		rested := now.Sub(c.since)
+		if c.h2.Err() == nil && (c.h2.InFlight() > 0 || rested < idle && (rested < youngIdleTime || !p.outdated(c))) {
 			return false
 		}
 		c.close()

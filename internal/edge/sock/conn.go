@@ -1,7 +1,6 @@
 package sock
 
 import (
-	"io"
 	"net"
 	"os"
 	"sync"
@@ -37,6 +36,7 @@ type Conn struct {
 	ended              bool // the peer will send no more
 	broken             bool // nor receive
 	shared             bool // another process may hold the socket too
+	relayed            bool // a full close by the peer is no proper end
 	polled             bool // Read returns ErrWouldBlock rather than wait
 	registered         bool // with the poller
 	corked             bool // writes may wait for the FIN
@@ -167,7 +167,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 		case errno != 0:
 			return 0, os.NewSyscallError("read", errno)
 		case n == 0:
-			return 0, io.EOF
+			return 0, c.endOfInput()
 		default:
 			// A short read emptied the socket; what comes next raises a new edge.
 			c.readable = n == len(p) || c.ended
@@ -258,6 +258,7 @@ func (c *Conn) CloseWrite() error {
 	if c.fd < 0 {
 		return net.ErrClosed
 	}
+	c.relayed = false // the two kinds of end now look alike
 	return os.NewSyscallError("shutdown", unix.Shutdown(c.fd, unix.SHUT_WR))
 }
 

@@ -1,6 +1,6 @@
 // Package ingress accepts connections and passes each to one of its tenant's seats
-// or, with none usable, to the link. It looks at a ClientHello or a first head without
-// consuming it, holds no key, and copies no payload.
+// or, with none usable, to the link; a connector's goes to the hub. It looks at
+// a ClientHello or a first head without consuming it, holds no key, and copies no payload.
 //
 // One goroutine does all of it with raw system calls, none of which can block on a
 // client or a worker.
@@ -69,6 +69,7 @@ type ingress struct {
 	challenges
 	reading sealedReading
 	parking
+	connectors
 
 	// Scratch space.
 	buffer, host, note []byte
@@ -108,7 +109,8 @@ func newIngress(child *node.Child, channels []channel) *ingress {
 			link: len(child.Board.Seats), linkProcess: node.Service{Role: node.Link}.On(child.Board),
 			peers: board.Follow[[]wire.Peer](&child.Board.Peers), lastWork: map[int]lastWork{},
 		},
-		buffer: make([]byte, handoff.MaxSize),
+		connectors: connectors{hubLine: child.HubLine()},
+		buffer:     make([]byte, handoff.MaxSize),
 	}
 }
 

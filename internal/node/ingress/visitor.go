@@ -15,6 +15,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/handoff"
+	"github.com/bulkhead/bulkhead/internal/tunnel"
 )
 
 // eagerLooks is how many pieces of a head are each looked at as they come. Every
@@ -199,7 +200,9 @@ func (in *ingress) look(v *visitor) bool {
 	if failure == nil && host == nil {
 		return false
 	}
-	if failure == nil {
+	if failure == nil && v.kind == handoff.Secure && string(host) == tunnel.ServerName {
+		failure = in.passToHub(v)
+	} else if failure == nil {
 		failure = in.offer(v, host, nil)
 	}
 	if failure == nil {

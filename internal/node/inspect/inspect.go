@@ -47,7 +47,7 @@ func (n *Node) Describe() wire.Node {
 		Name: n.config.Name, Ready: n.Ready(), HTTP: n.config.HTTP.Bound.String(), HTTPS: n.config.HTTPS.Bound.String(),
 		Workers: n.config.Workers, ShardSize: n.config.ShardSize, Processes: append(n.processes(), n.sandboxProcesses()...),
 		Version: n.config.Info.Version, Notices: shield.Notices(n.store), EgressIPs: n.config.Info.EgressIPs, Data: n.data(),
-		SandboxDefences: n.defences(),
+		SandboxDefences: n.defences(), Tunnels: n.tunnels(),
 	}
 }
 
@@ -58,7 +58,7 @@ func (n *Node) processes() (all []wire.Process) {
 		})
 	}
 	for _, service := range node.Services {
-		if n.config.Runs(service.Role) {
+		if n.config.Runs(service.Role) && (service.Role != node.Hub || n.board.Tunnels.Wanted.Load()) {
 			add(service.Role, service.Index, service.On(n.board))
 		}
 	}

@@ -102,6 +102,7 @@ func (n *Node) Collector() prometheus.Collector {
 		c.platformData()
 		c.actions()
 		c.sandboxLives()
+		c.tunnelUse()
 	})
 }
 

@@ -23,6 +23,8 @@ type binary struct {
 	FD   int
 	// ConfigFD holds the settings for the children that run it.
 	ConfigFD int
+	// hub is what hasHub has found.
+	hub *bool
 }
 
 func openBinary(path string) (*binary, error) {

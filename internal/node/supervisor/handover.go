@@ -76,7 +76,7 @@ func (s *supervisor) handover(next *binary) *handover {
 	}
 	for _, l := range s.leaving {
 		handed := *l
-		if s.estate.Annex == nil && (l.Role == node.Cell || l.Role == node.Link) {
+		if s.estate.Annex == nil && (l.Role == node.Cell || l.Role == node.Link) || l.Role == node.Hub && !next.hasHub() {
 			handed.Service = node.Service{Role: node.Worker, Index: -1} // a role that the successor knows
 		}
 		h.Leaving = append(h.Leaving, &handed)

@@ -74,7 +74,7 @@ func claimData(data string) (*orphans, error) {
 		return nil, explainDisk(data, err)
 	}
 	o := &orphans{roster: r, remains: remains{PIDs: map[node.Role][]int{}, Told: map[node.Role]time.Time{}, Returns: -1}}
-	for _, role := range []node.Role{node.Control, node.Agent, node.Ingress, node.Worker, node.Link} {
+	for _, role := range []node.Role{node.Control, node.Agent, node.Ingress, node.Worker, node.Link, node.Hub} {
 		o.PIDs[role] = r.Members(role.Roll())
 	}
 	return o, nil
@@ -115,13 +115,16 @@ func (o *orphans) stop(roles ...node.Role) {
 }
 
 // retire drains the old serving processes once the new ones serve: ingress first,
-// so that nothing is offered to a worker that has stopped taking it. Cells and
-// the link are on the workers' roll. It reports whether any is left.
+// so that nothing is offered to a worker that has stopped taking it. Cells, the link and
+// the hub are on the workers' roll. It reports whether any is left.
 func (o *orphans) retire(replaced bool, drainTimeout time.Duration) bool {
 	if !replaced {
 		return len(o.alive(node.Ingress))+len(o.alive(node.Worker)) > 0
 	}
-	return !o.ask(node.Ingress, ingressDrain) || !o.ask(node.Worker, drainTimeout+stopWithin)
+	ingressGone := o.ask(node.Ingress, ingressDrain)
+	// The new workers need its connectors now. It serves the old ones for as long as they do.
+	o.ask(node.Hub, ingressDrain+drainTimeout+stopWithin)
+	return !ingressGone || !o.ask(node.Worker, drainTimeout+stopWithin)
 }
 
 // forward passes what the old workers send back to the new ingress, and reports

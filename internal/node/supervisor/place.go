@@ -43,13 +43,16 @@ func newPlace(service node.Service, shown *board.Process) *place {
 
 func seated(role node.Role) bool { return role == node.Worker || role == node.Cell }
 
-func (p *place) serves() bool { return seated(p.Role) || p.Role == node.Ingress || p.Role == node.Link }
+// carries reports whether a role has one process at most, which carries others' connections.
+func carries(role node.Role) bool { return role == node.Link || role == node.Hub }
+
+func (p *place) serves() bool { return seated(p.Role) || p.Role == node.Ingress || carries(p.Role) }
 
 // essential reports whether the node is not whole without the place.
 func (p *place) essential() bool { return p.Role == node.Worker || p.Role == node.Ingress }
 
 func (p *place) String() string {
-	if p.serves() && p.Role != node.Link {
+	if p.serves() && !carries(p.Role) {
 		return fmt.Sprintf("%s %d", p.Role, p.Index)
 	}
 	return "the " + string(p.Role) + " process"

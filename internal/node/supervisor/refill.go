@@ -15,6 +15,8 @@ func (s *supervisor) wants(p *place) bool {
 		return p.plan.Purpose != guard.Unused
 	case node.Link:
 		return s.estate.Annex != nil && s.estate.Annex.Peer >= 0
+	case node.Hub:
+		return s.tunnels.any && p.binary.hasHub()
 	default:
 		return true
 	}
@@ -23,6 +25,7 @@ func (s *supervisor) wants(p *place) bool {
 // startDue fills the empty places whose time has come, and returns the time until
 // the next one's does.
 func (s *supervisor) startDue(warm bool) time.Duration {
+	s.reviewHub()
 	next := time.Hour
 	// Those that serve go first, so that the spare is used before it is replaced.
 	for _, serving := range []bool{true, false} {

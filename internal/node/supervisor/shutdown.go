@@ -15,7 +15,7 @@ import (
 func (s *supervisor) shutDown(announce bool) {
 	s.board.Draining.Store(true)
 	node.Service{Role: node.Supervisor}.On(s.board).SetState(board.Draining)
-	s.signal([]node.Role{node.Worker, node.Cell, node.Link}, thaw)
+	s.signal([]node.Role{node.Worker, node.Cell, node.Link, node.Hub}, thaw)
 	hurried := false
 	if announce {
 		s.logger.Info("draining", "delay", s.config.DrainDelay, "timeout", s.config.DrainTimeout)
@@ -36,6 +36,7 @@ func (s *supervisor) shutDown(announce bool) {
 	}{
 		{[]node.Role{node.Ingress, node.Spare}, stopWithin},
 		{[]node.Role{node.Worker, node.Cell, node.Link}, s.config.DrainTimeout + stopWithin},
+		{[]node.Role{node.Hub}, stopWithin},
 		{[]node.Role{node.Agent, node.Control}, stopWithin},
 	} {
 		if !hurried {

@@ -127,7 +127,7 @@ func environment(role node.Role) []string {
 	switch role {
 	case node.Agent:
 		return env
-	case node.Link:
+	case node.Link, node.Hub:
 		return append(env, "GOMAXPROCS=2")
 	default:
 		return append(env, "GOMAXPROCS=1")

@@ -40,7 +40,7 @@ func (l *leaver) patience(drainTimeout time.Duration) time.Duration {
 		return min(drainTimeout, bloatedDrain) + stopWithin
 	case l.Role == node.Ingress:
 		return ingressDrain + stopWithin
-	case seated(l.Role) || l.Role == node.Link:
+	case seated(l.Role) || carries(l.Role):
 		return drainTimeout + stopWithin
 	}
 	return stopWithin
@@ -80,7 +80,7 @@ func (s *supervisor) dismiss(p *place) {
 // left takes the end of a leaver.
 func (s *supervisor) left(gone *leaver) {
 	s.leaving = slices.DeleteFunc(s.leaving, func(l *leaver) bool { return l == gone })
-	if p := s.place(gone.Service); p != nil && p.pid == 0 && (p.Role == node.Cell || p.Role == node.Link) {
+	if p := s.place(gone.Service); p != nil && p.pid == 0 && (p.Role == node.Cell || carries(p.Role)) {
 		p.vacate()
 		s.discardOffers(p)
 	}

@@ -57,10 +57,11 @@ type supervisor struct {
 	leaving []*leaver
 
 	// warden is nil while the node cannot contain tenants.
-	warden *warden
-	keeper keeper
-	wards  wards
-	round  round
+	warden  *warden
+	keeper  keeper
+	wards   wards
+	round   round
+	tunnels tunnelDemand
 
 	// binary is this process's. previous is the one before it, which the order
 	// arrivedBy replaced. home is the path that the node was started from.
@@ -98,6 +99,7 @@ func Run(config node.Config, logger *slog.Logger) error {
 	signal.Ignore(unix.SIGHUP, unix.SIGPIPE)
 	signal.Notify(s.exits, unix.SIGCHLD)
 	signal.Notify(s.stop, unix.SIGTERM, unix.SIGINT)
+	s.config.HasHub = true
 	h, err := received()
 	switch {
 	case err != nil:

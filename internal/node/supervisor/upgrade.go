@@ -32,7 +32,7 @@ const (
 
 // replacementOrder puts readers before those who write what they read. Control is
 // last because a store that it has migrated is closed to the earlier release.
-var replacementOrder = []node.Role{node.Spare, node.Worker, node.Cell, node.Link, node.Ingress, node.Agent, node.Control}
+var replacementOrder = []node.Role{node.Spare, node.Worker, node.Cell, node.Link, node.Hub, node.Ingress, node.Agent, node.Control}
 
 var errStopping = errors.New("the node is stopping")
 
