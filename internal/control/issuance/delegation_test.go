@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/miekg/dns"
+
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/testkit/acmetest"
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -33,7 +35,7 @@ func TestADelegationServesItsOwnTenantAlone(t *testing.T) {
 	} {
 		w.dns.Set(challengePrefix+host, "CNAME", label+"."+zone+".")
 	}
-	w.dns.Set("a.example", "A", "127.0.0.9")
+	w.dns.Fail("a.example", dns.RcodeNameError)
 	w.start()
 	w.want("a", "*.a.example")
 	w.reaches("*.a.example", store.IssuanceUnsupported, "bulkhead dns")
