@@ -20,7 +20,7 @@ func TestACertificateComesBeforeTheTrafficAndADrainOutlastsRestarts(t *testing.T
 	n := f.startDNS(t.TempDir(), operatorToken, "--ttl", "1s")
 	l.DNS.Delegate("edge.test", n.Address)
 	l.DNS.Fail("www.shop.example", dns.RcodeNameError)
-	f.comesToPrint("edge.test")
+	testkit.Eventually(t, "control knows the server", func() bool { return f.scrape()["bulkhead_control_dns_servers{state=live}"] == 1 })
 	f.apply(saying("shop", "hello", "www.shop.example", `"*.www.shop.example"`))
 
 	var domain wire.Domain
@@ -39,9 +39,7 @@ func TestACertificateComesBeforeTheTrafficAndADrainOutlastsRestarts(t *testing.T
 		t.Fatal(text)
 	}
 	same(t, "/readyz once drain has returned", readiness(), http.StatusServiceUnavailable)
-	series := f.scrape()
-	same(t, "drained nodes", series["bulkhead_control_nodes_drained{site=ams}"], 1)
-	same(t, "live DNS servers", series["bulkhead_control_dns_servers{state=live}"], 1)
+	same(t, "drained nodes", f.scrape()["bulkhead_control_nodes_drained{site=ams}"], 1)
 
 	f.killGroup()
 	node.killGroup()
