@@ -268,7 +268,7 @@ func TestDrainedNodesAndStandby(t *testing.T) {
 	r.kill("a1").wants("bank", anyone, "s1")
 }
 
-// large has 200 sites, of which the first few shed, and 100,000 critical tenants.
+// large has 200 sites, of which four shed, and that many critical tenants.
 func large(t testing.TB, critical int) *rig {
 	r := newRig(t, Options{StandbyShare: 0.02, Locate: func(client netip.Addr) (Place, bool) {
 		b := client.As4()

@@ -46,9 +46,6 @@ type portions struct {
 	streams    int
 }
 
-// floor is what a portion keeps while lighter ones have something to give.
-func (s *site) floor(p *portion) float64 { return max(min(0.15, 0.2*s.capacity/p.trusted), leastKept) }
-
 // pool makes all one portion.
 func (s *site) pool(demand, shed float64) {
 	s.rest.demand, s.rest.trusted, s.rest.shed = demand, demand, shed
@@ -125,9 +122,10 @@ func (s *site) estimate(t tick, p *portion) {
 	if trust := 2.5 * kept; trust >= 1 || s.smoothing == 1 && trust > 0.25 {
 		p.demand = p.here / kept
 	} else if kept > leastKept/2 {
-		p.demand += (p.here/kept - p.demand) * trust * min(t.elapsed/readingAge, 1)
+		p.demand += (p.here/kept - p.demand) * trust * trust * min(t.elapsed/readingAge, 1)
 	}
-	if s.capped && p.shed > 0 { // readings give only a lower bound
+	// A saturated site's readings give only a lower bound, and so do those of a portion that is leaving.
+	if p.shed > 0 && (s.capped || kept > 1.2*(1-p.shed)) {
 		p.demand = max(p.demand, before*(1-t.weight(60*t.ttl)))
 	}
 	if p.demand = max(p.demand, s.ground.capacity*1e-5); p.unnamed {
@@ -201,60 +199,4 @@ func (s *site) shedShare() float64 {
 		return away / all
 	}
 	return 0
-}
-
-// spare is the work that a portion can still send away, if it keeps that share.
-func (p *portion) spare(kept float64) float64 { return p.demand * max(1-kept-p.shed, 0) }
-
-// send marks up to that much work to go away, heaviest first, and returns how much.
-func (s *site) send(t tick, work float64) (sent float64) {
-	for _, last := range []bool{false, true} {
-		for _, p := range s.list {
-			kept := leastKept
-			if !last {
-				kept = s.floor(p)
-			}
-			// A tenant that may prove unnamed is tried once, and the lighter ones wait for the verdict.
-			doubtful := p != &s.rest && p.part > 0.25 && !p.unnamed && !p.heard(t) && s.hasStrangers(t)
-			if some := min(work-sent, p.spare(kept)); some > 0 && (!doubtful || p.shed <= s.rest.shed) {
-				p.shed += some / p.demand
-				sent += some
-			}
-			if doubtful {
-				return sent
-			}
-			if !last && p != &s.rest && s.work < s.earlier && !s.hasStrangers(t) {
-				work -= max(p.here-p.trusted*p.kept.shown(), 0) // it is leaving, only late
-			}
-		}
-	}
-	return sent
-}
-
-// recall brings home that part of what is away, lightest first.
-func (s *site) recall(part float64) {
-	_, away := s.demand()
-	work := part * away
-	for _, p := range slices.Backward(s.list) {
-		if some := p.demand * p.shed; some <= work || part >= 1 {
-			p.shed, work = 0, work-some
-		} else {
-			p.shed, work = p.shed-work/p.demand, 0
-		}
-	}
-}
-
-// reorder exchanges up to that much of the lightest portion that is away for a far heavier one at home.
-func (s *site) reorder(work float64) {
-	heavy := slices.IndexFunc(s.list, func(p *portion) bool { return p.spare(s.floor(p)) > 0.01*p.demand })
-	if heavy < 0 || s.list[heavy] != &s.rest && s.list[heavy].askedAt.IsZero() {
-		return
-	}
-	for _, light := range slices.Backward(s.list) {
-		if p := s.list[heavy]; light.shed*light.demand > 0 && p.weight > 2*light.weight {
-			work = min(work, light.shed*light.demand, p.spare(s.floor(p)))
-			light.shed, p.shed = max(light.shed-work/light.demand, 0), p.shed+work/p.demand
-			return
-		}
-	}
 }
