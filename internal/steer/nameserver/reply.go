@@ -110,8 +110,8 @@ func (r *reply) end(q *query, code rcode) []byte {
 		return r.packet
 	}
 	r.add(int(additionals), 1)
-	packet := append(r.packet, 0, 0, typeOPT, offeredSize>>8, offeredSize&0xff, byte(code>>4), 0)
-	packet = binary.BigEndian.AppendUint16(packet, q.ednsFlags&flagDNSSEC)
+	r.packet = append(r.packet, 0, 0, typeOPT, offeredSize>>8, offeredSize&0xff, byte(code>>4), 0)
+	packet := binary.BigEndian.AppendUint16(r.packet, q.ednsFlags&flagDNSSEC)
 	if q.subnet == nil || q.faulty {
 		return append(packet, 0, 0)
 	}
