@@ -46,7 +46,7 @@ func ParseOrigin(text string, roots *x509.CertPool, serverName string) (*Origin,
 		o.tls = &tls.Config{RootCAs: roots, ServerName: cmp.Or(serverName, u.Hostname()), ClientSessionCache: tls.NewLRUClientSessionCache(1)}
 	}
 	port = cmp.Or(u.Port(), port)
-	if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
+	if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || strings.HasSuffix(u.Host, ":") {
 		return nil, errors.New("the port must be from 1 to 65535")
 	}
 	o.address = net.JoinHostPort(u.Hostname(), port)

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -161,7 +162,7 @@ func TestFullAccountCutsOffOnlyStalledStreams(t *testing.T) {
 func TestOriginsProtocolIsPassedOn(t *testing.T) {
 	t.Parallel()
 	secure := httptest.NewUnstartedServer(http.NotFoundHandler())
-	secure.EnableHTTP2 = true
+	secure.EnableHTTP2, secure.Config.ErrorLog = true, log.New(io.Discard, "", 0)
 	secure.StartTLS()
 	defer secure.Close()
 	roots, plain := x509.NewCertPool(), listen(t, echo)
@@ -190,7 +191,7 @@ func TestOriginsProtocolIsPassedOn(t *testing.T) {
 func TestParseOrigin(t *testing.T) {
 	for text, want := range map[string]string{
 		"127.0.0.1:3000": "http://127.0.0.1:3000", "HTTPS://app.test/": "https://app.test:443", "h2c://[::1]": "h2c://[::1]:80",
-		"": "not a URL", ":3000": "not a URL", "ftp://a": "scheme", "http://a/b": "only a scheme", "http://u:p@a": "only a scheme", "a:0": "port", "a:65536": "port",
+		"": "not a URL", ":3000": "not a URL", "ftp://a": "scheme", "http://a/b": "only a scheme", "http://u:p@a": "only a scheme", "a:": "port", "a:0": "port", "a:65536": "port",
 	} {
 		origin, err := ParseOrigin(text, nil, "")
 		if err == nil && origin.String() != want || err != nil && !strings.Contains(err.Error(), want) {
