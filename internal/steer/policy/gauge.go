@@ -70,6 +70,9 @@ type gauge struct {
 	smoothing          float64
 	// relapses counts, and slowly forgets, the times that work came back and had to go again.
 	relapses float64
+	// surge is the work that would be news, and quietAt when a reading was last below it.
+	surge   float64
+	quietAt time.Time
 	// earlier is the work of about a TTL ago.
 	earlier float64
 	// pending is the work that has been sent here, less that sent away, which readings do not show yet.
@@ -139,8 +142,8 @@ func (s *site) read(t tick, sights map[string]Sight) {
 	if sum.capacity > 0 {
 		// Nodes without a reading are taken to be like those with one.
 		work += sum.work * s.capacity / sum.capacity
-		if t.since(s.readAt) > staleAfter || work > s.work*(1.25+6*s.noise()) && work > s.capacity/2 {
-			s.smoothing = 1 // news, and not noise
+		if s.surges(t, work) || t.since(s.readAt) > staleAfter {
+			s.smoothing = 1
 		}
 		s.readAt, s.capped = t.now, sum.capped
 		s.shown += (sum.stated/sum.capacity - s.shown) * s.smoothing
@@ -155,6 +158,20 @@ func (s *site) read(t tick, sights map[string]Sight) {
 	if s.shown > unfitLoad || s.failed > unfitFailing*s.rate && sum.failed > 0 {
 		s.unfitAt = t.now
 	}
+}
+
+// surges reports whether readings have been far above the smoothed work for longer than
+// the burst that follows a stall.
+func (s *site) surges(t tick, work float64) bool {
+	if work > s.surge && t.since(s.quietAt) < 2.5*readingAge {
+		return false
+	}
+	surges := work > s.surge
+	s.quietAt, s.surge = t.now, max(s.work*(1.25+6*s.noise()), s.capacity/2)
+	if surges {
+		s.surge = max(s.surge, 1.25*work)
+	}
+	return surges
 }
 
 // reckon stands in for readings: what was sent is taken to arrive.

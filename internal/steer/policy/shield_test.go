@@ -48,6 +48,14 @@ func TestFirstNodeBackTakesOnlyWhatFits(t *testing.T) {
 	r.read("a2", loaded(0)).wait(0).wantsShare("shop", anyone, "a2", 75.0/660, 0.02)
 }
 
+func TestBurstAfterAStallShedsNothing(t *testing.T) {
+	r := threeSites(t).wait(5 * time.Second)
+	for _, load := range []float64{0, 0, 0, 2.4, 0.6, 0.6, 0.6, 0.6, 0.6, 0.6, 0.6} {
+		r.read("a1", loaded(load)).wait(wire.ReadingEvery)
+	}
+	r.wants("shop", anyone, "a1")
+}
+
 func TestStaleReadingShedsNoMore(t *testing.T) {
 	reading := loaded(1.2)
 	reading.Number = 7

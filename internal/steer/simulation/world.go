@@ -20,7 +20,7 @@ const (
 	Tick = wire.ReadingEvery
 	// Detection is how long a dead site still passes probes.
 	Detection = 2 * time.Second
-	// A site that can fall does so after FallAfter above its capacity.
+	// FallAfter is how long a site that can fall lasts above its capacity.
 	FallAfter = 15 * time.Second
 )
 
