@@ -48,6 +48,12 @@ func TestNoCommonQueryScansATable(t *testing.T) {
 		check(t, errors.Join(
 			errorOf(tx.LastLineNumber()), errorOf(tx.AppendLines("a", 0, 0, make([]NumberedLine, 1), 1)), errorOf(tx.DropLines(now, 1)), errorOf(tx.Lines("a", 0, 0)),
 		))
+		check(t, errors.Join(
+			tx.SaveAged(&Aged{Listed: []string{"a.test"}}, []string{"b.test"}), errorOf(tx.Tenures("a")), errorOf(tx.Aged(0, "a")),
+			errorOf(tx.AgedAfter(0, 0, 1)), errorOf(tx.AgedWithHost(0, "a.test")), errorOf(tx.AgedSoonest(1)), errorOf(tx.Dissents("n")), tx.EachAged(0, func(Aged) {}),
+		))
+		tx.anyAged = nil
+		check(t, tx.holderChanged("a.test"))
 		_, _, entriesErr := tx.Entries(0, 0, 1)
 		_, _, stageErr := tx.BakingStage(0)
 		check(t, errors.Join(entriesErr, stageErr, errorOf(tx.Land(w, now)), tx.Recall(w)))
