@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -108,7 +109,11 @@ func runFleetAgent(ctx context.Context, child *node.Child, con *console) error {
 	group.Go(func() error { return agent.Run(ctx, child, link) })
 	go link.WarnWhileEmpty(ctx)
 	if isFirst(child) {
-		child.Logger.Info("following control", "node", child.Name, "stage", child.Info.Stage, "control", strings.Join(child.Control, ","), "admin", child.Admin.Bound)
+		place := slog.Int("stage", child.Info.Stage)
+		if child.Info.Standby > 0 {
+			place = slog.String("standby", shortDuration(child.Info.Standby))
+		}
+		child.Logger.Info("following control", "node", child.Name, place, "control", strings.Join(child.Control, ","), "admin", child.Admin.Bound)
 		go announce(ctx, child, con)
 	}
 	return group.Wait()

@@ -108,7 +108,7 @@ func fetchTenantStatus(ctx context.Context, client *wire.Client, name string) (*
 	if status.nodeOnly = list != nil && wire.IsStatus(err, http.StatusNotFound); status.nodeOnly {
 		return status, nil
 	} else if err != nil {
-		return nil, err
+		return nil, withStandbyRemains(ctx, client, name, err)
 	}
 	status.Domains = domains.Items
 	if status.Standby, err = fetchStandby(ctx, client, name); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -19,6 +20,21 @@ func fetchStandby(ctx context.Context, client *wire.Client, name string) (*wire.
 		return nil, nil
 	}
 	return list, err
+}
+
+// withStandbyRemains tells a deleted tenant that standby nodes still serve from one that is not known.
+func withStandbyRemains(ctx context.Context, client *wire.Client, name string, err error) error {
+	if !wire.IsStatus(err, http.StatusNotFound) {
+		return err
+	}
+	if list, _ := fetchStandby(ctx, client, name); list != nil {
+		for _, s := range slices.Backward(list.Items) {
+			if s.Version != 0 {
+				return fmt.Errorf("tenant %q is deleted, but standby (%s) %s", name, shortDuration(s.Delay), joinPresent("; ", describeAged(s, false), describeNext(s)))
+			}
+		}
+	}
+	return err
 }
 
 func printStandby(con *console, list *wire.StandbyList) {

@@ -37,7 +37,7 @@ func (f backedFleet) join(delay time.Duration) *fakeNode {
 
 // wait moves the clock, and lets all happen that then can.
 func (f backedFleet) wait(d time.Duration) {
-	for _, step := range []time.Duration{0, d} {
+	for _, step := range slices.Compact([]time.Duration{0, d}) {
 		f.clock.Add(step.Milliseconds())
 		for before, now := uint64(0), head(f.s)+1; now != before; before, now = now, head(f.s)+1 {
 			for must(f.s.age(context.Background())) <= 0 {
@@ -293,8 +293,11 @@ func TestPlatformDataIsDelayedForStandby(t *testing.T) {
 		if wait(0); standby.says != "" {
 			t.Fatalf("standby has %q early", standby.says)
 		}
-		for range 30 {
-			wait(time.Hour)
+		wait(day - (wire.DataFilesKept+3)*time.Hour)
+		for range wire.DataFilesKept + 3 {
+			if wait(time.Hour); len(standby.everSaid) == 0 {
+				t.Fatal("nothing has aged")
+			}
 		}
 		if said := slices.Compact(standby.everSaid); len(said) != wire.DataFilesKept+1 || said[0] != "rule 0\n" {
 			t.Fatalf("standby has had %q", said)
