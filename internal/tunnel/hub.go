@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/ed25519"
 	"crypto/tls"
-	"errors"
 	"log/slog"
 	"net"
 	"slices"
@@ -14,8 +13,6 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
-
-	"github.com/bulkhead/bulkhead/internal/pace"
 )
 
 // What one hub takes.
@@ -210,84 +207,4 @@ func (h *Hub) tidyTenant(name Name) {
 	if owner := h.tenants[name.owner()]; owner != nil && owner.members == 0 && owner.streams == 0 {
 		delete(h.tenants, name.owner())
 	}
-}
-
-func (h *Hub) members() (all []*member) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, t := range h.tunnels {
-		all = append(all, t.members...)
-	}
-	return all
-}
-
-var errTokenEnded = errors.New("its token was revoked, or has expired")
-
-// Review asks the Authority about each connector again, and cuts off those that it refuses.
-func (h *Hub) Review() {
-	for _, m := range h.members() {
-		h.review(m)
-	}
-}
-
-func (h *Hub) review(m *member) {
-	if name, err := h.options.Authority(m.token); err != nil || name != m.name {
-		h.retire(m)
-		m.end(errTokenEnded)
-	}
-}
-
-// Dismiss tells connectors to dial again, and admits no more. Open still uses those it has.
-func (h *Hub) Dismiss() {
-	for _, m := range h.shut() {
-		go m.leave()
-	}
-}
-
-// Close cuts off every connector, and admits no more.
-func (h *Hub) Close() {
-	for _, m := range h.shut() {
-		m.end(refusedLeaving)
-	}
-}
-
-func (h *Hub) shut() []*member {
-	h.mu.Lock()
-	h.dismissed = true
-	h.mu.Unlock()
-	return h.members()
-}
-
-// Drain tells connectors to dial again, and returns when the open streams or ctx have ended.
-func (h *Hub) Drain(ctx context.Context) {
-	defer h.Close()
-	h.Dismiss()
-	busy := func(m *member) bool { return m.countStreams() > 0 }
-	for slices.ContainsFunc(h.members(), busy) && pace.Sleep(ctx, 20*time.Millisecond) {
-	}
-}
-
-// Connector is one that a hub has.
-type Connector struct {
-	Name    Name
-	Address string
-	Since   time.Time
-	Streams int
-	// OriginDown says that it could not reach its origin when it last tried, and Leaving that it is stopping.
-	OriginDown, Leaving bool
-}
-
-// List returns the connectors, in order of tenant, tunnel and age.
-func (h *Hub) List() (list []Connector) {
-	h.mu.Lock()
-	for _, t := range h.tunnels {
-		for _, m := range t.members {
-			list = append(list, Connector{m.name, m.address, m.since, m.load, m.down, m.leaving})
-		}
-	}
-	h.mu.Unlock()
-	slices.SortFunc(list, func(a, b Connector) int {
-		return cmp.Or(cmp.Compare(a.Name.Tenant, b.Name.Tenant), cmp.Compare(a.Name.Tunnel, b.Name.Tunnel), a.Since.Compare(b.Since))
-	})
-	return list
 }
