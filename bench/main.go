@@ -21,7 +21,7 @@ import (
 )
 
 type options struct {
-	Sections []string `arg:"" optional:"" enum:"cpu,allocs,memory,scale,poison,stages,shield,kills,crashes,template,empty,million,flood,workers,outages,quarantine,wildcard,verdicts,culprits,growth,idle,quiet,hits,large,collapse,purge,rules,acme,standards,crs,waf,protected,addresses,data,bodies,actions,runaways,dormant,dns,steering,failover,overload" help:"Any of ${enum}; all by default."`
+	Sections []string `arg:"" optional:"" enum:"cpu,allocs,memory,scale,poison,stages,shield,kills,crashes,template,empty,million,flood,workers,outages,quarantine,wildcard,verdicts,culprits,growth,idle,quiet,hits,large,collapse,purge,rules,acme,standards,crs,waf,protected,addresses,data,bodies,actions,runaways,dormant,tunnel,dns,steering,failover,overload" help:"Any of ${enum}; all by default."`
 	Proxies  []string `enum:"bulkhead,nginx,haproxy,caddy" default:"bulkhead,nginx,haproxy,caddy" help:"The proxies to measure."`
 	Cases    []string `enum:"http,tls,h2,connect,upload,download" default:"http,tls,h2,connect,upload,download" help:"The cases of cpu, quiet and memory."`
 	Binary   string   `type:"existingfile" help:"A Bulkhead binary to use instead of building one."`
@@ -63,6 +63,7 @@ type options struct {
 	protectedOptions
 	dataOptions
 	actionOptions
+	tunnelOptions
 	steeringOptions
 }
 
@@ -74,7 +75,7 @@ var (
 		"outages", "quarantine", "wildcard", "verdicts", "culprits", "growth", "idle", "quiet",
 		"poison", "stages", "shield", "kills", "crashes", "template", "empty", "million",
 		"hits", "large", "collapse", "purge", "rules", "acme", "standards",
-		"crs", "waf", "protected", "addresses", "data", "bodies", "actions", "runaways", "dormant", "dns", "steering", "failover", "overload",
+		"crs", "waf", "protected", "addresses", "data", "bodies", "actions", "runaways", "dormant", "tunnel", "dns", "steering", "failover", "overload",
 	}
 )
 
@@ -170,7 +171,7 @@ func run(ctx context.Context, o *options) (err error) {
 		"verdicts": l.verdicts, "culprits": l.culprits, "growth": l.growth, "idle": l.idle, "quiet": l.quiet,
 		"hits": l.hits, "large": l.large, "collapse": l.collapse, "purge": l.purge, "rules": l.rules, "acme": l.acme, "standards": l.standards,
 		"crs": l.crs, "waf": l.waf, "protected": l.protected, "addresses": l.addresses, "data": l.data, "bodies": l.bodies,
-		"actions": l.actions, "runaways": l.runaways, "dormant": l.dormant, "dns": l.dns, "steering": l.steering, "failover": l.failover, "overload": l.overload,
+		"actions": l.actions, "runaways": l.runaways, "dormant": l.dormant, "tunnel": l.tunnel, "dns": l.dns, "steering": l.steering, "failover": l.failover, "overload": l.overload,
 	}
 	// A run is long, so one section's failure does not cost the others their figures.
 	var failed []string
