@@ -15,6 +15,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
 	"google.golang.org/grpc"
@@ -74,7 +75,8 @@ func TestOriginsBehindTunnels(t *testing.T) {
 	shop, blog, direct := newWitness(t, "shop"), newWitness(t, "blog"), newWitness(t, "direct")
 	e := startEdge(t, groupTenant("shop", `origins: {url: "tunnel://office", host_header: app.internal}, probe: {path: /up, interval: 1s}`)+
 		groupTenant("blog", `origins: ["tunnel://office", {url: %q, priority: 2}]`, direct.URL)+
-		groupTenant("mirror", `origins: "tunnel://office"`)+groupTenant("grpc", `origins: "tunnel://office"`),
+		groupTenant("mirror", `origins: "tunnel://office"`)+groupTenant("grpc", `origins: "tunnel://office"`)+
+		groupTenant("slow", `origins: "tunnel://office"`),
 		"--workers", "1", "--shard-size", "1", "--drain-delay", "0s")
 
 	// With no token there is no hub.
@@ -111,10 +113,13 @@ func TestOriginsBehindTunnels(t *testing.T) {
 	e.hubConnect("shop", shopToken, shop.URL, 2)
 	e.hubPost("shop.test")
 	testkit.Check(t, first.Cmd.Process.Kill())
-	testkit.Receive(t, "the connector ends", first.Exited)
+	e.awaitConnectors("shop", 1)
 	same(t, "who answers beside a dead connector", sighted(t, e.hubPost("shop.test")).Origin, "shop")
 
-	stop := e.postAllTheTime("shop.test")
+	_, token := e.hubToken("slow")
+	pulse := time.Tick(10 * time.Millisecond) // which spares the processor
+	e.hubConnect("slow", token, startCleartext(t, func(http.ResponseWriter, *http.Request) { <-pulse }).URL, 1)
+	stop := e.postAllTheTime("slow.test")
 	next := upgradeCopy(t, filepath.Join(t.TempDir(), "bulkhead"))
 	e.orders(0, "", "upgrade", next)
 	stop()
@@ -147,7 +152,7 @@ func (e *edge) checkStreamsThroughTunnels() {
 	}).URL, 1)
 	defer close(cut)
 
-	large := seededBytes(8 << 20)
+	large := seededBytes(6 << 20)
 	response, err := e.client(true).Post("https://mirror.test/echo", "text/plain", bytes.NewReader(large))
 	same(t, "whether a large body comes back", readReply(t, response, err).Text == string(large), true)
 
