@@ -40,7 +40,8 @@ func (f backedFleet) wait(d time.Duration) {
 	for _, step := range slices.Compact([]time.Duration{0, d}) {
 		f.clock.Add(step.Milliseconds())
 		for before, now := uint64(0), head(f.s)+1; now != before; before, now = now, head(f.s)+1 {
-			for must(f.s.age(context.Background())) <= 0 {
+			for pause := time.Duration(0); pause <= 0; {
+				pause = must(f.s.age(context.Background()))
 			}
 			for _, n := range f.nodes {
 				if !n.down {
