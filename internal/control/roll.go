@@ -92,7 +92,7 @@ func (s *Service) Report(ctx context.Context, node string, report wire.Report) e
 	if report.Stage < 0 || report.Stage > wire.MaxStage {
 		return refuse(Invalid, "stage", "a stage is from 0 to %d; correct the node's --stage", wire.MaxStage)
 	}
-	if err := report.Presence.Check(); err != nil {
+	if err := report.Check(); err != nil {
 		return refuse(Invalid, "", "%v", err)
 	}
 	if report.Peak.Rate < 0 || report.Peak.Load < 0 || len(report.TunnelKey) > 2*ed25519.PublicKeySize {

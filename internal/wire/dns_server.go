@@ -2,6 +2,7 @@ package wire
 
 import "time"
 
+// How control keeps track of DNS servers.
 const (
 	// MaxFleetWait is the longest that control holds a FleetRequest, so that what it knows
 	// of a DNS server is fresh. DNSServerTimeout after its last request, a server counts as dead.
