@@ -1,8 +1,9 @@
 // Package nameserver is the authoritative DNS server of one zone, over UDP and TCP.
 //
 // An answer takes no lock, allocates nothing and waits for nothing else in the process. What cannot be
-// read as a request gets no reply. The server never recurses. Over UDP no reply is above 512 bytes,
-// a refusal is no larger than its question, and nor is any reply to a network that is past its Limit.
+// read as a request gets no reply. The server never recurses. Over UDP no reply is above 512 bytes, or
+// outgrows its query by over 128. A refusal is no larger than its query, and nor is any reply to a
+// network that is past its Limit.
 package nameserver
 
 import (

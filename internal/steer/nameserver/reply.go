@@ -3,6 +3,8 @@ package nameserver
 import (
 	"encoding/binary"
 	"net/netip"
+
+	"github.com/bulkhead/bulkhead/internal/steer/policy"
 )
 
 // rcode is the outcome of a query.
@@ -27,8 +29,11 @@ const (
 )
 
 const (
-	// maxUDPReply holds whatever size a query offers, which bounds what a forged one can gain.
+	// maxUDPReply holds whatever size a query offers.
 	maxUDPReply = 512
+	// maxGain is the most by which a reply over UDP outgrows its query, which may be forged.
+	// It is what a full answer of IPv4 addresses needs.
+	maxGain     = policy.MaxAddresses * (2 + recordFields + 4)
 	maxTCPReply = 16 << 10
 	// offeredSize is the largest query that EDNS invites.
 	offeredSize = 1232

@@ -27,7 +27,7 @@ type responder struct {
 
 // overUDP returns the reply to a datagram, or nil. Now is by the limiter's clock.
 func (r *responder) overUDP(buffer, packet []byte, source netip.Addr, now time.Duration) []byte {
-	code, ok := r.respond(buffer, packet, source, maxUDPReply)
+	code, ok := r.respond(buffer, packet, source, min(len(packet)+maxGain, maxUDPReply))
 	if !ok {
 		return nil
 	}

@@ -26,7 +26,7 @@ type mirror struct{}
 func (mirror) Answer(list []netip.Addr, q policy.Question, _ *policy.Dice) ([]netip.Addr, int) {
 	if len(q.Name) > 200 {
 		for len(list) < policy.MaxAddresses {
-			list = append(list, netip.IPv6Loopback())
+			list = append(list, map[bool]netip.Addr{false: resolver, true: netip.IPv6Loopback()}[q.IPv6])
 		}
 	} else if q.Client.Is6() == q.IPv6 && !bytes.ContainsAny(q.Name, "SH") {
 		list = append(list, q.Client)
@@ -192,9 +192,11 @@ func TestWhatUDPHasNoRoomFor(t *testing.T) {
 	if strings.Count(got, "x") != 600 || strings.Count(got, `" "`) != 2 {
 		t.Errorf("a long text over TCP: %s", got)
 	}
-	got = describe(t, r.overUDP(nil, question(longName, dns.TypeAAAA, subnet("0002200020010db8")), resolver, 0))
-	if strings.Count(got, "AAAA") != policy.MaxAddresses-1 || strings.Contains(got, " tc ") {
-		t.Errorf("addresses of a long name: %s", got)
+	for kind, want := range map[uint16]int{dns.TypeA: policy.MaxAddresses, dns.TypeAAAA: 4} {
+		got = describe(t, r.overUDP(nil, question(longName, kind, subnet("0002200020010db8")), resolver, 0))
+		if strings.Count(got, "an:") != want || strings.Contains(got, " tc ") {
+			t.Errorf("want %d addresses: %s", want, got)
+		}
 	}
 }
 
@@ -251,7 +253,7 @@ func FuzzRespond(f *testing.F) {
 		}
 		var query, reply dns.Msg
 		testkit.Check(t, reply.Unpack(raw))
-		if records := len(reply.Answer) + len(reply.Ns); len(raw) > maxUDPReply || records == 0 && len(raw) > len(packet) {
+		if records := len(reply.Answer) + len(reply.Ns); len(raw) > min(len(packet)+128, maxUDPReply) || records == 0 && len(raw) > len(packet) {
 			t.Fatalf("%d bytes got %d:\n%v", len(packet), len(raw), &reply)
 		}
 		if !reply.Response || reply.RecursionAvailable || packet[2]&0x80 != 0 || reply.Id != uint16At(packet, 0) {
