@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,6 +57,20 @@ func (d *dnsCommand) Validate() error {
 	_, controlErr := d.controls()
 	_, zoneErr := d.zone(nil)
 	return cmp.Or(controlErr, zoneErr, checkNodeName(cmp.Or(d.Name, "default")))
+}
+
+// distinctListens takes 0.0.0.0:53 and [::]:53 as one, since a listener on either has both.
+func (d *dnsCommand) distinctListens() (list []string) {
+	for _, given := range d.Listen {
+		address := string(given)
+		if parsed, err := netip.ParseAddrPort(address); err == nil && parsed.Addr().IsUnspecified() {
+			address = fmt.Sprint(":", parsed.Port())
+		}
+		if !slices.Contains(list, address) {
+			list = append(list, address)
+		}
+	}
+	return list
 }
 
 func (d *dnsCommand) controls() ([]string, error) {

@@ -48,7 +48,7 @@ func (d *dnsCommand) Run(con *console) error {
 	if err != nil {
 		return err
 	}
-	service := steer.Open(d.options(listeners, logger))
+	service := steer.Open(ctx, d.options(listeners, logger))
 	control, err := d.connect()
 	if err != nil && !service.Ready() {
 		return err
@@ -94,10 +94,10 @@ func (d *dnsCommand) lock(logger *slog.Logger) error {
 
 // listen returns the listeners that it has made, even with an error.
 func (d *dnsCommand) listen() (listeners []*nameserver.Listener, _ error) {
-	for _, address := range d.Listen {
+	for _, address := range d.distinctListens() {
 		var listener *nameserver.Listener
 		err := outwait(func() (err error) {
-			listener, err = nameserver.Listen(string(address))
+			listener, err = nameserver.Listen(address)
 			return err
 		})
 		if err != nil {

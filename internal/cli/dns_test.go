@@ -15,14 +15,14 @@ func parseDNS(flags string) (*dnsCommand, error) {
 }
 
 func TestDNSFlagsAreTakenAsUsersWriteThem(t *testing.T) {
-	d, err := parseDNS("--domain Edge.TEST. --ttl 30 --standby-share 5 --hostmaster Ops@Example.com " +
+	d, err := parseDNS("--domain Edge.TEST. --ttl 30 --standby-share 5 --hostmaster Ops@Example.com --listen 0.0.0.0:53,[::]:53,[::1]:54 " +
 		"--ns NS1.edge.test.=192.0.2.53,ns.example.net --ns ns1.edge.test=[2001:db8::53]")
 	if err != nil {
 		t.Fatal(err)
 	}
 	zone, _ := d.zone(nil)
-	const want = "{edge.test 30s [{ns1.edge.test [192.0.2.53 2001:db8::53]} {ns.example.net []}] Ops@example.com} 0.05"
-	if got := fmt.Sprint(zone, d.StandbyShare); got != want {
+	const want = "{edge.test 30s [{ns1.edge.test [192.0.2.53 2001:db8::53]} {ns.example.net []}] Ops@example.com} 0.05 [:53 [::1]:54]"
+	if got := fmt.Sprint(zone, d.StandbyShare, d.distinctListens()); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

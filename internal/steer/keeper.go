@@ -14,23 +14,31 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/steer/probe"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 const (
-	// copyFormat begins the file. The SHA-256 of the rest ends that line, and the rest is a wire.Fleet in JSON.
+	// copyFormat begins the file. The SHA-256 of the rest ends that line, and the rest is a memory in JSON.
 	copyFormat = "bulkhead fleet 1 "
 	// saveAgainAfter is the pause after a failure to write.
 	saveAgainAfter = 2 * time.Second
 )
 
-func encodeCopy(fleet *wire.Fleet) ([]byte, error) {
-	body, err := json.Marshal(fleet)
+// memory is what a server starts from.
+type memory struct {
+	wire.Fleet
+	// Fallen keeps a node that was dead out of the first answers.
+	Fallen probe.Fallen `json:"fallen,omitempty"`
+}
+
+func encodeCopy(m *memory) ([]byte, error) {
+	body, err := json.Marshal(m)
 	body = append(body, '\n')
 	return fmt.Appendf(nil, "%s%x\n%s", copyFormat, sha256.Sum256(body), body), err
 }
 
-func decodeCopy(text []byte) (*wire.Fleet, error) {
+func decodeCopy(text []byte) (*memory, error) {
 	head, body, _ := bytes.Cut(text, []byte("\n"))
 	sum, known := bytes.CutPrefix(head, []byte(copyFormat))
 	if !known {
@@ -39,15 +47,15 @@ func decodeCopy(text []byte) (*wire.Fleet, error) {
 	if string(sum) != fmt.Sprintf("%x", sha256.Sum256(body)) {
 		return nil, errors.New("it is damaged")
 	}
-	fleet := new(wire.Fleet)
-	return fleet, json.Unmarshal(body, fleet)
+	m := new(memory)
+	return m, json.Unmarshal(body, m)
 }
 
 // keeper has the copy of the fleet on disk. The file is always a whole fleet, if not the latest.
 type keeper struct {
 	path    string
 	logger  *slog.Logger
-	pending atomic.Pointer[wire.Fleet]
+	pending atomic.Pointer[memory]
 	wake    chan struct{}
 	failing atomic.Bool
 }
@@ -57,7 +65,7 @@ func newKeeper(path string, logger *slog.Logger) *keeper {
 }
 
 // load returns nil if there is no good copy.
-func (k *keeper) load() (fleet *wire.Fleet) {
+func (k *keeper) load() (fleet *memory) {
 	text, err := os.ReadFile(k.path)
 	if err == nil {
 		fleet, err = decodeCopy(text)
@@ -73,7 +81,7 @@ func (k *keeper) load() (fleet *wire.Fleet) {
 }
 
 // keep has the fleet saved, and does not wait.
-func (k *keeper) keep(fleet *wire.Fleet) {
+func (k *keeper) keep(fleet *memory) {
 	k.pending.Store(fleet)
 	select {
 	case k.wake <- struct{}{}:
@@ -112,7 +120,7 @@ func (k *keeper) flush() {
 	}
 }
 
-func (k *keeper) save(fleet *wire.Fleet) error {
+func (k *keeper) save(fleet *memory) error {
 	text, err := encodeCopy(fleet)
 	if err = errors.Join(err, os.MkdirAll(filepath.Dir(k.path), 0o700)); err != nil {
 		return err

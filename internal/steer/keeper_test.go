@@ -26,7 +26,7 @@ func TestTheFirstFormatIsRead(t *testing.T) {
 		Critical: []wire.CriticalTenant{{Name: "shop", Hosts: []string{"shop.test"}, Whole: true}},
 		Texts:    []wire.TextRecord{{Name: "_a.edge.test", Value: "v"}},
 	}
-	if got := newKeeper("testdata/fleet-1", quiet).load(); !reflect.DeepEqual(got, want) {
+	if got := newKeeper("testdata/fleet-1", quiet).load(); !reflect.DeepEqual(got, &memory{Fleet: *want}) {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -53,10 +53,10 @@ func TestAFailingDiskKeepsTheLastCopyAndGetsTheLatest(t *testing.T) {
 			t.Fatalf("the disk has %s, and failing is %v", k.load().Tag, k.failing.Load())
 		}
 	}
-	k.keep(&wire.Fleet{Tag: "1"})
+	k.keep(&memory{Fleet: wire.Fleet{Tag: "1"}})
 	expect("1", false)
 	testkit.Check(t, os.Mkdir(k.path+".new", 0o700))
-	k.keep(&wire.Fleet{Tag: "2"})
+	k.keep(&memory{Fleet: wire.Fleet{Tag: "2"}})
 	expect("1", true)
 	testkit.Check(t, os.Remove(k.path+".new"))
 	expect("2", false)

@@ -2,6 +2,7 @@ package steer
 
 import (
 	"context"
+	"maps"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -40,8 +41,16 @@ func (s *Service) adopt(ctx context.Context, next roll) bool {
 		return false
 	}
 	s.diary.noteRoll(last, next)
-	s.keeper.keep(next.fleet)
+	s.keeper.keep(&memory{*next.fleet, s.fallen})
 	return true
+}
+
+// keepFallen has the fleet saved again if other addresses are down.
+func (s *Service) keepFallen() {
+	if fallen := s.prober.Fallen(); s.roll.fleet != nil && !maps.EqualFunc(fallen, s.fallen, slices.Equal) {
+		s.fallen = fallen
+		s.keeper.keep(&memory{*s.roll.fleet, fallen})
+	}
 }
 
 // step reports whether it has published a new plan. Every server is sent the same fleet,

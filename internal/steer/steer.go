@@ -45,6 +45,8 @@ type Service struct {
 	roll     roll
 	texts    map[string][]string
 	diary    diary
+	// fallen is as the keeper has it.
+	fallen probe.Fallen
 }
 
 // view is what the latest plan says, for control and for metrics.
@@ -60,16 +62,19 @@ type offer struct {
 }
 
 // Open returns a service whose name server already answers from the copy on disk, if there is a good one.
-func Open(options Options) *Service {
+// It probes that fleet until ctx ends.
+func Open(ctx context.Context, options Options) *Service {
 	s := &Service{
 		Options: options, keeper: newKeeper(filepath.Join(options.Folder, "fleet"), options.Logger), offers: make(chan offer),
-		steering: policy.New(options.Policy), prober: probe.New(options.Logger), diary: diary{logger: options.Logger},
+		steering: policy.New(options.Policy), prober: probe.New(options.Logger, nil), diary: diary{logger: options.Logger},
 	}
 	s.contact.Store(new(time.Now()))
 	s.view.Store(&view{SteeringState: wire.SteeringState{Domain: s.Policy.Domain, TTL: s.Policy.TTL}})
-	if fleet := s.keeper.load(); fleet != nil {
-		s.roll, s.texts = roll{fleet: fleet}, textsOf(fleet)
-		s.step(time.Now(), nil, nil)
+	if saved := s.keeper.load(); saved != nil {
+		s.roll, s.texts = roll{fleet: &saved.Fleet}, textsOf(&saved.Fleet)
+		s.prober, s.fallen = probe.New(s.Logger, saved.Fallen), saved.Fallen
+		s.prober.Watch(ctx, s.roll.fleet)
+		s.review(ctx)
 	}
 	return s
 }
@@ -85,9 +90,6 @@ func (s *Service) Run(ctx context.Context, control Control) {
 	if control != nil {
 		helpers.Go(func() { s.follow(ctx, control) })
 	}
-	if s.roll.fleet != nil {
-		s.prober.Watch(ctx, s.roll.fleet)
-	}
 	ticker := time.NewTicker(wire.ReadingEvery)
 	defer ticker.Stop()
 	for {
@@ -101,6 +103,7 @@ func (s *Service) Run(ctx context.Context, control Control) {
 			s.review(ctx)
 		case <-ticker.C:
 			s.review(ctx)
+			s.keepFallen()
 		}
 	}
 }

@@ -53,9 +53,6 @@ func (h *health) turn() {
 	h.steady++
 }
 
-// excuse is called for a turn that comes late. A process that is short of time may not have read an answer.
-func (h *health) excuse() { h.silent = max(h.silent-1, 0) }
-
 // settled reports whether no verdict hangs on the next probe.
 func (h *health) settled() bool { return h.silent == 0 || h.down }
 

@@ -6,13 +6,10 @@ import (
 )
 
 // verdicts plays one probe for each letter, and returns the verdict after each: + is healthy.
-// A dot is a probe that is never heard of, and a comma one whose turn also came late.
+// A dot is a probe that is never heard of.
 func verdicts(h *health, probes string, sharers int) (got string) {
 	for _, letter := range probes {
-		if letter == ',' {
-			h.excuse()
-		}
-		if h.turn(); letter != '.' && letter != ',' {
+		if h.turn(); letter != '.' {
 			h.hear(outcome(strings.IndexRune("rnxftou", letter)), sharers)
 		}
 		got += map[bool]string{false: "+", true: "-"}[h.down]
@@ -29,7 +26,6 @@ func TestHealth(t *testing.T) {
 		"a lost probe":              {"r.rfrtr..r", "++++++++++", 1},
 		"refusing":                  {"rffrr", "++--+", 1},
 		"silent":                    {"r....rr", "++++--+", 1},
-		"this process is starved":   {"r..,,,,,,r", "++++++++++", 1},
 		"not ready":                 {"rnnrr", "+---+", 1},
 		"dead from the start":       {"ffr", "--+", 1},
 		"no descriptors":            {"ruuuuuur", "++++++++", 1},

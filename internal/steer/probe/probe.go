@@ -1,7 +1,8 @@
 // Package probe finds out which of a fleet's addresses serve, by asking the nodes and nobody else.
 //
 // An address that refuses is down within a second, one that is silent within two, and one that
-// is not ready at its next probe. Neither one lost probe nor a pause of this process counts against it.
+// is not ready at its next probe. One lost probe does not count against it, nor does
+// time in which this process is paused or starved.
 package probe
 
 import (
@@ -33,18 +34,23 @@ type Prober struct {
 	key     atomic.Pointer[[]byte]
 	large   atomic.Bool
 	targets map[string][]*target
+	// fallen lasts until the first fleet is watched.
+	fallen Fallen
 }
 
-// New returns a prober that logs each change of health.
-func New(logger *slog.Logger) *Prober {
-	return &Prober{logger: logger, every: Every, changed: make(chan struct{}, 1)}
+// Fallen has the addresses that are down, by node.
+type Fallen map[string][]netip.Addr
+
+// New returns a prober that logs each change of health. Fallen is what the last one found, or nil.
+func New(logger *slog.Logger, fallen Fallen) *Prober {
+	return &Prober{logger: logger, every: Every, changed: make(chan struct{}, 1), fallen: fallen}
 }
 
 // Changed has a value when some address's health has changed.
 func (p *Prober) Changed() <-chan struct{} { return p.changed }
 
-// Watch probes this fleet instead of the last, until ctx ends. The first nodes count as healthy
-// until a probe says otherwise. An address that comes later must answer first.
+// Watch probes this fleet instead of the last, until ctx ends. The first nodes count as healthy,
+// or as fallen, until a probe says otherwise. An address that comes later must answer first.
 func (p *Prober) Watch(ctx context.Context, fleet *wire.Fleet) {
 	p.key.Store(&fleet.Key)
 	earlier, sharers, total, started := p.targets, map[netip.Addr]int32{}, 0, 0
@@ -64,7 +70,7 @@ func (p *Prober) Watch(ctx context.Context, fleet *wire.Fleet) {
 			}
 			t := find(earlier[node.Name], address)
 			if t == nil || !slices.Equal(t.probes, endpoint.Probe) {
-				down := t == nil && len(earlier) > 0 || t != nil && t.status.Load().down
+				down := t == nil && len(earlier) > 0 || t != nil && t.status.Load().down || slices.Contains(p.fallen[node.Name], address)
 				t = &target{Prober: p, node: node.Name, address: address, probes: endpoint.Probe, health: health{down: down}}
 			}
 			if t.sharers.Store(sharers[address]); t.stop == nil {
@@ -74,6 +80,7 @@ func (p *Prober) Watch(ctx context.Context, fleet *wire.Fleet) {
 			p.targets[node.Name] = append(p.targets[node.Name], t)
 		}
 	}
+	p.fallen = nil
 	for node, targets := range earlier {
 		for _, t := range targets {
 			if !slices.Contains(p.targets[node], t) {
@@ -88,6 +95,19 @@ func find(targets []*target, address netip.Addr) *target {
 		return targets[i]
 	}
 	return nil
+}
+
+// Fallen returns the addresses that are down, but for those to which this machine has no route.
+func (p *Prober) Fallen() Fallen {
+	fallen := Fallen{}
+	for node, targets := range p.targets {
+		for _, t := range targets {
+			if s := t.status.Load(); s.down && !s.blind {
+				fallen[node] = append(fallen[node], t.address)
+			}
+		}
+	}
+	return fallen
 }
 
 // Sights returns what is known of each node, and in order the names of those with no healthy address.

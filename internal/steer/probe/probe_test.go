@@ -5,8 +5,10 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -59,7 +61,7 @@ func TestProbesFollowTheNodes(t *testing.T) {
 	fleet := &wire.Fleet{Key: key, Nodes: []wire.FleetNode{
 		nodeAt("a", "127.0.0.2", a), nodeAt("b", "127.0.0.3", frozen, b), nodeAt("frozen", "127.0.0.4", frozen), nodeAt("replaced", "127.0.0.5", a),
 	}}
-	p := New(slog.New(slog.DiscardHandler))
+	p := New(slog.New(slog.DiscardHandler), nil)
 	p.every = Every / 10
 	awaitDead := func(want string) {
 		t.Helper()
@@ -85,6 +87,46 @@ func TestProbesFollowTheNodes(t *testing.T) {
 	awaitDead("b c frozen new")
 	b.response.Store(new(well("b")))
 	awaitDead("c frozen new")
+}
+
+// lines is a log's writer.
+type lines chan string
+
+func (l lines) Write(line []byte) (int, error) {
+	l <- string(line)
+	return len(line), nil
+}
+
+func TestTheLogSaysWhyANodeThatJoinsIsNotNamed(t *testing.T) {
+	t.Parallel()
+	log, other := make(lines, 1), newStub(t, []byte("HTTP/1.1 200 OK\r\n\r\n"))
+	p := New(slog.New(slog.NewTextHandler(log, nil)), nil)
+	p.Watch(t.Context(), &wire.Fleet{Nodes: []wire.FleetNode{nodeAt("a", "127.0.0.2", newStub(t, well("a")))}})
+	p.Watch(t.Context(), &wire.Fleet{Nodes: []wire.FleetNode{nodeAt("b", "127.0.0.3", other)}})
+	if line := testkit.Receive(t, "a line", log); !strings.Contains(line, other.Addr().String()) || !strings.Contains(line, "is not a node's") {
+		t.Error(line)
+	}
+}
+
+func TestAStarvedProberBlamesNoNode(t *testing.T) {
+	// With one processor and so many goroutines that want it, timers are on time and answers wait.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	p := New(slog.New(slog.DiscardHandler), nil)
+	p.every = Every / 100
+	p.Watch(t.Context(), &wire.Fleet{Nodes: []wire.FleetNode{nodeAt("a", "127.0.0.2", newStub(t, well("a")))}})
+	var hogs sync.WaitGroup
+	for range 20 {
+		hogs.Go(func() {
+			for range 10 {
+				for start := time.Now(); time.Since(start) < time.Millisecond; {
+				}
+				runtime.Gosched()
+			}
+		})
+	}
+	if hogs.Wait(); len(p.Changed()) > 0 {
+		t.Error("a healthy node fell")
+	}
 }
 
 func TestALoadBalancersWordDoesNotWaitForAnAddressThatIsSilent(t *testing.T) {

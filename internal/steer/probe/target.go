@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
+	"runtime"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -25,6 +27,8 @@ type target struct {
 	// The rest is the goroutine's own.
 	health health
 	latest result
+	// explained says that the log has why it is down. One that starts so has not fallen.
+	explained bool
 }
 
 // status is what others see of a target.
@@ -56,17 +60,25 @@ func (t *target) run(ctx context.Context, delay time.Duration) {
 		case r := <-results:
 			t.hear(r)
 		case <-timer.C:
-			if time.Since(due) > Every/2 {
-				t.health.excuse()
-			}
+			late := t.isLate(due)
 			due = time.Now().Add(t.every)
-			timer.Reset(t.every)
+			if timer.Reset(t.every); late {
+				continue
+			}
 			if rested = !rested && t.large.Load() && t.health.settled(); !rested {
 				number++
 				t.launch(ctx, number, results)
 			}
 		}
 	}
+}
+
+// isLate reports whether this process is too short of time for a turn. It may then not have read
+// an answer, and another probe would set it further back. Timers jump the queue in which
+// answers wait, so the caller goes to the back of that first.
+func (t *target) isLate(due time.Time) bool {
+	runtime.Gosched()
+	return time.Since(due) > t.every/4
 }
 
 // launch starts a probe: where the node last answered or, if the last probe got no answer, everywhere.
@@ -119,8 +131,9 @@ func (t *target) publish(next status) {
 	switch {
 	case next.blind && !last.blind:
 		t.logger.Warn("this machine has no route to a node's address, so the node's others speak for it", "node", t.node, "address", t.address)
-	case next.down && !last.down:
-		t.logger.Warn("a node is down", "node", t.node, "address", t.address, "reason", cmp.Or(t.latest.err, errSilent).Error())
+	case next.down && (!last.down || !t.explained && t.latest.outcome > unroutable):
+		t.explained = true
+		t.logger.Warn("a node is down", "node", t.node, "address", t.address, "probed", strings.Join(t.probes, ","), "reason", cmp.Or(t.latest.err, errSilent).Error())
 	case !next.down && last.down:
 		t.logger.Info("a node is up", "node", t.node, "address", t.address)
 	case next.blind == last.blind:
