@@ -118,7 +118,8 @@ func TestAStarvedProberBlamesNoNode(t *testing.T) {
 	for range 20 {
 		hogs.Go(func() {
 			for range 10 {
-				for start := time.Now(); time.Since(start) < time.Millisecond; {
+				for start, now := time.Now(), time.Now(); now.Sub(start) < time.Millisecond; {
+					now = time.Now()
 				}
 				runtime.Gosched()
 			}
