@@ -131,6 +131,9 @@ func (s *Service) restore(ctx context.Context, backup *store.Unpacked, request R
 		if err := tx.NoteBackup(backup.Created, time.Now()); err != nil {
 			return err
 		}
+		if err := tx.PostponeAgeing(s.now(), time.Since(backup.Created)); err != nil {
+			return err
+		}
 		if err := s.relaunch(tx); err != nil {
 			return err
 		}

@@ -79,7 +79,11 @@ func checkPurge(tx *store.Tx, purge wire.Purge) error {
 	head, err := tx.Head(wire.TenantRef(purge.Tenant))
 	if err != nil {
 		return err
-	} else if !head.Live {
+	}
+	aged, err := tx.AgedHosts(purge.Tenant)
+	if err != nil {
+		return err
+	} else if !head.Live && len(aged) == 0 {
 		return notFound(wire.TenantRef(purge.Tenant))
 	}
 	checked := map[string]bool{"": true}
@@ -88,8 +92,12 @@ func checkPurge(tx *store.Tx, purge wire.Purge) error {
 			continue
 		}
 		checked[target.Host] = true
+		_, parent, _ := strings.Cut(target.Host, ".")
+		if aged[target.Host] || aged["*."+parent] {
+			continue
+		}
 		holder, err := tx.Holder(target.Host)
-		if _, parent, _ := strings.Cut(target.Host, "."); holder != purge.Tenant && err == nil {
+		if holder != purge.Tenant && err == nil {
 			holder, err = tx.Holder("*." + parent)
 		}
 		if err != nil {

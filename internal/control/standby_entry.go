@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/tenant"
@@ -44,7 +45,10 @@ func (p *feedPage) agedEntry(row *store.Aged) (e agedEntry, err error) {
 			return e, nil
 		}
 	}
-	document, recertified := withPresentCertificates(document, present)
+	document, recertified, err := p.withPresentCertificates(e.Name, document, present)
+	if err != nil {
+		return e, err
+	}
 	e.Version, e.Restricted, e.Tenant, e.listed = content.Number, restricted, content.Body, hostsOf(document)
 	if confined || recertified {
 		e.Tenant, err = json.Marshal(document)
@@ -124,14 +128,22 @@ func withPresentEgress(aged, present *tenant.Document) (*tenant.Document, bool) 
 	return &d, true
 }
 
-// withPresentCertificates returns aged with the certificates that the present release gives
+// withPresentCertificates returns aged with the certificates that the present release serves
 // for the same hosts, and whether any differs from its own.
-func withPresentCertificates(aged, present *tenant.Document) (_ *tenant.Document, differs bool) {
+func (p *feedPage) withPresentCertificates(name string, aged, present *tenant.Document) (_ *tenant.Document, differs bool, err error) {
 	d, before, now := *aged, domainsByHost(aged), domainsByHost(present)
 	d.Domains = nil
 	for _, host := range hostsOf(aged) {
 		listed := before[host]
-		if pairs := pairsOf(now[host]); len(pairs) > 0 && !slices.Equal(pairs, pairsOf(listed)) {
+		own, pairs := pairsOf(listed), pairsOf(now[host])
+		replaced := len(pairs) > 0 && !slices.Equal(pairs, own)
+		// A certificate that was only taken away stays, like the rest of the release.
+		if !replaced && len(own) > 0 && len(now[host]) > 0 && !reflect.DeepEqual(listed, now[host]) {
+			if replaced, err = p.servesManaged(name, now[host]); err != nil {
+				return nil, false, err
+			}
+		}
+		if replaced {
 			domain := tenant.Domain{Host: host, Certificates: pairs, Managed: outlineOf(now[host]).managed}
 			for _, old := range listed {
 				domain.TLS = cmp.Or(domain.TLS, old.TLS)
@@ -141,7 +153,16 @@ func withPresentCertificates(aged, present *tenant.Document) (_ *tenant.Document
 		d.Domains = append(d.Domains, listed...)
 	}
 	if !differs {
-		return aged, false
+		return aged, false, nil
 	}
-	return &d, true
+	return &d, true, nil
+}
+
+// servesManaged reports whether a host, as a tenant lists it, has a valid managed certificate in use.
+func (p *feedPage) servesManaged(name string, listed []tenant.Domain) (bool, error) {
+	c, err := p.service.loadChoice(p.tx, name, listed, time.Now())
+	if err == nil && c.unimported() {
+		err = c.loadManaged(p.tx, listed[0].Host)
+	}
+	return err == nil && c.winner() == servesManaged && c.valid(c.managed), err
 }

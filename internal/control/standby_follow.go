@@ -107,11 +107,11 @@ func (a *ageing) review(row store.Aged, tenures []store.Tenure) error {
 		row.Due = rule.Due(next)
 	}
 	if aged.ID > row.Tenure {
-		if row.Tenure, row.Release = aged.ID, aged.Release; aged.Removes {
+		if row.Tenure, row.Release, row.Unsure = aged.ID, aged.Release, false; aged.Removes {
 			row.Release = store.Release{}
 		}
 	}
-	if row.Tenure != 0 {
+	if row.Tenure != 0 && !row.Unsure {
 		if err := a.restate(&row, was, !last.Removes); err != nil {
 			return err
 		}

@@ -66,6 +66,8 @@ func (s *Service) standbyStatus(tx *store.Tx, fleet standbyFleet, delay time.Dur
 		}
 		status.Version, status.Applied = v.Number, p.nodes > 0 && p.reached(&row) >= row.Chosen
 		status.Whole = p.nodes > 0 && p.served(&row).Whole
+	} else if row.Unsure {
+		status.Problems = append(status.Problems, "control was restored, and does not know which version the nodes have; they keep it until the next has aged")
 	} else if row.Barred != "" {
 		status.Problems = append(status.Problems, "the tenant's present egress lists rule out the release that has aged: "+row.Barred)
 	}
@@ -74,7 +76,7 @@ func (s *Service) standbyStatus(tx *store.Tx, fleet standbyFleet, delay time.Dur
 	}
 	rule := s.rule(delay)
 	i := slices.IndexFunc(tenures, func(t store.Tenure) bool {
-		return t.ID > row.Tenure && rule.Due(t) != 0 && (t.Removes && row.Live() || !t.Removes && t.Release != row.Release)
+		return t.ID > row.Tenure && rule.Due(t) != 0 && (t.Removes && (row.Live() || row.Unsure) || !t.Removes && t.Release != row.Release)
 	})
 	if i < 0 {
 		return status, nil

@@ -17,14 +17,24 @@ import (
 type backedFleet struct{ *fakeFleet }
 
 func withStandby(t *testing.T, test func(backedFleet), delays ...time.Duration) {
-	withFleet(t, nil, func(fleet *fakeFleet) {
-		(&dataFleet{fakeFleet: fleet}).reopen(fleet.s.options)
-		f := backedFleet{fleet}
-		for _, delay := range append([]time.Duration{0}, delays...) {
-			f.join(delay)
-		}
-		test(f)
-	})
+	withFleet(t, nil, func(fleet *fakeFleet) { fleet.backed(test, delays) })
+}
+
+// withStandbyOnSQLite is for tests of policy, whose queries other tests make on both databases.
+func withStandbyOnSQLite(t *testing.T, test func(backedFleet), delays ...time.Duration) {
+	t.Parallel()
+	f := &fakeFleet{t: t}
+	f.clock.Store(time.Now().UnixMilli())
+	f.s = open(t, Options{Bake: testBake, Settled: true, Now: func() time.Time { return time.UnixMilli(f.clock.Load()) }})
+	f.backed(test, delays)
+}
+
+func (f *fakeFleet) backed(test func(backedFleet), delays []time.Duration) {
+	(&dataFleet{fakeFleet: f}).reopen(f.s.options)
+	for _, delay := range append([]time.Duration{0}, delays...) {
+		backedFleet{f}.join(delay)
+	}
+	test(backedFleet{f})
 }
 
 func (f backedFleet) join(delay time.Duration) *fakeNode {
@@ -125,7 +135,7 @@ func TestStandbyServesWhatHasAged(t *testing.T) {
 
 func TestWhatIsUndoneNeverReachesStandby(t *testing.T) {
 	shop, ctx := wire.TenantRef("shop"), context.Background()
-	withStandby(t, func(f backedFleet) {
+	withStandbyOnSQLite(t, func(f backedFleet) {
 		f.change(day, critical(saying("shop", "good")))
 		f.nodes[1].onServe = func(h held) {
 			if h.says != "good" {
@@ -163,7 +173,7 @@ func TestWhatIsUndoneNeverReachesStandby(t *testing.T) {
 }
 
 func TestRemovalsAndTemplatesAreDelayed(t *testing.T) {
-	withStandby(t, func(f backedFleet) {
+	withStandbyOnSQLite(t, func(f backedFleet) {
 		exempt := heir("c")
 		exempt.Document.Critical = new(false)
 		f.change(day, critical(templateSaying("one")), heir("a"), heir("b"), exempt)
@@ -174,6 +184,9 @@ func TestRemovalsAndTemplatesAreDelayed(t *testing.T) {
 		f.remove(wire.TenantRef("a"))
 		f.wait(5 * time.Hour)
 		f.lists("a=a b*=b")
+		check(f.t, f.s.store.Read(context.Background(), func(tx *store.Tx) error {
+			return checkPurge(tx, wire.Purge{Tenant: "a", Targets: []wire.PurgeTarget{{Host: "a.example.com"}}})
+		}))
 		if !f.status("a").Removing || f.tag() == tag {
 			f.t.Fatalf("%+v, with the tag %s", f.status("a"), tag)
 		}
@@ -237,6 +250,15 @@ func TestStandbyCertificatesAreCurrent(t *testing.T) {
 		if pairs := pairsOf(must(wire.ReadDocument(entry.Tenant)).Domains); len(pairs) != 1 || pairs[0].Cert != given.Cert || entry.Managed != nil {
 			t.Fatal("standby lacks the certificate that the tenant gave")
 		}
+
+		f.wait(time.Hour)
+		f.change(0, critical(saying("shop", "three")))
+		later := fleet.lasting(host, -time.Second, 90*day)
+		fleet.issue(later)
+		f.wait(0)
+		f.says("shop", "three two")
+		fleet.serves(0, later)
+		fleet.serves(1, later)
 	})
 }
 
@@ -307,7 +329,7 @@ func TestPlatformDataIsDelayedForStandby(t *testing.T) {
 }
 
 func TestOnlyTheOperatorMarksCritical(t *testing.T) {
-	withStandby(t, func(f backedFleet) {
+	withStandbyOnSQLite(t, func(f backedFleet) {
 		_, err := f.s.Put(tokenOf("shop"), new(critical(saying("shop", "one")).Document), nil)
 		if !refusedFor(err, Forbidden) {
 			f.t.Fatal(err)
@@ -331,7 +353,24 @@ func TestARestoreKeepsWhatHadAged(t *testing.T) {
 		f.wait(time.Hour)
 		f.join(day)
 		f.says("shop", "two one one")
-		f.wait(day - 2*time.Hour)
+		f.wait(day - 2*time.Hour + time.Minute)
 		f.says("shop", "two two two")
+	}, day)
+}
+
+func TestTheTimeSinceABackupAgesNothing(t *testing.T) {
+	withStandby(t, func(f backedFleet) {
+		f.change(day, critical(saying("shop", "one")), critical(saying("blog", "one")))
+		f.change(time.Hour, critical(saying("shop", "bad")))
+		f.clock.Add((2 * day).Milliseconds())
+		check(f.t, f.s.store.Write(context.Background(), func(tx *store.Tx) error { return tx.PostponeAgeing(f.s.now(), 2*day) }))
+		f.join(day)
+		f.says("shop", "bad one -")
+		f.says("blog", "one one one")
+		must(f.rollBack(wire.TenantRef("shop"), 0))
+		f.wait(day - time.Second)
+		f.says("shop", "one one -")
+		f.wait(time.Second)
+		f.says("shop", "one one one")
 	}, day)
 }

@@ -21,6 +21,8 @@ type Aged struct {
 	// Release is that tenure's, or zero for a removal. Present is the tenant's latest.
 	Release Release `json:"release"`
 	Present Release `json:"present"`
+	// Unsure says that a restore has left it out of the log, until a later tenure has aged.
+	Unsure bool `json:"unsure,omitempty"`
 	// Barred is why the present restrictions rule the release out.
 	Barred string `json:"barred,omitempty"`
 	// Digest is that of its entry.
@@ -71,6 +73,23 @@ func (tx *Tx) AgedAfter(delay time.Duration, after uint64, limit int) ([]Aged, e
 // AgedWithHost lists those whose releases list exactly this host.
 func (tx *Tx) AgedWithHost(delay time.Duration, host string) ([]Aged, error) {
 	return tx.aged(`delay = $1 AND name IN (SELECT name FROM aged_hosts WHERE host = $2 AND delay = $1)`, delay.Milliseconds(), host)
+}
+
+// AgedHosts returns the hosts that any standby node is to serve for a tenant.
+func (tx *Tx) AgedHosts(name string) (map[string]bool, error) {
+	state, err := tx.Standby()
+	if state == nil {
+		return nil, err
+	}
+	hosts := map[string]bool{}
+	for i := 0; i < len(state.Delays) && err == nil; i++ {
+		var row Aged
+		row, err = tx.Aged(state.Delays[i].Length, name)
+		for host := range row.Hosts {
+			hosts[host] = true
+		}
+	}
+	return hosts, err
 }
 
 // EachAged visits all of a delay's, in order of name. visit must not use the store.
