@@ -19,14 +19,14 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func open(t *testing.T, options Options) *Service {
+func open(t testing.TB, options Options) *Service {
 	t.Helper()
 	if options.Data == "" {
 		options.Data = t.TempDir()

@@ -25,7 +25,7 @@ func (s *Service) surveyStandby(tx *store.Tx) (f standbyFleet, err error) {
 	if f.state, err = tx.Standby(); f.state == nil || len(f.state.Delays) == 0 || err != nil {
 		return f, err
 	}
-	f.nodes, err = tx.Fleet(s.now())
+	f.nodes, err = tx.StandbyNodes(s.now())
 	f.nodes = slices.DeleteFunc(f.nodes, func(n store.Node) bool { return f.state.Delay(n.Standby) == nil })
 	var latest time.Time
 	for i := range f.nodes {

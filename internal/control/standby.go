@@ -157,7 +157,7 @@ func (a *ageing) dropDelays() error {
 	if len(a.state.Delays) == 0 {
 		return nil
 	}
-	nodes, err := a.tx.Fleet(a.now())
+	nodes, err := a.tx.StandbyNodes(a.now())
 	a.state.Delays = slices.DeleteFunc(a.state.Delays, func(d store.Delay) bool {
 		read := slices.ContainsFunc(nodes, func(n store.Node) bool { return n.Standby == d.Length })
 		if read || err != nil || a.now().Sub(d.Created) < delayLingers {

@@ -182,3 +182,29 @@ func TestRecordsNameTheDNSServersZone(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkFleetPoll is a request of a DNS server that has the fleet, with ten standby nodes among the others.
+func BenchmarkFleetPoll(b *testing.B) {
+	for _, nodes := range []int{200, 2000} {
+		s, ctx := open(b, Options{}), b.Context()
+		check(b, s.admitDelay(ctx, time.Hour))
+		report := placed("ams", "127.0.0.2")
+		check(b, s.store.Write(ctx, func(tx *store.Tx) (err error) {
+			for i := 0; i < nodes && err == nil; i++ {
+				n := store.Node{NodeStatus: wire.NodeStatus{Name: fmt.Sprint("n", i), NodeInfo: report.NodeInfo, Reported: s.now()}}
+				if i < 10 {
+					n.Standby = time.Hour
+				}
+				err = tx.SaveNode(&n)
+			}
+			return err
+		}))
+		server := newSteerer(s, "ns")
+		server.ask(0)
+		b.Run(fmt.Sprint(nodes), func(b *testing.B) {
+			for b.Loop() {
+				server.ask(0)
+			}
+		})
+	}
+}

@@ -46,14 +46,23 @@ func (tx *Tx) statuses(after string, limit int, now time.Time) ([]wire.NodeStatu
 	return list, tx.markDrained(list)
 }
 
-func (tx *Tx) nodes(after string, limit int, now time.Time) (list []Node, err error) {
+// StandbyNodes lists those of the standby fleet, and reads no others.
+func (tx *Tx) StandbyNodes(now time.Time) ([]Node, error) {
+	return tx.nodesWhere(now, `standby > 0 ORDER BY name`)
+}
+
+func (tx *Tx) nodes(after string, limit int, now time.Time) ([]Node, error) {
+	return tx.nodesWhere(now, `name > $1 ORDER BY name LIMIT $2`, after, limit)
+}
+
+func (tx *Tx) nodesWhere(now time.Time, clause string, args ...any) (list []Node, err error) {
 	var (
 		name, info, holding         string
 		applied                     uint64
 		reported, expires, advanced int64
 	)
-	err = tx.rows(`SELECT name, applied, reported, expires, advanced, info, holding FROM nodes WHERE name > $1 ORDER BY name LIMIT $2`,
-		[]any{after, limit}, []any{&name, &applied, &reported, &expires, &advanced, &info, &holding}, func() error {
+	err = tx.rows(`SELECT name, applied, reported, expires, advanced, info, holding FROM nodes WHERE `+clause,
+		args, []any{&name, &applied, &reported, &expires, &advanced, &info, &holding}, func() error {
 			n := Node{Expires: time.UnixMilli(expires), Advanced: time.UnixMilli(advanced)}
 			n.Name, n.Applied, n.Reported = name, applied, time.UnixMilli(reported).UTC()
 			n.Behind = tx.counters.LastSeq - min(applied, tx.counters.LastSeq)
@@ -87,10 +96,10 @@ func (tx *Tx) SaveNode(n *Node) error {
 	if err := errors.Join(infoErr, holdingErr); err != nil {
 		return err
 	}
-	return tx.exec(`INSERT INTO nodes (name, applied, reported, expires, advanced, info, holding, layer_of) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-		ON CONFLICT (name) DO UPDATE SET applied = $2, reported = $3, expires = $4, advanced = $5, info = $6, holding = $7, layer_of = $8`,
+	return tx.exec(`INSERT INTO nodes (name, applied, reported, expires, advanced, info, holding, layer_of, standby) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+		ON CONFLICT (name) DO UPDATE SET applied = $2, reported = $3, expires = $4, advanced = $5, info = $6, holding = $7, layer_of = $8, standby = $9`,
 		n.Name, n.Applied, n.Reported.UnixMilli(), n.Expires.UnixMilli(), n.Advanced.UnixMilli(), string(info), string(holding),
-		sql.NullString{String: escape(n.LayerGroup()), Valid: n.IsLayer()})
+		sql.NullString{String: escape(n.LayerGroup()), Valid: n.IsLayer()}, n.Standby.Milliseconds())
 }
 
 // RemoveNode forgets a node, and its own drain.

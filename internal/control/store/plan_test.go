@@ -15,7 +15,7 @@ func errorOf[T any](_ T, err error) error { return err }
 
 // smallScan matches the scans of what is small whatever the number of tenants, and of
 // an index that holds only what is wanted.
-var smallScan = regexp.MustCompile(`^SCAN (counters|sweeps|members|CONSTANT|\(subquery|f USING INDEX flights_pending)`)
+var smallScan = regexp.MustCompile(`^SCAN (counters|sweeps|members|CONSTANT|\(subquery|f USING INDEX flights_pending|nodes USING INDEX nodes_standby)`)
 
 func TestNoCommonQueryScansATable(t *testing.T) {
 	folder := t.TempDir()
@@ -52,6 +52,7 @@ func TestNoCommonQueryScansATable(t *testing.T) {
 			tx.SaveAged(&Aged{Listed: []string{"a.test"}}, []string{"b.test"}), errorOf(tx.Tenures("a")), errorOf(tx.Aged(0, "a")),
 			errorOf(tx.AgedAfter(0, 0, 1)), errorOf(tx.AgedWithHost(0, "a.test")), errorOf(tx.AgedSoonest(1)), errorOf(tx.Dissents("n")), tx.EachAged(0, func(Aged) {}),
 		))
+		check(t, errorOf(tx.StandbyNodes(now)))
 		tx.anyAged = nil
 		check(t, tx.holderChanged("a.test"))
 		_, _, entriesErr := tx.Entries(0, 0, 1)

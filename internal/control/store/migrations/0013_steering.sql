@@ -33,3 +33,7 @@ CREATE TABLE dns_texts (
     PRIMARY KEY (name, value)
 );
 CREATE INDEX dns_texts_by_seq ON dns_texts (seq);
+
+-- A standby node's delay in milliseconds. Each request of a DNS server reads those nodes, and no others.
+ALTER TABLE nodes ADD COLUMN standby BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX nodes_standby ON nodes (name) WHERE standby > 0;
