@@ -56,13 +56,17 @@ func (p *Plan) standbyPool(a *asker) *pool {
 	case len(ordinary.atlas.sites) == 0:
 		return standby.best(a)
 	}
+	failedOver, live := p.failedOver, !ordinary.live[a.family].empty()
+	if !live && !ordinary.atlas.everyone[a.family].empty() {
+		failedOver = 1 // the other family's nodes may be well
+	}
 	roll := a.dice.roll(standbyStream + a.family)
-	if roll >= max(p.small, p.failedOver) {
+	if roll >= max(p.small, failedOver) {
 		return nil
 	}
 	tenant := p.names.critical(a.name)
 	whole := tenant != nil && tenant.Whole
-	if roll >= p.failedOver {
+	if roll >= failedOver {
 		if !whole || standby.live[a.family].empty() {
 			return nil
 		}
@@ -72,8 +76,8 @@ func (p *Plan) standbyPool(a *asker) *pool {
 		return nil
 	}
 	// Drained nodes have every host, which the standby fleet may not.
-	drained := ordinary.live[a.family].empty() && !ordinary.drained[a.family].empty()
-	if tenant == nil && !p.names.bare(a.name) || drained && (!whole || standby.live[a.family].empty()) {
+	drained := !live && !ordinary.drained[a.family].empty()
+	if tenant == nil && !p.names.bare(a.name) || drained && !whole || (live || drained) && standby.live[a.family].empty() {
 		return nil
 	}
 	return standby.healthy(a)

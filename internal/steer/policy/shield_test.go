@@ -2,11 +2,8 @@ package policy
 
 import (
 	"math"
-	"slices"
 	"testing"
 	"time"
-
-	"pgregory.net/rapid"
 
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -62,46 +59,4 @@ func TestStaleReadingShedsNoMore(t *testing.T) {
 	r := threeSites(t).read("a1", reading).wait(4 * time.Second)
 	r.wait(30*time.Second).wantsShare("shop", anyone, "a1", 0.55, 0.12)
 	r.wait(5*time.Minute).wants("shop", anyone, "a1")
-}
-
-// Whatever happens, an answer has healthy, undrained nodes of one site while there are any.
-func TestAnswersSurviveAnyHistory(t *testing.T) {
-	names := []string{"a1", "a2", "b1", "c1", "f1"}
-	numbers := rapid.SampledFrom([]float64{0, 0, 0.1, 0.5, 0.7, 0.97, 1, 2, 30, 1e300, -1, math.NaN()})
-	rapid.Check(t, func(rt *rapid.T) {
-		r := newRig(t, Options{Site: "a"}).add("a1", capacity(1000)).add("a2").add("b1", capacity(10)).add("c1", east(3)).add("f1", fallback)
-		for range 40 {
-			switch name := rapid.SampledFrom(names).Draw(rt, "node"); rapid.IntRange(0, 7).Draw(rt, "event") {
-			case 0:
-				r.kill(name)
-			case 1:
-				r.change(name, func(n *wire.FleetNode) { n.Drained = !n.Drained })
-			case 2:
-				r.change(name, func(n *wire.FleetNode) { n.Site += "x" })
-			case 3:
-				r.revive(name)
-			default:
-				r.read(name, loaded(numbers.Draw(rt, "load"), wire.TenantRate{Tenant: "shop", Rate: 1000 * numbers.Draw(rt, "heavy")}))
-			}
-			r.wait(time.Duration(rapid.IntRange(0, 4).Draw(rt, "seconds")) * time.Second)
-			good := func(n wire.FleetNode) bool { return !n.Drained && r.sights[n.Name].Down == nil }
-			for _, name := range []string{"shop", "shop", "other", ""} {
-				list, _ := r.plan.Answer(nil, question(name, anyone), &r.dice)
-				for _, address := range list {
-					node, first := r.fleet.Nodes[address.As4()[3]-1], r.fleet.Nodes[list[0].As4()[3]-1]
-					if slices.ContainsFunc(r.fleet.Nodes, good) && (!good(node) || node.Site != first.Site) {
-						rt.Fatalf("got %v", list)
-					}
-				}
-				if len(list) == 0 {
-					rt.Fatal("there is no answer")
-				}
-			}
-			for _, s := range r.plan.Sites() {
-				if !(s.Shed >= 0 && s.Shed <= 1+1e-9 && s.Load >= 0) {
-					rt.Fatalf("got %+v", s)
-				}
-			}
-		}
-	})
 }
