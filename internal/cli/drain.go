@@ -84,7 +84,7 @@ func (c *drainCommand) change(ctx context.Context, con *console, client *wire.Cl
 	if !wire.IsStatus(err, http.StatusConflict) || request.Confirm {
 		return change, err
 	}
-	if err := con.insist("Draining " + *c.Target + " would leave no healthy node to take its clients"); err != nil {
+	if err := con.insist("Draining " + *c.Target + " would leave some or all of its clients with no healthy node"); err != nil {
 		return nil, err
 	}
 	request.Confirm = true
@@ -108,7 +108,7 @@ func (c *drainCommand) announce(con *console, change *wire.DrainChange) {
 		con.warnf("Another drain still covers %s. `bulkhead drain` lists the drains.", nameSome(change.StillDrained, "node"))
 	}
 	if change.NoneLeft {
-		con.warnf("No healthy node is left, so DNS still sends clients to drained ones.")
+		con.warnf("No healthy node is left, at least in one address family, so DNS still sends clients to drained ones.")
 	}
 }
 

@@ -43,6 +43,8 @@ func TestDrain(t *testing.T) {
 	join("ams-2", "amsterdam")
 	invoke(t, 0, "drain").prints("site/amsterdam", "2 nodes: ams-1, ams-2")
 	invoke(t, 0, "drain", "ams-2", "--undo").prints("no drain of its own").warns("still covers 1 node: ams-2")
+	testkit.Check(t, service.Report(ctx, "six", wire.Report{NodeInfo: wire.NodeInfo{PublicIP: "::1"}}))
+	invoke(t, 1, "drain", "six").warns("no healthy node")
 	invoke(t, 1, "drain", "node/fra").warns("no healthy node", "--yes")
 	invoke(t, 0, "drain", "node/fra", "--yes").warns("No healthy node is left")
 	invoke(t, 0, "drain", "fra", "--undo").prints("node fra: no longer drained")

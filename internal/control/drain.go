@@ -106,7 +106,7 @@ func (v *Steering) unknown(target wire.DrainTarget) error {
 }
 
 // leavesNone reports whether a target has a running node, and no healthy one could take its
-// clients. DNS can send them only to a node with a public address. The standby fleet does not count.
+// clients. DNS can send them only to a public address of their family. The standby fleet does not count.
 func (v *Steering) leavesNone(target wire.DrainTarget) bool {
 	down := map[string]bool{}
 	for _, server := range v.DNSServers {
@@ -114,19 +114,34 @@ func (v *Steering) leavesNone(target wire.DrainTarget) bool {
 			down[name] = down[name] || server.Live
 		}
 	}
-	var takes, takesPublic, left, leftPublic bool
+	var takes, left int
 	for i := range v.Nodes {
-		n := &v.Nodes[i]
-		switch _, public := n.FleetNode(); {
+		switch n := &v.Nodes[i]; {
 		case n.Standby > 0:
 		case target.Covers(n):
-			running := n.State != wire.NodeDead
-			takes, takesPublic = takes || running, takesPublic || running && public
+			if n.State != wire.NodeDead {
+				takes |= clientsOf(n)
+			}
 		case n.State == wire.NodeLive && !n.Drained && !down[n.Name]:
-			left, leftPublic = true, leftPublic || public
+			left |= clientsOf(n)
 		}
 	}
-	return takes && !left || takesPublic && !leftPublic
+	return takes&^left != 0
+}
+
+// clientsOf has a bit for each kind of client that a node can take.
+func clientsOf(n *wire.NodeStatus) int {
+	const balanced, byIPv4, byIPv6 = 1, 2, 4
+	kinds := balanced
+	node, _ := n.FleetNode()
+	for _, address := range node.Addresses() {
+		if address.Unmap().Is4() {
+			kinds |= byIPv4
+		} else {
+			kinds |= byIPv6
+		}
+	}
+	return kinds
 }
 
 // Drain begins or ends a drain. It waits for the nodes, if it is asked to, and not for DNS servers.
@@ -174,7 +189,7 @@ func (s *Service) changeDrain(tx *store.Tx, view *Steering, request wire.DrainRe
 	case stored != nil:
 		change.Drain = *stored
 	case change.NoneLeft && !request.Confirm:
-		return change, refuse(Conflict, "", "draining %s %q would leave no healthy node to take its clients; confirm that with --yes, or with confirm=true in the API", target.Kind, target.Name)
+		return change, refuse(Conflict, "", "draining %s %q would leave some or all of its clients with no healthy node; confirm that with --yes, or with confirm=true in the API", target.Kind, target.Name)
 	default:
 		change.Since, change.By = s.now().UTC(), actor.Name
 		err = tx.AddDrain(change.Drain)
