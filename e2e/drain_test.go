@@ -15,7 +15,7 @@ import (
 func TestACertificateComesBeforeTheTrafficAndADrainOutlastsRestarts(t *testing.T) {
 	t.Parallel()
 	l, health := newACMELab(t, acmetest.Options{}), ownAddress()
-	f := startFleet(t, "", l.flags...)
+	f := startFleet(t, "", append(l.flags, "--acme-challenges", "dns-01")...)
 	node := f.addNode("n", 0, "--workers", "1", "--site", "ams", "--public-ip", "127.0.0.1", "--health", health)
 	n := f.startDNS(t.TempDir(), operatorToken, "--ttl", "1s")
 	l.DNS.Delegate("edge.test", n.Address)

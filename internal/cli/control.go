@@ -60,8 +60,7 @@ func (c *controlFlags) check() error {
 			return fmt.Errorf("--tls-name %q is neither a host nor an IP address; write one such as control.example.com", name)
 		}
 	}
-	domains, err := c.domainOptions()
-	c.zoned = domains.ChallengeZone+domains.EdgeHost != ""
+	_, err := c.domainOptions()
 	return cmp.Or(err, c.adoptACME(), c.adopt())
 }
 

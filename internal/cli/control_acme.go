@@ -44,8 +44,6 @@ type acmeFlags struct {
 
 	// ownHTTP and ownHTTPS are the ports of the node of `run`.
 	ownHTTP, ownHTTPS uint16
-	// zoned says that a flag names a zone, which may be that of `bulkhead dns`.
-	zoned bool
 }
 
 type issuerFlags struct {
@@ -112,8 +110,6 @@ func (f *acmeFlags) acmeOptions(secret func(variable string) string) (options ac
 		switch kind = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(kind)), "-01") + "-01"; {
 		case kind != acme.HTTP01 && kind != acme.TLSALPN01 && kind != acme.DNS01:
 			return options, errors.New("--acme-challenges has an unknown type; choose among http-01, tls-alpn-01 and dns-01")
-		case kind == acme.DNS01 && options.DNS == nil && !f.zoned:
-			return options, errors.New("dns-01 needs a DNS server; give --acme-dns-server, or name the zone of `bulkhead dns` in --challenge-zone, or leave it out of --acme-challenges")
 		case !slices.Contains(options.Challenges, kind):
 			options.Challenges = append(options.Challenges, kind)
 		}

@@ -47,7 +47,6 @@ func TestWrongACMEFlagsAreNamed(t *testing.T) {
 		"--acme-eab-kid k --acme-eab-key !secret!":                   "base64",
 		"--acme-ca /no/such/file":                                    "--acme-ca",
 		"--acme-rate fast":                                           "--acme-rate",
-		"--acme-challenges dns-01":                                   "--acme-dns-server",
 		"--acme-challenges email":                                    "http-01",
 		"--acme-fallback-rate 1/s":                                   "--acme-fallback-directory",
 		"--acme-dns-server ns.example --acme-dns-algorithm hmac-md5": "hmac-sha256",

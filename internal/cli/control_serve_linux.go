@@ -34,7 +34,6 @@ type controlPlane struct {
 
 // open starts control. admin is its address as the flag gave it.
 func (c *controlFlags) open(ctx context.Context, data, admin string, settled bool, logger *slog.Logger) (*controlPlane, error) {
-	c.zoned = true // The flags were checked when they were given.
 	issuing, err := c.acmeOptions(os.Getenv)
 	if err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -72,11 +71,11 @@ func (j *job) delegation(ctx context.Context) (string, error) {
 	if zone == "" {
 		return "", elsewhere("%s is not delegated to the edge; make it a CNAME to %s.%s", asked, DelegationLabel(j.tenant, j.host), AdvisedZone(j.zones, j.Zone))
 	}
-	err = j.Store.Read(ctx, func(tx *store.Tx) error {
+	j.misdelegated = j.Store.Read(ctx, func(tx *store.Tx) error {
 		if own, err := j.owns(tx, strings.TrimSuffix(strings.TrimSuffix(name, zone), ".")); err != nil {
 			return err
 		} else if !own {
-			return elsewhere("%s leads to a name that is kept for another tenant or host; make it a CNAME to %s.%s", asked, DelegationLabel(j.tenant, j.host), zone)
+			return elsewhere("%s leads to a name that may be for another tenant or host; make it a CNAME to %s.%s", asked, DelegationLabel(j.tenant, j.host), zone)
 		}
 		live, _, err := tx.DNSUptake(zone, 0, time.Now())
 		if live == 0 && err == nil {
@@ -84,8 +83,8 @@ func (j *job) delegation(ctx context.Context) (string, error) {
 		}
 		return err
 	})
-	if err != nil {
-		return "", err
+	if j.misdelegated != nil {
+		return "", j.misdelegated
 	}
 	return name, nil
 }
@@ -103,10 +102,21 @@ func AdvisedZone(zones []string, preferred string) string {
 // that was made for another tenant or host, nor at another tenant's name, which is where that
 // tenant's wildcard CNAME leads every challenge below it.
 func (j *job) owns(tx *store.Tx, labels string) (bool, error) {
-	if digest, err := hex.DecodeString(strings.TrimPrefix(labels, "_")); err == nil && len(digest) == labelBytes && labels[0] == '_' {
-		return slices.Contains([]string{DelegationLabel(j.tenant, j.host), UpdatedLabel(j.host)}, labels), nil
-	}
 	name := strings.TrimPrefix(labels, challengePrefix)
-	head, err := tx.Head(wire.TenantRef(name))
-	return name == j.tenant || head.Version == 0, err
+	if labels == DelegationLabel(j.tenant, j.host) || name == j.tenant {
+		return true, nil
+	}
+	if digest, err := hex.DecodeString(strings.TrimPrefix(labels, "_")); err == nil && len(digest) == labelBytes && labels[0] == '_' && labels != UpdatedLabel(j.host) {
+		return false, nil
+	}
+	if head, err := tx.Head(wire.TenantRef(name)); head.Version != 0 || err != nil {
+		return false, err
+	}
+	// A host and its wildcard share one CNAME, and this one does not say which of two tenants made it.
+	twin, wildcard := strings.CutPrefix(j.host, "*.")
+	if !wildcard {
+		twin = "*." + twin
+	}
+	holder, err := tx.Holder(twin)
+	return holder == "" || holder == j.tenant, err
 }

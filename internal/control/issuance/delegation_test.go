@@ -31,11 +31,12 @@ func TestADelegationServesItsOwnTenantAlone(t *testing.T) {
 	ca := w.addCA(acmetest.Options{})
 	for host, label := range map[string]string{
 		"a.example": DelegationLabel("a", "a.example"), "free.example": "any.name",
-		"left.example": DelegationLabel("a", "left.example"), "under.example": "a",
+		"left.example": DelegationLabel("a", "left.example"), "under.example": "a", "twin.example": "any.name",
 	} {
 		w.dns.Set(challengePrefix+host, "CNAME", label+"."+zone+".")
 	}
 	w.dns.Fail("a.example", dns.RcodeNameError)
+	w.dns.Fail("left.example", dns.RcodeNameError)
 	w.start()
 	w.want("a", "*.a.example")
 	w.reaches("*.a.example", store.IssuanceUnsupported, "bulkhead dns")
@@ -44,18 +45,23 @@ func TestADelegationServesItsOwnTenantAlone(t *testing.T) {
 		if _, err := tx.Append(store.Revision{Ref: wire.TenantRef("a"), Body: []byte("{}")}); err != nil {
 			return err
 		}
+		if _, err := tx.Claim("twin.example", "a"); err != nil {
+			return err
+		}
 		return tx.SaveDNSRequest(store.DNSRequest{Server: "ns", State: wire.SteeringState{Domain: zone}, Heard: time.Now(), Expires: time.Now().Add(time.Hour)})
 	})
 	w.want("a", "a.example")
-	w.want("b", "*.free.example", "*.left.example", "*.under.example", "*.plain.example", "plain.example")
+	w.want("b", "*.free.example", "left.example", "*.left.example", "*.under.example", "*.twin.example", "*.plain.example", "plain.example")
 	for _, host := range []string{"a.example", "*.a.example", "*.free.example", "plain.example"} {
 		w.issued(host, ca)
 		w.ordered(ca, 1, host)
 	}
-	w.reaches("*.left.example", store.IssuanceWaiting, "another tenant")
-	w.reaches("*.under.example", store.IssuanceWaiting, "another tenant")
+	for _, host := range []string{"left.example", "*.left.example", "*.under.example", "*.twin.example"} {
+		w.reaches(host, store.IssuanceWaiting, "another tenant")
+		w.ordered(ca, 0, host)
+	}
 	w.reaches("*.plain.example", store.IssuanceWaiting, "CNAME to "+DelegationLabel("b", "plain.example")+"."+zone)
-	w.ordered(ca, 0, "*.left.example", "*.under.example", "*.plain.example")
+	w.ordered(ca, 0, "*.plain.example")
 	if left := w.dns.TXT(DelegationLabel("a", "a.example") + "." + zone); len(left) > 0 {
 		t.Errorf("the records left are %q", left)
 	}

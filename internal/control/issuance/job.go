@@ -46,6 +46,8 @@ type job struct {
 	prover acme.Prover
 	// zones are those that the fleet's DNS servers had when the job looked.
 	zones []string
+	// misdelegated says why the host's delegation to one of them cannot be used.
+	misdelegated error
 	// way is that in which the host has passed its check, or is being proved.
 	way acme.Way
 }
@@ -136,7 +138,7 @@ func (j *job) survey(ctx context.Context) error {
 	if len(j.types()) == 0 && strings.HasPrefix(j.host, "*.") {
 		return j.giveUp("a wildcard needs DNS-01; give control --acme-dns-server, or run `bulkhead dns`, or give the domain a cert and key")
 	} else if len(j.types()) == 0 {
-		return j.giveUp("--acme-challenges allows DNS-01 alone, and no DNS server has registered a zone; run `bulkhead dns`")
+		return j.giveUp("--acme-challenges allows DNS-01 alone, and no DNS server has registered a zone; run `bulkhead dns`, or give control --acme-dns-server")
 	}
 	return nil
 }
@@ -172,6 +174,9 @@ func (j *job) patience() time.Duration {
 
 func (j *job) check(ctx context.Context, types []string) (err error) {
 	j.way, err = j.prover.Check(ctx, j.host, types, j.patience())
+	if err != nil && j.misdelegated != nil && acme.AsFailure(err).Cause == acme.Elsewhere {
+		return &acme.Failure{Cause: acme.Elsewhere, Text: err.Error() + "; also, " + j.misdelegated.Error()}
+	}
 	return err
 }
 
