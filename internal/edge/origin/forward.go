@@ -96,7 +96,8 @@ func (g *Group) Forward(t *Trip) (failure *message.Failure) {
 }
 
 // attempt tries one origin. A pooled connection that turns out to be closed says
-// nothing of the origin, so where it is safe the request goes again on a new one.
+// nothing of the origin, so where it is safe the request goes again on a new one. So it
+// does once after any connection through a tunnel, which may have ended with its connector.
 func (g *Group) attempt(t *Trip, m *member, now time.Time, newSession bool) *message.Failure {
 	want := need{timeout: g.connectTimeout, http2: m.pool.negotiates() && t.Request.Header.IsGRPC(), young: !t.repeatable(), account: t.Account}
 	for ; ; now, want.unused = time.Now(), true {
@@ -114,11 +115,11 @@ func (g *Group) attempt(t *Trip, m *member, now time.Time, newSession bool) *mes
 		if failure != nil {
 			x.end()
 			c.drop()
-			stale := reused && failure.Cause == message.ConnectionTerminated
-			if stale && t.mayRetry(failure) {
+			closed := failure.Cause == message.ConnectionTerminated
+			if closed && (reused || m.pool.private != nil && !want.unused) && t.mayRetry(failure) {
 				continue
 			}
-			if !stale {
+			if stale := closed && (reused || m.pool.outdated(c)); !stale {
 				g.observe(m, failure, 0)
 			}
 			return failure

@@ -23,6 +23,8 @@ type fakeHub struct {
 	t     *testing.T
 	epoch atomic.Uint64
 	ends  []*sock.Conn
+	// opened, if set, is given each end.
+	opened func(*sock.Conn)
 }
 
 func (h *fakeHub) Epoch(tunnel.Name) func() uint64 { return h.epoch.Load }
@@ -34,6 +36,9 @@ func (h *fakeHub) Open(tunnel.Name, bool, time.Time) (*sock.Conn, bool, error) {
 	testkit.Check(h.t, err)
 	h.ends = append(h.ends, end)
 	h.t.Cleanup(func() { _ = end.Close() })
+	if h.opened != nil {
+		h.opened(end)
+	}
 	socket, err := sock.AdoptRelayed(fds[0])
 	return socket, false, err
 }
@@ -68,6 +73,28 @@ func TestIdleConnectionsAreGivenUpWhenATunnelChanges(t *testing.T) {
 			t.Fatalf("request %d: reused %v, %v", i, reused, failure)
 		}
 		p.put(c)
+	}
+}
+
+func TestALostConnectorCostsOnlyWhatCannotBeRepeated(t *testing.T) {
+	for _, c := range []struct {
+		method           string
+		lost             bool
+		attempts, blamed int
+	}{{"GET", true, 2, 0}, {"POST", true, 1, 0}, {"GET", false, 2, 1}, {"POST", false, 1, 1}} {
+		hub := &fakeHub{t: t}
+		hub.opened = func(end *sock.Conn) {
+			if _ = end.Close(); c.lost {
+				hub.epoch.Add(1)
+			}
+		}
+		n := &Network{Hub: hub, Probes: new(board.Probes), Counters: new(board.Counters)}
+		g := loadGroup(t, n, "shop", egress.Policy{}, office, &fb.OriginT{Url: "spare", Host: "spare", Priority: 2, Weight: 1})
+		g.timeout = testkit.Patience
+		trip := &Trip{Client: unwatchedClient{}, Start: time.Now(), Request: message.Request{Method: []byte(c.method), Target: []byte("/")}}
+		if failure := g.Forward(trip); failure == nil || trip.Attempts != c.attempts || g.members[0].failures != c.blamed {
+			t.Errorf("%+v: %v after %d attempts, and %d count against the origin", c, failure, trip.Attempts, g.members[0].failures)
+		}
 	}
 }
 
