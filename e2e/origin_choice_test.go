@@ -21,6 +21,8 @@ func TestOriginChoice(t *testing.T) {
 	const thenB = "origins: [%q, {url: %q, priority: 2}]"
 	e := startEdge(t,
 		groupTenant("weights", "origins: [{url: %q, weight: 3}, {url: %q, weight: 7}, {url: %q, enabled: false}, {url: %q, priority: 2}]", a.URL, b.URL, flaky.URL, rude.URL)+
+			groupTenant("zoned", "origins: [{url: %q, zone: west}, {url: %q, zone: east}]", a.URL, b.URL)+
+			groupTenant("cut-off", "origins: [%q, {url: %q, zone: east}, {url: %q, zone: east, priority: 2}]", a.URL, dead, b.URL)+
 			groupTenant("sticky", "affinity: true, origins: [%q, %q]", a.URL, flaky.URL)+
 			groupTenant("failover", thenB, dead, b.URL)+
 			groupTenant("once", thenB+", retries: 0", dead, b.URL)+
@@ -32,7 +34,12 @@ func TestOriginChoice(t *testing.T) {
 			groupTenant("halting", thenB+", idle_timeout: 100ms", halting.URL, b.URL)+
 			groupTenant("upload", thenB, rude.URL, b.URL)+
 			groupTenant("mute", "origins: %q, connect_timeout: 100ms", strings.Replace(newRawOrigin(t).URL, "http", "https", 1)),
-		"--workers", "2", "--shard-size", "2")
+		"--workers", "2", "--shard-size", "2", "--zone", "East")
+
+	t.Run("the node's zone, and then the rest of that priority", func(t *testing.T) {
+		checkSame(t, "turns", rawDial(t, e.HTTP).tally("zoned.test", 4), "map[b:4]")
+		checkSame(t, "turns with its own dead", rawDial(t, e.HTTP).tally("cut-off.test", 4), "map[a:4]")
+	})
 
 	t.Run("weight within the first priority", func(t *testing.T) {
 		checkSame(t, "turns", rawDial(t, e.HTTP).tally("weights.test", 50), "map[a:15 b:35]")
