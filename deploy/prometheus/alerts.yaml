@@ -176,10 +176,13 @@ groups:
           description: >-
             A DNS server finds no ordinary node healthy, so other tenants are down. If a change did it, run
             `bulkhead rollback --all --to TIME`. DNS goes back by itself. See docs/standby.md.
+      # A site that is drained whole may be switched off.
       - alert: BulkheadSiteDown
         expr: |
           max by (site, ring) (bulkhead_dns_site_healthy_nodes) == 0
             and max by (site, ring) (bulkhead_dns_site_nodes) > 0
+            unless on (site) max by (site) (bulkhead_control_nodes_drained)
+              >= sum by (site) (max by (site, state) (bulkhead_control_nodes))
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -187,8 +190,9 @@ groups:
           description: >-
             Its clients go to other sites, if there are any, so watch their load. If the nodes run, check that
             DNS servers can reach their --public-ip or --probe.
+      # A site that is drained or dead sheds everything, and has no load.
       - alert: BulkheadSiteShedding
-        expr: max by (site) (bulkhead_dns_site_shed) > 0.05
+        expr: max by (site) (bulkhead_dns_site_shed and bulkhead_dns_site_load > 0) > 0.05
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -196,6 +200,19 @@ groups:
           description: >-
             It is offered more than it can serve. Add nodes, or correct their --capacity. See
             docs/steering.md.
+      # Without this, the loss of all would only silence the alerts above.
+      - alert: BulkheadDNSDown
+        expr: |
+          max(bulkhead_control_dns_servers{state="dead"}) > 0
+            unless max(bulkhead_control_dns_servers{state="live"}) > 0
+            unless max(up{job="bulkhead-dns"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "No DNS server calls control, or can be scraped."
+          description: >-
+            Unless only their way to both is cut, no tenant's name resolves. Start one: it answers from its
+            disk. See docs/dns.md.
       - alert: BulkheadDNSServersLost
         expr: max(bulkhead_control_dns_servers{state="dead"}) > 0
         for: 5m

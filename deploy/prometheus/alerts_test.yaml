@@ -34,6 +34,15 @@ tests:
       - {series: 'bulkhead_dns_site_nodes{job="bulkhead-dns",instance="d1",site="ams",ring="primary"}', values: 5x90}
       - {series: 'bulkhead_dns_site_healthy_nodes{job="bulkhead-dns",instance="d1",site="ams",ring="primary"}', values: 4x90}
       - {series: 'bulkhead_dns_site_shed{job="bulkhead-dns",instance="d1",site="ams",ring="primary"}', values: 0x20 0.4x5 0x65}
+      - {series: 'bulkhead_dns_site_load{job="bulkhead-dns",instance="d1",site="ams",ring="primary"}', values: 0.7x90}
+      # fra is drained, and switched off for four minutes.
+      - {series: 'bulkhead_control_nodes_drained{job="bulkhead-control",instance="c1",site="fra"}', values: 2x90}
+      - {series: 'bulkhead_control_nodes{job="bulkhead-control",instance="c1",site="fra",state="live"}', values: 2x20 0x3 2x65}
+      - {series: 'bulkhead_control_nodes{job="bulkhead-control",instance="c1",site="fra",state="dead"}', values: 0x20 2x3 0x65}
+      - {series: 'bulkhead_dns_site_nodes{job="bulkhead-dns",instance="d1",site="fra",ring="primary"}', values: 2x90}
+      - {series: 'bulkhead_dns_site_healthy_nodes{job="bulkhead-dns",instance="d1",site="fra",ring="primary"}', values: 2x20 0x3 2x65}
+      - {series: 'bulkhead_dns_site_shed{job="bulkhead-dns",instance="d1",site="fra",ring="primary"}', values: 1x90}
+      - {series: 'bulkhead_dns_site_load{job="bulkhead-dns",instance="d1",site="fra",ring="primary"}', values: 0x90}
       - {series: 'bulkhead_dns_control_age_seconds{job="bulkhead-dns",instance="d1"}', values: 5x90}
       - {series: 'bulkhead_dns_fleet_saved{job="bulkhead-dns",instance="d1"}', values: 1x90}
     promql_expr_test:
@@ -79,6 +88,7 @@ tests:
       - {series: 'bulkhead_dns_site_healthy_nodes{job="bulkhead-dns",instance="d1",site="ams",ring="primary"}', values: 0x90}
       - {series: 'bulkhead_dns_site_nodes{job="bulkhead-dns",instance="d1",site="ams",ring="primary"}', values: 5x90}
       - {series: 'bulkhead_dns_site_shed{job="bulkhead-dns",instance="d1",site="ams",ring="primary"}', values: 0.3x90}
+      - {series: 'bulkhead_dns_site_load{job="bulkhead-dns",instance="d1",site="ams",ring="primary"}', values: 0.9x90}
       - {series: 'bulkhead_control_dns_servers{job="bulkhead-control",instance="c1",state="dead"}', values: 1x90}
       - {series: 'bulkhead_dns_control_age_seconds{job="bulkhead-dns",instance="d1"}', values: 0+60x90}
       - {series: 'bulkhead_dns_fleet_saved{job="bulkhead-dns",instance="d1"}', values: 0x90}
@@ -105,6 +115,7 @@ tests:
           - {labels: '{alertname="BulkheadOnStandby"}', value: 1}
           - {labels: '{alertname="BulkheadSiteDown"}', value: 1}
           - {labels: '{alertname="BulkheadSiteShedding"}', value: 1}
+          - {labels: '{alertname="BulkheadDNSDown"}', value: 1}
           - {labels: '{alertname="BulkheadDNSServersLost"}', value: 1}
           - {labels: '{alertname="BulkheadDNSFleetStale"}', value: 1}
           - {labels: '{alertname="BulkheadDNSFleetUnsaved"}', value: 1}
