@@ -85,6 +85,11 @@ spec:
             - {name: admin, containerPort: 8070}
             - {name: health, containerPort: 8081}
             - {name: peer, containerPort: 7000}
+          # It looks up the name in --peer first, which can take a minute with cluster DNS down.
+          startupProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 2
+            failureThreshold: 150
           # Three failures take as long as --drain-delay, so a stopping pod still gets
           # the clients of a load balancer that is slow to notice.
           readinessProbe:

@@ -12,6 +12,7 @@ configMapGenerator:
       - BULKHEAD_CONTROL=https://control.example.com:8070
       - BULKHEAD_SITE=standby
       - BULKHEAD_PUBLIC_IP=198.51.100.10
+      - BULKHEAD_CAPACITY=10000
       - BULKHEAD_STANDBY=24h
   - name: bulkhead-dns
     behavior: merge
@@ -19,3 +20,15 @@ configMapGenerator:
       - BULKHEAD_DOMAIN=edge.example.com
       # Give the first site the same list.
       - BULKHEAD_NS=a.ns.edge.example.com=192.0.2.53,b.ns.edge.example.com=198.51.100.53
+patches:
+  # The addresses above, which you have reserved. Many providers want an annotation instead.
+  - patch: |
+      apiVersion: v1
+      kind: Service
+      metadata: {name: bulkhead-edge}
+      spec: {loadBalancerIP: 198.51.100.10}
+  - patch: |
+      apiVersion: v1
+      kind: Service
+      metadata: {name: bulkhead-dns}
+      spec: {loadBalancerIP: 198.51.100.53}
