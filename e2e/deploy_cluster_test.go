@@ -53,6 +53,9 @@ func startCluster(t *testing.T) *cluster {
 		"--service-account-issuer=test", "--service-account-key-file=cert.pem", "--service-account-signing-key-file=key.pem",
 		// A controller would make each namespace's account.
 		"--disable-admission-plugins=ServiceAccount",
+		// Each group costs time to start and to describe.
+		"--runtime-config=autoscaling/v1=false,autoscaling/v2=false,batch/v1=false,certificates.k8s.io/v1=false,"+
+			"resource.k8s.io/v1=false,events.k8s.io/v1=false",
 		"--feature-gates=PodTopologyLabelsAdmission=true", "--watch-cache=false", "--enable-priority-and-fairness=false")
 	// It needs seconds of processor time to start, which a busy machine is slow to give.
 	for deadline := time.After(10 * testkit.Patience); !c.ready(); {

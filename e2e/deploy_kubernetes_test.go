@@ -61,6 +61,9 @@ func TestKubernetes(t *testing.T) {
 	main.comesToSay("scripted.test", "scripted")
 	main.says("scripted.test", "scripted")
 	awaitResolved(t, n.through("bulkhead", "bulkhead-dns", "53"), "shop.edge.example.com", main.ip)
+	canary.HTTP, canary.HTTPS, canary.Data = canary.address("http"), canary.address("https"), main.Data
+	canary.comesToSay("scripted.test", "scripted")
+	canaryEnds := canary.checkDrain(origin) // its delay passes meanwhile
 
 	n.createSecret("bulkhead", inControl, "connector", "shop", "office")
 	connector.run()
@@ -72,7 +75,10 @@ func TestKubernetes(t *testing.T) {
 
 	reader := strings.TrimSpace(runWith(t, inControl, binary, "token", "create", "prometheus", "--scope", "read-only"))
 	checkMonitoring(t, reader, control, main, server)
-	checkPodsStop(t, main, origin, canary, standby, server, connector)
+	// The other nodes differ from the canary only in their variables.
+	for _, ends := range []func(){server.stop(), connector.stop(), canaryEnds} {
+		ends()
+	}
 	control.leave()
 }
 
@@ -185,27 +191,38 @@ func (p *pod) grace() time.Duration {
 	return time.Duration(p.Spec.TerminationGracePeriodSeconds) * time.Second
 }
 
-// checkPodsStop sends SIGTERM to pods, the first a node with a request in flight.
-func checkPodsStop(t *testing.T, node *pod, origin *rawOrigin, others ...*pod) {
-	if longest := node.flagTime("--drain-delay") + node.flagTime("--drain-timeout") + stopMargin; longest > node.grace() {
-		t.Errorf("a node may take %v to stop, and is killed after %v", longest, node.grace())
-	}
-	held, pods, began := node.holdRequest("slow.test", origin), append(others, node), time.Now()
-	for _, p := range pods {
-		signalProcess(t, p.Cmd.Process.Pid, syscall.SIGTERM)
-	}
-	testkit.Eventually(t, "the node is unready", func() bool {
-		return statusOf(node.probeURL(node.container().ReadinessProbe)) == http.StatusServiceUnavailable
-	})
-	same(t, "the liveness of a draining node", statusOf(node.probeURL(node.container().LivenessProbe)), http.StatusOK)
-	node.says("scripted.test", "scripted")
-	held.complete()
-	for _, p := range pods {
+// stop sends SIGTERM. The function that it returns requires a clean end within the grace period.
+func (p *pod) stop() (ends func()) {
+	signalProcess(p.t, p.Cmd.Process.Pid, syscall.SIGTERM)
+	inTime := make(chan bool, 1)
+	go func() {
 		select {
 		case <-p.Silent:
-			same(t, "the status of "+p.Metadata.Name, p.finish(), 0)
-		case <-time.After(p.grace() - time.Since(began)):
-			t.Fatalf("%s has outlived its grace period", p.Metadata.Name)
+			inTime <- true
+		case <-time.After(p.grace()):
+			inTime <- false
 		}
+	}()
+	return func() {
+		if !<-inTime {
+			p.t.Fatalf("%s has outlived its grace period", p.Metadata.Name)
+		}
+		same(p.t, "the status of "+p.Metadata.Name, p.finish(), 0)
 	}
+}
+
+// checkDrain is stop for a node, with a request in flight.
+func (p *pod) checkDrain(origin *rawOrigin) (ends func()) {
+	if longest := p.flagTime("--drain-delay") + p.flagTime("--drain-timeout") + stopMargin; longest > p.grace() {
+		p.t.Errorf("a node may take %v to stop, and is killed after %v", longest, p.grace())
+	}
+	held := p.holdRequest("slow.test", origin)
+	ends = p.stop()
+	testkit.Eventually(p.t, "the node is unready", func() bool {
+		return statusOf(p.probeURL(p.container().ReadinessProbe)) == http.StatusServiceUnavailable
+	})
+	same(p.t, "the liveness of a draining node", statusOf(p.probeURL(p.container().LivenessProbe)), http.StatusOK)
+	p.says("scripted.test", "scripted")
+	held.complete()
+	return ends
 }

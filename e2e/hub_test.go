@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -90,16 +89,15 @@ func TestOriginsBehindTunnels(t *testing.T) {
 	_, shopToken := e.hubToken("shop")
 	first := e.hubConnect("shop", shopToken, shop.URL, 1)
 	same(t, "the Host", sighted(t, e.get("http://shop.test/")).Host, "app.internal")
+	e.checkStreamsThroughTunnels()
+	testkit.Eventually(t, "the origin is probed", func() bool { return shop.Probes.Load() > 0 })
+
+	// This comes late, since a new hub waits for connectors. The worker's end below undoes the ejection.
 	same(t, "who answers for another tenant's tunnel of that name", sighted(t, e.get("http://blog.test/")).Origin, "direct")
-	shop.awaitProbes(t, 1)
 	blogName, blogToken := e.hubToken("blog")
 	e.hubConnect("blog", blogToken, blog.URL, 1)
-	testkit.Eventually(t, "the tunnel is preferred", func() bool { return sighted(t, e.get("http://blog.test/")).Origin == "blog" })
-	same(t, "who answers for the first", sighted(t, e.get("http://shop.test/")).Origin, "shop")
-	e.orders(0, "Tunnels: 2 connected", "status")
-	same(t, "the metric", e.scrape()["bulkhead_tunnel_connectors"], 2)
-
-	e.checkStreamsThroughTunnels()
+	e.orders(0, "Tunnels: 3 connected", "status")
+	same(t, "the metric", e.scrape()["bulkhead_tunnel_connectors"], 3)
 
 	for _, role := range []string{"worker", "hub"} {
 		admitted, old := e.scrape()["bulkhead_tunnel_calls_total{result=admitted}"], e.processes(role)[0]
@@ -107,6 +105,7 @@ func TestOriginsBehindTunnels(t *testing.T) {
 		e.successor(old)
 		same(t, "who answers after the end of the "+role, sighted(t, e.hubPost("shop.test")).Origin, "shop")
 		same(t, "whether connectors dialled again", e.scrape()["bulkhead_tunnel_calls_total{result=admitted}"] > admitted, role == "hub")
+		testkit.Eventually(t, "the tunnel is preferred", func() bool { return sighted(t, e.get("http://blog.test/")).Origin == "blog" })
 	}
 
 	// The worker is left with an idle connection through the connector that is killed.
@@ -120,10 +119,10 @@ func TestOriginsBehindTunnels(t *testing.T) {
 	pulse := time.Tick(10 * time.Millisecond) // which spares the processor
 	e.hubConnect("slow", token, startCleartext(t, func(http.ResponseWriter, *http.Request) { <-pulse }).URL, 1)
 	stop := e.postAllTheTime("slow.test")
-	next := upgradeCopy(t, filepath.Join(t.TempDir(), "bulkhead"))
-	e.orders(0, "", "upgrade", next)
+	old := e.processes("hub")[0]
+	e.orders(0, "upgraded", "upgrade", binary)
 	stop()
-	e.runsBinary(next)
+	e.successor(old)
 
 	e.awaitConnectors("blog", 1)
 	e.orders(0, "", "token", "revoke", blogName)
