@@ -50,7 +50,9 @@ func (e *edge) hubConnect(tenant, token, origin string, total int) *edge {
 
 func (e *edge) awaitConnectors(tenant string, want int) {
 	e.t.Helper()
+	pulse := time.Tick(50 * time.Millisecond) // the hub lists them only four times a second
 	testkit.Eventually(e.t, fmt.Sprint(tenant, " has ", want, " connectors"), func() bool {
+		<-pulse
 		var n wire.Node
 		if e.read("/v1/node", &n); n.Tunnels == nil {
 			return want == 0
@@ -116,7 +118,7 @@ func TestOriginsBehindTunnels(t *testing.T) {
 	same(t, "who answers beside a dead connector", sighted(t, e.hubPost("shop.test")).Origin, "shop")
 
 	_, token := e.hubToken("slow")
-	pulse := time.Tick(10 * time.Millisecond) // which spares the processor
+	pulse := time.Tick(20 * time.Millisecond) // which spares the processor
 	e.hubConnect("slow", token, startCleartext(t, func(http.ResponseWriter, *http.Request) { <-pulse }).URL, 1)
 	stop := e.postAllTheTime("slow.test")
 	old := e.processes("hub")[0]
