@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/certs"
@@ -107,6 +108,11 @@ func (v *survey) fleet(tx *store.Tx) (err error) {
 func (v *survey) readStandby(tx *store.Tx) error {
 	if !v.review.NeedsStandby() {
 		return nil
+	}
+	// DNS goes on being told of what dead nodes had, but that is no ground for a pass.
+	nodes, err := tx.AllNodes(v.now())
+	if !slices.ContainsFunc(nodes, func(n wire.NodeStatus) bool { return n.Standby > 0 && n.State == wire.NodeLive && !n.Drained }) {
+		return err
 	}
 	critical, err := v.criticalTenants(tx)
 	v.standby = make(map[string]posture.OnStandby, len(critical))

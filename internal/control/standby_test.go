@@ -271,6 +271,13 @@ func TestStandbyIsInNoStage(t *testing.T) {
 		standby.down = false
 		f.wait(0)
 		f.lists("shop*=shop")
+		for _, down := range []bool{true, false} {
+			standby.down = down
+			f.wait(time.Minute)
+			if must(f.s.Posture(context.Background(), wire.PostureQuery{Tenant: "shop", Goal: "fleet", Check: "not-on-standby"})).Met == down {
+				f.t.Fatalf("posture is wrong while the standby node's being down is %t", down)
+			}
+		}
 
 		f.change(day, critical(saying("shop", "two", "new.example.com")))
 		f.fault(1, "shop", wire.FailedCrashing)

@@ -118,7 +118,7 @@ func TestCriticalTenants(t *testing.T) {
 	}{
 		{Tenant{Document: critical, Standby: ServedWhole}, "", "", ""},
 		{Tenant{Document: critical, Standby: ServedInPart}, "", "not-on-standby:tenant/shop", "lacks some"},
-		{Tenant{Document: critical}, "", "not-on-standby:tenant/shop", "not serve it yet"},
+		{Tenant{Document: critical}, "", "not-on-standby:tenant/shop", "not serve it"},
 		{Tenant{Document: parse(`"from": "app"`), Template: Outline(critical)}, "", "not-on-standby:template/app", ""},
 		{Tenant{Document: parse(`"from": "app"`), Template: critical}, "shop", "not-on-standby:tenant/shop", ""},
 		{Tenant{Document: parse(`"critical": false`), Template: critical}, "", "not-critical:fleet", ""},

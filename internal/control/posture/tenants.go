@@ -117,8 +117,8 @@ func (r *Review) standbyTenant(t *Tenant) {
 		return
 	}
 	f := wire.Finding{
-		ID: notOnStandby, Subject: "tenant/" + t.Name, Problem: "It is critical, but the standby fleet does not serve it yet.",
-		Fix: "Keep a standby node running, and wait out its `--standby` delay. `bulkhead status " + t.Name + "` says when that ends.",
+		ID: notOnStandby, Subject: "tenant/" + t.Name, Problem: "It is critical, but the standby fleet does not serve it.",
+		Fix: "Keep a standby node running and undrained, and wait out its `--standby` delay. `bulkhead status " + t.Name + "` says when that ends.",
 	}
 	if t.Standby == ServedInPart {
 		f.Problem = "The standby fleet serves an earlier version, which lacks some of its domains."
@@ -128,7 +128,7 @@ func (r *Review) standbyTenant(t *Tenant) {
 		return
 	}
 	f.Subject, f.Problem = "template/"+t.Document.From, "Its tenants are critical, but the standby fleet does not yet serve all their domains."
-	f.Fix = "Keep a standby node running, and wait out its `--standby` delay. `bulkhead status TENANT` says when that ends."
+	f.Fix = "Keep a standby node running and undrained, and wait out its `--standby` delay. `bulkhead status TENANT` says when that ends."
 	if l := r.admit(&f, "tenant/"+t.Name); l != nil {
 		l.share(f, t.Name)
 	}
