@@ -87,6 +87,7 @@ func (s *Service) fleetAt(tx *store.Tx, tag fleetTag) (fleet wire.Fleet, err err
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
 	fleet = cache.fleet
+	fleet.Store = digestOf(s.store.Log())
 	if tag.bearing != cache.tag.bearing {
 		err = readBearing(tx, &fleet)
 	}

@@ -46,6 +46,8 @@ type Endpoint struct {
 type Fleet struct {
 	// Tag changes whenever the rest does.
 	Tag string `json:"tag"`
+	// Store is the same for as long as control keeps its database.
+	Store string `json:"store,omitempty"`
 	// Key opens the nodes' readings.
 	Key []byte `json:"key,omitempty"`
 	// Nodes are those with a public address, in order of name. One that is dead stays until it is forgotten.
@@ -77,6 +79,8 @@ type CriticalTenant struct {
 	// Whole says that the standby fleet has every host that the tenant has now, so it may
 	// take a share of the tenant's clients while the rest of the fleet is well.
 	Whole bool `json:"whole,omitempty"`
+	// KeptUntil is set by a DNS server, in Unix seconds, on one that only an earlier Store listed.
+	KeptUntil int64 `json:"kept_until,omitempty"`
 }
 
 // TextRecord is a TXT record for a DNS-01 challenge. A name may have several.
