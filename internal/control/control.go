@@ -84,6 +84,7 @@ type Service struct {
 	firstPass    firstPass
 	// bakeEnds fires when rollouts can move although no node reports.
 	bakeEnds *time.Timer
+	reports  reportQueue
 	notices  noticeState
 	proofs   proofState
 	data     dataState
@@ -111,7 +112,7 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 	}
 	s := &Service{store: db, options: options, bakeEnds: time.NewTimer(time.Hour), logger: cmp.Or(options.Logger, slog.Default())}
 	s.outbox, s.opened = webhook.New(db, options.Webhook, s.logger), time.Now()
-	s.logs = newLogState()
+	s.logs, s.reports.turn = newLogState(), make(chan struct{}, 1)
 	s.firstPass.done.Store(options.Settled)
 	s.firstPass.served.Store(options.Settled)
 

@@ -102,20 +102,7 @@ func (s *Service) Report(ctx context.Context, node string, report wire.Report) e
 		return err
 	}
 	report.Unmet = report.Unmet[:min(len(report.Unmet), wire.MaxReportItems)]
-	err := s.roll(ctx, func(tx *store.Tx, pass *rollout.Pass) error {
-		if vouched, err := tx.Vouches(report.Log, report.Applied); err != nil {
-			return err
-		} else if !vouched {
-			report.Applied, report.Mandated = 0, 0
-		}
-		if err := s.hear(tx, pass, node, &report); err != nil {
-			return err
-		}
-		if err := s.recordIncidents(tx, node, report.Incidents, report.OpenIncidents); err != nil {
-			return err
-		}
-		return s.recordOrders(tx, node, &report)
-	})
+	err := s.queueReport(ctx, node, report)
 	if errors.Is(err, rollout.ErrNameTaken) {
 		return refuse(Conflict, "name", "another running node is named %q; give each node a --name of its own", node)
 	}

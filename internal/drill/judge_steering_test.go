@@ -48,7 +48,9 @@ func steeringCases() []doctoring {
 		{"overload", "failures at first", failing(sent("mate", harmed, 1500)), nil},
 		{"overload", "failures later", failing(sent("mate", harmed, 2500)), []string{"Under 1% of"}},
 		{"overload", "a toppled neighbour", failing(sent("mate", next, 1500)), []string{"Under 1% fail at"}},
-		{"overload", "light tenants move too", func(o *observation) { o.bystanders = append(o.bystanders.Before(o.contained), sent("mate", next, 2500)) }, []string{"The heavy"}},
+		{"overload", "light tenants move too", func(o *observation) {
+			o.bystanders = append(o.bystanders.Before(o.contained), sent("mate", next, 2500))
+		}, []string{"The heavy"}},
 	}
 }
 

@@ -31,6 +31,21 @@ func newFleet(nodes []store.Node) fleet {
 	return f
 }
 
+// find returns a node's place, or nil.
+func (f fleet) find(name string) *store.Node {
+	for _, nodes := range [...][]store.Node{f.nodes, f.standby} {
+		for i := range nodes {
+			if nodes[i].Name == name {
+				return &nodes[i]
+			}
+		}
+	}
+	return nil
+}
+
+// Nodes counts those that the pass has read.
+func (p *Pass) Nodes() int { return len(p.fleet.nodes) + len(p.fleet.standby) }
+
 func (f fleet) has(stage int) bool { return slices.Contains(f.stages, stage) }
 
 // next returns the first stage after one, if there is any.

@@ -74,12 +74,11 @@ func (p *Pass) excuseSilence() error {
 }
 
 func (p *Pass) enrol(name string, report *wire.Report) error {
-	nodes := append(p.fleet.nodes, p.fleet.standby...) //nolint:gocritic // They replace the fleet.
-	i := slices.IndexFunc(nodes, func(n store.Node) bool { return n.Name == name })
-	if i < 0 {
-		i, nodes = len(nodes), append(nodes, store.Node{NodeStatus: wire.NodeStatus{Name: name}})
+	n := p.fleet.find(name)
+	if n == nil {
+		p.fleet.nodes = append(p.fleet.nodes, store.Node{NodeStatus: wire.NodeStatus{Name: name}})
+		n = &p.fleet.nodes[len(p.fleet.nodes)-1]
 	}
-	n := &nodes[i]
 	running := n.State == wire.NodeLive && p.now.Sub(n.Reported) < silence
 	if running && n.Identity != report.Identity {
 		return ErrNameTaken
@@ -99,10 +98,13 @@ func (p *Pass) enrol(name string, report *wire.Report) error {
 			return err
 		}
 	}
+	regroups := joins || n.Stage != report.Stage || n.Standby != report.Standby
 	n.NodeInfo, n.Applied, n.Holding = report.NodeInfo, report.Applied, report.Holding
 	n.Reported, n.Expires = p.now, p.now.Add(wire.NodeTimeout)
 	n.Judge(p.now)
-	p.fleet = newFleet(nodes)
+	if regroups {
+		p.fleet = newFleet(slices.Concat(p.fleet.nodes, p.fleet.standby))
+	}
 	return p.tx.SaveNode(n)
 }
 
