@@ -25,6 +25,7 @@ type roll struct {
 
 // merge returns the roll that follows from a new word of control's.
 func (r roll) merge(listed *wire.Fleet, now time.Time) roll {
+	listed = withFormerCritical(r.fleet, listed, now)
 	unlisted := map[string]*time.Time{}
 	if r.fleet != nil {
 		for _, node := range r.fleet.Nodes {
