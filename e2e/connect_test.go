@@ -54,7 +54,7 @@ func TestConnectorFollowsItsFleet(t *testing.T) {
 	origin := saying("second")
 	f.launchConnector("bh_MISTYPED", origin).endsRefused("wrong, expired or revoked")
 	f.launchConnector(f.newToken(`{"tenant": "shop"}`), origin).endsRefused("opens no tunnel")
-	f.launchConnector(f.newToken(`{"tenant": "blog", "tunnel": "office"}`), origin, "--tenant", "shop").endsRefused(`of tenant "blog"`)
+	f.launchConnector(f.newToken(`{"name": "foreign", "tenant": "blog", "tunnel": "office"}`), origin, "--tenant", "shop").endsRefused(`of tenant "blog"`)
 
 	answer := make(chan string)
 	go func() { answer <- node.get("http://shop.test/held").Text }()
@@ -77,6 +77,13 @@ func TestConnectorFollowsItsFleet(t *testing.T) {
 	node.comesToSay("shop.test", "second")
 
 	f.start()
+	f.orders(0, "", "delete", "shop", "--yes")
+	second.comesToPrint("has been deleted")
+	f.orders(0, "", "rollback", "shop")
+	node.comesToSay("shop.test", "second")
+
+	// With its last token gone, the node has no hub to refuse the connector.
+	f.orders(0, "revoked", "token", "revoke", "foreign")
 	f.orders(0, "revoked", "token", "revoke", "office")
 	second.endsRefused("revoked")
 	for _, e := range []*edge{f.edge, node, first, second} {

@@ -50,6 +50,9 @@ func (c *tokenCreateCommand) Run(con *console) error {
 	}
 	defer client.Close()
 	token, err := client.CreateToken(context.Background(), c.request())
+	if err != nil && c.Tunnel != "" && strings.Contains(err.Error(), "tunnel: there is no such field") {
+		return errors.New("this control is of a release that has no tunnels; upgrade it first")
+	}
 	if err != nil {
 		return err
 	}

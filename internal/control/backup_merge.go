@@ -183,7 +183,7 @@ func (m *merger) changes(ctx context.Context, refs []wire.Ref, maxBytes int) (ch
 				return fmt.Errorf("%s %q: %w", c.ref.Kind, c.ref.Name, err)
 			}
 			c.restricted, maxBytes = head.Restricted, maxBytes-len(body)
-			c.edit = replaceWith(document)
+			c.edit, c.revives = replaceWith(document), head.Version
 			if c.unproved, err = pendingHosts(tx, c.ref, head); err != nil {
 				return err
 			}

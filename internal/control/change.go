@@ -40,6 +40,8 @@ type change struct {
 	unproved map[string]bool
 	// rewindTo is set where the document returns to that version, and gets no new one.
 	rewindTo store.Version
+	// revives is the number of the version whose content a rollback or a restore brings back.
+	revives uint64
 	// suits is the VersionID up to which a template's tenants are known to be valid under it.
 	suits uint64
 

@@ -138,6 +138,9 @@ func writeVersion(tx *store.Tx, pass *rollout.Pass, c *change) (err error) {
 	if c.ref.Kind == wire.KindTemplate {
 		return pass.LaunchTemplate(c.ref.Name, c.written.VersionID)
 	}
+	if err := traceLineage(tx, c); err != nil {
+		return err
+	}
 	// A tenant cannot shed its hold by deleting itself and coming back.
 	if d.next == nil && c.actor.Tenant == "" {
 		if err := tx.RemoveHold(c.ref.Name); err != nil {

@@ -77,6 +77,9 @@ func (p *feedPage) fill(entry *wire.Entry, release store.Release, stored bool) e
 	if entry.Life, err = p.tx.Life(entry.Name, content.Number); err != nil {
 		return err
 	}
+	if entry.Lineage, err = p.tx.Lineage(entry.Name, content.Number); err != nil {
+		return err
+	}
 	p.size += len(content.Body)
 	if release.Template != 0 {
 		if entry.Template, err = p.template(release.Template); err != nil {

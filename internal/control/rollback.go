@@ -55,7 +55,7 @@ func returnTo(tx *store.Tx, ref wire.Ref, id uint64) (*change, int, error) {
 		return nil, 0, err
 	}
 	document, err := decode(content.Body)
-	return &change{ref: ref, edit: replaceWith(document), note: fmt.Sprint("rollback to version ", content.Number)}, len(content.Body), err
+	return &change{ref: ref, edit: replaceWith(document), revives: content.Number, note: fmt.Sprint("rollback to version ", content.Number)}, len(content.Body), err
 }
 
 func chosenVersion(tx *store.Tx, ref wire.Ref, number uint64) (store.Version, error) {

@@ -68,6 +68,9 @@ func (p *feedPage) completeAged(e *agedEntry, release store.Release, document, p
 	if e.Life, err = p.tx.Life(e.Name, e.Version); err != nil {
 		return err
 	}
+	if e.Lineage, err = p.tx.Lineage(e.Name, e.Version); err != nil {
+		return err
+	}
 	// The tenant that has taken a host may never reach the node, so yielding is not enough.
 	if e.Withheld, err = p.notItsOwn(e, document); err != nil {
 		return err

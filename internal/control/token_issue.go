@@ -38,7 +38,7 @@ func (s *Service) CreateToken(ctx context.Context, request wire.TokenRequest) (w
 		}
 		token := storedToken(about, secret, originAPI)
 		if about.Scope == wire.ScopeTunnel {
-			if err := bindToLife(tx, ActorOf(ctx), &token); err != nil {
+			if err := bindToLineage(tx, ActorOf(ctx), &token); err != nil {
 				return err
 			}
 		}
@@ -126,7 +126,7 @@ func (s *Service) Tokens(ctx context.Context, after string, limit int) (wire.Tok
 		}
 		for _, token := range tokens {
 			if err == nil {
-				token.Outlived, err = outlived(tx, token)
+				token.Outlived, err = tx.Outlived(token)
 			}
 			page.Items = append(page.Items, token.Token)
 		}
@@ -160,6 +160,11 @@ func (s *Service) RevokeToken(ctx context.Context, name string) (wire.Token, err
 func removeToken(tx *store.Tx, actor Actor, token store.Token, detail string) error {
 	if err := tx.DeleteToken(token.Name); err != nil {
 		return err
+	}
+	if token.Scope == wire.ScopeTunnel {
+		if err := tx.AddRevocation(token.Hash); err != nil {
+			return err
+		}
 	}
 	if err := announceToken(tx, token); err != nil {
 		return err

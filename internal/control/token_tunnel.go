@@ -33,14 +33,17 @@ func (a Actor) ownName(name string) string {
 	return strings.TrimSuffix(name, "@"+a.Tenant) + "@" + a.Tenant
 }
 
-// bindToLife ties a tunnel's token to the tenant that has its name now, or will have it next.
-func bindToLife(tx *store.Tx, actor Actor, token *store.Token) (err error) {
-	var live bool
-	if token.Life, live, err = tx.PresentLife(token.Tenant); err != nil || actor.Tenant == "" {
+// bindToLineage ties a tunnel's token to the tenant that has its name now, or will have it next.
+func bindToLineage(tx *store.Tx, actor Actor, token *store.Token) error {
+	head, err := tx.Head(wire.TenantRef(token.Tenant))
+	if err != nil {
+		return err
+	}
+	if token.Lineage, err = tx.LineageAt(token.Tenant, head); err != nil || actor.Tenant == "" {
 		return err
 	}
 	// A tenant's token outlasts its tenant, and the next may be someone else's.
-	if !live {
+	if !head.Live {
 		return refuse(NotFound, "tenant", "there is no tenant %q; apply it first", token.Tenant)
 	}
 	others, err := tx.TunnelTokens(token.Tenant, "", MaxOwnTunnelTokens)
@@ -48,15 +51,6 @@ func bindToLife(tx *store.Tx, actor Actor, token *store.Token) (err error) {
 		return refuse(Conflict, "", "the tenant has %d tokens for tunnels, which is the limit; revoke one, or let connectors share one", MaxOwnTunnelTokens)
 	}
 	return err
-}
-
-// outlived reports whether a tunnel's token is for a tenant that has been deleted since.
-func outlived(tx *store.Tx, token store.Token) (bool, error) {
-	if token.Scope != wire.ScopeTunnel {
-		return false, nil
-	}
-	life, _, err := tx.PresentLife(token.Tenant)
-	return life != token.Life, err
 }
 
 // findToken returns the token of that name which the actor may revoke, or the zero Token.

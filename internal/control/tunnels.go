@@ -60,6 +60,10 @@ func (s *Service) stamps(ctx context.Context) (*store.Stamps, error) {
 
 // Grants returns shelves that differ from a node's, waiting for up to wait until one does.
 func (s *Service) Grants(ctx context.Context, request wire.GrantRequest, wait time.Duration) (page wire.Grants, err error) {
+	if len(request.Strays) > 0 {
+		page.Kept, err = s.keepStrays(ctx, request.Strays)
+		return page, err
+	}
 	var has store.Stamps
 	for number, stamp := range request.Stamps {
 		has[number] = stamp
@@ -91,24 +95,30 @@ func otherShelves(tx *store.Tx, has *store.Stamps) (shelves []wire.Shelf, err er
 
 // hubs is the nodes that take connectors. It is never changed.
 type hubs struct {
-	nodes      []wire.TunnelNode
-	tag        string
-	anyStandby bool
-	stamps     *store.Stamps
+	nodes  []wire.TunnelNode
+	tag    string
+	stamps *store.Stamps
+}
+
+func (h *hubs) tagFor(token store.Token) string {
+	if token.Outlived {
+		return h.tag + "-outlived"
+	}
+	return h.tag
 }
 
 func (s *Service) hubs(ctx context.Context) (*hubs, error) {
 	moment := func() int64 { return time.Now().UnixNano() / int64(hubsEvery) }
 	return s.tunnels.hubs.get(moment, func() (h *hubs, err error) {
 		err = s.store.Read(ctx, func(tx *store.Tx) (err error) {
-			h, err = readHubs(tx)
+			h, err = readHubs(tx, s.store.Log())
 			return err
 		})
 		return h, err
 	})
 }
 
-func readHubs(tx *store.Tx) (*hubs, error) {
+func readHubs(tx *store.Tx, log string) (*hubs, error) {
 	nodes, err := tx.Nodes("", math.MaxInt32)
 	if err != nil {
 		return nil, err
@@ -116,12 +126,13 @@ func readHubs(tx *store.Tx) (*hubs, error) {
 	h := &hubs{nodes: []wire.TunnelNode{}}
 	for i := range nodes {
 		if n := &nodes[i]; n.TunnelKey != "" {
-			h.nodes = append(h.nodes, wire.TunnelNode{Name: n.Name, Addresses: n.TunnelAddresses, Port: n.TunnelPort, Key: n.TunnelKey})
-			h.anyStandby = h.anyStandby || n.Standby > 0
+			h.nodes = append(h.nodes, wire.TunnelNode{
+				Name: n.Name, Addresses: n.TunnelAddresses, Port: n.TunnelPort, Key: n.TunnelKey, Dead: n.State == wire.NodeDead,
+			})
 		}
 	}
 	text, _ := json.Marshal(h.nodes) // it has only texts and numbers
-	sum := sha256.Sum256(text)
+	sum := sha256.Sum256(append(text, log...))
 	h.tag = hex.EncodeToString(sum[:12])
 	h.stamps, err = tx.Stamps()
 	return h, err
@@ -140,15 +151,15 @@ func (s *Service) TunnelNodes(ctx context.Context, secret, tag string, wait time
 		if err != nil {
 			return wire.TunnelNodes{}, err
 		}
-		done := closing || h.tag != tag || !time.Now().Before(deadline)
-		if done || stamp != h.stamps[hash[0]] || expired(token.Token) {
-			if token, err = s.tunnelToken(ctx, hash, h); err != nil {
+		done := closing || !time.Now().Before(deadline)
+		if done || h.tagFor(token) != tag || stamp != h.stamps[hash[0]] || expired(token.Token) {
+			if token, err = s.tunnelToken(ctx, hash); err != nil {
 				return wire.TunnelNodes{}, err
 			}
 			stamp = h.stamps[hash[0]]
 		}
-		if done {
-			return wire.TunnelNodes{Tenant: token.Tenant, Tunnel: token.Tunnel, Outlived: token.Outlived, Tag: h.tag, Nodes: h.nodes}, nil
+		if now := h.tagFor(token); done || now != tag {
+			return wire.TunnelNodes{Tenant: token.Tenant, Tunnel: token.Tunnel, Outlived: token.Outlived, Store: s.store.Log(), Tag: now, Nodes: h.nodes}, nil
 		}
 		select {
 		case <-pace.After(hubsEvery):
@@ -160,11 +171,11 @@ func (s *Service) TunnelNodes(ctx context.Context, secret, tag string, wait time
 	}
 }
 
-// tunnelToken returns the token with that hash, if some node still has a use for its tunnel.
-func (s *Service) tunnelToken(ctx context.Context, hash []byte, h *hubs) (token store.Token, err error) {
+// tunnelToken returns the token with that hash, if it opens a tunnel.
+func (s *Service) tunnelToken(ctx context.Context, hash []byte) (token store.Token, err error) {
 	err = s.store.Read(ctx, func(tx *store.Tx) (err error) {
 		if token, err = tx.TokenByHash(hash); err == nil {
-			token.Outlived, err = outlived(tx, token)
+			token.Outlived, err = tx.Outlived(token)
 		}
 		return err
 	})
@@ -176,9 +187,6 @@ func (s *Service) tunnelToken(ctx context.Context, hash []byte, h *hubs) (token 
 		err = ErrExpiredToken
 	case token.Scope != wire.ScopeTunnel:
 		err = refuse(Forbidden, "", "this is a token of %s scope, and opens no tunnel; make one with `bulkhead token create --tenant TENANT --tunnel NAME`", token.Scope)
-	case token.Outlived && !h.anyStandby:
-		err = refuse(Forbidden, "", "tenant %q has been deleted since this token was made, and a later one of that name needs its own; make one with `bulkhead token create --tenant %s --tunnel %s`",
-			token.Tenant, token.Tenant, token.Tunnel)
 	}
 	return token, err
 }

@@ -28,7 +28,7 @@ func sample() *fb.TenantT {
 	page := &fb.ErrorPageT{Statuses: []uint16{502}, ContentType: "text/html", Body: []byte("oh"), Origin: true}
 	when := []*fb.ConditionT{{Field: 1, Name: "n", Operator: 1, Values: []string{"v"}, Length: 1, Transforms: []byte{1}, Negate: true, Size: 1}}
 	return &fb.TenantT{
-		Cache: 1, Life: 2, EdgeId: "id", Secret: []byte("secret"),
+		Cache: 1, Life: 2, Lineage: 3, EdgeId: "id", Secret: []byte("secret"),
 		Firewalls: []*fb.FirewallT{{
 			Detect: true, FailOpen: true, Lists: []uint32{0}, Tuning: 1, ManagedAction: 2, BlockStatus: 406, BlockPage: page,
 			Redirect: &fb.RedirectT{Status: 302}, ChallengeLifetime: 1, ChallengeDifficulty: 8,

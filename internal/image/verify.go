@@ -42,6 +42,7 @@ func (v *verifier) verify() {
 	t.Memory()
 	t.Cache()
 	t.Life()
+	t.Lineage()
 	v.rules()
 	v.actions()
 	v.signingKeys()

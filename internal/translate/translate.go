@@ -49,6 +49,8 @@ type Inputs struct {
 	Release string
 	// Life tells apart the tenants that have had this name.
 	Life uint64
+	// Lineage says whose tunnels the tenant has.
+	Lineage uint64
 	// Seed is the fleet's secret. Without it, the image has no edge id and no secret.
 	Seed []byte
 	// Restricted holds origins to public addresses and the ranges in the tenant's limits.
@@ -73,6 +75,7 @@ func Image(d *tenant.Document, in Inputs) ([]byte, error) {
 	t.withhold(in.Withheld)
 	t.credentials(d, in)
 	t.out.Version, t.out.Release, t.out.Life, t.out.Restricted = in.Version, in.Release, in.Life, in.Restricted
+	t.out.Lineage = in.Lineage
 	if in.Restricted {
 		t.need(image.NeedsEgress)
 	}

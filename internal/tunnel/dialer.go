@@ -22,6 +22,8 @@ type Node struct {
 	Addresses []string
 	// Key is the KeyText of the node's.
 	Key string
+	// Dead is control's view. Such a node is still dialled, but not sought among others.
+	Dead bool
 }
 
 // DialerOptions are a Dialer's settings.
@@ -82,9 +84,9 @@ func (d *Dialer) Follow(nodes []Node) {
 
 // Standing is how a Dialer fares.
 type Standing struct {
-	// Of its Nodes, some are Connected, and some Refuse its token.
-	Nodes, Connected, Refuse int
-	Streams                  int
+	// Of its Nodes, some are Connected, some Refuse its token, and some say that they are Hubless.
+	Nodes, Connected, Refuse, Hubless int
+	Streams                           int
 	// OriginDown says that its latest connection to the origin failed.
 	OriginDown, Stopping bool
 }
@@ -103,6 +105,8 @@ func (d *Dialer) Standing() Standing {
 				standing.Connected++
 			} else if errors.Is(t.failure, refusedToken) {
 				standing.Refuse++
+			} else if errors.Is(t.failure, errHubless) {
+				standing.Hubless++
 			}
 		}
 	}

@@ -26,6 +26,7 @@ const (
 
 var (
 	errImpostor = errors.New("what answers there does not have the node's key, so it was not sent the token")
+	errHubless  = errors.New("it has no hub: it knows no tunnel's token, is of an earlier release, or is no node")
 	errSibling  = errors.New("only other nodes answer at its address")
 )
 
@@ -44,6 +45,7 @@ type place struct {
 // target is one node of a place.
 type target struct {
 	name    string
+	dead    bool
 	session *session
 	// since is when it last got or lost a session.
 	since   time.Time
@@ -87,14 +89,18 @@ func (p *place) expect(nodes []Node) {
 			p.targets[n.Key] = &target{since: time.Now()}
 			p.wake()
 		}
-		p.targets[n.Key].name = n.Name
+		t := p.targets[n.Key]
+		if t.dead && !n.Dead {
+			p.wake()
+		}
+		t.name, t.dead = n.Name, n.Dead
 	}
 }
 
 func (p *place) run(ctx context.Context) {
 	for pause, turn := firstPause, 0; ctx.Err() == nil; {
 		var again <-chan time.Time
-		if missing, all := p.count(); missing > 0 {
+		if tries := p.tries(); tries > 0 {
 			if err := p.dial(ctx, p.addresses[turn%len(p.addresses)]); err == nil {
 				pause = firstPause
 				pace.Sleep(ctx, firstPause) // in case each session ends at once
@@ -102,8 +108,7 @@ func (p *place) run(ctx context.Context) {
 			} else if ctx.Err() == nil {
 				p.fail(err)
 			}
-			// Behind a load balancer, one dial in all meets the node that is wanted.
-			wait := pause / time.Duration(max(all, len(p.addresses)))
+			wait := pause / time.Duration(max(tries, len(p.addresses)))
 			again, turn = time.After(wait/2+rand.N(wait/2+1)), turn+1
 		}
 		select {
@@ -117,15 +122,21 @@ func (p *place) run(ctx context.Context) {
 	}
 }
 
-func (p *place) count() (missing, all int) {
+// tries returns how many dials are to share a pause, or 0 if no target lacks a session. Behind
+// a load balancer it takes one for each node to meet a given one, which a dead one is not worth.
+func (p *place) tries() (tries int) {
 	p.dialer.mu.Lock()
 	defer p.dialer.mu.Unlock()
 	for _, t := range p.targets {
-		if t.session == nil {
-			missing++
+		switch {
+		case t.session != nil:
+		case t.dead:
+			tries = 1
+		default:
+			return len(p.targets)
 		}
 	}
-	return missing, len(p.targets)
+	return tries
 }
 
 // dial makes a session with whichever target answers.
@@ -139,6 +150,9 @@ func (p *place) dial(ctx context.Context, address string) (err error) {
 	spare := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	secure := tls.Client(socket, connectorTLS())
 	if err := secure.HandshakeContext(ctx); err != nil {
+		if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+			return fmt.Errorf("%s refuses the handshake, so %w", address, errHubless)
+		}
 		return fmt.Errorf("no hub answers at %s: %w", address, err)
 	}
 	key := keyOf(secure)

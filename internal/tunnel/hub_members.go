@@ -2,12 +2,9 @@ package tunnel
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"slices"
 	"time"
-
-	"github.com/bulkhead/bulkhead/internal/pace"
 )
 
 func (h *Hub) members() (all []*member) {
@@ -54,16 +51,6 @@ func (h *Hub) shut() []*member {
 	h.dismissed = true
 	h.mu.Unlock()
 	return h.members()
-}
-
-// Drain tells connectors to dial again, and returns when the open streams or ctx have ended.
-func (h *Hub) Drain(ctx context.Context) {
-	defer h.Close()
-	h.Dismiss()
-	busy := func(m *member) bool { return m.countStreams() > 0 }
-	for ctx.Err() == nil && slices.ContainsFunc(h.members(), busy) {
-		pace.Sleep(ctx, 20*time.Millisecond)
-	}
 }
 
 // Connector is one that a hub has.

@@ -75,12 +75,8 @@ func TestHubIsReplacedWhileItServes(t *testing.T) {
 	t.Parallel()
 	n := startNode(t)
 	n.connect(echo)
-	st, drained := n.open(), make(chan struct{})
-	old := n.restart()
-	go func() {
-		defer close(drained)
-		old.Drain(t.Context())
-	}()
+	st := n.open()
+	n.restart().Dismiss()
 	n.hub.Load().started = time.Now().Add(time.Minute)
 	n.open()
 	must(io.WriteString(st, "on"))
@@ -89,7 +85,6 @@ func TestHubIsReplacedWhileItServes(t *testing.T) {
 		t.Errorf("heard %q", got)
 	}
 	_ = st.Close()
-	<-drained
 }
 
 func TestTokenOpensItsOwnTunnelAlone(t *testing.T) {
@@ -151,6 +146,12 @@ func TestNodesBehindOneAddressAreAllReached(t *testing.T) {
 	for _, n := range nodes {
 		if got := len(n.hub.Load().List()); got != 1 || n.hear() != "a" {
 			t.Errorf("a node has %d connectors", got)
+		}
+	}
+	for dead, want := range map[bool]int{false: 4, true: 1} {
+		d.Follow(append(list, Node{Key: "absent", Addresses: shared, Dead: dead}))
+		if got := d.places[shared[0]].tries(); got != want {
+			t.Errorf("with a node whose Dead is %v, a pause has %d dials", dead, got)
 		}
 	}
 }

@@ -27,7 +27,7 @@ const ServerName = "tunnel.bulkhead.invalid"
 // Name is one tunnel.
 type Name struct {
 	Tenant, Tunnel string
-	// Life is the tenant's wire.Entry.Life, which tells apart the owners of a name.
+	// Life is the tenant's wire.Entry.Lineage, which tells apart the owners of a name.
 	Life uint64
 }
 

@@ -36,7 +36,7 @@ type Token struct {
 	Tunnel  string    `json:"tunnel,omitempty"`
 	Created time.Time `json:"created,omitzero"`
 	Expires time.Time `json:"expires,omitzero"`
-	// Outlived marks, in a list, a tunnel's token whose tenant has been deleted since it was made.
+	// Outlived marks, in a list, a tunnel's token whose tenant is deleted, or whose tenant's name is now another's.
 	Outlived bool `json:"outlived,omitempty"`
 }
 

@@ -76,6 +76,9 @@ type Entry struct {
 	// Life tells apart the tenants that have had one name: it is the version that last
 	// deleted one before this, or zero. A brief entry leaves it out.
 	Life uint64 `json:"life,omitempty"`
+	// Lineage says whose tunnels the tenant has. Unlike Life, it is the same again when a
+	// deletion is undone. A brief entry leaves it out.
+	Lineage uint64 `json:"lineage,omitempty"`
 	// Release names one version of the tenant under one version of its template.
 	// It is opaque. One release can come with different managed certificates.
 	Release string `json:"release,omitempty"`

@@ -17,14 +17,22 @@ type Grant struct {
 	Digest []byte `json:"digest"`
 	Tenant string `json:"tenant"`
 	Tunnel string `json:"tunnel"`
-	// Life is the Entry.Life of the tenant that the token was made for.
-	Life    uint64    `json:"life,omitempty"`
+	// Lineage is the Entry.Lineage of the tenant that the token was made for.
+	Lineage uint64    `json:"lineage,omitempty"`
 	Expires time.Time `json:"expires,omitzero"`
+	// Name is the token's, for a control that has lost it.
+	Name string `json:"name,omitempty"`
+	// Outlived is Token.Outlived. Such a grant is never a stray, since a control that has lost
+	// it could not tell its tenant from the next.
+	Outlived bool `json:"outlived,omitempty"`
 }
 
 // Shelves is the number of parts in which grants travel and are kept. A change sends its whole
-// part, so a node needs no log to catch up, and control keeps no trace of revoked tokens.
+// part, so a node needs no log to catch up.
 const Shelves = 256
+
+// MaxStrayGrants is the most that one GrantRequest has.
+const MaxStrayGrants = 256
 
 // Shelf is one part of the grants.
 type Shelf struct {
@@ -38,11 +46,16 @@ type Shelf struct {
 type GrantRequest struct {
 	// Stamps has those of the node's shelves that are not empty, by number.
 	Stamps map[uint8]int64 `json:"stamps,omitempty"`
+	// Strays are grants that the node has, and control's shelves lack. Control takes back those
+	// that it has not revoked, and answers at once, with Kept alone.
+	Strays []Grant `json:"strays,omitempty"`
 }
 
 // Grants has some of the shelves that differ from the node's.
 type Grants struct {
 	Shelves []Shelf `json:"shelves,omitempty"`
+	// Kept has those of the request's Strays that are good.
+	Kept []Grant `json:"kept,omitempty"`
 }
 
 // Grants returns shelves that differ, waiting for up to wait until one does.
@@ -57,9 +70,11 @@ type TunnelNodes struct {
 	// Tenant and Tunnel are those of the caller's token.
 	Tenant string `json:"tenant"`
 	Tunnel string `json:"tunnel"`
-	// Outlived says that the tenant has been deleted since, so that only standby nodes use the tunnel.
+	// Outlived is Token.Outlived.
 	Outlived bool `json:"outlived,omitempty"`
-	// Tag changes whenever Nodes do.
+	// Store changes when control has lost its database, and so may not know every node.
+	Store string `json:"store,omitempty"`
+	// Tag changes whenever another field does.
 	Tag string `json:"tag"`
 	// Nodes are in order of name. One that is dead stays until it is forgotten.
 	Nodes []TunnelNode `json:"nodes"`
@@ -71,6 +86,8 @@ type TunnelNode struct {
 	Addresses []string `json:"addresses,omitempty"`
 	Port      uint16   `json:"port"`
 	Key       string   `json:"key"`
+	// Dead says that the node has stopped reporting.
+	Dead bool `json:"dead,omitempty"`
 }
 
 // TunnelNodes returns the nodes, waiting for up to wait while they have that tag.

@@ -14,7 +14,7 @@ const (
 	// tunnelNodesPattern watches its own token: connectors are too many for serveHeld.
 	tunnelNodesPattern = "GET " + tunnelNodesPath
 
-	maxGrantRequestBytes = 16 << 10
+	maxGrantRequestBytes = 256 << 10
 )
 
 type tunnelNodesInput struct {

@@ -43,7 +43,7 @@ func TestNodesAndConnectorsHearOfARevocation(t *testing.T) {
 		f.call("PUT /v1/nodes/old/report", `{}`, 204, "", asNode)
 		f.call("PUT /v1/nodes/edge/report", `{"tunnel_key": "aa", "tunnel_port": 443}`, 204, "", asNode)
 		list := must(f.client(secret).TunnelNodes(f.Context(), tag, time.Minute))
-		if got := fmt.Sprint(list.Tenant, list.Tunnel, list.Nodes); got != "shopoffice[{edge [] 443 aa}]" {
+		if got := fmt.Sprint(list.Tenant, list.Tunnel, list.Nodes); got != "shopoffice[{edge [] 443 aa false}]" {
 			f.Errorf("the connector is told %s", got)
 		}
 
@@ -63,35 +63,43 @@ func TestNodesAndConnectorsHearOfARevocation(t *testing.T) {
 	})
 }
 
-func TestTunnelTokenIsForOneLifeOfItsTenant(t *testing.T) {
-	t.Parallel()
-	f := start(t)
-	lifeInFeed := func() uint64 {
-		f.call("PUT /v1/tenants/shop", shop, 202, "")
-		f.land()
-		return must(f.client("node").Lookup(f.Context(), wire.Lookup{Names: []string{"shop"}})).Entries[0].Life
-	}
-	lifeOf := func(secret string) uint64 {
-		grant, _ := f.grantOf(secret)
-		return grant.Life
-	}
-	early := f.mint(officeToken)
-	first := lifeInFeed()
-	f.call("GET /v1/tunnel/nodes", "", 200, "", bearer(early))
-	f.call("DELETE /v1/tenants/shop", "", 202, "")
-	f.land()
-	between := f.mint(officeToken)
-	second := lifeInFeed()
-	if late := f.mint(officeToken); first == second || lifeOf(early) != first || lifeOf(between) != second || lifeOf(late) != second {
-		t.Errorf("the lives are %d and %d, and the tokens' %d, %d and %d", first, second, lifeOf(early), lifeOf(between), lifeOf(late))
-	}
-	f.call("GET /v1/tunnel/nodes", "", 403, "has been deleted", bearer(early))
-	f.call("GET /v1/tokens", "", 200, `"outlived":true`)
+func TestTunnelTokenIsForOneOwnerOfItsName(t *testing.T) {
+	onBothDatabases(t, func(f *fixture) {
+		tokens := map[string]string{"first": f.mint(officeToken)}
+		// after makes a change, and checks whose tokens the nodes then match with the tenant.
+		after := func(request, body, want string, by string) {
+			f.Helper()
+			f.call(request, body, 202, "", bearer(by))
+			f.land()
+			found := must(f.client("node").Lookup(f.Context(), wire.Lookup{Names: []string{"shop"}})).Entries
+			for name, secret := range tokens {
+				grant, _ := f.grantOf(secret)
+				serves := len(found) > 0 && len(found[0].Tenant) > 0 && found[0].Lineage == grant.Lineage
+				told := must(f.client(secret).TunnelNodes(f.Context(), "", 0)).Outlived
+				if serves != (name == want) || grant.Outlived == serves || told == serves {
+					f.Errorf("after %s %s, the %s token serves: %v; outlived: %v, %v", request, body, name, serves, grant.Outlived, told)
+				}
+			}
+		}
+		const put, remove, rollback = "PUT /v1/tenants/shop", "DELETE /v1/tenants/shop", "POST /v1/tenants/shop/rollback"
+		const shop = `{"domains": "shop.test", "origins": "tunnel://office"}`
+		operator, owner := f.mint(`{"scope": "operator"}`), f.mint(`{"tenant": "shop"}`)
+		after(put, shop, "first", operator)
+		after(remove, "", "", operator)
+		after(rollback, "{}", "first", operator)
+		after(remove, "", "", owner)
+		after(rollback, "{}", "first", owner)
+		after(remove, "", "", operator)
 
-	tag := must(f.client(between).TunnelNodes(t.Context(), "", 0)).Tag
-	f.call("PUT /v1/nodes/spare/report", `{"tunnel_key": "aa", "standby": 1000000000}`, 204, "", asNode)
-	must(f.client(between).TunnelNodes(t.Context(), tag, time.Minute))
-	f.call("GET /v1/tunnel/nodes", "", 200, `"outlived":true`, bearer(early))
+		tokens["second"] = f.mint(officeToken)
+		successor := f.mint(`{"tenant": "shop"}`)
+		after(rollback, "{}", "second", successor)
+		after(remove, "", "", successor)
+		delete(tokens, "second")
+		tokens["third"] = f.mint(officeToken)
+		after(put, strings.Replace(shop, "shop.", "other.", 1), "third", operator)
+		after(rollback, `{"to": 1}`, "first", operator)
+	})
 }
 
 func TestTenantManagesItsTunnelsTokensAlone(t *testing.T) {

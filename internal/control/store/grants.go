@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"math"
 	"math/rand/v2"
 
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -35,7 +34,11 @@ func (tx *Tx) Grants(shelf uint8) (grants []wire.Grant, err error) {
 	first, last := shelfBounds(shelf)
 	tokens, err := tx.tokens(onShelf, first, last)
 	for _, t := range tokens {
-		grants = append(grants, wire.Grant{Digest: t.Hash, Tenant: t.Tenant, Tunnel: t.Tunnel, Life: t.Life, Expires: t.Expires})
+		grant := wire.Grant{Digest: t.Hash, Tenant: t.Tenant, Tunnel: t.Tunnel, Lineage: t.Lineage, Expires: t.Expires, Name: t.Name}
+		if grant.Outlived, err = tx.Outlived(t); err != nil {
+			break
+		}
+		grants = append(grants, grant)
 	}
 	return grants, err
 }
@@ -58,6 +61,9 @@ func (tx *Tx) Restamp(shelf uint8) error {
 
 // RestampAll follows the loading of a backup, whose tokens join the store's own.
 func (tx *Tx) RestampAll() error {
+	if err := tx.exec(`DELETE FROM tokens WHERE scope = 'tunnel' AND hash IN (SELECT hash FROM revocations)`); err != nil {
+		return err
+	}
 	for shelf := range wire.Shelves {
 		if err := tx.Restamp(uint8(shelf)); err != nil {
 			return err
@@ -71,16 +77,12 @@ func (tx *Tx) TunnelTokens(tenant, after string, limit int) ([]Token, error) {
 	return tx.tokens(`scope = 'tunnel' AND tenant = $1 AND name > $2 ORDER BY name LIMIT $3`, tenant, after, limit)
 }
 
-// PresentLife returns the life of a tenant that is live, or else the one that it would have
-// if it were created now.
-func (tx *Tx) PresentLife(tenant string) (life uint64, live bool, err error) {
-	head, err := tx.Head(wire.TenantRef(tenant))
-	if err != nil {
-		return 0, false, err
-	}
-	if !head.Live {
-		head.Version = math.MaxInt64
-	}
-	life, err = tx.Life(tenant, head.Version)
-	return life, head.Live, err
+// AddRevocation records that a tunnel's token has been revoked.
+func (tx *Tx) AddRevocation(hash []byte) error {
+	return tx.exec(`INSERT INTO revocations VALUES ($1) ON CONFLICT DO NOTHING`, hash)
+}
+
+// Revoked reports whether a tunnel's token has been.
+func (tx *Tx) Revoked(hash []byte) (bool, error) {
+	return tx.row(`SELECT 1 FROM revocations WHERE hash = $1`, []any{hash}, new(int))
 }

@@ -14,8 +14,8 @@ type Token struct {
 	NodeHash []byte
 	// Origin records where the token came from.
 	Origin string
-	// Life is that of the tenant which a tunnel's token is for.
-	Life uint64
+	// Lineage is that of the tenant which a tunnel's token is for.
+	Lineage uint64
 }
 
 func (tx *Tx) tokens(where string, args ...any) ([]Token, error) {
@@ -24,8 +24,8 @@ func (tx *Tx) tokens(where string, args ...any) ([]Token, error) {
 		t                Token
 		created, expires int64
 	)
-	err := tx.rows(`SELECT name, scope, tenant, created, expires, hash, node_hash, origin, tunnel, life FROM tokens WHERE `+where,
-		args, []any{&t.Name, &t.Scope, &t.Tenant, &created, &expires, &t.Hash, &t.NodeHash, &t.Origin, &t.Tunnel, &t.Life}, func() error {
+	err := tx.rows(`SELECT name, scope, tenant, created, expires, hash, node_hash, origin, tunnel, lineage FROM tokens WHERE `+where,
+		args, []any{&t.Name, &t.Scope, &t.Tenant, &created, &expires, &t.Hash, &t.NodeHash, &t.Origin, &t.Tunnel, &t.Lineage}, func() error {
 			t.Created, t.Expires = tokenTime(created), tokenTime(expires)
 			list = append(list, t)
 			return nil
@@ -56,10 +56,10 @@ func (tx *Tx) Tokens(after string, limit int) ([]Token, error) {
 
 // SetToken adds a token, or replaces the one with its name.
 func (tx *Tx) SetToken(t Token) error {
-	return tx.exec(`INSERT INTO tokens (name, scope, tenant, created, expires, hash, node_hash, origin, tunnel, life)
+	return tx.exec(`INSERT INTO tokens (name, scope, tenant, created, expires, hash, node_hash, origin, tunnel, lineage)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (name) DO UPDATE
-		SET scope = $2, tenant = $3, created = $4, expires = $5, hash = $6, node_hash = $7, origin = $8, tunnel = $9, life = $10`,
-		t.Name, string(t.Scope), t.Tenant, tokenMillis(t.Created), tokenMillis(t.Expires), t.Hash, t.NodeHash, t.Origin, t.Tunnel, t.Life)
+		SET scope = $2, tenant = $3, created = $4, expires = $5, hash = $6, node_hash = $7, origin = $8, tunnel = $9, lineage = $10`,
+		t.Name, string(t.Scope), t.Tenant, tokenMillis(t.Created), tokenMillis(t.Expires), t.Hash, t.NodeHash, t.Origin, t.Tunnel, t.Lineage)
 }
 
 // DeleteToken removes a token. It takes a sequence number, so that Moved wakes the

@@ -21,6 +21,8 @@ type Tx struct {
 	stamped stamp
 	// anyAged is what holderChanged has looked up.
 	anyAged *bool
+	// anyLineage says whether lineages has a row, once that is known.
+	anyLineage *bool
 }
 
 func (tx *Tx) explain(err error) error {

@@ -1877,6 +1877,7 @@ type TenantT struct {
 	Actions []*ActionT `json:"actions"`
 	Kv []*EntryT `json:"kv"`
 	Secrets []*EntryT `json:"secrets"`
+	Lineage uint64 `json:"lineage"`
 }
 
 func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
@@ -2170,6 +2171,7 @@ func (t *TenantT) Pack(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	TenantAddActions(builder, actionsOffset)
 	TenantAddKv(builder, kvOffset)
 	TenantAddSecrets(builder, secretsOffset)
+	TenantAddLineage(builder, t.Lineage)
 	return TenantEnd(builder)
 }
 
@@ -2309,6 +2311,7 @@ func (rcv *Tenant) UnPackTo(t *TenantT) {
 		rcv.Secrets(&x, j)
 		t.Secrets[j] = x.UnPack()
 	}
+	t.Lineage = rcv.Lineage()
 }
 
 func (rcv *Tenant) UnPack() *TenantT {
@@ -2872,8 +2875,20 @@ func (rcv *Tenant) SecretsLength() int {
 	return 0
 }
 
+func (rcv *Tenant) Lineage() uint64 {
+	o := flatbuffers.UOffsetT(rcv._tab.Offset(66))
+	if o != 0 {
+		return rcv._tab.GetUint64(o + rcv._tab.Pos)
+	}
+	return 0
+}
+
+func (rcv *Tenant) MutateLineage(n uint64) bool {
+	return rcv._tab.MutateUint64Slot(66, n)
+}
+
 func TenantStart(builder *flatbuffers.Builder) {
-	builder.StartObject(31)
+	builder.StartObject(32)
 }
 func TenantAddName(builder *flatbuffers.Builder, name flatbuffers.UOffsetT) {
 	builder.PrependUOffsetTSlot(0, flatbuffers.UOffsetT(name), 0)
@@ -3024,6 +3039,9 @@ func TenantAddSecrets(builder *flatbuffers.Builder, secrets flatbuffers.UOffsetT
 }
 func TenantStartSecretsVector(builder *flatbuffers.Builder, numElems int) flatbuffers.UOffsetT {
 	return builder.StartVector(4, numElems, 4)
+}
+func TenantAddLineage(builder *flatbuffers.Builder, lineage uint64) {
+	builder.PrependUint64Slot(31, lineage, 0)
 }
 func TenantEnd(builder *flatbuffers.Builder) flatbuffers.UOffsetT {
 	return builder.EndObject()

@@ -164,7 +164,8 @@ func (it *item) translate() ([]byte, error) {
 	}
 	return translate.Image(document, translate.Inputs{
 		Version: it.Version, Release: it.Release, Restricted: it.Restricted, Managed: it.Managed, Withheld: it.Withheld, Life: it.Life,
-		Seed: it.seed,
+		Lineage: it.Lineage,
+		Seed:    it.seed,
 	})
 }
 

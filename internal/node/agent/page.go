@@ -51,7 +51,7 @@ func newPage(feed *wire.Feed, start store.Cursor, history int) *page {
 func (it *item) fillFrom(earlier *item) {
 	if it.Brief && earlier != nil && earlier.Release == it.Release && len(earlier.Tenant) > 0 {
 		it.Brief, it.Tenant, it.Template, it.Managed, it.Restricted = false, earlier.Tenant, earlier.Template, earlier.Managed, earlier.Restricted
-		it.Life = earlier.Life
+		it.Life, it.Lineage = earlier.Life, earlier.Lineage
 		it.Withheld, it.Awaiting, it.Yields = earlier.Withheld, earlier.Awaiting, slices.Concat(it.Yields, earlier.Withheld)
 	}
 }

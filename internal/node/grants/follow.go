@@ -17,7 +17,11 @@ const (
 	longPoll = time.Minute
 	// The pause before the next request: after an answer, a failure, and the refusal of a
 	// control that is from before tunnels.
-	answerPause, failurePause, refusalPause = 10 * time.Millisecond, 250 * time.Millisecond, time.Second
+	answerPause, failurePause, refusalPause = 10 * time.Millisecond, 250 * time.Millisecond, 5 * time.Second
+	// idlePause follows a failure on a node that has had no grants.
+	idlePause = 2 * time.Second
+	// provisional is the stamp of a shelf with strays on it, which is to be fetched again.
+	provisional = 1
 )
 
 // Control is where grants come from.
@@ -44,9 +48,14 @@ func Follow(ctx context.Context, control Control, data string, b *board.Tunnels,
 	}
 	for pause := time.Duration(0); pace.Sleep(ctx, pause); {
 		page, err := control.Grants(ctx, wire.GrantRequest{Stamps: f.stamps()}, longPoll)
+		if err == nil {
+			err = f.keepStrays(ctx, control, page.Shelves)
+		}
 		switch {
 		case wire.IsStatus(err, http.StatusForbidden):
 			pause = refusalPause
+		case err != nil && len(f.shelves) == 0:
+			pause = idlePause
 		case err != nil || !f.save(page.Shelves):
 			pause = failurePause
 		default:
@@ -69,6 +78,25 @@ func (f *follower) stamps() map[uint8]int64 {
 		stamps[number], shelf.Grants = shelf.Stamp, nil
 	}
 	return stamps
+}
+
+// keepStrays adds to shelves the grants that control lacks, but has not revoked: its database
+// was lost, or has gone back in time.
+func (f *follower) keepStrays(ctx context.Context, control Control, shelves []wire.Shelf) error {
+	for i := range shelves {
+		shelf := &shelves[i]
+		strays := slices.DeleteFunc(f.lacking(*shelf), func(g wire.Grant) bool { return g.Outlived })
+		for part := range slices.Chunk(strays, wire.MaxStrayGrants) {
+			answer, err := control.Grants(ctx, wire.GrantRequest{Strays: part}, 0)
+			if err != nil {
+				return err
+			}
+			if len(answer.Kept) > 0 {
+				shelf.Stamp, shelf.Grants = provisional, append(shelf.Grants, answer.Kept...)
+			}
+		}
+	}
+	return nil
 }
 
 // save reports whether the disk took all the shelves.
@@ -94,14 +122,19 @@ func (f *follower) save(shelves []wire.Shelf) bool {
 // revokeAnyway removes the file that a shelf could not replace, if that holds a revoked token.
 // This works on a full disk, and makes room for the next try.
 func (f *follower) revokeAnyway(shelf wire.Shelf) error {
+	if len(f.lacking(shelf)) == 0 {
+		return nil
+	}
+	return f.folder.save(wire.Shelf{Number: shelf.Number})
+}
+
+// lacking returns the grants that the disk has, and a shelf has not.
+func (f *follower) lacking(shelf wire.Shelf) []wire.Grant {
 	var old copied
 	_ = f.folder.refresh(&old, shelf.Number)
 	kept := map[string]bool{}
 	for _, grant := range shelf.Grants {
 		kept[string(grant.Digest)] = true
 	}
-	if !slices.ContainsFunc(old.Grants, func(g wire.Grant) bool { return !kept[string(g.Digest)] }) {
-		return nil
-	}
-	return f.folder.save(wire.Shelf{Number: shelf.Number})
+	return slices.DeleteFunc(old.Grants, func(g wire.Grant) bool { return kept[string(g.Digest)] })
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,9 +24,16 @@ type rig struct {
 	book     *Book
 	requests chan wire.GrantRequest
 	pages    chan []wire.Shelf
+	// lost says that control has revoked nothing.
+	lost atomic.Bool
 }
 
 func (r *rig) Grants(ctx context.Context, request wire.GrantRequest, _ time.Duration) (*wire.Grants, error) {
+	if len(request.Strays) > 0 && r.lost.Load() {
+		return &wire.Grants{Kept: request.Strays}, nil
+	} else if len(request.Strays) > 0 {
+		return new(wire.Grants), nil
+	}
 	select {
 	case r.requests <- request:
 	case <-ctx.Done():
@@ -60,7 +68,7 @@ func (r *rig) opens(token string) bool {
 
 func shelfWith(token string, stamp int64, expires time.Time) wire.Shelf {
 	digest := sha256.Sum256([]byte(token))
-	return wire.Shelf{Number: digest[0], Stamp: stamp, Grants: []wire.Grant{{Digest: digest[:], Tenant: "shop", Tunnel: "office", Life: 3, Expires: expires}}}
+	return wire.Shelf{Number: digest[0], Stamp: stamp, Grants: []wire.Grant{{Digest: digest[:], Tenant: "shop", Tunnel: "office", Lineage: 3, Expires: expires}}}
 }
 
 // neighbour returns a shelf in the place of another, without its token.
@@ -85,6 +93,16 @@ func TestGrantsComeAndGo(t *testing.T) {
 	}
 	if stamps := r.send(wire.Shelf{Number: shelf.Number}); len(stamps) > 0 || Any(r.data) {
 		t.Errorf("with no grants left, the stamps are %v", stamps)
+	}
+}
+
+func TestGrantOutlastsALostControl(t *testing.T) {
+	r, shelf, outlived := start(t), shelfWith("a", 7, time.Time{}), shelfWith("b", 7, time.Time{})
+	outlived.Grants[0].Outlived = true
+	r.send(shelf, outlived)
+	r.lost.Store(true)
+	if stamps := r.send(wire.Shelf{Number: shelf.Number}, wire.Shelf{Number: outlived.Number}); !r.opens("a") || r.opens("b") || stamps[shelf.Number] != provisional {
+		t.Errorf("a opens: %v, and b: %v; the stamps are %v", r.opens("a"), r.opens("b"), stamps)
 	}
 }
 

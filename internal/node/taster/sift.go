@@ -39,7 +39,7 @@ func (s *sample) kin() uint32 {
 		if img, err := image.Open(data); err == nil {
 			t := img.UnPack()
 			t.Name, t.Version, t.Release, t.Domains, t.KeyPairs = "", 0, "", nil, nil
-			t.Life, t.EdgeId, t.Secret = 0, "", nil
+			t.Life, t.Lineage, t.EdgeId, t.Secret = 0, 0, "", nil
 			data = image.Encode(t)
 		}
 		s.kind = max(crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)), 1)

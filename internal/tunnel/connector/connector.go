@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,8 @@ const (
 	// refusedFor is how many seconds the nodes must refuse a token for that to stand in for control's word.
 	refusedFor = 5
 )
+
+var errUnauthorized = errors.New("control refused the token (401 Unauthorized), which is wrong, expired or revoked; make one with `bulkhead token create --tenant TENANT --tunnel NAME`")
 
 // Control is where the nodes are listed.
 type Control interface {
@@ -55,8 +58,10 @@ type Connector struct {
 	dialer  *tunnel.Dialer
 	// list is the latest, or nil. Only Run's follower uses it.
 	list *wire.TunnelNodes
-	// vouched says that control answered the latest request.
-	vouched atomic.Bool
+	// strays are nodes that a control with a new database has yet to list.
+	strays []wire.TunnelNode
+	// vouched says that control answered the latest request, and disowned that it refused the token.
+	vouched, disowned atomic.Bool
 }
 
 // New returns one that has made no connection yet.
@@ -93,16 +98,18 @@ func (c *Connector) follow(ctx context.Context) error {
 	for tag, pause, complained := "", firstPause, false; ; {
 		list, err := c.options.Control.TunnelNodes(ctx, tag, longPoll)
 		c.vouched.Store(err == nil)
+		c.disowned.Store(wire.IsStatus(err, http.StatusUnauthorized))
 		switch {
 		case ctx.Err() != nil:
 			return nil
-		case wire.IsStatus(err, http.StatusUnauthorized):
-			return errors.New("control refused the token (401 Unauthorized), which is wrong, expired or revoked; make one with `bulkhead token create --tenant TENANT --tunnel NAME`")
+		// A control that has lost its database refuses a good token too, so nodes have the last word.
+		case c.disowned.Load() && c.dialer.Standing().Nodes == 0:
+			return errUnauthorized
 		case wire.IsStatus(err, http.StatusForbidden):
 			return fmt.Errorf("control refused the token (403 Forbidden): %w", err)
 		case err != nil:
 			if !complained {
-				c.logger.Warn("cannot get the list of nodes from control, and still trying", "known_nodes", c.dialer.Standing().Nodes, "error", err)
+				c.logger.Warn("cannot get the list of nodes from control, and still trying", "known_nodes", c.dialer.Standing().Nodes, "error", explain(err))
 			}
 			tag, pause, complained = "", min(2*pause, lastPause), true
 		default:
@@ -118,9 +125,20 @@ func (c *Connector) follow(ctx context.Context) error {
 	}
 }
 
+// explain replaces the errors whose own advice is for the operator's commands.
+func explain(err error) error {
+	switch {
+	case wire.IsStatus(err, http.StatusUnauthorized):
+		return errors.New("control does not accept the token, so the tunnel stays only while nodes do")
+	case wire.IsStatus(err, http.StatusNotFound):
+		return errors.New("what answers at --control has no tunnels; give control's admin address, or upgrade control")
+	}
+	return err
+}
+
 // update takes a list from control, and saves it if it is news.
 func (c *Connector) update(list *wire.TunnelNodes) error {
-	if c.list != nil && c.list.Tag == list.Tag && c.list.Outlived == list.Outlived {
+	if c.list != nil && c.list.Tag == list.Tag {
 		return nil
 	}
 	if err := c.take(list); err != nil {
@@ -141,24 +159,34 @@ func (c *Connector) take(list *wire.TunnelNodes) error {
 		c.logger.Info("opening the tunnel", "tenant", list.Tenant, "url", "tunnel://"+list.Tunnel, "origin", o.Origin, "nodes", len(list.Nodes))
 		c.checkAddresses(list)
 	}
-	if len(list.Nodes) == 0 {
-		c.logger.Warn("the fleet has no node that takes connectors yet; a node needs --https")
+	if len(list.Nodes) == 0 && c.dialer.Standing().Connected == 0 {
+		c.logger.Warn("the fleet has no node that takes connectors yet; a node needs --https, and a release that has tunnels")
 	}
 	if list.Outlived && (c.list == nil || !c.list.Outlived) {
-		c.logger.Warn("the tenant has been deleted since the token was made, so only standby nodes use this tunnel; a later tenant of that name needs a new token")
+		c.logger.Warn("the token's tenant has been deleted, so the tunnel is idle until that is undone; a new tenant of that name needs a new token")
+	} else if !list.Outlived && c.list != nil && c.list.Outlived {
+		c.logger.Info("the tenant is back")
 	}
+	c.keepStrays(list)
 	c.list = list
-	c.dialer.Follow(c.nodes(list))
+	c.dialer.Follow(c.nodes(slices.Concat(list.Nodes, c.strays)))
 	return nil
 }
 
-// heedRefusals fails once the nodes refuse the token, and control is not there to say otherwise.
+// heedRefusals fails once the nodes refuse the token, and control does not say otherwise.
 func (c *Connector) heedRefusals(ctx context.Context) error {
 	for seconds := 0; pace.Sleep(ctx, pace.Until(time.Second)); {
-		if now := c.dialer.Standing(); c.vouched.Load() || now.Connected > 0 || now.Refuse == 0 || 2*now.Refuse < now.Nodes {
+		switch now := c.dialer.Standing(); {
+		case c.vouched.Load() || now.Connected > 0:
 			seconds = 0
-		} else if seconds++; seconds == refusedFor {
-			return errors.New("the nodes refused the token, which is expired or revoked, and control cannot be reached; make another with `bulkhead token create --tenant TENANT --tunnel NAME`")
+		case c.disowned.Load() && now.Refuse+now.Hubless > 0:
+			return errUnauthorized
+		case now.Refuse == 0 || 2*now.Refuse < now.Nodes:
+			seconds = 0
+		default:
+			if seconds++; seconds == refusedFor {
+				return errors.New("the nodes refused the token, which is expired or revoked, and control cannot be reached; make another with `bulkhead token create --tenant TENANT --tunnel NAME`")
+			}
 		}
 	}
 	return nil

@@ -20,11 +20,26 @@ import (
 func TestWhereNodesAreDialled(t *testing.T) {
 	c := New(Options{ControlHosts: []string{"control.test", "::1"}, Addresses: map[string]string{"host": "[::2]", "both": "lb.test:1"}})
 	own := []string{"192.0.2.1:443"}
-	got := c.nodes(&wire.TunnelNodes{Nodes: []wire.TunnelNode{
+	got := c.nodes([]wire.TunnelNode{
 		{Name: "own", Addresses: own, Port: 8}, {Name: "none", Port: 8}, {Name: "host", Addresses: own, Port: 8}, {Name: "both", Port: 8},
-	}})
-	if want := "[{own [192.0.2.1:443] } {none [control.test:8 [::1]:8] } {host [[::2]:8] } {both [lb.test:1] }]"; fmt.Sprint(got) != want {
+	})
+	if want := "[{own [192.0.2.1:443]  false} {none [control.test:8 [::1]:8]  false} {host [[::2]:8]  false} {both [lb.test:1]  false}]"; fmt.Sprint(got) != want {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestNodesThatALostControlForgetsAreKept(t *testing.T) {
+	c := New(Options{})
+	defer c.dialer.Stop(t.Context())
+	a, b := wire.TunnelNode{Name: "a", Key: "a"}, wire.TunnelNode{Name: "b", Key: "b"}
+	for i, step := range []struct {
+		store  string
+		nodes  []wire.TunnelNode
+		strays int
+	}{{"old", []wire.TunnelNode{a, b}, 0}, {"new", nil, 2}, {"new", []wire.TunnelNode{a}, 1}, {"new", []wire.TunnelNode{b}, 0}} {
+		if testkit.Check(t, c.take(&wire.TunnelNodes{Store: step.store, Nodes: step.nodes})); len(c.strays) != step.strays {
+			t.Errorf("after list %d, it keeps %v", i, c.strays)
+		}
 	}
 }
 

@@ -17,16 +17,26 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
+// keepStrays holds on to the nodes that control no longer lists because it has lost its database.
+func (c *Connector) keepStrays(list *wire.TunnelNodes) {
+	if c.list != nil && c.list.Store != list.Store {
+		c.strays = append(c.strays, c.list.Nodes...)
+	}
+	c.strays = slices.DeleteFunc(c.strays, func(stray wire.TunnelNode) bool {
+		return slices.ContainsFunc(list.Nodes, func(n wire.TunnelNode) bool { return n.Name == stray.Name || n.Key == stray.Key })
+	})
+}
+
 // nodes returns where each of a list is to be dialled.
-func (c *Connector) nodes(list *wire.TunnelNodes) (nodes []tunnel.Node) {
-	for _, n := range list.Nodes {
+func (c *Connector) nodes(list []wire.TunnelNode) (nodes []tunnel.Node) {
+	for _, n := range list {
 		addresses := n.Addresses
 		if given, ok := c.options.Addresses[n.Name]; ok {
 			addresses = withPort(n.Port, given)
 		} else if len(addresses) == 0 {
 			addresses = withPort(n.Port, c.options.ControlHosts...)
 		}
-		nodes = append(nodes, tunnel.Node{Name: n.Name, Addresses: addresses, Key: n.Key})
+		nodes = append(nodes, tunnel.Node{Name: n.Name, Addresses: addresses, Key: n.Key, Dead: n.Dead})
 	}
 	return nodes
 }

@@ -1,6 +1,6 @@
--- A tunnel's token is for one life of its tenant. See wire.Entry.Life.
+-- A tunnel's token is for one lineage of its tenant. See wire.Entry.Lineage.
 ALTER TABLE tokens ADD COLUMN tunnel TEXT NOT NULL DEFAULT '';
-ALTER TABLE tokens ADD COLUMN life BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tokens ADD COLUMN lineage BIGINT NOT NULL DEFAULT 0;
 CREATE INDEX tunnel_tokens_by_hash ON tokens (hash) WHERE scope = 'tunnel';
 CREATE INDEX tunnel_tokens_by_tenant ON tokens (tenant, name) WHERE scope = 'tunnel';
 
@@ -8,4 +8,17 @@ CREATE INDEX tunnel_tokens_by_tenant ON tokens (tenant, name) WHERE scope = 'tun
 CREATE TABLE shelves (
     number BIGINT PRIMARY KEY,
     stamp  BIGINT NOT NULL
+);
+
+-- A tenant's lineage, from a version until the next row. Before the first it is 0.
+CREATE TABLE lineages (
+    name    TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    lineage BIGINT NOT NULL,
+    PRIMARY KEY (name, version)
+);
+
+-- The tunnels' tokens that were revoked, as against lost with a database.
+CREATE TABLE revocations (
+    hash BYTEA PRIMARY KEY
 );
