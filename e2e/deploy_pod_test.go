@@ -63,7 +63,7 @@ func (n *podNetwork) admit(w kubeWorkload) *pod {
 	n.create(path, w.firstPod())
 	n.create(path+"/"+name+"/binding", map[string]any{"metadata": map[string]any{"name": name}, "target": map[string]any{"kind": "Node", "name": machine}})
 	p := &pod{network: n, ip: machineIP(), root: machineRoot(n.t)}
-	n.cluster.read(path+"/"+name, &p.kubePod)
+	n.read(path+"/"+name, &p.kubePod)
 	n.pods = append(n.pods, p)
 	return p
 }
@@ -72,7 +72,7 @@ func (p *pod) container() kubeContainer { return p.Spec.Containers[0] }
 
 func (p *pod) readObject(kind, name string, into any) {
 	p.network.t.Helper()
-	p.network.cluster.read("/api/v1/namespaces/"+p.Metadata.Namespace+"/"+kind+"/"+name, into)
+	p.network.read("/api/v1/namespaces/"+p.Metadata.Namespace+"/"+kind+"/"+name, into)
 }
 
 func (p *pod) secret(name, key string) string {
@@ -102,7 +102,7 @@ func (p *pod) probeURL(probe *kubeProbe) string {
 // behind returns the last pod that a Service selects, which stands for all of them.
 func (n *podNetwork) behind(namespace, name string) (*pod, kubeService) {
 	var service kubeService
-	n.cluster.read("/api/v1/namespaces/"+namespace+"/services/"+name, &service)
+	n.read("/api/v1/namespaces/"+namespace+"/services/"+name, &service)
 	for _, p := range slices.Backward(n.pods) {
 		if p.Metadata.Namespace == namespace && service.Spec.Selector.selects(p.Metadata) {
 			return p, service

@@ -157,7 +157,7 @@ func (e *edge) checkStreamsThroughTunnels() {
 	response, err := e.client(true).Post("https://mirror.test/echo", "text/plain", bytes.NewReader(large))
 	same(t, "whether a large body comes back", readReply(t, response, err).Text == string(large), true)
 
-	socket, _, err := websocket.Dial(ctx, "ws://mirror.test/socket", &websocket.DialOptions{HTTPClient: e.client(false)}) //nolint:bodyclose // it is the socket
+	socket, _, err := websocket.Dial(ctx, "ws://mirror.test/socket", &websocket.DialOptions{HTTPClient: e.client(false)})
 	testkit.Check(t, err)
 	testkit.Check(t, socket.Write(ctx, websocket.MessageText, []byte("hello")))
 	_, message, err := socket.Read(ctx)

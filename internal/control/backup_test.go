@@ -79,6 +79,13 @@ func TestBackupsOfEarlierReleasesRestore(t *testing.T) {
 						t.Errorf("the reputation list is %q", list.String())
 					}
 				}
+				if strings.HasSuffix(path, "16.backup") {
+					_, body := restoredHead(t, s, "shop")
+					drains, tokens := must(s.Status(t.Context())).Drains, must(s.Tokens(t.Context(), "", 10)).Items
+					if !bytes.Contains(body, []byte(`"critical":true`)) || len(drains) != 1 || !slices.ContainsFunc(tokens, func(k wire.Token) bool { return k.Tunnel == "office" }) {
+						t.Errorf("shop is %s, with drains %+v and tokens %+v", body, drains, tokens)
+					}
+				}
 				if r := must(restoreFile(t, s, file, key, "")); r.Mode != wire.Applied || r.Outcomes[wire.Unchanged] != 3 {
 					t.Errorf("a second time: %+v", r)
 				}

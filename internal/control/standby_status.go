@@ -59,16 +59,17 @@ func (s *Service) standbyStatus(tx *store.Tx, fleet standbyFleet, delay time.Dur
 	if err != nil {
 		return status, err
 	}
-	if row.Live() {
+	switch {
+	case row.Live():
 		v, err := tx.Version(row.Release.Version)
 		if err != nil {
 			return status, err
 		}
 		status.Version, status.Applied = v.Number, p.nodes > 0 && p.reached(&row) >= row.Chosen
 		status.Whole = p.nodes > 0 && p.served(&row).Whole
-	} else if row.Unsure {
+	case row.Unsure:
 		status.Problems = append(status.Problems, "control was restored, and does not know which version the nodes have; they keep it until the next has aged")
-	} else if row.Barred != "" {
+	case row.Barred != "":
 		status.Problems = append(status.Problems, "the tenant's present egress lists rule out the release that has aged: "+row.Barred)
 	}
 	for _, d := range p.dissents[name] {

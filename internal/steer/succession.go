@@ -32,7 +32,7 @@ func withFormerCritical(last, listed *wire.Fleet, now time.Time) *wire.Fleet {
 		return listed
 	}
 	fleet := *listed
-	fleet.Critical = append(former, listed.Critical...)
+	fleet.Critical = slices.Concat(former, listed.Critical)
 	slices.SortFunc(fleet.Critical, byName)
 	return &fleet
 }

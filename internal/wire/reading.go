@@ -13,8 +13,9 @@ import (
 const (
 	// ReadingEvery is how often a node that is being probed takes a Reading.
 	ReadingEvery = 500 * time.Millisecond
-	// MaxHeavy bounds the tenants of a Reading, and MaxSealedReading its size.
-	MaxHeavy         = 32
+	// MaxHeavy bounds the tenants of a Reading.
+	MaxHeavy = 32
+	// MaxSealedReading bounds its size.
 	MaxSealedReading = 6 << 10
 	// readingBlock is what a sealed Reading is padded to, so that its size tells little.
 	readingBlock = 1 << 10

@@ -80,7 +80,7 @@ func (h history) fault() error {
 	for _, s := range slices.Concat(h.ordinary.sites, h.standby.sites) {
 		all, away := s.demand()
 		if sum := all + away + s.flowing() + s.expected() + s.usual + s.returned; math.IsNaN(sum) || math.IsInf(sum, 0) || len(s.flows) > 12 || len(s.list) > 4 {
-			return fmt.Errorf("site %q has %+v", s.name, *s)
+			return fmt.Errorf("site %q has %+v", s.name, s)
 		}
 	}
 	for _, s := range h.plan.Sites() {
