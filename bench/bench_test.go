@@ -147,10 +147,15 @@ func TestTable(t *testing.T) {
 
 func TestTheBareCommandRunsEverything(t *testing.T) {
 	var o options
-	if _, err := kong.Must(&o).Parse(nil); err != nil {
+	parser := kong.Must(&o)
+	if _, err := parser.Parse(nil); err != nil {
 		t.Fatal(err)
 	}
-	if len(o.Sections) != 40 || len(o.Proxies) != 4 || !o.wants("connect") {
+	offered := parser.Model.Positional[0].EnumSlice()
+	if !slices.Equal(slices.Sorted(slices.Values(o.Sections)), slices.Sorted(slices.Values(offered))) {
+		t.Errorf("it runs %v of %v", o.Sections, offered)
+	}
+	if len(o.Proxies) != 4 || !o.wants("connect") {
 		t.Errorf("the defaults are %+v", o)
 	}
 }

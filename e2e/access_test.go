@@ -74,7 +74,7 @@ func TestAccessScopes(t *testing.T) {
 		t.Errorf("a tenant sees another:\n%s", list)
 	}
 	owner.want(1, "alone", "get", "rival")
-	owner.want(1, "alone", "token", "create", "--scope", "operator")
+	owner.want(1, "only tokens for its tunnels", "token", "create", "--scope", "operator")
 	owner.want(1, "shop.yaml:3:", "apply", accessFile(t, shop+"limits: {connections: 5}\n"))
 	owner.want(1, "another tenant", "apply", accessFile(t, strings.Replace(shop, "shop.", "shop.rival.", 1)))
 	owner.want(1, "limits.egress", "apply", accessFile(t, "domains: shop.localhost\norigins: http://"+e.HTTP+"\n"))

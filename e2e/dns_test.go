@@ -114,9 +114,13 @@ func TestDNSOutlivesControlAndTheNodes(t *testing.T) {
 	n.killGroup()
 
 	n = f.startDNS(data, "")
-	same(t, "from the disk alone", n.lookUp("shop.edge.test", dns.TypeA), both)
+	// The disk may not have heard that the second fell, and it then counts as healthy until it is probed.
+	if got := n.lookUp("shop.edge.test", dns.TypeA); got != both && got != second {
+		t.Errorf("the first answer from the disk alone is %q", got)
+	}
 	same(t, "/readyz", n.api(http.MethodGet, "/readyz", "").StatusCode, http.StatusOK)
 	same(t, "the queries counted", n.scrape()["bulkhead_dns_queries_total{rcode=NOERROR}"], 1)
+	n.comesToAnswer(both)
 	n.leave()
 
 	testkit.Check(t, os.Truncate(filepath.Join(data, "dns", "fleet"), 100))

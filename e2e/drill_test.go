@@ -71,11 +71,15 @@ func TestDrills(t *testing.T) {
 				if d.DefaultTenants() < 100 { // each costs processes
 					args = append(args, "--tenants", "4", "--ttl", "1s")
 				}
+				groups := 2
+				if d.Name == "zone-down" || d.Name == "site-down" { // these strike all tenants alike
+					groups = 1
+				}
 				run := startDrill(t, args...)
 				run.end(t, 0)
 				var report drill.Report
 				testkit.Check(t, json.Unmarshal([]byte(run.out.String()), &report))
-				if !report.Passed || len(report.Guarantees) < 4 || len(report.Timeline) < 2 || len(report.Groups) < 2 {
+				if !report.Passed || len(report.Guarantees) < 4 || len(report.Timeline) < 2 || len(report.Groups) < groups {
 					t.Errorf("the report is:\n%s", &run.out)
 				}
 			})

@@ -174,13 +174,21 @@ type Member struct {
 // Members lists a template's tenants whose VersionID is above after, in order of
 // it. The list ends at limit tenants, or with the one that passes maxBytes.
 func (tx *Tx) Members(template string, after uint64, limit, maxBytes int) ([]Member, error) {
+	return tx.members(`d.template = $1 AND d.template <> '' AND d.version_id > $2 ORDER BY d.version_id LIMIT $3`, maxBytes, template, after, limit)
+}
+
+// TenantBodies lists the live tenants after a name, in order of it. The list ends as that of Members does.
+func (tx *Tx) TenantBodies(after string, limit, maxBytes int) ([]Member, error) {
+	return tx.members(`d.kind = $1 AND d.name > $2 AND d.live ORDER BY d.name LIMIT $3`, maxBytes, string(wire.KindTenant), after, limit)
+}
+
+func (tx *Tx) members(where string, maxBytes int, args ...any) ([]Member, error) {
 	var (
 		list []Member
 		m    Member
 	)
-	err := tx.rows(`SELECT d.name, d.version_id, d.restricted, v.sealed FROM documents d JOIN versions v ON v.id = d.version_id
-		WHERE d.template = $1 AND d.template <> '' AND d.version_id > $2 ORDER BY d.version_id LIMIT $3`,
-		[]any{template, after, limit}, []any{&m.Name, &m.VersionID, &m.Restricted, &m.Body}, func() (err error) {
+	err := tx.rows(`SELECT d.name, d.version_id, d.restricted, v.sealed FROM documents d JOIN versions v ON v.id = d.version_id WHERE `+where,
+		args, []any{&m.Name, &m.VersionID, &m.Restricted, &m.Body}, func() (err error) {
 			if m.Body, err = tx.unseal(m.Body, string(wire.KindTenant), m.Name); err != nil {
 				return err
 			}

@@ -47,22 +47,3 @@ func (tx *Tx) Drills() ([]wire.DrillRecord, error) {
 	})
 	return list, err
 }
-
-// TenantBodies lists the live tenants after a name, in order of it, with only their Name
-// and Body. The list ends at limit tenants, or with the one that passes maxBytes.
-func (tx *Tx) TenantBodies(after string, limit, maxBytes int) (list []Member, err error) {
-	var m Member
-	err = tx.rows(`SELECT d.name, v.sealed FROM documents d JOIN versions v ON v.id = d.version_id
-		WHERE d.kind = $1 AND d.name > $2 AND d.live ORDER BY d.name LIMIT $3`,
-		[]any{string(wire.KindTenant), after, limit}, []any{&m.Name, &m.Body}, func() (err error) {
-			if m.Body, err = tx.unseal(m.Body, string(wire.KindTenant), m.Name); err != nil {
-				return err
-			}
-			list = append(list, m)
-			if maxBytes -= len(m.Body); maxBytes <= 0 {
-				return errEnough
-			}
-			return nil
-		})
-	return list, err
-}
