@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -57,9 +58,35 @@ func (d *drillRun) end(t *testing.T, status int) {
 	}
 }
 
+func drillPasses(t *testing.T, d drill.Drill, variant string) {
+	t.Helper()
+	args := []string{d.Name, "--variant", variant, "--json"}
+	if d.DefaultTenants() < 100 { // each costs processes
+		args = append(args, "--tenants", "4", "--ttl", "1s")
+	}
+	groups := 2
+	if d.Name == "zone-down" || d.Name == "site-down" { // these strike all tenants alike
+		groups = 1
+	}
+	run := startDrill(t, args...)
+	run.end(t, 0)
+	var report drill.Report
+	testkit.Check(t, json.Unmarshal([]byte(run.out.String()), &report))
+	if !report.Passed || len(report.Guarantees) < 4 || len(report.Timeline) < 2 || len(report.Groups) < groups {
+		t.Errorf("the report is:\n%s", &run.out)
+	}
+}
+
+func isOverload(d drill.Drill) bool { return d.Name == "overload" }
+
+// It is not parallel: on a starved machine, requests come in bursts that no site has room for.
+func TestTheOverloadDrill(t *testing.T) {
+	drillPasses(t, drill.Drills[slices.IndexFunc(drill.Drills, isOverload)], "")
+}
+
 func TestDrills(t *testing.T) {
 	t.Parallel()
-	for _, d := range drill.Drills {
+	for _, d := range slices.DeleteFunc(slices.Clone(drill.Drills), isOverload) {
 		variants := d.Variants
 		if len(variants) == 0 || d.Name == "bad-config" || variants[0] == "killed" { // other tests have their other faults
 			variants = []string{""}
@@ -67,21 +94,7 @@ func TestDrills(t *testing.T) {
 		for _, variant := range variants {
 			t.Run(d.Name+"/"+variant, func(t *testing.T) {
 				t.Parallel()
-				args := []string{d.Name, "--variant", variant, "--json"}
-				if d.DefaultTenants() < 100 { // each costs processes
-					args = append(args, "--tenants", "4", "--ttl", "1s")
-				}
-				groups := 2
-				if d.Name == "zone-down" || d.Name == "site-down" { // these strike all tenants alike
-					groups = 1
-				}
-				run := startDrill(t, args...)
-				run.end(t, 0)
-				var report drill.Report
-				testkit.Check(t, json.Unmarshal([]byte(run.out.String()), &report))
-				if !report.Passed || len(report.Guarantees) < 4 || len(report.Timeline) < 2 || len(report.Groups) < groups {
-					t.Errorf("the report is:\n%s", &run.out)
-				}
+				drillPasses(t, d, variant)
 			})
 		}
 	}
