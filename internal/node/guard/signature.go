@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -45,13 +46,14 @@ type scene struct {
 func (in *inmate) note(s *sighting) {
 	var sc scene
 	var justEnded []request
+	within := s.lastMoments()
 	for _, w := range s.work {
 		r := request{w.Client, w.Method, w.Path}
 		switch {
 		case w.Tenant != in.Name || !w.Client.IsValid():
 		case w.End == 0:
 			sc.suspect = appendNew(sc.suspect, r)
-		case s.stopped.Sub(w.End) < justNow/2:
+		case s.stopped.Sub(w.End) < within:
 			justEnded = appendNew(justEnded, r)
 		default:
 			sc.harmless = appendNew(sc.harmless, r)
@@ -68,6 +70,16 @@ func (in *inmate) note(s *sighting) {
 	if len(sc.suspect) > 0 && len(sc.suspect) <= maxCandidates {
 		in.crashes = append(in.crashes[max(len(in.crashes)-maxScenes+1, 0):], sc)
 	}
+}
+
+// lastMoments is how long before the crash its cause may have ended. A process that is short of
+// CPU, as a cell is on a busy machine, takes long to die, and was as slow with its last requests.
+func (s *sighting) lastMoments() time.Duration {
+	still := lately
+	for _, w := range s.work {
+		still = min(still, s.stopped.Sub(max(w.Start, w.End)))
+	}
+	return max(justNow/2, 2*still)
 }
 
 func appendNew[T comparable](list []T, item T) []T {
