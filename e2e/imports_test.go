@@ -44,6 +44,7 @@ var importOrder = []string{
 	"internal/wire",
 	"internal/image",
 	"internal/tenant",
+	"internal/durable",
 	"internal/pace",
 	"internal/lazy",
 	"internal/proc",

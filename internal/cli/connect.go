@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/tunnel"
@@ -49,10 +45,8 @@ func (c *connectCommand) Validate() error {
 }
 
 func (c *connectCommand) Run(con *console) error {
-	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	ctx, stop := untilStopped()
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
 	token, err := c.token()
 	if err != nil {
@@ -84,9 +78,9 @@ func (c *connectCommand) Run(con *console) error {
 
 func (c *connectCommand) serve(ctx context.Context, running *connector.Connector, con *console) error {
 	if c.Health != "" {
-		listener, err := net.Listen("tcp", string(c.Health))
+		listener, err := listenForHealth(c.Health)
 		if err != nil {
-			return fmt.Errorf("cannot listen on %s (%w); stop what has the address, or choose another --health", c.Health, errors.Unwrap(err))
+			return err
 		}
 		server := &http.Server{Handler: running.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
 		defer server.Close()

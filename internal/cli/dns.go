@@ -54,7 +54,7 @@ func (d *dnsCommand) Validate() error {
 	case d.RateLimit != nil && (*d.RateLimit < 0 || *d.RateLimit > maxRateLimit):
 		return fmt.Errorf("--rate-limit must be from 0, which is no limit, to %d", maxRateLimit)
 	}
-	_, controlErr := d.controls()
+	_, controlErr := d.Control.controlURLs()
 	_, zoneErr := d.zone(nil)
 	return cmp.Or(controlErr, zoneErr, checkNodeName(cmp.Or(d.Name, "default")))
 }
@@ -71,10 +71,6 @@ func (d *dnsCommand) distinctListens() (list []string) {
 		}
 	}
 	return list
-}
-
-func (d *dnsCommand) controls() ([]string, error) {
-	return (&nodeCommand{Control: d.Control}).controls()
 }
 
 // seconds is a duration that may be a bare number, as TTLs are in zone files.

@@ -10,13 +10,11 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/match/geo"
@@ -29,10 +27,8 @@ import (
 )
 
 func (d *dnsCommand) Run(con *console) error {
-	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	ctx, stop := untilStopped()
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	logger := node.NewLogger(con.err)
 	if runtime.GOMAXPROCS(0) == 1 {
 		runtime.GOMAXPROCS(2) // the thread that waits for queries then keeps its own between them
@@ -165,7 +161,7 @@ func (d *dnsCommand) connect() (steer.Control, error) {
 	} else if token == "" {
 		return nil, fmt.Errorf("there is no token; make one with `bulkhead token create --scope dns`, and set BULKHEAD_TOKEN to it or write it to %s", filepath.Join(d.Data, "token"))
 	}
-	urls, _ := d.controls() // Validate has seen them
+	urls, _ := d.Control.controlURLs() // Validate has seen them
 	client, err := wire.NewClient(strings.Join(urls, ","), token)
 	if err != nil {
 		return nil, err
@@ -177,9 +173,9 @@ func (d *dnsCommand) serveHealth(ctx context.Context, serving *sync.WaitGroup, s
 	if d.Health == "" {
 		return nil
 	}
-	listener, err := net.Listen("tcp", string(d.Health))
+	listener, err := listenForHealth(d.Health)
 	if err != nil {
-		return fmt.Errorf("cannot listen on %s (%w); stop what has the address, or choose another --health", d.Health, errors.Unwrap(err))
+		return err
 	}
 	serving.Go(func() {
 		if err := serveAdmin(ctx, listener, service.Handler(), service.Logger); err != nil {

@@ -19,15 +19,15 @@ type nodeCommand struct {
 
 // Validate is called by kong, which reports its errors as wrong usage.
 func (n *nodeCommand) Validate() error {
-	_, err := n.controls()
+	_, err := n.Control.controlURLs()
 	return cmp.Or(err, checkNodeName(n.Name), n.check())
 }
 
-func (n *nodeCommand) controls() (urls []string, err error) {
-	if n.Control == "" {
+func (a addresses) controlURLs() (urls []string, err error) {
+	if a == "" {
 		return nil, errors.New("--control needs control's admin address, such as https://control.example.com:8070")
 	}
-	for address := range strings.SplitSeq(string(n.Control), ",") {
+	for address := range strings.SplitSeq(string(a), ",") {
 		url, err := wire.FeedURL(address)
 		if err != nil {
 			return nil, fmt.Errorf("--control: %w", err)

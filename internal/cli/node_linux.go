@@ -26,7 +26,7 @@ import (
 
 func (n *nodeCommand) Run(con *console) error {
 	config := n.config(n.Name)
-	config.Control, _ = n.controls() // Validate has seen them
+	config.Control, _ = n.Control.controlURLs() // Validate has seen them
 	config.ControlCA, config.Info.Standby = n.CA, time.Duration(n.Standby)
 	if err := prepareJoining(&config); err != nil {
 		if store.Open(n.Data).Empty() {

@@ -15,8 +15,13 @@ const storeTarget = "store"
 
 // Backup writes all of the store as it is at one moment, encrypted under the key file.
 func (s *Service) Backup(ctx context.Context, to io.Writer) error {
+	return s.backUpOnRecord(ctx, to, "through the API")
+}
+
+// backUpOnRecord is backUp for one that is whole once it is written.
+func (s *Service) backUpOnRecord(ctx context.Context, to io.Writer, how string) error {
 	began := time.Now()
-	err := s.backUp(ctx, to, "through the API")
+	err := s.backUp(ctx, to, how)
 	if err == nil {
 		s.noteBackup(ctx, began)
 	}
@@ -41,11 +46,7 @@ func BackupOffline(ctx context.Context, options Options, to io.Writer) error {
 	}
 	defer func() { _ = db.Close() }()
 	s := &Service{store: db, options: options, logger: options.Logger}
-	began := time.Now()
-	if err = s.backUp(ctx, to, "offline"); err == nil {
-		s.noteBackup(ctx, began)
-	}
-	return err
+	return s.backUpOnRecord(ctx, to, "offline")
 }
 
 // noteBackup records a backup that is whole, even if its caller has left with it.

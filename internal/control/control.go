@@ -89,7 +89,7 @@ type Service struct {
 	proofs   proofState
 	data     dataState
 	logs     *logState
-	steering steeringState
+	steering fleetCache
 	tunnels  tunnelState
 
 	closing    <-chan struct{}

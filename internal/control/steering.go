@@ -83,7 +83,7 @@ func (s *Service) SteeringFleet(ctx context.Context, request wire.FleetRequest, 
 
 // fleetAt reads only the parts of the fleet that have changed since it was last read.
 func (s *Service) fleetAt(tx *store.Tx, tag fleetTag) (fleet wire.Fleet, err error) {
-	cache := &s.steering.cache
+	cache := &s.steering
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
 	fleet = cache.fleet

@@ -18,11 +18,6 @@ const (
 	maxNameBytes = 253
 )
 
-// steeringState is what control keeps in memory for DNS servers. The zero value is ready.
-type steeringState struct {
-	cache fleetCache
-}
-
 // checkFleetRequest also puts the request in normal form, and cuts its lists to their limit.
 func checkFleetRequest(r *wire.FleetRequest) error {
 	r.Domain = strings.ToLower(strings.TrimSuffix(r.Domain, "."))
@@ -79,15 +74,6 @@ func (s *Service) hearDNSServer(ctx context.Context, request wire.FleetRequest, 
 	return func() {
 		s.writeNotice(func(tx *store.Tx) error { return tx.ExpireDNSRequest(record, s.now().Add(hangUpGrace)) })
 	}
-}
-
-// DNSServers lists those that control has heard lately, in order of name.
-func (s *Service) DNSServers(ctx context.Context) (servers []wire.DNSServer, err error) {
-	err = s.store.Read(ctx, func(tx *store.Tx) (err error) {
-		servers, err = tx.DNSServers(s.now())
-		return err
-	})
-	return servers, err
 }
 
 // forgetDNSServer is Forget for a name that is no node's.

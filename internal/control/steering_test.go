@@ -105,7 +105,7 @@ func TestDNSServersFollowTheFleetThroughAnyControl(t *testing.T) {
 			t.Errorf("after a move and a removal: %+v", nodes)
 		}
 		clock.Add(wire.DNSServerKept.Milliseconds() + 1)
-		if servers := must(s.DNSServers(ctx)); len(servers) != 0 {
+		if servers := must(s.Steering(ctx)).DNSServers; len(servers) != 0 {
 			t.Errorf("after a day: %+v", servers)
 		}
 
@@ -140,7 +140,7 @@ func TestUnsoundSteeringIsRefused(t *testing.T) {
 	}
 	server := newSteerer(s, "ns")
 	server.request.Tag = "999.future.tag"
-	if server.ask(0); must(s.DNSServers(t.Context()))[0].Applied != 0 {
+	if server.ask(0); must(s.Steering(t.Context())).DNSServers[0].Applied != 0 {
 		t.Error("a tag that the store never gave counts as a receipt")
 	}
 }

@@ -2,8 +2,6 @@ package control
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"math"
 	"sync"
@@ -132,8 +130,7 @@ func readHubs(tx *store.Tx, log string) (*hubs, error) {
 		}
 	}
 	text, _ := json.Marshal(h.nodes) // it has only texts and numbers
-	sum := sha256.Sum256(append(text, log...))
-	h.tag = hex.EncodeToString(sum[:12])
+	h.tag = digestOf(string(text) + log)
 	h.stamps, err = tx.Stamps()
 	return h, err
 }

@@ -75,7 +75,7 @@ func (s *stage) overload(ctx context.Context) error {
 
 func (s *stage) noteArrivals() {
 	for _, node := range s.fleet.Nodes[1:] {
-		if there := s.surge.Samples().Where(func(sample rig.Sample) bool { return sample.Edge == node.Edge }); len(there) > 0 {
+		if there := sentTo(s.surge.Samples(), node.Edge); len(there) > 0 {
 			s.watch.note(there[0].Sent, node.Name+" gets its first client")
 		}
 	}

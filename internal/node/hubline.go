@@ -46,14 +46,14 @@ type StreamRequest struct {
 
 // streamHead is the fixed part of a StreamRequest, which the two names follow.
 type streamHead struct {
-	Life                   uint64
+	Lineage                uint64
 	Within                 time.Duration
 	OfferHTTP2             bool
 	TenantSize, TunnelSize uint8
 }
 
 func (r StreamRequest) encode() []byte {
-	head := streamHead{r.Name.Life, r.Within, r.OfferHTTP2, uint8(len(r.Name.Tenant)), uint8(len(r.Name.Tunnel))}
+	head := streamHead{r.Name.Lineage, r.Within, r.OfferHTTP2, uint8(len(r.Name.Tenant)), uint8(len(r.Name.Tunnel))}
 	out, _ := binary.Append([]byte{HubStream}, binary.LittleEndian, head) // it has a fixed size
 	return append(append(out, r.Name.Tenant...), r.Name.Tunnel...)
 }
@@ -66,7 +66,7 @@ func ReadStreamRequest(from io.Reader) (StreamRequest, error) {
 	}
 	names := make([]byte, int(head.TenantSize)+int(head.TunnelSize))
 	_, err := io.ReadFull(from, names)
-	name := tunnel.Name{Tenant: string(names[:head.TenantSize]), Tunnel: string(names[head.TenantSize:]), Life: head.Life}
+	name := tunnel.Name{Tenant: string(names[:head.TenantSize]), Tunnel: string(names[head.TenantSize:]), Lineage: head.Lineage}
 	return StreamRequest{Name: name, OfferHTTP2: head.OfferHTTP2, Within: head.Within}, err
 }
 

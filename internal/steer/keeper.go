@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/durable"
 	"github.com/bulkhead/bulkhead/internal/steer/probe"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -129,17 +131,8 @@ func (k *keeper) save(fleet *memory) error {
 	if err != nil {
 		return err
 	}
-	_, err = draft.Write(text)
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), k.path)
-	}
-	if err != nil {
-		_ = os.Remove(draft.Name())
+	return durable.Replace(k.path, draft, func(to io.Writer) error {
+		_, err := to.Write(text)
 		return err
-	}
-	folder, err := os.Open(filepath.Dir(k.path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	})
 }

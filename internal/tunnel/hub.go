@@ -65,7 +65,7 @@ type tenant struct {
 	members, streams int
 }
 
-func (n Name) owner() Name { return Name{Tenant: n.Tenant, Life: n.Life} }
+func (n Name) owner() Name { return Name{Tenant: n.Tenant, Lineage: n.Lineage} }
 
 // member is a connector, as a hub has it.
 type member struct {

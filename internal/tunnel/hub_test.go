@@ -93,7 +93,7 @@ func TestTokenOpensItsOwnTunnelAlone(t *testing.T) {
 	hub := n.hub.Load()
 	hub.started = time.Time{}
 	n.tokens.Store("other tenant", Name{Tenant: "blog", Tunnel: "office"})
-	n.tokens.Store("other life", Name{Tenant: "shop", Tunnel: "office", Life: 2})
+	n.tokens.Store("other life", Name{Tenant: "shop", Tunnel: "office", Lineage: 2})
 	must(n.rawConnector("other tenant"))
 	must(n.rawConnector("other life"))
 	if _, err := n.rawConnector("wrong"); !errors.Is(err, refusedToken) {

@@ -27,8 +27,8 @@ const ServerName = "tunnel.bulkhead.invalid"
 // Name is one tunnel.
 type Name struct {
 	Tenant, Tunnel string
-	// Life is the tenant's wire.Entry.Lineage, which tells apart the owners of a name.
-	Life uint64
+	// Lineage is the tenant's wire.Entry.Lineage, which tells apart the owners of a name.
+	Lineage uint64
 }
 
 // Authority says which tunnel a token opens now. It is safe for concurrent use.

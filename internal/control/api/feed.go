@@ -66,17 +66,7 @@ func (s *server) feedRoutes() {
 	register(s, route{
 		id: "get-notices", method: http.MethodPost, path: feedPath + "/notices", summary: "Read purges and challenges (nodes only)",
 		body: reflect.TypeFor[wire.NoticeRequest](), maxBody: maxNoticeBytes,
-	}, func(ctx context.Context, in *waitInput) (*reply[wire.Notices], error) {
-		var request wire.NoticeRequest
-		wait, err := in.duration()
-		if err == nil {
-			err = decodeMessage(in.RawBody, &request, false)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return answer(s.control.Notices(ctx, request, wait))
-	})
+	}, longPoll(s.control.Notices))
 	register(s, route{id: "forget-node", method: http.MethodDelete, path: "/v1/nodes/{name}", summary: "Remove a node that is gone for good"},
 		func(ctx context.Context, in *nameInput) (*struct{}, error) {
 			return nil, s.control.Forget(ctx, in.Name)
@@ -92,4 +82,19 @@ func (s *server) feedRoutes() {
 		}
 		return nil, s.control.Report(ctx, in.Name, report)
 	})
+}
+
+// longPoll handles a request from another process of the fleet, which may be of a later release.
+func longPoll[Request, Answer any](serve func(context.Context, Request, time.Duration) (Answer, error)) func(context.Context, *waitInput) (*reply[Answer], error) {
+	return func(ctx context.Context, in *waitInput) (*reply[Answer], error) {
+		var request Request
+		wait, err := in.duration()
+		if err == nil {
+			err = decodeMessage(in.RawBody, &request, false)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return answer(serve(ctx, request, wait))
+	}
 }

@@ -26,17 +26,7 @@ func (s *server) tunnelRoutes() {
 	register(s, route{
 		id: "get-grants", method: http.MethodPost, path: grantsPath, summary: "Read the digests of tunnels' tokens (nodes only)",
 		body: reflect.TypeFor[wire.GrantRequest](), maxBody: maxGrantRequestBytes,
-	}, func(ctx context.Context, in *waitInput) (*reply[wire.Grants], error) {
-		var request wire.GrantRequest
-		wait, err := in.duration()
-		if err == nil {
-			err = decodeMessage(in.RawBody, &request, false)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return answer(s.control.Grants(ctx, request, wait))
-	})
+	}, longPoll(s.control.Grants))
 	register(s, route{id: "list-tunnel-nodes", method: http.MethodGet, path: tunnelNodesPath, summary: "List the nodes that a connector dials (tunnels' tokens only)"},
 		func(ctx context.Context, in *tunnelNodesInput) (*reply[wire.TunnelNodes], error) {
 			wait, err := in.duration()

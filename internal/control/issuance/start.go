@@ -33,14 +33,9 @@ func (e *Engine) start(ctx context.Context) error {
 // followSettings has each host that is held up tried again if the options, or the DNS servers'
 // zones, are not those of the last such time, since the new ones may be the fix.
 func (e *Engine) followSettings(ctx context.Context) error {
-	var (
-		zones  []string
-		before []byte
-	)
+	var zones []string
 	err := e.Store.Read(ctx, func(tx *store.Tx) (err error) {
-		if zones, err = tx.Zones(time.Now()); err == nil {
-			before, err = tx.Secret(settingsSecret)
-		}
+		zones, err = tx.Zones(time.Now())
 		return err
 	})
 	if err != nil {
@@ -52,7 +47,12 @@ func (e *Engine) followSettings(ctx context.Context) error {
 	if err != nil || digest == e.settings {
 		return err
 	}
-	if !bytes.Equal(before, digest[:]) {
+	var before []byte
+	err = e.Store.Read(ctx, func(tx *store.Tx) (err error) {
+		before, err = tx.Secret(settingsSecret)
+		return err
+	})
+	if err == nil && !bytes.Equal(before, digest[:]) {
 		err = e.retryHeldUp(ctx, digest[:])
 	}
 	if err == nil {

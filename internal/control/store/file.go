@@ -6,8 +6,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 	"syscall"
+
+	"github.com/bulkhead/bulkhead/internal/durable"
 )
 
 // WriteFile replaces the file at path, durably: after a crash it holds either
@@ -40,20 +41,10 @@ func replaceFile(path string, mode os.FileMode, write func(io.Writer) error) err
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	if err := write(file); err != nil {
-		_ = file.Close()
-		return err
-	}
-	if err := errors.Join(file.Chmod(mode), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), path); err != nil || runtime.GOOS == "windows" { // It cannot sync a folder.
-		return err
-	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return durable.Replace(path, file, func(to io.Writer) error {
+		if err := write(to); err != nil {
+			return err
+		}
+		return file.Chmod(mode)
+	})
 }

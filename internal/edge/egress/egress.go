@@ -20,8 +20,8 @@ type Policy struct {
 	// EdgeID goes with each request. OwnProbes keeps probes that carry another from counting.
 	EdgeID    string
 	OwnProbes bool
-	// Life tells the tenant's tunnels from those of another that has had its name.
-	Life uint64
+	// Lineage tells the tenant's tunnels from those of another that has had its name.
+	Lineage uint64
 }
 
 // The reasons for which an address is refused.

@@ -16,7 +16,7 @@ const (
 
 // Of returns the policy of an image, to which it keeps no reference.
 func Of(img *image.Image) (p Policy, err error) {
-	p = Policy{Restricted: img.Restricted(), Granted: img.Granted(), EdgeID: string(img.EdgeId()), OwnProbes: img.Restricted(), Life: img.Lineage()}
+	p = Policy{Restricted: img.Restricted(), Granted: img.Granted(), EdgeID: string(img.EdgeId()), OwnProbes: img.Restricted(), Lineage: img.Lineage()}
 	stored := img.EgressLists(nil)
 	if stored == nil {
 		return p, nil

@@ -105,7 +105,7 @@ func identify(tenant string, origin *fb.Origin, policy egress.Policy) identity {
 	}
 	where := policy.AppendKey(fmt.Appendf(nil, "%d %d", origin.Scheme(), origin.Port()))
 	if origin.Scheme() == fb.SchemeTunnel {
-		where = fmt.Appendf(where, " of %q %d", tenant, policy.Life)
+		where = fmt.Appendf(where, " of %q %d", tenant, policy.Lineage)
 	}
 	return digest(where, origin.Host(), origin.Sni(), origin.CaBytes(), chain, key)
 }
@@ -127,7 +127,7 @@ func (n *Network) pool(tenant string, origin *fb.Origin, policy egress.Policy) (
 		addresses: newAddresses(n.Resolver, string(origin.Host())),
 	}
 	if p.scheme == fb.SchemeTunnel {
-		p.goPrivate(tunnel.Name{Tenant: strings.Clone(tenant), Tunnel: p.addresses.host, Life: policy.Life})
+		p.goPrivate(tunnel.Name{Tenant: strings.Clone(tenant), Tunnel: p.addresses.host, Lineage: policy.Lineage})
 	} else if err := policy.Lists.Check(p.addresses.host, netip.Addr{}, p.port); err != nil {
 		p.barred = prohibited(p.addresses.host, err)
 	}

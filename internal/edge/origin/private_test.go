@@ -53,7 +53,7 @@ func TestATunnelIsItsOwnersAlone(t *testing.T) {
 	}
 	for who, g := range map[string]*Group{
 		"another tenant":        loadGroup(t, n, "blog", egress.Policy{}, office),
-		"the name's next owner": loadGroup(t, n, "shop", egress.Policy{Life: 1}, office),
+		"the name's next owner": loadGroup(t, n, "shop", egress.Policy{Lineage: 1}, office),
 	} {
 		if other := g.members[0]; other.pool == own.pool || other.probeKey == own.probeKey {
 			t.Errorf("%s shares its connections or its probe", who)

@@ -66,7 +66,7 @@ func (b *Book) Authority(token string) (tunnel.Name, error) {
 			b.expiry = grant.Expires
 		}
 	}
-	return tunnel.Name{Tenant: grant.Tenant, Tunnel: grant.Tunnel, Life: grant.Lineage}, nil
+	return tunnel.Name{Tenant: grant.Tenant, Tunnel: grant.Tunnel, Lineage: grant.Lineage}, nil
 }
 
 // Watch calls review whenever a token that was accepted may have ended, until ctx does.

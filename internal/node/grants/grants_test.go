@@ -85,7 +85,7 @@ func TestGrantsComeAndGo(t *testing.T) {
 	if stamps := r.send(shelf); stamps[shelf.Number] != 7 || !r.opens("a") || r.opens("b") || !Any(r.data) {
 		t.Fatalf("after a grant, the stamps are %v", stamps)
 	}
-	if name, _ := Open(r.data, new(board.Tunnels)).Authority("a"); name != (tunnel.Name{Tenant: "shop", Tunnel: "office", Life: 3}) {
+	if name, _ := Open(r.data, new(board.Tunnels)).Authority("a"); name != (tunnel.Name{Tenant: "shop", Tunnel: "office", Lineage: 3}) {
 		t.Errorf("after a restart, it opens %+v", name)
 	}
 	if r.send(neighbour(shelf)); r.opens("a") {

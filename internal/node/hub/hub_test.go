@@ -75,7 +75,7 @@ func TestTheLongestListFitsTheBoard(t *testing.T) {
 	h := &hub{shared: new(board.Tunnels)}
 	var connectors []tunnel.Connector
 	for i := range 2 * wire.MaxNodeTunnels {
-		name := tunnel.Name{Tenant: strings.Repeat("a", 63), Tunnel: strings.Repeat("b", 63), Life: uint64(i)}
+		name := tunnel.Name{Tenant: strings.Repeat("a", 63), Tunnel: strings.Repeat("b", 63), Lineage: uint64(i)}
 		connectors = append(connectors, tunnel.Connector{Name: name, Streams: 2000}, tunnel.Connector{Name: name, Streams: 2000})
 	}
 	h.show(connectors)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bulkhead/bulkhead/internal/durable"
 	"github.com/bulkhead/bulkhead/internal/tunnel"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -98,9 +100,5 @@ func (c *Connector) save(list *wire.TunnelNodes) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	if err := errors.Join(json.NewEncoder(draft).Encode(list), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), c.path())
+	return durable.Replace(c.path(), draft, func(to io.Writer) error { return json.NewEncoder(to).Encode(list) })
 }
