@@ -8,6 +8,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/action"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/meter"
+	"github.com/bulkhead/bulkhead/internal/edge/phase"
 	"github.com/bulkhead/bulkhead/internal/edge/route"
 	"github.com/bulkhead/bulkhead/internal/edge/rules"
 	"github.com/bulkhead/bulkhead/internal/sandbox"
@@ -56,6 +57,7 @@ func (t *Tenant) actionSet() *action.Set {
 // runActions prepares the trip, also for a request that will make none, since scripts see
 // the request as an origin would. It returns the event of a script that answers.
 func (c *call) runActions() (answer *sandbox.Event, failure *message.Failure) {
+	c.clock.Enter(phase.Actions)
 	if failure = c.prepareTrip(); failure == nil {
 		failure = c.beginActions()
 	}

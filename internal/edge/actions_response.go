@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/phase"
 )
 
 // errAnswered stops the sender of a body that a script has replaced.
@@ -34,8 +35,9 @@ func (c *call) hookResponse() {
 // run sets h.head, and returns the body that replaces the response's, or nil.
 func (h *responseHook) run(response *message.Response) ([]byte, error) {
 	copyHead(&h.head, response)
+	left := h.call.clock.Enter(phase.Actions)
 	body, failed := h.call.chain.Response(&h.head)
-	if failed != nil {
+	if h.call.clock.Enter(left); failed != nil {
 		h.call.spoilt = actionFailure(*failed)
 		return nil, h.call.spoilt
 	}

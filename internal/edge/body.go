@@ -7,6 +7,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/ahead"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
+	"github.com/bulkhead/bulkhead/internal/edge/phase"
 	"github.com/bulkhead/bulkhead/internal/edge/share"
 	"github.com/bulkhead/bulkhead/internal/match"
 )
@@ -49,7 +50,9 @@ func (c *call) readBody(limit int, brief bool) ([]byte, *message.Failure) {
 		}
 		// What conditions see is never refused room.
 		hold := func(bytes int) bool { return c.charge.HoldAhead(bytes) || limit <= match.MaxBody }
-		if failure := fill(limit, hold); failure != nil {
+		left := c.clock.Enter(phase.Body)
+		failure := fill(limit, hold)
+		if c.clock.Enter(left); failure != nil {
 			return nil, failure
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
+	"github.com/bulkhead/bulkhead/internal/edge/phase"
 	"github.com/bulkhead/bulkhead/internal/edge/route"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
@@ -43,6 +44,7 @@ type call struct {
 	vetting
 	caching
 	compressing
+	timing
 
 	trip     origin.Trip
 	response message.Response
@@ -68,6 +70,7 @@ type reused struct {
 	ruleScratch
 	actionScratch
 	cacheScratch
+	timingScratch
 }
 
 var calls = sync.Pool{New: func() any { return &call{scratch: scratch{reused: new(reused)}} }}
@@ -129,6 +132,7 @@ type recorder struct {
 	id        []byte
 	witness   *witness
 	admission *admission
+	clock     *phase.Clock
 	// passedOn means that the response comes from another worker, which has done both.
 	passedOn bool
 	// identified means that rules have had the last word on the identifier.
@@ -140,6 +144,7 @@ type recorder struct {
 }
 
 func (r *recorder) stamp(response *message.Response) {
+	r.clock.Enter(phase.Transfer)
 	if r.status = response.Status; r.passedOn {
 		return
 	}

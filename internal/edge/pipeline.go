@@ -6,6 +6,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
+	"github.com/bulkhead/bulkhead/internal/edge/phase"
 	"github.com/bulkhead/bulkhead/internal/edge/route"
 	"github.com/bulkhead/bulkhead/internal/edge/share"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
@@ -34,7 +35,9 @@ func (c *call) run() *message.Failure {
 	c.path.Parse(c.rawPath())
 	// These two come before the breadcrumb: a request that is refused or waits is no suspect.
 	if failure = c.screen(); failure == nil {
+		c.clock.Enter(phase.Wait)
 		failure = c.admit()
+		c.clock.Enter(phase.Route)
 	}
 	if failure == nil {
 		failure = c.decide()
@@ -66,6 +69,7 @@ func (c *call) act() *message.Failure {
 			return failure
 		}
 	}
+	c.clock.Enter(phase.Route)
 	if failure := c.checkSignature(); failure != nil {
 		return failure
 	}
@@ -126,7 +130,9 @@ func (c *call) decide() *message.Failure {
 // inTurn does more of decide's work, after the request has waited for something.
 func (c *call) inTurn(work func() *message.Failure) *message.Failure {
 	if account := c.charge.Account(); account != nil {
+		left := c.clock.Enter(phase.Wait)
 		turn, _ := account.Take(share.Sequel) // which is never shed
+		c.clock.Enter(left)
 		defer turn.End()
 	}
 	c.crumb.Enter(board.Routing)
@@ -233,7 +239,8 @@ func (c *call) forward() *message.Failure {
 	if t.Client = c.out; c.inspected && c.inspectsResponse() {
 		c.askForReadable(t.Request.Header)
 	}
-	if c.plan.cache != nil && !c.explained {
+	t.Timed = c.clock != nil
+	if c.clock.Enter(phase.Origin); c.plan.cache != nil && !c.explained {
 		return c.throughCache()
 	}
 	return c.tenant.groups[c.plan.group].Forward(t)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/edge/breaker"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/phase"
 	"github.com/bulkhead/bulkhead/internal/edge/route"
 	"github.com/bulkhead/bulkhead/internal/edge/rules"
 	"github.com/bulkhead/bulkhead/internal/match"
@@ -78,6 +79,7 @@ func (c *call) underRules(work func() error) *message.Failure {
 // testRules runs the route's rules, to the end or until they need the body, and puts
 // their overrides into the plan.
 func (c *call) testRules() *message.Failure {
+	c.clock.Enter(phase.Rules)
 	subject := c.subject()
 	if failure := c.underRules(func() (err error) {
 		if c.book, err = c.tenant.ruleBook(); err == nil {

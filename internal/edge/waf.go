@@ -3,6 +3,7 @@ package edge
 import (
 	"github.com/bulkhead/bulkhead/internal/edge/breaker"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/phase"
 	"github.com/bulkhead/bulkhead/internal/edge/waf"
 	"github.com/bulkhead/bulkhead/internal/edge/waf/rate"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
@@ -69,6 +70,7 @@ func (c *call) firewallSource() *fb.Firewall {
 // testFirewall runs the rules that come before the managed ones, to the end or until they
 // need the body. They run even while the breaker is open, since they may be what still works.
 func (c *call) testFirewall() *message.Failure {
+	c.clock.Enter(phase.Firewall)
 	subject := c.subject()
 	err := c.server.firewallBreaker.Continue(&c.tenant.packed, func() error {
 		if c.policy == nil {

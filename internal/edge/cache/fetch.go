@@ -55,6 +55,7 @@ type outcome struct {
 
 	origin             []byte
 	attempts           int
+	began              time.Time
 	connecting, waited time.Duration
 }
 
@@ -146,7 +147,7 @@ func (f *fetch) publish(o outcome) {
 		f.lease.Abort()
 	}
 	t := &f.trip
-	o.origin, o.attempts, o.connecting, o.waited = t.Origin, t.Attempts, t.Connecting, t.Waiting
+	o.origin, o.attempts, o.began, o.connecting, o.waited = t.Origin, t.Attempts, t.Start, t.Connecting, t.Waiting
 	if f.outcome, f.published, f.lease = o, true, nil; f.collapsing {
 		f.store.land(f)
 	}

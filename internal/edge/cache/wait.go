@@ -108,6 +108,9 @@ func (x *Exchange) await(t topic, alone bool, create func() *fetch) (*outcome, *
 func (x *Exchange) describe(o *outcome) {
 	t := x.Trip
 	if o.attempts > 0 {
+		if t.Began.IsZero() {
+			t.Began = o.began
+		}
 		t.Origin, t.Attempts, t.Connecting = o.origin, t.Attempts+o.attempts, t.Connecting+o.connecting
 	}
 	if t.Waiting == 0 {

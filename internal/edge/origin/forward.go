@@ -26,7 +26,11 @@ type Trip struct {
 	Pinned Pin
 	// Account answers for the descriptors that the trip opens. It may be nil.
 	Account *share.Account
+	// Timed has Began set, at the cost of a reading of the clock.
+	Timed bool
 
+	// Began is when the first origin was tried. Without Timed it may be zero.
+	Began time.Time
 	// Origin is the URL of the last origin tried.
 	Origin   []byte
 	Attempts int
@@ -74,8 +78,12 @@ func (g *Group) Forward(t *Trip) (failure *message.Failure) {
 	if t.Pinned.Set() {
 		sticky = t.Pinned.member
 	}
-	tried := make([]*member, 0, 4)
-	for now := t.Start; len(tried) <= g.retries; now = time.Now() {
+	tried, now := make([]*member, 0, 4), t.Start
+	if t.Timed {
+		now = time.Now()
+		t.Began = now
+	}
+	for ; len(tried) <= g.retries; now = time.Now() {
 		m := g.pick(now, sticky, tried)
 		if m == nil {
 			break
