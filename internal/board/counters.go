@@ -75,6 +75,11 @@ const (
 	WAFBotHits
 	WAFReputationHits
 	WAFManagedHits
+	// What has become of sampled requests' spans.
+	SpansExported
+	SpansOverRate
+	SpansOverQueue
+	SpansUndelivered
 	WorkerEvents
 )
 

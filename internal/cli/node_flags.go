@@ -45,6 +45,7 @@ type nodeFlags struct {
 
 	GeoIP string `name:"geoip" type:"existingfile" placeholder:"FILE" help:"A MaxMind database (mmdb) that gives rules the country of an address."`
 	cacheFlags
+	traceFlags
 
 	Stage int           `placeholder:"N" help:"The node's turn in a rollout (default 0, the first canary)."`
 	Site  string        `placeholder:"NAME" help:"The site that the node is in."`
@@ -96,7 +97,7 @@ func (r *nodeFlags) check() error {
 	case len(r.Site) > maxNameBytes || len(r.Zone) > maxNameBytes || len(r.Peer) > maxNameBytes:
 		return fmt.Errorf("--site, --zone and --peer can each have %d bytes at most", maxNameBytes)
 	}
-	return cmp.Or(resolverErr, presenceErr, checkEgressIPs(r.EgressIP.list), r.checkCache())
+	return cmp.Or(resolverErr, presenceErr, checkEgressIPs(r.EgressIP.list), r.checkCache(), r.checkTracing())
 }
 
 func checkNodeName(name string) error {

@@ -25,7 +25,7 @@ import (
 )
 
 func (n *nodeCommand) Run(con *console) error {
-	config := n.config(n.Name)
+	config := n.config(n.Name, con)
 	config.Control, _ = n.Control.controlURLs() // Validate has seen them
 	config.ControlCA, config.Info.Standby = n.CA, time.Duration(n.Standby)
 	if err := prepareJoining(&config); err != nil {
@@ -54,7 +54,7 @@ func prepareJoining(config *node.Config) error {
 	return client.Trust(config.ControlCA, config.Data)
 }
 
-func (r *nodeFlags) config(name string) node.Config {
+func (r *nodeFlags) config(name string, con *console) node.Config {
 	config := node.Config{
 		Name: name, Data: r.Data, AllowFaults: r.AllowFaults,
 		HTTP: node.Listener{Flag: string(r.HTTP)}, HTTPS: node.Listener{Flag: string(r.HTTPS)},
@@ -78,6 +78,10 @@ func (r *nodeFlags) config(name string) node.Config {
 	config.Resolver, _ = r.resolver() // Validate has seen it
 	if r.AccessLog != "off" {
 		config.AccessLog = r.AccessLog
+	}
+	var err error
+	if config.Tracing, err = r.tracing(name, config.Info); err != nil {
+		node.NewLogger(con.err).Warn("spans are not exported", "error", err)
 	}
 	return config
 }

@@ -25,7 +25,7 @@ func (r *runCommand) Run(con *console) error {
 	if err = errors.Join(err, os.Setenv(databaseVariable, r.Database)); err != nil {
 		return err
 	}
-	config := r.config(r.Name)
+	config := r.config(r.Name, con)
 	config.Paths, config.Settings = r.Paths, settings
 	return supervise(config, con)
 }

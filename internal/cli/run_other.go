@@ -13,3 +13,5 @@ func (*controlCommand) Run(*console) error { return errNeedsLinux }
 func (*nodeCommand) Run(*console) error { return errNeedsLinux }
 
 func (*roleCommand) Run(*console) error { return errNeedsLinux }
+
+func (*traceFlags) checkTracing() error { return nil }

@@ -39,6 +39,9 @@ func (c *call) account(failure *message.Failure, took time.Duration) {
 		c.server.Self.Load.Callers.Add(c.tenant.Pulse)
 		c.takePulse(failure, took)
 	}
+	if c.server.Tracer != nil {
+		c.exportSpan(failure, took)
+	}
 	log := c.server.Log
 	if c.policy != nil || c.firewallError != nil {
 		if c.countVerdict(); log == nil {
@@ -131,6 +134,7 @@ func (c *call) logLine(failure *message.Failure, took time.Duration) []slog.Attr
 		}
 	}
 	text("request_id", c.client.id)
+	attrs = c.appendTrace(attrs)
 	if c.tenant != nil {
 		attrs = append(attrs, slog.String("tenant", c.tenant.name))
 	}

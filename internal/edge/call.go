@@ -45,6 +45,7 @@ type call struct {
 	caching
 	compressing
 	timing
+	tracing
 
 	trip     origin.Trip
 	response message.Response

@@ -100,7 +100,10 @@ func (c *call) describeClient() *message.Failure {
 		message.Field{Name: forwardedHostName, Value: host, Known: message.XForwardedHost},
 		message.Field{Name: viaName, Value: viaValues[c.version()], Known: message.Via},
 		message.RequestIDField(c.client.id))
-	if c.header = header; hops >= maxHops {
+	if c.header = header; c.server.Tracer != nil {
+		c.passTrace()
+	}
+	if hops >= maxHops {
 		return errLoop
 	}
 	return nil

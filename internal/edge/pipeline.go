@@ -32,6 +32,9 @@ func (c *call) run() *message.Failure {
 	if c.steer(); c.tenant == nil {
 		return c.relay()
 	}
+	if c.server.Tracer != nil && c.joinTrace().Recorded {
+		c.timePhases()
+	}
 	c.path.Parse(c.rawPath())
 	// These two come before the breadcrumb: a request that is refused or waits is no suspect.
 	if failure = c.screen(); failure == nil {

@@ -25,6 +25,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/platform"
 	"github.com/bulkhead/bulkhead/internal/edge/purge"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
+	"github.com/bulkhead/bulkhead/internal/edge/trace"
 	"github.com/bulkhead/bulkhead/internal/sandbox"
 )
 
@@ -58,6 +59,8 @@ type Options struct {
 	Tasting bool
 	// Log is nil where the access log is off.
 	Log *accesslog.Log
+	// Tracer is nil where spans are not exported.
+	Tracer *trace.Tracer
 	// Depot is where responses are cached, and Purges says which no longer count. With
 	// neither, the cache is in memory and is never purged.
 	Depot  *depot.Depot

@@ -22,6 +22,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/accesslog"
 	"github.com/bulkhead/bulkhead/internal/edge/depot"
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
+	"github.com/bulkhead/bulkhead/internal/edge/trace"
 	"github.com/bulkhead/bulkhead/internal/node/roster"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -127,6 +128,9 @@ type Config struct {
 
 	// GeoIP is the path of a MaxMind database, or empty.
 	GeoIP string
+
+	// Tracing is nil where spans are not exported. Only workers are given it.
+	Tracing *trace.Settings
 
 	// Info is what the flags say of the node's place in the fleet.
 	Info        wire.NodeInfo

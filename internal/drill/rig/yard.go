@@ -105,7 +105,9 @@ func (y *Yard) addressOn(ip netip.Addr) (string, error) {
 // command runs in a process group of its own, without the user's settings for Bulkhead.
 func command(argv ...string) *exec.Cmd {
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "BULKHEAD_") })
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool {
+		return strings.HasPrefix(setting, "BULKHEAD_") || strings.HasPrefix(setting, "OTEL_")
+	})
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	return cmd
 }

@@ -52,11 +52,17 @@ var workerEvents = [board.WorkerEvents]struct {
 	board.WAFBotHits:          {"waf_hits_total", wafHitHelp, []string{"kind", "bot"}},
 	board.WAFReputationHits:   {"waf_hits_total", wafHitHelp, []string{"kind", "reputation"}},
 	board.WAFManagedHits:      {"waf_hits_total", wafHitHelp, []string{"kind", "managed"}},
+	board.SpansExported:       {"spans_exported_total", "Spans that the collector has taken.", nil},
+	board.SpansOverRate:       {"spans_dropped_total", spanDropHelp, []string{"reason", "rate"}},
+	board.SpansOverQueue:      {"spans_dropped_total", spanDropHelp, []string{"reason", "queue"}},
+	board.SpansUndelivered:    {"spans_dropped_total", spanDropHelp, []string{"reason", "collector"}},
 }
 
 const (
 	wafHelp    = "Requests on routes with a firewall."
 	wafHitHelp = "Requests that a firewall has stopped, or in detect mode would have, by the kind of rule."
+
+	spanDropHelp = "Sampled requests whose spans the collector does not have."
 )
 
 var ingressEvents = [board.IngressEvents]string{

@@ -51,6 +51,9 @@ func (b *binary) settingsFor(role node.Role) (int, error) {
 	if role != node.Agent && role != node.Control {
 		delete(settings, "FeedToken")
 	}
+	if role.Roll() != node.Worker.Roll() {
+		delete(settings, "Tracing") // which has the collector's secrets
+	}
 	return newMemory("config", settings)
 }
 

@@ -122,7 +122,8 @@ func environment(role node.Role) []string {
 		return os.Environ()
 	}
 	env := slices.DeleteFunc(os.Environ(), func(setting string) bool {
-		return strings.HasPrefix(setting, "BULKHEAD_") || strings.HasPrefix(setting, "PGPASSWORD=") || strings.HasPrefix(setting, "GOMAXPROCS=")
+		return strings.HasPrefix(setting, "BULKHEAD_") || strings.HasPrefix(setting, "OTEL_") ||
+			strings.HasPrefix(setting, "PGPASSWORD=") || strings.HasPrefix(setting, "GOMAXPROCS=")
 	})
 	switch role {
 	case node.Agent:

@@ -44,6 +44,8 @@ func Run(ctx context.Context, child *node.Child) error {
 	defer sandboxes.Close()
 	notes := journal.Open(child)
 	defer notes.Close()
+	tracer := openTracer(child, &self.Counters)
+	defer tracer.Close()
 	server := edge.NewServer(edge.Options{
 		Directory:      newDirectory(child, trail, errorLog),
 		Tickets:        &child.Board.Tickets,
@@ -53,6 +55,7 @@ func Run(ctx context.Context, child *node.Child) error {
 		Trail:          trail,
 		Errors:         errorLog,
 		Log:            log,
+		Tracer:         tracer,
 		Depot:          openDepot(child),
 		Purges:         openPurges(child),
 		Sandboxes:      sandboxes,
