@@ -90,23 +90,14 @@ func TestCurl(t *testing.T) {
 	}
 }
 
-// startBrowser starts a browser that can reach only these hosts, at the edge. It
-// trusts their keys, having no flag by which to trust the local CA.
-func startBrowser(t *testing.T, e *edge, hosts ...string) context.Context {
+// browserOptions are those of a headless Chromium that makes no requests of its own.
+func browserOptions(t *testing.T, hostRules string) []chromedp.ExecAllocatorOption {
 	program := testkit.Program(t, "chromium", "chromium-browser", "google-chrome")
-	var rules, keys []string
-	for _, host := range hosts {
-		rules = append(rules, "MAP "+host+" 127.0.0.1")
-		leaf := rawDialTLS(t, e.HTTPS, e.tlsConfig(host)).tlsState().PeerCertificates[0]
-		sum := sha256.Sum256(leaf.RawSubjectPublicKeyInfo)
-		keys = append(keys, base64.StdEncoding.EncodeToString(sum[:]))
-	}
 	options := []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(program), // with no profile named, chromedp makes a fresh one and removes it
 		chromedp.WSURLReadTimeout(3 * testkit.Patience),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("host-resolver-rules", strings.Join(append(rules, "MAP * ~NOTFOUND"), ",")),
-		chromedp.Flag("ignore-certificate-errors-spki-list", strings.Join(keys, ",")),
+		chromedp.Flag("host-resolver-rules", hostRules),
 	}
 	for _, flag := range []string{
 		"headless", "disable-gpu", "disable-quic", "no-first-run", "no-proxy-server",
@@ -114,6 +105,21 @@ func startBrowser(t *testing.T, e *edge, hosts ...string) context.Context {
 	} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
+	return options
+}
+
+// startBrowser starts a browser that can reach only these hosts, at the edge. It
+// trusts their keys, having no flag by which to trust the local CA.
+func startBrowser(t *testing.T, e *edge, hosts ...string) context.Context {
+	var rules, keys []string
+	for _, host := range hosts {
+		rules = append(rules, "MAP "+host+" 127.0.0.1")
+		leaf := rawDialTLS(t, e.HTTPS, e.tlsConfig(host)).tlsState().PeerCertificates[0]
+		sum := sha256.Sum256(leaf.RawSubjectPublicKeyInfo)
+		keys = append(keys, base64.StdEncoding.EncodeToString(sum[:]))
+	}
+	options := append(browserOptions(t, strings.Join(append(rules, "MAP * ~NOTFOUND"), ",")),
+		chromedp.Flag("ignore-certificate-errors-spki-list", strings.Join(keys, ",")))
 	ctx, cancel := context.WithTimeout(context.Background(), 6*testkit.Patience)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)

@@ -45,6 +45,9 @@ func TestMain(m *testing.M) {
 	} else {
 		status = m.Run()
 	}
+	if consoleBrowser.stop != nil {
+		consoleBrowser.stop()
+	}
 	_ = os.RemoveAll(folder)
 	os.Exit(status)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/control"
 	"github.com/bulkhead/bulkhead/internal/control/api"
 	"github.com/bulkhead/bulkhead/internal/control/certs"
+	webconsole "github.com/bulkhead/bulkhead/internal/control/console"
 	"github.com/bulkhead/bulkhead/internal/control/webhook"
 )
 
@@ -81,7 +82,7 @@ func (c *controlFlags) names(admin string) []string {
 
 // serve answers on the admin address until ctx ends.
 func (p *controlPlane) serve(ctx context.Context, listener net.Listener, options api.Options) error {
-	return serveAdmin(ctx, certs.Listener(listener, p.tls), api.New(p.Service, options), p.Logger())
+	return serveAdmin(ctx, certs.Listener(listener, p.tls), webconsole.New(api.New(p.Service, options), p.Service), p.Logger())
 }
 
 // serveAdmin serves until ctx ends, which cancels the requests in flight.

@@ -45,6 +45,7 @@ func greet(ctx context.Context, child *node.Child, service *control.Service, con
 	if con = announce(ctx, child, con); con == nil {
 		return
 	}
+	con.printf("The console is at http://%s/.", reachable(child.Admin.Bound))
 	page, err := service.Tenants(ctx, "", tenantsShown)
 	if err != nil {
 		return
