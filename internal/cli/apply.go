@@ -66,9 +66,8 @@ func (c *applyCommand) Run(con *console) error {
 	}
 	each := make([]findings, len(all))
 	inParallel(con, "Checking certificates", len(all), func(i int) {
-		if each[i].acme = all[i].acme; all[i].Outcome != wire.Refused {
-			each[i].checkCertificates(all[i].parsed)
-			each[i].checkActions(all[i].parsed)
+		if all[i].Outcome != wire.Refused {
+			each[i].review(all[i].parsed, all[i].acme)
 		}
 	})
 	for i, one := range all {

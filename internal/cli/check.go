@@ -2,11 +2,9 @@ package cli
 
 import (
 	"fmt"
-	"net"
 	"net/http"
-	"time"
 
-	"github.com/bulkhead/bulkhead/internal/control/certs"
+	"github.com/bulkhead/bulkhead/internal/control/review"
 	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/translate"
 )
@@ -50,7 +48,7 @@ func (s *source) check(con *console) {
 	for _, template := range s.templates {
 		problems := translate.Check(&template.Document)
 		s.fail(template, problems...)
-		s.checkActions(template)
+		s.review(template, false)
 		if templates[template.Document.Template] = nil; len(problems) == 0 {
 			templates[template.Document.Template] = &template.Document
 		}
@@ -58,8 +56,7 @@ func (s *source) check(con *console) {
 	each := make([]findings, len(s.tenants))
 	inParallel(con, "Checking tenants", len(s.tenants), func(i int) {
 		each[i].checkTenant(s.tenants[i], templates)
-		each[i].checkCertificates(s.tenants[i])
-		each[i].checkActions(s.tenants[i])
+		each[i].review(s.tenants[i], false)
 	})
 	for _, found := range each {
 		s.Errors = append(s.Errors, found.Errors...)
@@ -91,31 +88,10 @@ func (f *findings) checkTenant(at *tenant.Parsed, templates map[string]*tenant.D
 	}
 }
 
-// checkCertificates warns of what a valid document will not get: HTTPS at a domain.
-func (f *findings) checkCertificates(at *tenant.Parsed) {
-	f.checkRules(at)
-	told := f.acme
-	for i, domain := range at.Document.Domains {
-		host, hostErr := tenant.CanonicalHost(domain.Host)
-		leaves, err := translate.Certificates(domain)
-		if hostErr != nil || err != nil {
-			continue // translate.Check reports these.
-		}
-		path := fmt.Sprintf("domains[%d]", i)
-		switch {
-		case len(leaves) > 0 || certs.Local(host):
-		case net.ParseIP(host) != nil || domain.Managed != nil && !*domain.Managed:
-			f.warn(at, path, host+" will have no certificate, so it will answer over plain HTTP only; give it `cert` and `key`")
-		case !told && domain.Managed == nil:
-			told = true
-			f.warn(at, path, host+" will have no certificate while ACME is off, and nor will any other domain without one of its own; "+
-				"give it `cert` and `key`, or start control with --acme-email")
-		}
-		for _, leaf := range leaves {
-			if time.Now().After(leaf.NotAfter) {
-				f.warn(at, path, fmt.Sprintf("the certificate for %s expired on %s; renew it", host, leaf.NotAfter.Format(time.DateOnly)))
-			}
-		}
+// review adds a document's warnings. acme says that control is known to order certificates.
+func (f *findings) review(at *tenant.Parsed, acme bool) {
+	for _, warning := range review.Warnings(&at.Document, acme) {
+		f.warn(at, warning.Path, warning.Message)
 	}
 }
 

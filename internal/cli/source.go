@@ -28,8 +28,6 @@ type source struct {
 type findings struct {
 	Errors   []finding `json:"errors"`
 	Warnings []finding `json:"warnings"`
-	// acme says that control is known to order certificates.
-	acme bool
 }
 
 // finding is a tenant.Error, with the names that --json gives its fields.

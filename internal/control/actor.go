@@ -43,7 +43,7 @@ func (s *Service) ListOne(ctx context.Context, name, after string) (page wire.Te
 		return wire.TenantPage{Items: []wire.TenantSummary{}}, nil
 	}
 	err = s.store.Read(ctx, func(tx *store.Tx) (err error) {
-		page.Items, err = tx.Summary(name)
+		page.Items, err = tx.Summary(wire.TenantRef(name))
 		return err
 	})
 	return page, err

@@ -133,7 +133,7 @@ func (s *Service) ListDomains(ctx context.Context, filter wire.DomainFilter, aft
 }
 
 func domainsOfTenant(tx *store.Tx, filter wire.DomainFilter, after string, limit int) (rows []store.Domain, err error) {
-	summaries, err := tx.Summary(filter.Tenant)
+	summaries, err := tx.Summary(wire.TenantRef(filter.Tenant))
 	if len(summaries) == 0 {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ const (
 )
 
 // TenantPage is GET /v1/tenants?after=NAME&limit=N, and GET /v1/templates
-// likewise. Items are in order of name.
+// likewise. Items are in order of name, or with q as Client.Search says.
 type TenantPage struct {
 	Items []TenantSummary `json:"items"`
 	// Next is the next page's after parameter. It is empty on the last page.

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -111,6 +112,7 @@ func IsStatus(err error, status int) bool {
 type call struct {
 	method, path string
 	query        url.Values
+	header       http.Header
 	body         any
 	// hold is how long the server may hold the request on purpose.
 	hold time.Duration
@@ -169,6 +171,7 @@ func (c *Client) prepare(ctx context.Context, request call) (*http.Request, erro
 		return nil, err
 	}
 	prepared.URL.RawQuery = request.query.Encode()
+	maps.Copy(prepared.Header, request.header)
 	prepared.Header.Set("Accept", "application/json")
 	if request.body != nil {
 		prepared.Header.Set("Content-Type", "application/json")

@@ -113,6 +113,9 @@ var grants = map[string]grant{
 	"DELETE /v1/tenants/{name}/domains/{host}": owner,
 	"POST /v1/tenants/{name}/rollback":         dryRuns | owner,
 
+	"GET /v1/tenants/{name}/standing":   readers | owner,
+	"GET /v1/templates/{name}/standing": readers,
+
 	"POST /v1/templates/{name}/rollback": dryRuns,
 	"POST /v1/rollback":                  dryRuns,
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control"
@@ -67,11 +68,14 @@ func mayApply(ctx context.Context, request wire.ApplyRequest) error {
 	return nil
 }
 
-func (s *server) list(ctx context.Context, kind wire.Kind, paging Paging) (wire.TenantPage, error) {
-	if own := ownTenant(ctx); own != "" {
-		return s.control.ListOne(ctx, own, paging.After)
+func (s *server) list(ctx context.Context, kind wire.Kind, in listInput) (wire.TenantPage, error) {
+	if strings.TrimSpace(in.Text) != "" {
+		return s.control.Search(ctx, kind, in.Text, in.After, in.Limit)
 	}
-	return s.control.List(ctx, kind, paging.After, paging.Limit)
+	if own := ownTenant(ctx); own != "" {
+		return s.control.ListOne(ctx, own, in.After)
+	}
+	return s.control.List(ctx, kind, in.After, in.Limit)
 }
 
 // hideOthersHost returns the error for a host's look-up, which gave holder and err.

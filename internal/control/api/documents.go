@@ -15,6 +15,11 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
+type listInput struct {
+	Text string `query:"q" doc:"List only those whose name, or one of whose domains, holds this text. It may be a URL. A page may then be short, and still have a next."`
+	Paging
+}
+
 type getInput struct {
 	Name        string `path:"name"`
 	IfNoneMatch string `header:"If-None-Match" doc:"Answer 304 if the document still has this ETag."`
@@ -60,8 +65,8 @@ func (s *server) documentRoutes(kind wire.Kind) {
 	list := "/v1/" + noun + "s"
 	item := list + "/{name}"
 
-	register(s, route{id: "list-" + noun + "s", method: http.MethodGet, path: list, summary: "List " + noun + "s"},
-		func(ctx context.Context, in *Paging) (*reply[wire.TenantPage], error) {
+	register(s, route{id: "list-" + noun + "s", method: http.MethodGet, path: list, summary: "List or search " + noun + "s"},
+		func(ctx context.Context, in *listInput) (*reply[wire.TenantPage], error) {
 			return answer(s.list(ctx, kind, *in))
 		})
 	register(s, route{id: "get-" + noun, method: http.MethodGet, path: item, summary: "Read a " + noun + ", with its keys redacted"},
@@ -72,6 +77,10 @@ func (s *server) documentRoutes(kind wire.Kind) {
 				out.Status = http.StatusNotModified
 			}
 			return out, err
+		})
+	register(s, route{id: "get-" + noun + "-standing", method: http.MethodGet, path: item + "/standing", summary: "Read how a " + noun + " stands"},
+		func(ctx context.Context, in *nameInput) (*reply[wire.DocumentStanding], error) {
+			return answer(s.control.Standing(ctx, wire.Ref{Kind: kind, Name: in.Name}))
 		})
 	register(s, route{
 		id: "put-" + noun, method: http.MethodPut, path: item, summary: "Create or replace a " + noun,

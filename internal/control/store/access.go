@@ -1,7 +1,6 @@
 package store
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -28,16 +27,4 @@ func (tx *Tx) LastBody(ref wire.Ref) ([]byte, error) {
 		return nil, err
 	}
 	return tx.Body(ref, id)
-}
-
-// Summary is List for the one tenant with this name.
-func (tx *Tx) Summary(name string) ([]wire.TenantSummary, error) {
-	// No other name sorts between the tenant's and the one before it.
-	var before string
-	_, err := tx.row(`SELECT name FROM documents WHERE kind = 'tenant' AND name < $1 ORDER BY name DESC LIMIT 1`, []any{name}, &before)
-	if err != nil {
-		return nil, err
-	}
-	list, err := tx.List(wire.KindTenant, before, 1)
-	return slices.DeleteFunc(list, func(item wire.TenantSummary) bool { return item.Name != name }), err
 }

@@ -147,15 +147,23 @@ func (tx *Tx) Sourced(kind wire.Kind, after string, limit int) ([]Sourced, error
 
 // List lists live documents in order of name.
 func (tx *Tx) List(kind wire.Kind, after string, limit int) ([]wire.TenantSummary, error) {
+	return tx.summaries(`name > $2 ORDER BY name LIMIT $3`, string(kind), after, limit)
+}
+
+// Summary is List for one document.
+func (tx *Tx) Summary(ref wire.Ref) ([]wire.TenantSummary, error) {
+	return tx.summaries(`name = $2`, string(ref.Kind), ref.Name)
+}
+
+func (tx *Tx) summaries(where string, args ...any) ([]wire.TenantSummary, error) {
 	var (
 		item    wire.TenantSummary
 		hosts   string
 		updated int64
 	)
 	list := []wire.TenantSummary{}
-	err := tx.rows(`SELECT name, version, template, hosts, updated FROM documents
-		WHERE kind = $1 AND name > $2 AND live ORDER BY name LIMIT $3`,
-		[]any{string(kind), after, limit}, []any{&item.Name, &item.Version, &item.From, &hosts, &updated}, func() error {
+	err := tx.rows(`SELECT name, version, template, hosts, updated FROM documents WHERE kind = $1 AND live AND `+where,
+		args, []any{&item.Name, &item.Version, &item.From, &hosts, &updated}, func() error {
 			item.Domains, item.Updated = strings.Fields(hosts), time.UnixMilli(updated).UTC()
 			list = append(list, item)
 			return nil

@@ -53,6 +53,10 @@ func TestNoCommonQueryScansATable(t *testing.T) {
 			errorOf(tx.AgedAfter(0, 0, 1)), errorOf(tx.AgedWithHost(0, "a.test")), errorOf(tx.AgedSoonest(1)), errorOf(tx.Dissents("n")), tx.EachAged(0, func(Aged) {}),
 		))
 		check(t, errorOf(tx.StandbyNodes(now)))
+		for _, scan := range []Scan{{}, {After: Hit{"a", "a"}}, {Hosts: true}} {
+			_, _, err := tx.Scan(scan)
+			check(t, errors.Join(err, errorOf(tx.Summary(ref))))
+		}
 		check(t, errors.Join(tx.SetLineage("a", 1, 1), errorOf(tx.Lineage("a", 1)), errorOf(tx.Revoked([]byte{1}))))
 		tx.anyAged = nil
 		check(t, tx.holderChanged("a.test"))
