@@ -40,6 +40,7 @@ var importOrder = []string{
 	"internal/sandbox",
 	"internal/tunnel",
 	"internal/match",
+	"internal/tally",
 	"internal/board",
 	"internal/wire",
 	"internal/image",

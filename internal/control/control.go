@@ -25,6 +25,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/control/acme"
 	"github.com/bulkhead/bulkhead/internal/control/certs"
 	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/control/traffic"
 	"github.com/bulkhead/bulkhead/internal/control/webhook"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -89,6 +90,7 @@ type Service struct {
 	proofs   proofState
 	data     dataState
 	logs     *logState
+	traffic  *traffic.History
 	steering fleetCache
 	tunnels  tunnelState
 
@@ -113,6 +115,7 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 	s := &Service{store: db, options: options, bakeEnds: time.NewTimer(time.Hour), logger: cmp.Or(options.Logger, slog.Default())}
 	s.outbox, s.opened = webhook.New(db, options.Webhook, s.logger), time.Now()
 	s.logs, s.reports.turn = newLogState(), make(chan struct{}, 1)
+	s.traffic = traffic.New(db.Annex(), s.now, s.logger)
 	s.firstPass.done.Store(options.Settled)
 	s.firstPass.served.Store(options.Settled)
 
@@ -139,6 +142,7 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 	s.background.Go(func() { s.keepOrdering(life) })
 	s.background.Go(func() { s.keepTidying(life) })
 	s.background.Go(func() { s.keepLogs(life) })
+	s.background.Go(func() { s.traffic.Run(life) })
 	s.background.Go(func() { s.outbox.Run(life) })
 	return s, nil
 }

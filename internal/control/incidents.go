@@ -157,6 +157,7 @@ func (s *Service) keepTidying(ctx context.Context) {
 		_ = s.store.Write(ctx, s.tidy) // reports fail too, and say why
 		_ = s.store.PruneDataFiles(ctx)
 		s.pruneLogs(ctx)
+		s.traffic.Tidy(ctx)
 	}
 }
 

@@ -38,6 +38,7 @@ func (c *call) account(failure *message.Failure, took time.Duration) {
 	if c.tenant != nil {
 		c.server.Self.Load.Callers.Add(c.tenant.Pulse)
 		c.takePulse(failure, took)
+		c.tally(failure, took)
 	}
 	if c.server.Tracer != nil {
 		c.exportSpan(failure, took)

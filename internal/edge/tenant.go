@@ -13,6 +13,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/origin"
 	"github.com/bulkhead/bulkhead/internal/image"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
+	"github.com/bulkhead/bulkhead/internal/tally"
 )
 
 // Tenant is one version of a tenant, loaded. A request keeps the Tenant that it
@@ -29,6 +30,8 @@ type Tenant struct {
 	// Grew, if the owner sets it before the tenant serves, is called when Built has risen.
 	Grew  func()
 	built atomic.Int64
+	// sheet is nil unless CountIn has been called.
+	sheet *tally.Sheet
 	// onRelease, if not nil, ends what Start began.
 	onRelease func()
 	faults

@@ -26,11 +26,13 @@ type Desk struct {
 	// Seed is the node's secret, and PID the service's process.
 	Seed []byte
 	PID  int
+	// Name tells a process's further desks from its first, which has none.
+	Name string
 }
 
 func (d Desk) derive(purpose string) []byte {
 	mac := hmac.New(sha256.New, d.Seed)
-	fmt.Fprintf(mac, "desk %s %d", purpose, d.PID)
+	fmt.Fprintf(mac, "desk %s %d%s", purpose, d.PID, d.Name)
 	return mac.Sum(nil)
 }
 

@@ -56,6 +56,13 @@ var grants = map[string]grant{
 	"GET " + membersPath:    nodes | notOperators | privateKeys,
 	"PUT " + reportPath:     nodes | notOperators,
 
+	"POST /v1/feed/traffic":          nodes | notOperators,
+	"GET /v1/traffic":                readers,
+	"GET /v1/traffic/tenants":        readers,
+	"GET /v1/tenants/{name}/traffic": readers | owner,
+	"GET /v1/tenants/{name}/blocks":  readers | owner,
+	"GET /v1/tenants/{name}/origins": readers | owner,
+
 	"GET /v1/drains":          readers,
 	"POST /v1/steering/fleet": steerers | nodes | privateKeys,
 

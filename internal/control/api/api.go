@@ -65,6 +65,7 @@ func New(service *control.Service, options Options) http.Handler {
 	s.explainRoutes()
 	s.dataRoutes()
 	s.logRoutes()
+	s.trafficRoutes()
 	s.postureRoutes()
 	s.standbyRoutes()
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })

@@ -48,6 +48,8 @@ type postgresEngine struct {
 	name            string
 	writer, readers *sql.DB
 	watcher         *watcher
+	// lock is the statement that waits for every other writer.
+	lock string
 	// surveyed is how many tenants there were at the last survey. It is the writer's.
 	surveyed int
 }
@@ -66,6 +68,7 @@ func openPostgres(location string, moved func()) (engine, string, error) {
 		writer:  openPool(config, 1, writerPatience),
 		readers: openPool(config, maxReaders, readerPatience),
 		watcher: startWatcher(config, moved),
+		lock:    lockWriter,
 	}
 	return e, e.name, nil
 }
@@ -103,7 +106,7 @@ func (e *postgresEngine) begin(tx *Tx, write bool) (err error) {
 	if err != nil || !write {
 		return tx.explain(err)
 	}
-	return tx.exec(lockWriter)
+	return tx.exec(e.lock)
 }
 
 func (e *postgresEngine) announce(tx *Tx) error {

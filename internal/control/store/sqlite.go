@@ -41,13 +41,13 @@ func openSQLite(path string) (engine, string, error) {
 		return nil, "", err
 	}
 	e := &sqliteEngine{path: path}
-	if err := e.connect(); err != nil {
+	if err := e.connect(writerOptions); err != nil {
 		return nil, "", e.explain(err)
 	}
 	return e, path, nil
 }
 
-func (e *sqliteEngine) connect() error {
+func (e *sqliteEngine) connect(options string) error {
 	// SQLite gives its side files the mode of the database, so that comes first.
 	// An existing file is left unopened: closing it would drop this process's locks.
 	file, err := os.OpenFile(e.path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
@@ -60,7 +60,7 @@ func (e *sqliteEngine) connect() error {
 	if e.file, err = os.Stat(e.path); err != nil {
 		return err
 	}
-	if e.writer, err = sql.Open("sqlite", fileURL(e.path, writerOptions)); err != nil {
+	if e.writer, err = sql.Open("sqlite", fileURL(e.path, options)); err != nil {
 		return err
 	}
 	if e.readers, err = sql.Open("sqlite", fileURL(e.path, readerOptions)); err != nil {

@@ -7,12 +7,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/egress"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
 	"github.com/bulkhead/bulkhead/internal/image/fb"
+	"github.com/bulkhead/bulkhead/internal/tally"
 )
 
 const (
@@ -29,10 +31,14 @@ const (
 
 // Group is one tenant's origin group in one process.
 type Group struct {
+	// Sheet, if the owner sets it before the group is used, is told of origins that fail.
+	Sheet *tally.Sheet
+
 	network *Network
 	tenant  board.Name
 	edgeID  string
 	name    []byte
+	title   []byte // the name that the tenant gave it
 	members []*member
 	probe   *probeSpec
 	cookie  string // the affinity cookie's name, or empty
@@ -57,6 +63,8 @@ type member struct {
 	token  string // the affinity cookie's value
 	// probeKey may be other tenants' too, and ownKey is not.
 	probeKey, ownKey uint64
+	// failing says that its latest attempt failed.
+	failing atomic.Bool
 
 	// The rest is guarded by the group's lock.
 	credit       int // of smooth weighted round robin
@@ -76,6 +84,7 @@ func (n *Network) NewGroup(tenant string, policy egress.Policy, config *fb.Group
 		network:        n,
 		tenant:         board.NewName(tenant),
 		edgeID:         policy.EdgeID,
+		title:          config.Name(),
 		probe:          newProbeSpec(config.Probe(nil)),
 		band:           max(time.Duration(config.LatencyBand()), latencyNoise),
 		timeout:        time.Duration(config.Timeout()),
@@ -200,22 +209,44 @@ func (p *probeSpec) healthy(health board.Health) bool {
 
 // observe learns from one attempt, which ended in a failure or else in a status.
 func (g *Group) observe(m *member, failure *message.Failure, status int) {
-	if len(g.members) == 1 || failure != nil && !blamesOrigin(failure) {
+	if failure != nil && !blamesOrigin(failure) {
 		return
 	}
+	if failure == nil && (status < 502 || status > 504) {
+		if m.failing.Load() {
+			g.forgive(m)
+		}
+		return
+	}
+	var cause error
+	if failure != nil {
+		cause = failure
+	}
+	g.Sheet.OriginFailed(g.title, m.url, cause, status, g.fail(m, failure))
+}
+
+func (g *Group) forgive(m *member) {
+	g.mu.Lock()
+	m.failing.Store(false)
+	m.failures, m.ejection = 0, 0
+	g.mu.Unlock()
+	g.Sheet.OriginRecovered(g.title, m.url)
+}
+
+// fail counts a failure, and returns the length of the ejection that it brings, if any.
+func (g *Group) fail(m *member, failure *message.Failure) time.Duration {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if failure == nil && (status < 502 || status > 504) {
-		m.failures, m.ejection = 0, 0
-		return
-	}
-	now := board.Now()
+	m.failing.Store(true)
 	m.failures++
-	if now >= m.ejectedUntil && (m.failures >= ejectAfter || failure != nil && failure.Retry == message.Always) {
-		m.ejection = min(max(2*m.ejection, firstEjection), lastEjection)
-		m.ejectedUntil = now + board.Time(m.ejection)
-		g.network.Counters.Events[board.OriginEjections].Add(1)
+	now := board.Now()
+	if len(g.members) == 1 || now < m.ejectedUntil || m.failures < ejectAfter && (failure == nil || failure.Retry != message.Always) {
+		return 0
 	}
+	m.ejection = min(max(2*m.ejection, firstEjection), lastEjection)
+	m.ejectedUntil = now + board.Time(m.ejection)
+	g.network.Counters.Events[board.OriginEjections].Add(1)
+	return m.ejection
 }
 
 func blamesOrigin(failure *message.Failure) bool {

@@ -19,6 +19,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/depot"
 	"github.com/bulkhead/bulkhead/internal/edge/purge"
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/census"
 	"github.com/bulkhead/bulkhead/internal/node/incidents"
 	"github.com/bulkhead/bulkhead/internal/node/orders"
 	"github.com/bulkhead/bulkhead/internal/node/reading"
@@ -80,6 +81,7 @@ type agent struct {
 	purges   *purge.Ledger
 	stock    *stock.Keeper
 	readings *reading.Taker
+	census   *census.Relay
 	// cache is only for giving back the disk of what is purged.
 	cache *depot.Depot
 
@@ -124,6 +126,7 @@ func newAgent(child *node.Child, control Control) *agent {
 		ledger: newLedger(), fitness: newFitness(), prepared: newShelf(), news: make(chan struct{}, 1),
 		casebook: casebook{reader: incidents.NewReader(child.Board, child.Name)}, seedbed: seedbed{sown: make(chan struct{}, 1)},
 	}
+	a.census = census.NewRelay()
 	a.seedbed.seed = a.store.FleetSeed()
 	a.readings = reading.New(child.Board, child.Name, child.Info.Presence)
 	a.stock = stock.New(stock.Options{Child: child, Download: control.DataContent, Taste: taster.TasteData, CountTenants: a.store.CountTenants, News: a.announce})
@@ -146,7 +149,7 @@ func (a *agent) run(ctx context.Context) {
 	}
 	stale := !empty && a.store.Edition() < translate.Edition
 	a.tasks.Go(func() { a.keepEdition(ctx, stale) })
-	for _, task := range []func(context.Context){a.heedNotices, a.stock.Run, a.follow, a.keepReporting, a.keepHouse, a.answerDemand, a.keepMending, a.keepPeers, a.keepGrants, a.relayLogs} {
+	for _, task := range []func(context.Context){a.heedNotices, a.stock.Run, a.follow, a.keepReporting, a.keepHouse, a.answerDemand, a.keepMending, a.keepPeers, a.keepGrants, a.relayLogs, a.relayTraffic} {
 		a.tasks.Go(func() { task(ctx) })
 	}
 	a.On(a.Board).SetState(board.Running)

@@ -5,9 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"net"
-	"net/http"
 	"os"
 	"time"
 
@@ -70,18 +68,11 @@ func forward(ctx context.Context, from *backlog.Backlog, name string, control Co
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(farewell, cancel) })()
 	for sending.Err() == nil && from.Await(ctx) {
 		batch := wire.LogBatch{ID: rand.Text(), Node: name, Tenants: from.Take(batchSize)}
-		for !settled(control.SendLogs(sending, batch)) {
+		for !wire.Settled(control.SendLogs(sending, batch)) {
 			if !pace.Sleep(ctx, retryAfter) {
 				return
 			}
 		}
 		pace.Sleep(ctx, batchGap)
 	}
-}
-
-// settled reports whether control has taken a batch, or never will, like one of a release with no logs.
-func settled(err error) bool {
-	problem, answered := errors.AsType[*wire.Problem](err)
-	return err == nil || answered && problem.Status < http.StatusInternalServerError &&
-		problem.Status != http.StatusUnauthorized && problem.Status != http.StatusRequestTimeout
 }

@@ -125,6 +125,16 @@ func (l *Link) SendLogs(ctx context.Context, batch wire.LogBatch) error {
 	}
 }
 
+// SendTraffic gives control the node's counts, on the same terms as SendLogs.
+func (l *Link) SendTraffic(ctx context.Context, batch wire.TrafficBatch) error {
+	select {
+	case <-l.admitted:
+		return l.current.Load().SendTraffic(ctx, batch)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 func denied(err error) bool {
 	return wire.IsStatus(err, http.StatusUnauthorized) || wire.IsStatus(err, http.StatusForbidden)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node/placement"
 	"github.com/bulkhead/bulkhead/internal/node/store"
 	"github.com/bulkhead/bulkhead/internal/pace"
+	"github.com/bulkhead/bulkhead/internal/tally"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -37,6 +38,7 @@ type directory struct {
 	self        *board.Worker
 	trail       *board.Trail
 	errors      *board.ErrorLog
+	book        *tally.Book
 	store       *store.Store
 	places      *placement.Map
 	network     *origin.Network
@@ -77,10 +79,10 @@ func (e *entry) current() bool {
 	return e != nil && e.generation.Load() == e.seen && (e.retryAt == 0 || board.Now() < e.retryAt)
 }
 
-func newDirectory(child *node.Child, trail *board.Trail, errorLog *board.ErrorLog) *directory {
+func newDirectory(child *node.Child, trail *board.Trail, errorLog *board.ErrorLog, book *tally.Book) *directory {
 	self := child.Board.Seats[child.Index]
 	d := &directory{
-		index: child.Index, allowFaults: child.AllowFaults, board: child.Board, self: self, trail: trail, errors: errorLog,
+		index: child.Index, allowFaults: child.AllowFaults, board: child.Board, self: self, trail: trail, errors: errorLog, book: book,
 		store: store.Open(child.Data), network: child.Network(&self.Counters),
 		rulings: board.Follow[wire.Rulings](&child.Board.Rulings),
 		all:     map[*entry]struct{}{}, loading: map[string]chan struct{}{},

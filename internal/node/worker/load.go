@@ -76,6 +76,7 @@ func (d *directory) start(e *entry, data []byte) error {
 	}
 	name := e.name
 	tenant.Pulse, tenant.Grew = pulse, func() { d.reweigh(name) }
+	tenant.CountIn(d.book)
 	tenant.Start(d.allowFaults)
 	tenant.ArmRoutes(d.allowFaults)
 	e.tenant, e.data = tenant, data

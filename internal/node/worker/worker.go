@@ -20,6 +20,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/edge/platform"
 	"github.com/bulkhead/bulkhead/internal/edge/sock"
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/census"
 	"github.com/bulkhead/bulkhead/internal/node/handoff"
 	"github.com/bulkhead/bulkhead/internal/node/journal"
 	"github.com/bulkhead/bulkhead/internal/node/link/loan"
@@ -46,8 +47,10 @@ func Run(ctx context.Context, child *node.Child) error {
 	defer notes.Close()
 	tracer := openTracer(child, &self.Counters)
 	defer tracer.Close()
+	counter := census.Open(child)
+	defer counter.Close()
 	server := edge.NewServer(edge.Options{
-		Directory:      newDirectory(child, trail, errorLog),
+		Directory:      newDirectory(child, trail, errorLog, counter.Book),
 		Tickets:        &child.Board.Tickets,
 		Self:           self,
 		Board:          child.Board,

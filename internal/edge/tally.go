@@ -1,0 +1,85 @@
+package edge
+
+import (
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/board"
+	"github.com/bulkhead/bulkhead/internal/edge/cache"
+	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/tally"
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// CountIn has the tenant's traffic counted in a book. It is called before the tenant serves, if at all.
+func (t *Tenant) CountIn(book *tally.Book) {
+	t.sheet = book.Sheet(tally.Owner{Tenant: t.name, Life: t.image.Life()})
+	for _, group := range t.groups {
+		group.Sheet = t.sheet
+	}
+}
+
+// tally adds a finished request to its tenant's traffic.
+func (c *call) tally(failure *message.Failure, took time.Duration) {
+	sheet := c.tenant.sheet
+	if sheet == nil {
+		return
+	}
+	sheet.Add(tally.BytesIn, c.trip.Received)
+	sheet.Add(tally.BytesOut, c.client.sent)
+	switch c.cached.Result {
+	case cache.Hit, cache.Stale, cache.Rescued, cache.Revalidated, cache.Collapsed:
+		sheet.Add(tally.CacheHits, 1)
+	case cache.Miss:
+		sheet.Add(tally.CacheMisses, 1)
+	}
+	if c.policy != nil {
+		c.tallyVerdict(sheet)
+	}
+	// The length of a stream or a WebSocket is no latency.
+	if c.trip.Waiting > 0 {
+		took = c.trip.Waiting
+	}
+	sheet.End(c.outcome(failure), took)
+}
+
+func (c *call) outcome(failure *message.Failure) tally.Counter {
+	status := c.client.status
+	if failure != nil && status < 400 && failure.Cause != message.ClientGone {
+		status = failure.Cause.Status() // the response was cut off
+	}
+	origins := failure == nil && (c.trip.Waiting > 0 || c.cached.Result != 0)
+	switch {
+	case status < 400:
+		return tally.Served
+	case status < 500 && origins:
+		return tally.Origin4xx
+	case status < 500:
+		return tally.Edge4xx
+	case origins:
+		return tally.Origin5xx
+	}
+	return tally.Edge5xx
+}
+
+func (c *call) tallyVerdict(sheet *tally.Sheet) {
+	var counter tally.Counter
+	event, _ := c.verdict()
+	switch event {
+	case board.WAFBlocked, board.WAFRedirected:
+		counter = tally.Blocked
+	case board.WAFChallenged:
+		counter = tally.Challenged
+	case board.WAFDetected:
+		counter = tally.Detected
+	default:
+		return
+	}
+	found := &c.guard.Finding
+	sheet.Block(counter, found.Rule, func() wire.BlockedRequest {
+		return wire.BlockedRequest{
+			Time: c.start, Verdict: verdictNames[event], Rule: found.Rule, Message: found.Message, Field: found.Field,
+			Method: string(c.request.Method), Host: string(c.host), Path: string(c.rawPath()),
+			Client: c.clientAddress().String(), RequestID: string(c.client.id),
+		}
+	})
+}

@@ -1,0 +1,136 @@
+package tally
+
+import (
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+)
+
+// Origin is one origin of one of a tenant's groups.
+type Origin struct {
+	Owner
+	Group string `json:"group"`
+	URL   string `json:"url"`
+}
+
+// OriginNews is what has gone wrong with an origin over some time.
+type OriginNews struct {
+	Origin
+	Failures     uint64    `json:"failures,omitempty"`
+	Ejections    uint64    `json:"ejections,omitempty"`
+	EjectedUntil time.Time `json:"ejected_until,omitzero"`
+	// Failed is when Error was met, and Recovered when an answer last followed a failure.
+	Error     string    `json:"error,omitempty"`
+	Failed    time.Time `json:"failed,omitzero"`
+	Recovered time.Time `json:"recovered,omitzero"`
+
+	// cause, or else status, is Error before it has been put into words.
+	cause  error
+	status int
+}
+
+// MaxError bounds the text of an origin's error.
+const MaxError = 256
+
+func (n *OriginNews) worded() OriginNews {
+	if n.cause != nil {
+		n.Error = Clip(n.cause.Error(), MaxError)
+	} else if n.status != 0 {
+		n.Error = "status " + strconv.Itoa(n.status)
+	}
+	n.cause = nil
+	return *n
+}
+
+func (s *Sheet) noteOrigin(group, url []byte, change func(*OriginNews)) {
+	if s == nil {
+		return
+	}
+	s.mu.Lock()
+	news := s.origins[Origin{s.owner, string(group), string(url)}]
+	if news == nil {
+		if news = (&OriginNews{Origin: Origin{s.owner, string(group), string(url)}}); s.origins == nil {
+			s.origins = map[Origin]*OriginNews{}
+		}
+		s.origins[news.Origin] = news
+	}
+	change(news)
+	s.mu.Unlock()
+	s.list()
+}
+
+// OriginFailed notes an attempt that ended in cause, or else in a status, and the length of any
+// ejection that it has brought about. Like OriginRecovered, it does nothing on a nil sheet.
+func (s *Sheet) OriginFailed(group, url []byte, cause error, status int, ejection time.Duration) {
+	s.noteOrigin(group, url, func(n *OriginNews) {
+		n.Failed, n.cause, n.status = time.Now(), cause, status
+		if n.Failures++; ejection > 0 {
+			n.Ejections, n.EjectedUntil = n.Ejections+1, n.Failed.Add(ejection)
+		}
+	})
+}
+
+// OriginRecovered notes the first answer after a failure.
+func (s *Sheet) OriginRecovered(group, url []byte) {
+	s.noteOrigin(group, url, func(n *OriginNews) { n.Recovered = time.Now() })
+}
+
+// originsKeptFor is how long after its last failure an origin's news is forgotten.
+const originsKeptFor = time.Hour
+
+// OriginLog adds up news by origin. When it is full, the origin with the oldest news gives way.
+// It is safe for concurrent use.
+type OriginLog struct {
+	mu   sync.Mutex
+	news *simplelru.LRU[Origin, OriginNews]
+}
+
+// NewOriginLog returns a log for so many origins.
+func NewOriginLog(room int) *OriginLog {
+	news, _ := simplelru.NewLRU[Origin, OriginNews](room, nil) // fails only for a size below one
+	return &OriginLog{news: news}
+}
+
+// Add takes news, in any order.
+func (l *OriginLog) Add(n OriginNews) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if old, known := l.news.Peek(n.Origin); known && n.Failed.Sub(old.Failed) < originsKeptFor {
+		n.Failures, n.Ejections = n.Failures+old.Failures, n.Ejections+old.Ejections
+		if old.Failed.After(n.Failed) {
+			n.Failed, n.Error = old.Failed, old.Error
+		}
+		n.EjectedUntil, n.Recovered = later(n.EjectedUntil, old.EjectedUntil), later(n.Recovered, old.Recovered)
+	}
+	l.news.Add(n.Origin, n)
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// Of returns the sum of an origin's news, which is zero if it has not failed lately.
+func (l *OriginLog) Of(origin Origin, now time.Time) OriginNews {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if news, _ := l.news.Peek(origin); now.Sub(news.Failed) < originsKeptFor {
+		return news
+	}
+	return OriginNews{}
+}
+
+// Take removes up to limit origins' news, oldest first.
+func (l *OriginLog) Take(limit int) (taken []OriginNews) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for len(taken) < limit && l.news.Len() > 0 {
+		_, news, _ := l.news.RemoveOldest()
+		taken = append(taken, news)
+	}
+	return taken
+}
