@@ -25,6 +25,8 @@ type visit struct {
 	title string
 	// live is true while a page is loaded again for its live regions, so that load may skip the rest.
 	live bool
+	// document is set for the load of a framed page.
+	document documentHead
 }
 
 func (c *Console) visit(w http.ResponseWriter, r *http.Request) *visit {
