@@ -32,7 +32,10 @@ type Process struct {
 	Alive atomic.Int64
 	// Kills counts the processes here that the supervisor has ended for their trouble.
 	Kills atomic.Uint64
-	_     [32]byte
+	// Ended is when a process here last ended unasked, in Unix milliseconds, and Cause says why.
+	Ended atomic.Int64
+	Cause atomic.Uint32
+	_     [20]byte
 }
 
 // State returns the state of the process.

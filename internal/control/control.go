@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/acme"
+	"github.com/bulkhead/bulkhead/internal/control/census"
 	"github.com/bulkhead/bulkhead/internal/control/certs"
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/control/traffic"
@@ -94,6 +95,9 @@ type Service struct {
 	steering fleetCache
 	tunnels  tunnelState
 
+	layerCache layerCache
+	bureau     *census.Bureau
+
 	closing    <-chan struct{}
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -133,6 +137,7 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 
 	life, stop := context.WithCancel(context.Background())
 	s.closing, s.stop = life.Done(), stop
+	s.bureau = census.New(life, s.tenantNames, census.Budget)
 	s.background.Go(func() { s.keepRolling(life) })
 	s.background.Go(func() { s.keepAgeing(life) })
 	s.background.Go(func() { s.keepRenewing(life) })
@@ -154,5 +159,6 @@ func (s *Service) Logger() *slog.Logger { return s.logger }
 func (s *Service) Close() error {
 	s.stop()
 	s.background.Wait()
+	s.bureau.Wait()
 	return s.store.Close()
 }

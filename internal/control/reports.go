@@ -110,6 +110,11 @@ func (s *Service) storeReport(tx *store.Tx, pass *rollout.Pass, node string, rep
 	if err := s.hear(tx, pass, node, &report); err != nil {
 		return err
 	}
+	if report.Workforce != nil {
+		if err := tx.SaveWorkforce(node, report.Workforce, report.ShardSeed); err != nil {
+			return err
+		}
+	}
 	if err := s.recordIncidents(tx, node, report.Incidents, report.OpenIncidents); err != nil {
 		return err
 	}

@@ -98,6 +98,9 @@ func (s *Service) Report(ctx context.Context, node string, report wire.Report) e
 	if report.Peak.Rate < 0 || report.Peak.Load < 0 || len(report.TunnelKey) > 2*ed25519.PublicKeySize {
 		return refuse(Invalid, "", "the peak is negative, or the tunnel key is too long; send what a node sends")
 	}
+	if err := checkWorkforce(&report); err != nil {
+		return err
+	}
 	if err := checkDelay(report.Standby); err != nil {
 		return err
 	}

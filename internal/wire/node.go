@@ -108,6 +108,9 @@ type Placement struct {
 type Layer struct {
 	Node    string `json:"node"`
 	Workers []int  `json:"workers"`
+	// Only a control with no node of its own gives Site, and the Cells that serve the tenant there.
+	Site  string `json:"site,omitempty"`
+	Cells []int  `json:"cells,omitempty"`
 }
 
 // EdgeError is one request that the edge could not serve as its tenant asked:

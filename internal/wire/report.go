@@ -70,6 +70,9 @@ type NodeInfo struct {
 	TunnelKey  string `json:"tunnel_key,omitempty"`
 	// TunnelAddresses are the IP:PORT to dial, best first. With none, it is at control's host.
 	TunnelAddresses []string `json:"tunnel_addresses,omitempty"`
+	// Workers and ShardSize are as in Node. An earlier release has neither, and sends no Workforce.
+	Workers   int `json:"workers,omitempty"`
+	ShardSize int `json:"shard_size,omitempty"`
 }
 
 // Peak has the highest values of those fields of a Reading.
@@ -87,6 +90,10 @@ type Report struct {
 	NodeInfo
 	Log     string `json:"log"`
 	Applied uint64 `json:"applied"`
+	// Workforce is left out while it is as control last heard it. ShardSeed comes with it,
+	// once the node can SealShardSeed.
+	Workforce *Workforce `json:"workforce,omitempty"`
+	ShardSeed []byte     `json:"shard_seed,omitempty"`
 	// Failures are repeated until a report that carries them has been answered.
 	Failures []Failure `json:"failures,omitempty"`
 	// Holding lists every release that the node cannot vouch for yet, such as one

@@ -63,6 +63,10 @@ var grants = map[string]grant{
 	"GET /v1/tenants/{name}/blocks":  readers | owner,
 	"GET /v1/tenants/{name}/origins": readers | owner,
 
+	"GET /v1/fleet":                     readers | tenants,
+	"GET /v1/nodes/{name}/tenants":      readers,
+	"GET /v1/tenants/{name}/neighbours": readers,
+
 	"GET /v1/drains":          readers,
 	"POST /v1/steering/fleet": steerers | nodes | privateKeys,
 

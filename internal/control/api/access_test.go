@@ -63,7 +63,7 @@ func TestEveryRoute(t *testing.T) {
 		}
 		forNodes := matches(`/v1/feed|/report$`, pattern)
 		reads := matches(`^GET |/rollouts/wait$|/apply$|/explain$`, pattern) && !forNodes && !matches(`/v1/(backup|tokens|tunnel/|later)|/edge-id$`, pattern)
-		shared := matches(`^(GET /v1/(token|tenants|audit|posture|incidents.*|domains.*|where/.*|rollouts(/.*)?)|POST /v1/(apply|explain|rollouts/wait|domains/.*/retry)|\w+ /v1/tokens.*)$`, pattern)
+		shared := matches(`^(GET /v1/(token|fleet|tenants|audit|posture|incidents.*|domains.*|where/.*|rollouts(/.*)?)|POST /v1/(apply|explain|rollouts/wait|domains/.*/retry)|\w+ /v1/tokens.*)$`, pattern)
 		switch {
 		case opens("") || opens("wrong"):
 			t.Errorf("%s opens with no valid token", pattern)

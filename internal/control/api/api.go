@@ -49,6 +49,7 @@ func New(service *control.Service, options Options) http.Handler {
 	s.domainRoutes()
 	s.batchRoutes()
 	s.nodeRoutes()
+	s.fleetRoutes()
 	s.feedRoutes()
 	s.tokenRoutes()
 	s.historyRoutes()

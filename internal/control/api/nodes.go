@@ -33,7 +33,8 @@ func noNode() error {
 
 func (s *server) where(ctx context.Context, in *HostParameter) (*reply[wire.Placement], error) {
 	if s.options.Node == nil {
-		return nil, noNode()
+		placement, err := s.control.Where(ctx, in.Host)
+		return answer(placement, hideOthersHost(ctx, placement.Tenant, err))
 	}
 	var err error
 	placement, found := s.options.Node.Where(in.Host)

@@ -46,7 +46,7 @@ func (tx *Tx) loadTable(ctx context.Context, from *Tx, t table) (err error) {
 	switch t.Name {
 	case "epochs", "orders", "outbox", "courier", "dns_servers", "dns_texts":
 		return nil
-	case "tokens", "nodes", "incidents", "drains", "revocations":
+	case "tokens", "nodes", "workforces", "incidents", "drains", "revocations":
 		onConflict = ` ON CONFLICT DO NOTHING`
 	case "secrets":
 		onConflict = ` ON CONFLICT (name) DO UPDATE SET sealed = excluded.sealed WHERE secrets.name <> '` + logSecret + `'`

@@ -110,5 +110,8 @@ func (tx *Tx) RemoveNode(name string) error {
 	if err := tx.ForgetDissents(name); err != nil {
 		return err
 	}
+	if err := tx.exec(`DELETE FROM workforces WHERE node = $1`, name); err != nil {
+		return err
+	}
 	return tx.steerIfChanged(`DELETE FROM nodes WHERE name = $1`, name)
 }

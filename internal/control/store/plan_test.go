@@ -15,7 +15,7 @@ func errorOf[T any](_ T, err error) error { return err }
 
 // smallScan matches the scans of what is small whatever the number of tenants, and of
 // an index that holds only what is wanted.
-var smallScan = regexp.MustCompile(`^SCAN (counters|sweeps|members|CONSTANT|\(subquery|f USING INDEX flights_pending|nodes USING INDEX nodes_standby)`)
+var smallScan = regexp.MustCompile(`^SCAN (counters|page|sweeps|members|CONSTANT|\(subquery|f USING INDEX flights_pending|nodes USING INDEX nodes_standby)`)
 
 func TestNoCommonQueryScansATable(t *testing.T) {
 	folder := t.TempDir()
@@ -52,7 +52,8 @@ func TestNoCommonQueryScansATable(t *testing.T) {
 			tx.SaveAged(&Aged{Listed: []string{"a.test"}}, []string{"b.test"}), errorOf(tx.Tenures("a")), errorOf(tx.Aged(0, "a")),
 			errorOf(tx.AgedAfter(0, 0, 1)), errorOf(tx.AgedWithHost(0, "a.test")), errorOf(tx.AgedSoonest(1)), errorOf(tx.Dissents("n")), tx.EachAged(0, func(Aged) {}),
 		))
-		check(t, errorOf(tx.StandbyNodes(now)))
+		_, _, namesErr := tx.TenantNames("", 1)
+		check(t, errors.Join(errorOf(tx.StandbyNodes(now)), errorOf(tx.Seats("n")), namesErr))
 		for _, scan := range []Scan{{}, {After: Hit{"a", "a"}}, {Hosts: true}} {
 			_, _, err := tx.Scan(scan)
 			check(t, errors.Join(err, errorOf(tx.Summary(ref))))

@@ -21,6 +21,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/census"
 	"github.com/bulkhead/bulkhead/internal/node/incidents"
+	"github.com/bulkhead/bulkhead/internal/node/muster"
 	"github.com/bulkhead/bulkhead/internal/node/orders"
 	"github.com/bulkhead/bulkhead/internal/node/reading"
 	"github.com/bulkhead/bulkhead/internal/node/shield"
@@ -93,6 +94,7 @@ type agent struct {
 	bookmark bookmark
 	docket   docket
 	casebook casebook
+	foreman  foreman
 	seedbed  seedbed
 	standing standing
 	// reached is set once control has answered, and settled is what the latest page said.
@@ -127,7 +129,7 @@ func newAgent(child *node.Child, control Control) *agent {
 		casebook: casebook{reader: incidents.NewReader(child.Board, child.Name)}, seedbed: seedbed{sown: make(chan struct{}, 1)},
 	}
 	a.census = census.NewRelay()
-	a.seedbed.seed = a.store.FleetSeed()
+	a.seedbed.seed, a.foreman.roll = a.store.FleetSeed(), muster.New(child)
 	a.readings = reading.New(child.Board, child.Name, child.Info.Presence)
 	a.stock = stock.New(stock.Options{Child: child, Download: control.DataContent, Taste: taster.TasteData, CountTenants: a.store.CountTenants, News: a.announce})
 	return a

@@ -128,7 +128,9 @@ func (a *agent) report(ctx context.Context, info *wire.NodeInfo) error {
 	report.Mandated, report.Unmet, _ = a.reviewMandates()
 	_, history := a.ledger.where()
 	told := a.casebook.fill(&report, history)
+	mustered := a.tellWorkforce(&report)
 	err := a.control.Report(ctx, a.Name, report)
+	mustered(err)
 	if more := told(err); more {
 		a.announce()
 	}

@@ -32,6 +32,7 @@ func (s *supervisor) prepareCells(plans []guard.Cell) {
 			s.showDue(p)
 			s.dismiss(p)
 			p.shown.Restarts.Store(0)
+			p.shown.Ended.Store(0)
 			advice.TroubledUntil.Store(0)
 		}
 		if p.pid == 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/muster"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -59,6 +60,7 @@ func (s *supervisor) lost(p *place, status unix.WaitStatus) {
 			s.ending, s.failure = true, ErrReported
 		}
 	}
+	muster.Ended(p.shown, cause)
 	s.showDue(p)
 	if p.ended(ran); status.Signaled() && status.Signal() == unix.SIGKILL {
 		p.killed()

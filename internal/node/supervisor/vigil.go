@@ -6,6 +6,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/liveness"
+	"github.com/bulkhead/bulkhead/internal/node/muster"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -102,6 +103,7 @@ func (s *supervisor) execute(p *place, kind wire.IncidentKind, how string) {
 	}
 	ending.Exit = p.RecordExit(s.board, false, kind == wire.Hang)
 	s.leaving = append(s.leaving, &leaver{Service: p.Service, PID: pid, Told: time.Now()})
+	muster.Ended(p.shown, kind)
 	s.showDue(p)
 	if p.ended(ran); p.serves() && (ran || kind == wire.Frozen) {
 		s.report(ending)
