@@ -37,8 +37,15 @@ type estate struct {
 // startEstate serves each tenant, given as its fields in YAML's flow style, at NAME.shared.test.
 func startEstate(t *testing.T, tenants map[string]string) *estate {
 	t.Helper()
+	return startEstateOn(t, newEdge(t), tenants)
+}
+
+// startEstateOn is startEstate on an edge that has not been started.
+func startEstateOn(t *testing.T, e *edge, tenants map[string]string) *estate {
+	t.Helper()
+	e.Flags = append(e.Flags, "--shard-size", "1")
 	const doors = 16 // all in one tenant's shard once in 4^16 runs
-	s := &estate{edge: newEdge(t, "--shard-size", "1"), authority: testkit.NewAuthority(t), doors: map[string]string{}}
+	s := &estate{edge: e, authority: testkit.NewAuthority(t), doors: map[string]string{}}
 	var file strings.Builder
 	add := func(name, fields string) {
 		fmt.Fprintf(&file, "---\n{name: %s, domains: {host: %[1]s.shared.test, cert: shared.pem}, %s}\n", name, fields)
