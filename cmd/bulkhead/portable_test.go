@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -31,8 +32,8 @@ func (p *listed) Import(path string) (*types.Package, error) {
 
 // Compiling the dependencies for another system takes minutes, so this checks types: all
 // of the project's code, and the declarations of the rest.
-func TestClientCommandsTypeCheckOnOtherSystems(t *testing.T) {
-	for system, processor := range map[string]string{"darwin": "arm64", "windows": "amd64"} {
+func TestTheCommandTypeChecksOnOtherPlatforms(t *testing.T) {
+	for system, processor := range map[string]string{"darwin": "arm64", "windows": "amd64", "linux": "arm64"} {
 		t.Run(system, func(t *testing.T) {
 			var complaints strings.Builder
 			list := exec.Command("go", "list", "-deps", "-json=ImportPath,Dir,GoFiles,ImportMap,Module", ".")
@@ -49,6 +50,10 @@ func TestClientCommandsTypeCheckOnOtherSystems(t *testing.T) {
 				}
 				if checked[p.ImportPath], err = p.check(processor); err != nil {
 					t.Fatal(err)
+				}
+				// It would build with a stand-in, and then refuse to run scripts.
+				if slices.ContainsFunc(p.GoFiles, func(name string) bool { return strings.HasSuffix(name, "_other_linux.go") }) {
+					t.Errorf("%s has a stand-in among %s", p.ImportPath, p.GoFiles)
 				}
 			}
 		})
