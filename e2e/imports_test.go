@@ -47,6 +47,7 @@ var importOrder = []string{
 	"internal/tenant",
 	"internal/durable",
 	"internal/pace",
+	"internal/version",
 	"internal/lazy",
 	"internal/proc",
 	"shard",

@@ -7,8 +7,10 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"math/big"
 	"os"
+	"strings"
 	"testing"
 	"time"
 )
@@ -82,6 +84,10 @@ func TestExamplesAreClean(t *testing.T) {
 
 func TestInit(t *testing.T) {
 	inFolder(t, nil)
+	invoke(t, 0, "init").prints("bulkhead run tenants", "https://hello.localhost")
+	invoke(t, 0, "init", "my sites").prints("bulkhead run 'my sites'")
+	invoke(t, 0, "init", ".")
+	invoke(t, 1, "init", "hello.yaml").warns(`cannot make the folder "hello.yaml"`)
 	invoke(t, 0, "init", "new/tenants").prints("hello.localhost")
 	invoke(t, 0, "check", "new").prints("1 tenant", "0 errors, 0 warnings")
 	save(t, "new/tenants/hello.yaml", "mine")
@@ -92,7 +98,11 @@ func TestInit(t *testing.T) {
 }
 
 func TestUsage(t *testing.T) {
-	invoke(t, 0, "--version").prints("bulkhead ")
+	line := invoke(t, 0, "--version").out
+	invoke(t, 0, "version").prints(strings.TrimSpace(line), "platform ")
+	if build := decodeOutput[map[string]any](invoke(t, 0, "version", "--json")); line != fmt.Sprintln("bulkhead", build["version"]) {
+		t.Errorf("--version prints %q, and version %v", line, build)
+	}
 	invoke(t, 0, "apply", "--help").prints("BULKHEAD_DRY_RUN", "BULKHEAD_ADMIN")
 	invoke(t, 2).warns("Usage:", "check")
 	invoke(t, 2, "chekc").warns(`"check"`)

@@ -8,7 +8,6 @@ package cli
 import (
 	"errors"
 	"io"
-	"runtime/debug"
 
 	"github.com/alecthomas/kong"
 )
@@ -60,6 +59,9 @@ type root struct {
 	Backup     backupCommand     `cmd:"" help:"Save the control plane's state to a file."`
 	Restore    restoreCommand    `cmd:"" help:"Bring back the state in a backup."`
 	Schema     schemaCommand     `cmd:"" help:"Print the tenant file's JSON Schema, for editors."`
+	Completion completionCommand `cmd:"" help:"Print the script that completes these commands in a shell."`
+	Build      versionCommand    `cmd:"" name:"version" help:"Print the version, and how the binary was built."`
+	Complete   completeCommand   `cmd:"" hidden:""`
 	Role       roleCommand       `cmd:"" hidden:""`
 	Attack     attackCommand     `cmd:"" hidden:""`
 
@@ -87,7 +89,7 @@ func Main(args []string, stdout, stderr io.Writer) (status int) {
 		kong.Name("bulkhead"),
 		kong.Description("A multi-tenant edge in which one tenant's trouble stays its own."),
 		kong.DefaultEnvars("BULKHEAD"),
-		kong.Vars{"version": "bulkhead " + version()},
+		kong.Vars{"version": versionLine()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.Writers(stdout, stderr),
 		kong.Exit(func(code int) { panic(exit(code)) }),
@@ -120,12 +122,4 @@ func misused(con *console, err error, bare bool) {
 		}
 	}
 	con.warnf("bulkhead: %v; see `%s`", err, help)
-}
-
-// version is the module's version as the Go toolchain recorded it.
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

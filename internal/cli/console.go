@@ -63,6 +63,14 @@ func plain(text string) string {
 	return escaped.String()
 }
 
+// shellWord quotes text for a command that the user is to copy.
+func shellWord(text string) string {
+	if strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789./:_-") == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
 // count reads "1 tenant" or "1,200 tenants".
 func count(n int, noun string) string {
 	if n != 1 {

@@ -3,8 +3,8 @@ package cli
 import "time"
 
 type drillCommand struct {
-	Name     string        `arg:"" optional:"" help:"kill, freeze, crash, hang, spin, leak, flood, slow-origin, ingress-down, node-down, bad-config, control-down, action-loop, sandbox-down, zone-down, site-down, overload, fleet-down, or all."`
-	Variant  string        `placeholder:"FAULT" help:"Another form of the drill's fault, such as crash_after_io. With no name, drill lists them."`
+	Name     string        `arg:"" optional:"" complete:"DRILL" help:"kill, freeze, crash, hang, spin, leak, flood, slow-origin, ingress-down, node-down, bad-config, control-down, action-loop, sandbox-down, zone-down, site-down, overload, fleet-down, or all."`
+	Variant  string        `placeholder:"FAULT" complete:"VARIANT" help:"Another form of the drill's fault, such as crash_after_io. With no name, drill lists them."`
 	Tenants  *int          `placeholder:"N" help:"The number of bystander tenants (default 100, or 24 where they have actions or resolve by DNS)."`
 	Rate     int           `default:"10" placeholder:"N" help:"The requests that each of them sends in a second (default ${default})."`
 	TTL      time.Duration `name:"ttl" env:"-" placeholder:"DURATION" help:"The TTL of DNS answers, in the drills that have any (default 1s, or 5s in overload)."`

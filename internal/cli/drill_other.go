@@ -5,3 +5,7 @@ package cli
 func (*drillCommand) Run(*console) error { return errNeedsLinux }
 
 func (*attackCommand) Run(*console) error { return errNeedsLinux }
+
+func drillChoices() []choice { return nil }
+
+func variantChoices() []choice { return nil }

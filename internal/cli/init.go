@@ -26,17 +26,17 @@ routes:
 `
 
 type initCommand struct {
-	Dir string `arg:"" help:"The folder to write hello.yaml in. It is created if need be."`
+	Dir string `arg:"" optional:"" default:"tenants" help:"The folder to write hello.yaml in (default ${default}). It is created if need be."`
 }
 
 func (c *initCommand) Run(con *console) error {
 	if err := os.MkdirAll(c.Dir, 0o755); err != nil {
-		return err
+		return fmt.Errorf("cannot make the folder %q (%w); name another", c.Dir, errors.Unwrap(err))
 	}
 	path := filepath.Join(c.Dir, "hello.yaml")
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s already exists, and was left as it is; name another folder", path)
+		return fmt.Errorf("%s already exists, and was left as it is; serve it with `bulkhead run %s`, or name another folder", path, shellWord(c.Dir))
 	} else if err != nil {
 		return err
 	}
@@ -44,6 +44,10 @@ func (c *initCommand) Run(con *console) error {
 	if err = errors.Join(err, file.Close()); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
-	con.printf("Wrote %s. Serve it with `bulkhead run %s`, and open http://hello.localhost:8080/", path, c.Dir)
+	con.printf("Wrote %s. Serve it:", path)
+	con.printf("  bulkhead run %s", shellWord(c.Dir))
+	con.printf("Then, in another terminal:")
+	con.printf("  curl http://hello.localhost:8080/")
+	con.printf("  curl --cacert bulkhead-data/ca.pem https://hello.localhost:8443/")
 	return nil
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node/store"
 	"github.com/bulkhead/bulkhead/internal/node/supervisor"
 	"github.com/bulkhead/bulkhead/internal/node/uplink"
+	"github.com/bulkhead/bulkhead/internal/version"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -64,7 +65,7 @@ func (r *nodeFlags) config(name string, con *console) node.Config {
 		TrustedProxies: r.TrustedProxies.list, ProxyProtocol: r.ProxyProtocol, EgressIPs: r.EgressIP.list,
 		DrainDelay: r.DrainDelay, DrainTimeout: r.DrainTimeout,
 		Info: wire.NodeInfo{
-			Stage: r.Stage, Site: r.Site, Zone: r.Zone, Ring: r.Ring, Peer: string(r.Peer), Version: version(),
+			Stage: r.Stage, Site: r.Site, Zone: r.Zone, Ring: r.Ring, Peer: string(r.Peer), Version: version.This().Version,
 			EgressIPs: rangeTexts(r.EgressIP.list),
 		},
 	}

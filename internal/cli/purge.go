@@ -10,7 +10,7 @@ import (
 
 type purgeCommand struct {
 	tenantOrderFlags
-	Paths  []string `arg:"" name:"path" optional:"" help:"A path, a prefix such as '/img/*', or a URL. With no path and no tag, everything is purged."`
+	Paths  []string `arg:"" name:"path" optional:"" complete:"URL" help:"A path, a prefix such as '/img/*', or a URL. With no path and no tag, everything is purged."`
 	Tag    []string `placeholder:"TAG" sep:"none" help:"Purge what the origin tagged so, in Cache-Tag or Surrogate-Key. Can be repeated."`
 	Domain []string `placeholder:"HOST" sep:"none" help:"Purge only on this domain. Can be repeated."`
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -51,7 +52,7 @@ func greet(ctx context.Context, child *node.Child, service *control.Service, con
 		return
 	}
 	if len(page.Items) == 0 {
-		con.printf("There are no tenants yet. Try: bulkhead init tenants && bulkhead apply tenants")
+		con.printf("There are no tenants yet. Try: %s", firstSteps(child))
 		return
 	}
 	con.printf("Try:")
@@ -71,6 +72,23 @@ func greet(ctx context.Context, child *node.Child, service *control.Service, con
 	}
 }
 
+// firstSteps returns the commands that give this very node a tenant.
+func firstSteps(child *node.Child) string {
+	if len(child.Paths) > 0 {
+		if info, err := os.Stat(child.Paths[0]); err == nil && info.IsDir() {
+			return "bulkhead init " + shellWord(child.Paths[0])
+		}
+	}
+	steps := "bulkhead init tenants && bulkhead apply tenants"
+	if admin := reachable(child.Admin.Bound).String(); admin != "127.0.0.1:8070" {
+		steps += " --admin " + shellWord(admin)
+	}
+	if filepath.Clean(child.Data) != "bulkhead-data" {
+		steps += " --data " + shellWord(child.Data)
+	}
+	return steps
+}
+
 // curlTarget returns curl's arguments for a host on a listener. Curl and browsers
 // resolve .localhost by themselves; any other name may point elsewhere.
 func curlTarget(scheme, host string, listener netip.AddrPort) string {
@@ -79,11 +97,4 @@ func curlTarget(scheme, host string, listener netip.AddrPort) string {
 		return "--connect-to " + shellWord("::"+address.String()) + " " + shellWord(url)
 	}
 	return url
-}
-
-func shellWord(text string) string {
-	if strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789./:_-") == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

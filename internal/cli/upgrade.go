@@ -9,7 +9,7 @@ import (
 )
 
 type upgradeCommand struct {
-	Path   string `arg:"" optional:"" name:"binary" help:"The new binary's path on each node (default: the path that the node was started from)."`
+	Path   string `arg:"" optional:"" name:"binary" complete:"FILE" help:"The new binary's path on each node (default: the path that the node was started from)."`
 	Binary string `placeholder:"PATH" help:"The same, as a flag. The argument overrides it."`
 	orderFlags
 }

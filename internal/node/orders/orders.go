@@ -9,7 +9,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/version"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -153,7 +153,7 @@ func (r *Runner) upgrade(ctx context.Context, order wire.Order) (failure string)
 func (r *Runner) Fill(report *wire.Report) {
 	b := r.child.Board
 	b.Orders.Reported.Store(int64(board.Now()))
-	report.Version, report.Orders = version(), nil
+	report.Version, report.Orders = version.This().Version, nil
 	r.mu.Lock()
 	for _, result := range r.results {
 		report.Orders = append(report.Orders, result)
@@ -166,10 +166,3 @@ func (r *Runner) Fill(report *wire.Report) {
 		}
 	}
 }
-
-var version = sync.OnceValue(func() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
-})
