@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds release archives of the commit at HEAD, and their checksums. The same commit and
-# tags give the same bytes on any machine. It needs Go, git, GNU tar, gzip and zip.
+# tags give the same bytes. It needs Go, git, GNU tar, gzip and zip.
 set -euo pipefail
 
 readonly all=(linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64)
