@@ -35,7 +35,7 @@ type Result struct {
 	// Unread says which deployments' resources are missing from Resources, and
 	// why: linked templates, template specs and faults.
 	Unread []*Error
-	// Placeholders are all that were met, in any resource, sorted by name.
+	// Placeholders are all that any resource waits for, sorted by name.
 	Placeholders []Placeholder
 	// Unused are the names in Input.Set, and in the parameters file, that
 	// nothing asked for.

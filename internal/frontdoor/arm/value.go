@@ -38,6 +38,10 @@ type Value struct {
 	needs  []string
 	err    *Error
 	secret bool
+
+	size, depth int   // of all that it holds, however much of that is shared
+	isText      bool  // an Unknown that is sure to be a string
+	rest        *stem // names the members that only a deployment would know
 }
 
 // Kind is Null for an absent value.
@@ -69,17 +73,23 @@ func (v *Value) Get(path ...string) *Value {
 }
 
 func (v *Value) field(key string) *Value {
-	if v.Kind() != Object {
-		return nil
-	}
-	if v.index != nil {
-		if i, ok := v.index[strings.ToLower(key)]; ok {
-			return v.items[i]
-		}
-	} else if i := slices.IndexFunc(v.keys, func(k string) bool { return strings.EqualFold(k, key) }); i >= 0 {
+	if i := v.find(key); i >= 0 {
 		return v.items[i]
 	}
 	return nil
+}
+
+func (v *Value) find(key string) int {
+	if v.Kind() != Object {
+		return -1
+	}
+	if v.index == nil {
+		return slices.IndexFunc(v.keys, func(k string) bool { return strings.EqualFold(k, key) })
+	}
+	if i, ok := v.index[strings.ToLower(key)]; ok {
+		return i
+	}
+	return -1
 }
 
 // Items returns the elements of an Array, and nil for any other kind, Unknown
@@ -158,6 +168,14 @@ func (v *Value) String() string {
 		return quote(v.Text())
 	}
 	return v.Kind().String()
+}
+
+// public returns text that may be quoted in a message.
+func (v *Value) public() string {
+	if v.secret {
+		return v.String()
+	}
+	return v.text
 }
 
 func quote(text string) string {
