@@ -25,6 +25,8 @@ type Bulletins struct {
 	Mandates, Sealed Bulletin
 	// The agent writes the []wire.Challenge that workers are to answer.
 	Challenges Bulletin
+	// The agent writes the watches of those who tail a tenant, with their lease.
+	Watches Bulletin
 }
 
 // MaxBulletinSize is the size of the JSON that a Bulletin holds.

@@ -43,8 +43,10 @@ type errorRecord struct {
 }
 
 // Of returns a tenant's records, in no order.
-func (e *Errors) Of(tenant string) [][]byte {
-	want := NewName(tenant)
+func (e *Errors) Of(tenant string) [][]byte { return e.Under(NewName(tenant)) }
+
+// Under returns the records that were added under a name, in no order.
+func (e *Errors) Under(want Name) [][]byte {
 	for i := range e.owners {
 		if e.owners[i].load() != want {
 			continue
@@ -113,15 +115,18 @@ func (l *ErrorLog) Add(tenant *Name, data []byte) {
 	}
 	ring := l.ring(tenant)
 	number := ring.written.Add(1)
-	record := &ring.records[number%ErrorsPerTenant]
-	record.stamp.Store(0)
+	ring.records[number%ErrorsPerTenant].write(data, number)
+}
+
+func (r *errorRecord) write(data []byte, stamp uint64) {
+	r.stamp.Store(0)
 	var padded [MaxErrorSize]byte
 	length := copy(padded[:], data)
 	for i := 0; 8*i < length; i++ {
-		record.words[i].Store(binary.LittleEndian.Uint64(padded[8*i:]))
+		r.words[i].Store(binary.LittleEndian.Uint64(padded[8*i:]))
 	}
-	record.length.Store(uint64(length))
-	record.stamp.Store(number)
+	r.length.Store(uint64(length))
+	r.stamp.Store(stamp)
 }
 
 func (l *ErrorLog) ring(tenant *Name) *errorRing {

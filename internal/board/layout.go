@@ -65,8 +65,10 @@ type shared struct {
 	_         [256*kib - unsafe.Sizeof(Steering{})]byte
 	Tunnels   Tunnels
 	_         [256*kib - unsafe.Sizeof(Tunnels{})]byte
+	Overflow  Overflow
+	_         [640*kib - unsafe.Sizeof(Overflow{})]byte
 	// Parts that are yet to come take their room from here.
-	_ [4*mib + 512*kib]byte
+	_ [3*mib + 896*kib]byte
 }
 
 // The room of a cell's Worker, and of a shared one's at the end of the board.

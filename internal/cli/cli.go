@@ -36,6 +36,7 @@ type root struct {
 	History    historyCommand    `cmd:"" help:"List a tenant's versions."`
 	Rollback   rollbackCommand   `cmd:"" help:"Return a tenant, or all of them, to an earlier version."`
 	Status     statusCommand     `cmd:"" help:"Show the edge's health, or one tenant's."`
+	Tail       tailCommand       `cmd:"" help:"Stream a tenant's requests from every node, with causes and time by phase."`
 	Where      whereCommand      `cmd:"" help:"Show the workers that serve a host."`
 	Explain    explainCommand    `cmd:"" help:"Show the route, rules and origin that a request would meet."`
 	Action     actionCommand     `cmd:"" help:"Try an edge action, and read its logs."`

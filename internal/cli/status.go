@@ -34,6 +34,8 @@ type tenantStatus struct {
 	Tenant  string           `json:"tenant"`
 	Domains []wire.Domain    `json:"domains"`
 	Errors  []wire.EdgeError `json:"errors"`
+	// Missing are the nodes whose errors could not be had.
+	Missing []wire.TailNode `json:"missing,omitempty"`
 	// Serving is the version that all stages serve, and Rollout that of the newest.
 	Serving     uint64            `json:"serving,omitempty"`
 	Quarantined bool              `json:"quarantined,omitempty"`
@@ -92,10 +94,10 @@ func fetchEdgeStatus(ctx context.Context, client *wire.Client) (status edgeStatu
 
 func fetchTenantStatus(ctx context.Context, client *wire.Client, name string) (*tenantStatus, error) {
 	status := &tenantStatus{Tenant: name, Domains: []wire.Domain{}, Errors: []wire.EdgeError{}}
-	// Only a node keeps errors, and only control the rest.
+	// A node has only its errors, and a control of an earlier release all but those.
 	list, err := client.Errors(ctx, name)
 	if err == nil {
-		status.Errors = append(status.Errors, list.Items...)
+		status.Errors, status.Missing = append(status.Errors, list.Items...), list.Missing
 	} else if !wire.IsStatus(err, http.StatusNotFound) {
 		return nil, err
 	}
@@ -266,10 +268,13 @@ func (s *tenantStatus) print(con *console) {
 		}
 		return []any{d.Host, c.State, c.Source, expires, cmp.Or(c.LastError, c.Note)}
 	})
-	section(con, s.Errors, "WHEN\tSTATUS\tREQUEST\tCAUSE\tORIGIN\tTOOK\tREQUEST ID\tDETAIL", func(e wire.EdgeError) []any {
+	section(con, s.Errors, "WHEN\tNODE\tSTATUS\tREQUEST\tCAUSE\tORIGIN\tTOOK\tREQUEST ID\tDETAIL", func(e wire.EdgeError) []any {
 		took := strconv.FormatFloat(e.TotalMS, 'f', 1, 64) + " ms"
-		return []any{humanize.Time(e.Time), e.Status, e.Method + " " + e.Path, e.Cause, e.Origin, took, e.RequestID, e.Detail}
+		return []any{humanize.Time(e.Time), e.Node, e.Status, e.Method + " " + e.Path, e.Cause, e.Origin, took, e.RequestID, e.Detail}
 	})
+	for _, n := range s.Missing {
+		con.printf("Node %s, so its errors are not listed.", n.Absence())
+	}
 }
 
 // section writes an empty line and a table of the items, unless there are none.

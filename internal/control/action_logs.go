@@ -52,11 +52,12 @@ func (s *Service) TakeLogs(batch wire.LogBatch) error {
 	for _, log := range batch.Tenants {
 		count += len(log.Console.Lines) + len(log.Failures.Lines)
 	}
+	if err := checkNodeName(batch.Node); err != nil {
+		return err
+	}
 	switch {
 	case count > wire.MaxLogBatchLines:
 		return refuse(Invalid, "tenants", "the batch has %d lines and tenants; send up to %d", count, wire.MaxLogBatchLines)
-	case batch.Node == "" || len(batch.Node) > maxName:
-		return refuse(Invalid, "node", "give the node's name, in up to %d bytes", maxName)
 	case batch.ID == "" || len(batch.ID) > maxLabel:
 		return refuse(Invalid, "id", "give the batch a random ID of up to %d bytes", maxLabel)
 	case s.logs.repeated(batch.ID):

@@ -13,6 +13,8 @@ type Actor struct {
 	Name string
 	// Tenant is set where the actor holds a token for that tenant alone.
 	Tenant string
+	// Scope is that of its token.
+	Scope wire.Scope
 }
 
 type actorKey struct{}

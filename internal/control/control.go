@@ -92,6 +92,7 @@ type Service struct {
 	data     dataState
 	logs     *logState
 	traffic  *traffic.History
+	watches  *watchState
 	steering fleetCache
 	tunnels  tunnelState
 
@@ -120,6 +121,7 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 	s.outbox, s.opened = webhook.New(db, options.Webhook, s.logger), time.Now()
 	s.logs, s.reports.turn = newLogState(), make(chan struct{}, 1)
 	s.traffic = traffic.New(db.Annex(), s.now, s.logger)
+	s.watches = newWatchState()
 	s.firstPass.done.Store(options.Settled)
 	s.firstPass.served.Store(options.Settled)
 
@@ -148,6 +150,7 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 	s.background.Go(func() { s.keepTidying(life) })
 	s.background.Go(func() { s.keepLogs(life) })
 	s.background.Go(func() { s.traffic.Run(life) })
+	s.background.Go(func() { s.shareWatches(life) })
 	s.background.Go(func() { s.outbox.Run(life) })
 	return s, nil
 }

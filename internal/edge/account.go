@@ -15,8 +15,8 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-// account puts a finished request into the counters, its tenant's recent errors
-// and the access log.
+// account puts a finished request into the counters, its tenant's recent errors and
+// tails, and the access log.
 func (c *call) account(failure *message.Failure, took time.Duration) {
 	counters := &c.server.Self.Counters
 	counters.CountResponse(c.client.status, took)
@@ -39,6 +39,12 @@ func (c *call) account(failure *message.Failure, took time.Duration) {
 		c.server.Self.Load.Callers.Add(c.tenant.Pulse)
 		c.takePulse(failure, took)
 		c.tally(failure, took)
+		if failure == nil && c.client.status >= 500 && !c.maintenance {
+			c.recordError(nil, took)
+		}
+		if watches := c.watches(); len(watches) > 0 {
+			c.tell(watches, failure, took)
+		}
 	}
 	if c.server.Tracer != nil {
 		c.exportSpan(failure, took)
@@ -111,18 +117,10 @@ func Maintenance(route *fb.Route) bool {
 
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 
-func (c *call) recordError(failure *message.Failure, took time.Duration) {
-	recent.Add(c.server.Errors, &c.tenant.packed, &wire.EdgeError{
-		Time: c.start, RequestID: string(c.client.id), Method: string(c.request.Method), Path: string(c.rawPath()),
-		Status: c.client.status, Cause: failure.Cause.String(), Detail: failure.Detail(),
-		Origin: string(c.trip.Origin), Attempts: c.trip.Attempts,
-		ConnectMS: milliseconds(c.trip.Connecting), TotalMS: milliseconds(took),
-	})
-}
-
 func (s *Server) recordHandshakeError(tenant *Tenant, start time.Time, host string, err error) {
 	recent.Add(s.Errors, &tenant.packed, &wire.EdgeError{
-		Time: start, Cause: message.Unloadable.String(), Detail: "TLS handshake for " + host + ": " + err.Error(),
+		Time: start, Host: host, Cause: message.Unloadable.String(), Culprit: message.Edge.String(),
+		Detail: "TLS handshake for " + host + ": " + err.Error(), Life: tenant.Life(),
 	})
 }
 

@@ -38,6 +38,8 @@ type scripting struct {
 	scripted bool
 	// answered says that the response hook has sent a whole response, so the rest of the origin's does not matter.
 	answered bool
+	// restated says that it has changed the status.
+	restated bool
 }
 
 type actionScratch struct {

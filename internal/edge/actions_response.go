@@ -50,7 +50,7 @@ func (h *responseHook) Head(response *message.Response) error {
 	if err != nil {
 		return err
 	}
-	if h.head.Status != response.Status {
+	if c.restated = h.head.Status != response.Status; c.restated {
 		c.maintenance = h.head.Status == 503 && h.head.Header.Find("Retry-After") != nil
 	}
 	if body == nil {

@@ -32,7 +32,7 @@ func (c *call) run() *message.Failure {
 	if c.steer(); c.tenant == nil {
 		return c.relay()
 	}
-	if c.server.Tracer != nil && c.joinTrace().Recorded {
+	if c.server.Tracer != nil && c.joinTrace().Recorded || len(c.watches()) > 0 {
 		c.timePhases()
 	}
 	c.path.Parse(c.rawPath())

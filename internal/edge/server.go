@@ -72,6 +72,8 @@ type Options struct {
 	// Sandboxes runs tenants' actions, and Journal gets what those log. Either may be nil.
 	Sandboxes sandbox.Runner
 	Journal   action.Journal
+	// Tails may be nil, and needs Board.
+	Tails Tails
 	// TrustedProxies are the peers whose forwarding fields are believed.
 	TrustedProxies []netip.Prefix
 	// HTTPPort and HTTPSPort are the node's, for redirects from one to the other.

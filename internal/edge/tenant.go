@@ -39,6 +39,7 @@ type Tenant struct {
 	allowance
 	plans
 	tenantCache
+	tenantTails
 	// policed says that some domain has a TLS policy.
 	policed     bool
 	tlsPolicies slots[tlsPolicy]

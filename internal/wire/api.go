@@ -130,6 +130,8 @@ type NodeStatus struct {
 // ErrorList is GET /v1/tenants/{name}/errors, newest first.
 type ErrorList struct {
 	Items []EdgeError `json:"items"`
+	// Missing are the nodes whose errors could not be had.
+	Missing []TailNode `json:"missing,omitempty"`
 }
 
 // Problem is the body of every answer with a status of 400 or more: an RFC 9457

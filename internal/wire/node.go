@@ -1,9 +1,5 @@
 package wire
 
-import (
-	"time"
-)
-
 // LocalNode is the node that shares an admin address with control, under `run`.
 // Its methods are safe for concurrent use. Only Where can block, while a filling node fetches the host.
 type LocalNode interface {
@@ -111,24 +107,4 @@ type Layer struct {
 	// Only a control with no node of its own gives Site, and the Cells that serve the tenant there.
 	Site  string `json:"site,omitempty"`
 	Cells []int  `json:"cells,omitempty"`
-}
-
-// EdgeError is one request that the edge could not serve as its tenant asked:
-// an item of GET /v1/tenants/{name}/errors.
-type EdgeError struct {
-	Time      time.Time `json:"time"`
-	RequestID string    `json:"request_id"`
-	Worker    int       `json:"worker"`
-	Method    string    `json:"method"`
-	// Path has no query, which may hold secrets.
-	Path   string `json:"path"`
-	Status int    `json:"status"`
-	// Cause is an error type of RFC 9209, such as connection_refused.
-	Cause    string `json:"cause"`
-	Detail   string `json:"detail,omitempty"`
-	Origin   string `json:"origin,omitempty"`
-	Attempts int    `json:"attempts"`
-	// ConnectMS is the time spent reaching origins, and TotalMS the whole request's.
-	ConnectMS float64 `json:"connect_ms"`
-	TotalMS   float64 `json:"total_ms"`
 }

@@ -57,6 +57,8 @@ type NodeInfo struct {
 	// Left that this is its last report.
 	Heeds bool `json:"heeds,omitempty"`
 	Left  bool `json:"left,omitempty"`
+	// Tails says that the node asks for watches, as an earlier release does not.
+	Tails bool `json:"tails,omitempty"`
 	// TakesData says that the node follows a DataPlan, as an earlier release does not.
 	// Data has the kinds that it has a target or a file for.
 	TakesData bool        `json:"takes_data,omitempty"`

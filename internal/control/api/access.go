@@ -66,6 +66,9 @@ var grants = map[string]grant{
 	"GET /v1/fleet":                     readers | tenants,
 	"GET /v1/nodes/{name}/tenants":      readers,
 	"GET /v1/tenants/{name}/neighbours": readers,
+	"POST /v1/feed/watches":             nodes | notOperators,
+	"POST /v1/feed/requests":            nodes | notOperators,
+	tailPattern:                         readers | owner,
 
 	"GET /v1/drains":          readers,
 	"POST /v1/steering/fleet": steerers | nodes | privateKeys,
@@ -142,7 +145,7 @@ type caller struct {
 type callerKey struct{}
 
 func withCaller(ctx context.Context, who caller) context.Context {
-	return context.WithValue(control.WithActor(ctx, control.Actor{Name: who.Name, Tenant: who.Tenant}), callerKey{}, who)
+	return context.WithValue(control.WithActor(ctx, control.Actor{Name: who.Name, Tenant: who.Tenant, Scope: who.Scope}), callerKey{}, who)
 }
 
 func callerOf(ctx context.Context) caller {

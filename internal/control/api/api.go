@@ -67,6 +67,7 @@ func New(service *control.Service, options Options) http.Handler {
 	s.dataRoutes()
 	s.logRoutes()
 	s.trafficRoutes()
+	s.tailRoutes()
 	s.postureRoutes()
 	s.standbyRoutes()
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
@@ -94,7 +95,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case pattern == "":
 		handler.ServeHTTP(unrouted{w, r}, r)
-	case !who.local && pattern != tunnelNodesPattern && (pattern == feedPattern || r.URL.Query().Has("wait")):
+	case !who.local && pattern != tunnelNodesPattern && (pattern == feedPattern || pattern == tailPattern || r.URL.Query().Has("wait")):
 		s.serveHeld(w, r, who)
 	default:
 		s.mux.ServeHTTP(w, r)

@@ -23,8 +23,6 @@ func (s *server) nodeRoutes() {
 			return answer(s.options.Node.Describe(), nil)
 		})
 	register(s, route{id: "where", method: http.MethodGet, path: "/v1/where/{host}", summary: "Find a host's tenant and its shard"}, s.where)
-	register(s, route{id: "list-errors", method: http.MethodGet, path: "/v1/tenants/{name}/errors", summary: "List a tenant's recent edge errors"},
-		s.recentErrors)
 }
 
 func noNode() error {
@@ -44,14 +42,4 @@ func (s *server) where(ctx context.Context, in *HostParameter) (*reply[wire.Plac
 		}}}
 	}
 	return answer(placement, hideOthersHost(ctx, placement.Tenant, err))
-}
-
-func (s *server) recentErrors(ctx context.Context, in *nameInput) (*reply[wire.ErrorList], error) {
-	if s.options.Node == nil {
-		return nil, noNode()
-	}
-	if _, _, err := s.control.Get(ctx, wire.TenantRef(in.Name)); err != nil {
-		return nil, err
-	}
-	return answer(wire.ErrorList{Items: append([]wire.EdgeError{}, s.options.Node.RecentErrors(in.Name)...)}, nil)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -30,6 +31,7 @@ type watcher struct {
 	moved  func()
 	stop   context.CancelFunc
 	done   chan struct{}
+	bus    bus
 
 	mutex   sync.Mutex
 	current context.Context
@@ -40,6 +42,7 @@ func startWatcher(config *pgx.ConnConfig, moved func()) *watcher {
 	ctx, stop := context.WithCancel(context.Background())
 	w := &watcher{id: rand.Text(), config: config, moved: moved, stop: stop, done: make(chan struct{})}
 	w.current, w.abandon = context.WithCancel(context.Background())
+	w.bus.heard = make(chan []byte, busQueue)
 	go w.run(ctx)
 	return w
 }
@@ -86,7 +89,10 @@ func (w *watcher) run(ctx context.Context) {
 func (w *watcher) listen(ctx context.Context, conn *pgx.Conn) {
 	starting, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
-	if _, err := conn.Exec(starting, `LISTEN `+movedChannel); err != nil {
+	// The server keeps notifications for a listener that is frozen, so it must give up on one.
+	listen := fmt.Sprintf(`SET tcp_user_timeout = %d; LISTEN %s; LISTEN %s`, readerPatience.Milliseconds(), movedChannel, busChannel)
+	w.bus.parts = nil
+	if _, err := conn.Exec(starting, listen); err != nil {
 		return
 	}
 	// The first poll always differs, which covers the time with no connection.
@@ -123,7 +129,9 @@ func (w *watcher) relay(ctx context.Context, conn *pgx.Conn) {
 		if err != nil {
 			return
 		}
-		if notification.Payload != w.id {
+		if notification.Channel == busChannel {
+			w.bus.take(notification.Payload, w.id)
+		} else if notification.Payload != w.id {
 			w.moved()
 		}
 	}

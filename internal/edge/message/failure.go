@@ -17,6 +17,8 @@ const (
 	Edge
 )
 
+func (c Culprit) String() string { return [...]string{"client", "origin", "tenant", "edge"}[c] }
+
 // Cause is a kind of failure. The table below is the one place where failures
 // become statuses.
 type Cause uint8

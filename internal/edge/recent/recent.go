@@ -1,53 +1,69 @@
-// Package recent keeps each tenant's latest edge errors on the board, where they
-// outlive the worker that met them and cost nothing to keep.
+// Package recent keeps each tenant's latest errors on the board, where they outlive the
+// worker that met them and cost nothing to keep.
 package recent
 
 import (
-	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-// A record is its numbers and then its texts, each cut to size, on a line each.
-// The path is last, and takes what room is left.
-const numbers = "%d %d %d %g %g"
-
-// Add keeps an error of a tenant's.
-func Add(log *board.ErrorLog, tenant *board.Name, e *wire.EdgeError) {
-	record := fmt.Appendf(make([]byte, 0, board.MaxErrorSize), numbers, e.Time.UnixMicro(), e.Status, e.Attempts, e.ConnectMS, e.TotalMS)
-	for _, text := range []struct {
-		value string
-		size  int
-	}{{e.RequestID, 64}, {e.Method, 16}, {e.Cause, 40}, {e.Origin, 96}, {e.Detail, 176}, {e.Path, board.MaxErrorSize}} {
-		record = append(append(record, '\n'), strings.ReplaceAll(text.value[:min(len(text.value), text.size)], "\n", " ")...)
-	}
-	log.Add(tenant, record)
+// passedOn returns the name of a tenant's second ring, which has the errors that are not the
+// edge's. No tenant has such a name.
+func passedOn(tenant board.Name) board.Name {
+	tenant[len(tenant)-1] |= 1 << 63
+	return tenant
 }
 
-// Of returns a tenant's errors on all workers and cells, newest first.
+// Add keeps an error of a tenant's, and returns its record.
+func Add(log *board.ErrorLog, tenant *board.Name, e *wire.EdgeError) []byte {
+	if e.Cause == wire.OriginResponse || e.Cause == wire.TenantResponse {
+		tenant = new(passedOn(*tenant))
+	}
+	record := encode(*e)
+	log.Add(tenant, record)
+	return record
+}
+
+// Of returns a tenant's edge errors on all workers and cells, newest first.
 func Of(b *board.Board, tenant string) []wire.EdgeError {
+	found := inRings(b, board.NewName(tenant))
+	return wire.Latest(found, len(found))
+}
+
+// All is Of, with the statuses of 500 or more that the edge has passed on, and with what the
+// node's overflow still has of both. Its order is none.
+func All(b *board.Board, tenant string) []wire.RequestRecord {
+	name := board.NewName(tenant)
+	found := append(inRings(b, name), inRings(b, passedOn(name))...)
+	b.Overflow.Of(tenant, func(seat int, record []byte) { found = appendDecoded(found, seat, record) })
+	seen := map[wire.RequestKey]bool{}
+	return slices.DeleteFunc(found, func(r wire.RequestRecord) bool {
+		repeated := seen[r.Key()]
+		seen[r.Key()] = true
+		return repeated
+	})
+}
+
+func inRings(b *board.Board, name board.Name) []wire.EdgeError {
 	found := []wire.EdgeError{}
-	for worker := range b.Seats {
-		if worker >= len(b.Workers) && b.Seats[worker].Beat.Load() == 0 {
+	for seat := range b.Seats {
+		if seat >= len(b.Workers) && b.Seats[seat].Beat.Load() == 0 {
 			continue // it has never had a process, and reading would make its pages resident
 		}
-		for _, record := range b.Seats[worker].Errors.Of(tenant) {
-			lines := strings.Split(strings.ToValidUTF8(string(record), "\uFFFD"), "\n")
-			if len(lines) != 7 {
-				continue
-			}
-			e := wire.EdgeError{Worker: worker, RequestID: lines[1], Method: lines[2], Cause: lines[3], Origin: lines[4], Detail: lines[5], Path: lines[6]}
-			var micros int64
-			if _, err := fmt.Sscanf(lines[0], numbers, &micros, &e.Status, &e.Attempts, &e.ConnectMS, &e.TotalMS); err == nil {
-				e.Time = time.UnixMicro(micros).UTC()
-				found = append(found, e)
-			}
+		for _, record := range b.Seats[seat].Errors.Under(name) {
+			found = appendDecoded(found, seat, record)
 		}
 	}
-	slices.SortFunc(found, func(a, b wire.EdgeError) int { return b.Time.Compare(a.Time) })
 	return found
+}
+
+func appendDecoded(list []wire.EdgeError, seat int, record []byte) []wire.EdgeError {
+	e, ok := decode(strings.ToValidUTF8(string(record), "\uFFFD"))
+	if e.Worker = seat; !ok {
+		return list
+	}
+	return append(list, e)
 }

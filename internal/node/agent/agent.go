@@ -151,7 +151,7 @@ func (a *agent) run(ctx context.Context) {
 	}
 	stale := !empty && a.store.Edition() < translate.Edition
 	a.tasks.Go(func() { a.keepEdition(ctx, stale) })
-	for _, task := range []func(context.Context){a.heedNotices, a.stock.Run, a.follow, a.keepReporting, a.keepHouse, a.answerDemand, a.keepMending, a.keepPeers, a.keepGrants, a.relayLogs, a.relayTraffic} {
+	for _, task := range []func(context.Context){a.heedNotices, a.stock.Run, a.follow, a.keepReporting, a.keepHouse, a.answerDemand, a.keepMending, a.keepPeers, a.keepGrants, a.relayLogs, a.relayTails, a.relayTraffic} {
 		a.tasks.Go(func() { task(ctx) })
 	}
 	a.On(a.Board).SetState(board.Running)

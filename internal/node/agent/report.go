@@ -108,7 +108,7 @@ func (a *agent) report(ctx context.Context, info *wire.NodeInfo) error {
 	a.present(ctx, info)
 	identity := sha256.Sum256(append([]byte("identity "), a.Seed...))
 	report := wire.Report{NodeInfo: *info}
-	report.Heeds = true
+	report.Heeds, report.Tails = true, true
 	// Fitness first: a node that has just caught up must not be fit at its old position.
 	report.Identity, report.Unfit = hex.EncodeToString(identity[:16]), a.fitness.unfit(a.Board)
 	answered := a.ledger.fill(&report)

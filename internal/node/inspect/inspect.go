@@ -90,4 +90,10 @@ func (n *Node) Where(host string) (wire.Placement, bool) {
 func (n *Node) Holds(tenant string) bool { return n.store.Holds(tenant) }
 
 // RecentErrors implements wire.LocalNode.
-func (n *Node) RecentErrors(tenant string) []wire.EdgeError { return recent.Of(n.board, tenant) }
+func (n *Node) RecentErrors(tenant string) []wire.EdgeError {
+	found := recent.Of(n.board, tenant)
+	for i := range found {
+		found[i].Node = n.config.Name
+	}
+	return found
+}

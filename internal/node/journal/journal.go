@@ -10,52 +10,39 @@ import (
 	"context"
 	"log/slog"
 	"net"
-	"sync"
-	"time"
 
 	"github.com/bulkhead/bulkhead/internal/edge/action"
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/chute"
 	"github.com/bulkhead/bulkhead/internal/sandbox"
 	"github.com/bulkhead/bulkhead/internal/sandbox/backlog"
 	"github.com/bulkhead/bulkhead/internal/sandbox/contract"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-const (
-	// workerRoom bounds the bytes that wait in a worker for the agent, and again for the node's log.
-	workerRoom = 2 << 20
-	// farewell is how long a process that is ending tries to pass on what it holds.
-	farewell = 250 * time.Millisecond
-)
+// workerRoom bounds the bytes that wait in a worker for the agent, and again for the node's log.
+const workerRoom = 2 << 20
 
 // Journal is a worker's action.Journal.
 type Journal struct {
 	// forTenants goes to the agent, and forOperator to the node's log.
 	forTenants, forOperator *backlog.Backlog
 	folder                  *folder
-	// start runs the writers, when the first note comes.
-	start   func()
-	first   sync.Once
-	stop    context.CancelFunc
-	writers sync.WaitGroup
+	writers                 *chute.Crew
 }
 
 // Open returns the journal of the worker that child is. It starts nothing yet.
 func Open(child *node.Child) *Journal {
-	return open(child.Logger, func() (net.Conn, error) {
-		agent := node.Service{Role: node.Agent}.On(child.Board)
-		return node.Desk{Seed: child.Seed, PID: int(agent.PID.Load())}.Dial(context.Background())
-	})
+	return open(child.Logger, chute.ToAgent(child, ""))
 }
 
 func open(logger *slog.Logger, dial func() (net.Conn, error)) *Journal {
-	ctx, stop := context.WithCancel(context.Background())
-	j := &Journal{forTenants: backlog.New(workerRoom, backlog.Standard()), forOperator: backlog.New(workerRoom, operatorLimits()), stop: stop}
+	j := &Journal{forTenants: backlog.New(workerRoom, backlog.Standard()), forOperator: backlog.New(workerRoom, operatorLimits())}
 	j.folder = &folder{tell: adder(j.forTenants), warn: adder(j.forOperator), runs: map[likeness]*run{}, kinds: map[actionOf]int{}}
-	j.start = func() {
-		j.writers.Go(func() { (&sender{from: j.forTenants, dial: dial}).run(ctx) })
-		j.writers.Go(func() { warn(ctx, j.forOperator, logger) })
-	}
+	j.writers = chute.NewCrew(
+		func(ctx context.Context) { chute.Send(ctx, j.forTenants, dial) },
+		func(ctx context.Context) { warn(ctx, j.forOperator, logger) },
+	)
 	return j
 }
 
@@ -67,7 +54,7 @@ func adder(b *backlog.Backlog) func(sandbox.Owner, wire.LogLine) {
 
 // Write keeps or drops a run's console lines together, and its failure apart from them.
 func (j *Journal) Write(note action.Note) {
-	j.first.Do(j.start)
+	j.writers.Start()
 	size := 0
 	for _, log := range note.Logs {
 		size += backlog.Size(log.Text)
@@ -95,16 +82,6 @@ func lineOf(note *action.Note, level sandbox.Level, text string) wire.LogLine {
 
 // Close passes on what it can within a moment. Later notes are lost.
 func (j *Journal) Close() {
-	j.first.Do(func() {}) // a request that has outlasted the drain starts nothing
 	j.folder.close()
-	j.stop()
-	done := make(chan struct{})
-	go func() {
-		j.writers.Wait()
-		close(done)
-	}()
-	select {
-	case <-done:
-	case <-time.After(farewell):
-	}
+	j.writers.Close()
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/edge/action"
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/chute"
 	"github.com/bulkhead/bulkhead/internal/sandbox"
 	"github.com/bulkhead/bulkhead/internal/sandbox/backlog"
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -47,7 +48,7 @@ func onAWay(t *testing.T, test func(*testing.T, *way)) {
 				return nil, errors.New("refused")
 			}
 			worker, agent := net.Pipe()
-			go receive(t.Context(), agent, waiting)
+			go chute.Receive(t.Context(), agent, waiting.Add)
 			return worker, nil
 		})
 		defer w.Close()
@@ -211,7 +212,7 @@ func TestAFrozenAgentAndAStuckLogStallNoRequest(t *testing.T) {
 			j.Write(note(sandbox.Fail(sandbox.Threw, "%d", i), "chatter"))
 			synctest.Wait()
 		}
-		if j.Close(); time.Since(began) != farewell {
+		if j.Close(); time.Since(began) != chute.Farewell {
 			t.Errorf("writing and closing took %v", time.Since(began))
 		}
 	})

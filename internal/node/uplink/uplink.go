@@ -114,15 +114,29 @@ func (l *Link) Members(ctx context.Context, site string) (*wire.Members, error) 
 	return l.current.Load().Members(ctx, site)
 }
 
-// SendLogs gives control the lines of tenants' actions. It waits for another call to be
-// admitted, and trades no token, since a control from before this route denies it to all.
+// SendLogs gives control the lines of tenants' actions.
 func (l *Link) SendLogs(ctx context.Context, batch wire.LogBatch) error {
+	return l.onceAdmitted(ctx).SendLogs(ctx, batch)
+}
+
+// Watches returns what is being tailed.
+func (l *Link) Watches(ctx context.Context, request wire.WatchRequest, wait time.Duration) (*wire.WatchSet, error) {
+	return l.onceAdmitted(ctx).Watches(ctx, request, wait)
+}
+
+// SendRequests gives control what those watches have selected.
+func (l *Link) SendRequests(ctx context.Context, batch wire.RequestBatch) error {
+	return l.onceAdmitted(ctx).SendRequests(ctx, batch)
+}
+
+// onceAdmitted waits until another call has been admitted, or ctx ends. It is for calls that
+// must trade no token, since a control from before their route denies it to all.
+func (l *Link) onceAdmitted(ctx context.Context) *wire.Client {
 	select {
 	case <-l.admitted:
-		return l.current.Load().SendLogs(ctx, batch)
 	case <-ctx.Done():
-		return ctx.Err()
 	}
+	return l.current.Load()
 }
 
 // SendTraffic gives control the node's counts, on the same terms as SendLogs.

@@ -91,6 +91,10 @@ func (d *directory) complain(e *entry, err error) {
 	}
 	packed := board.NewName(e.name)
 	d.self.Counters.Events[board.FailedTenantLoads].Add(1)
-	recent.Add(d.errors, &packed, &wire.EdgeError{Time: time.Now(), Cause: message.Unloadable.String(), Detail: err.Error()})
+	unloadable := wire.EdgeError{Time: time.Now(), Cause: message.Unloadable.String(), Culprit: message.Edge.String(), Detail: err.Error()}
+	if e.tenant != nil {
+		unloadable.Life = e.tenant.Life()
+	}
+	recent.Add(d.errors, &packed, &unloadable)
 	d.board.Demand.Mend(e.name)
 }

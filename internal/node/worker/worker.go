@@ -24,6 +24,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node/handoff"
 	"github.com/bulkhead/bulkhead/internal/node/journal"
 	"github.com/bulkhead/bulkhead/internal/node/link/loan"
+	"github.com/bulkhead/bulkhead/internal/node/tail"
 )
 
 // Assign gives the process at the other end of assignment a worker's index and channel.
@@ -45,6 +46,8 @@ func Run(ctx context.Context, child *node.Child) error {
 	defer sandboxes.Close()
 	notes := journal.Open(child)
 	defer notes.Close()
+	tails := tail.Open(child)
+	defer tails.Close()
 	tracer := openTracer(child, &self.Counters)
 	defer tracer.Close()
 	counter := census.Open(child)
@@ -63,6 +66,7 @@ func Run(ctx context.Context, child *node.Child) error {
 		Purges:         openPurges(child),
 		Sandboxes:      sandboxes,
 		Journal:        notes,
+		Tails:          tails,
 		Data:           platform.FolderIn(child.Data),
 		GeoIP:          child.GeoIP,
 		TrustedProxies: child.TrustedProxies,

@@ -3,8 +3,6 @@ package backlog
 import (
 	"slices"
 	"time"
-
-	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 const (
@@ -14,15 +12,25 @@ const (
 	MaxCount = 1_000_000_000
 )
 
+// weigher returns a line's size, and how many lines it stands for.
+type weigher[L any] func(*L) (size, count int)
+
+// lot is some of a lane. It converts to and from the lanes of package wire.
+type lot[L any] struct {
+	Lines   []L
+	Dropped int
+}
+
 // lane is one tenant's lines of one kind, oldest first.
-type lane struct {
-	lines         []wire.LogLine
+type lane[L any] struct {
+	weigh         weigher[L]
+	lines         []L
 	size, dropped int
 	// paid is when the rate will have made up for all that has been spent.
 	paid time.Time
 }
 
-func (l *lane) spend(size int, limits Limits, now time.Time) bool {
+func (l *lane[L]) spend(size int, limits Limits, now time.Time) bool {
 	lasts := func(size int) time.Duration {
 		return time.Duration(size) * time.Second / time.Duration(limits.PerSecond)
 	}
@@ -34,37 +42,40 @@ func (l *lane) spend(size int, limits Limits, now time.Time) bool {
 	return true
 }
 
-func (l *lane) drop(count int) { l.dropped = min(l.dropped+min(max(count, 0), MaxCount), MaxCount) }
+func (l *lane[L]) drop(count int) { l.dropped = min(l.dropped+min(max(count, 0), MaxCount), MaxCount) }
 
-func (l *lane) push(line wire.LogLine) {
-	l.lines, l.size = append(l.lines, line), l.size+Size(line.Text)
+func (l *lane[L]) push(line *L) {
+	size, _ := l.weigh(line)
+	l.lines, l.size = append(l.lines, *line), l.size+size
 }
 
 // trim drops the oldest lines until the rest fit in size.
-func (l *lane) trim(size int) {
+func (l *lane[L]) trim(size int) {
 	n := 0
 	for ; l.size > size; n++ {
-		l.size -= Size(l.lines[n].Text)
-		l.drop(1 + l.lines[n].Repeats)
+		weight, count := l.weigh(&l.lines[n])
+		l.size -= weight
+		l.drop(count)
 	}
 	l.forget(n)
 }
 
-func (l *lane) take() wire.LogLane {
+func (l *lane[L]) take() lot[L] {
 	n, before := 0, l.size
 	for ; n < len(l.lines) && before-l.size < portion; n++ {
-		l.size -= Size(l.lines[n].Text)
+		weight, _ := l.weigh(&l.lines[n])
+		l.size -= weight
 	}
-	taken := wire.LogLane{Lines: slices.Clone(l.lines[:n]), Dropped: l.dropped}
+	taken := lot[L]{Lines: slices.Clone(l.lines[:n]), Dropped: l.dropped}
 	l.dropped = 0
 	l.forget(n)
 	return taken
 }
 
 // forget lets go of the first n lines and, where they were the most, of their room.
-func (l *lane) forget(n int) {
+func (l *lane[L]) forget(n int) {
 	clear(l.lines[:n])
 	if l.lines = l.lines[n:]; n > len(l.lines) {
-		l.lines = append([]wire.LogLine(nil), l.lines...)
+		l.lines = append([]L(nil), l.lines...)
 	}
 }

@@ -1,4 +1,4 @@
-package journal
+package chute
 
 import (
 	"context"
@@ -7,13 +7,11 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/pace"
-	"github.com/bulkhead/bulkhead/internal/sandbox/backlog"
-	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 const (
 	// A worker sends up to about sendSize bytes, and rests for sendGap. That bounds what
-	// all its tenants' logs cost it.
+	// one backlog costs it.
 	sendSize = 128 << 10
 	sendGap  = 100 * time.Millisecond
 	// redialAfter is the rest while there is no agent.
@@ -21,16 +19,17 @@ const (
 )
 
 // sender is a worker's way to the agent. It waits for as long as the agent is frozen.
-type sender struct {
-	from *backlog.Backlog
+type sender[T any] struct {
+	from Source[T]
 	dial func() (net.Conn, error)
 	conn net.Conn
 	// unsent has been taken, and has yet to be written.
-	unsent []wire.TenantLog
+	unsent []T
 }
 
-// run returns when ctx has ended, and all is sent or the agent has gone.
-func (s *sender) run(ctx context.Context) {
+// Send returns when ctx has ended, and all is sent or the agent has gone.
+func Send[T any](ctx context.Context, from Source[T], dial func() (net.Conn, error)) {
+	s := &sender[T]{from: from, dial: dial}
 	defer s.hangUp()
 	for s.unsent != nil || s.from.Await(ctx) {
 		// A connection that fails may be to an earlier agent, so a new one is tried at once.
@@ -42,7 +41,7 @@ func (s *sender) run(ctx context.Context) {
 	}
 }
 
-func (s *sender) send() bool {
+func (s *sender[T]) send() bool {
 	if s.conn == nil {
 		conn, err := s.dial()
 		if err != nil {
@@ -61,7 +60,7 @@ func (s *sender) send() bool {
 	return true
 }
 
-func (s *sender) hangUp() {
+func (s *sender[T]) hangUp() {
 	if s.conn != nil {
 		_ = s.conn.Close()
 		s.conn = nil
