@@ -37,6 +37,8 @@ type Result struct {
 	Unread []*Error
 	// Placeholders are all that any resource waits for, sorted by name.
 	Placeholders []Placeholder
+	// Parameters are the names of the template's own parameters.
+	Parameters []string
 	// Unused are the names in Input.Set, and in the parameters file, that
 	// nothing asked for.
 	Unused []string

@@ -53,8 +53,7 @@ func library() map[string]function {
 }
 
 func (n env) call(x *expr) *Value {
-	n.spend(len(x.function) / bytesPerStep)
-	key := strings.ToLower(x.function)
+	key := n.fold(x.function)
 	f, ok := n.functions[key]
 	switch {
 	case ok:

@@ -49,6 +49,7 @@ func Evaluate(in Input) (result *Result, err error) {
 	e := newEvaluator(in.Set, template.pos)
 	e.root = e.newScope(template, arguments, nil, e.rootTarget(template))
 	for name := range template.Get("parameters").Fields() {
+		e.result.Parameters = append(e.result.Parameters, name)
 		if e.settings[strings.ToLower(name)] != nil {
 			if fault := e.root.parameter(name).Err(); fault != nil {
 				return nil, fault

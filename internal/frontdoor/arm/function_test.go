@@ -10,7 +10,7 @@ import (
 const sections = `
 	"parameters": {
 		"obj": {"type": "object", "defaultValue": {"a": {"b": [1, 2]}}},
-		"host": {"type": "string"}, "flag": {"type": "bool"}, "settings": {"type": "object"},
+		"host": {"type": "string", "defaultValue": null}, "flag": {"type": "bool"}, "settings": {"type": "object"},
 		"key": {"type": "secureString", "defaultValue": "hunter2"},
 		"keys": {"type": "secureObject", "defaultValue": {"hunter2": ["hunter2"]}}},
 	"variables": {

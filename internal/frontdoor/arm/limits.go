@@ -1,5 +1,7 @@
 package arm
 
+import "strings"
+
 // MaxFileSize is the most bytes of a template or a parameters file. Azure
 // takes 4 MB, but an export is indented and may be in UTF-16.
 const MaxFileSize = 16 << 20
@@ -32,6 +34,12 @@ func (e *evaluator) spend(steps int) {
 	if e.steps += steps; e.steps > maxSteps {
 		e.abort("the template takes more than %d steps to evaluate; shorten its loops, or split it", maxSteps)
 	}
+}
+
+// fold returns a name as it is kept in maps.
+func (e *evaluator) fold(name string) string {
+	e.spend(1 + len(name)/bytesPerStep)
+	return strings.ToLower(name)
 }
 
 func (e *evaluator) abort(format string, args ...any) {

@@ -43,7 +43,7 @@ func (s *scope) argument(name string, declared *Value) *Value {
 	case given.Get("reference") != nil:
 		missing.about = "a parameter that is kept in Key Vault"
 		return s.hide(s.placeholder(missing))
-	case declared.Get("defaultValue") != nil:
+	case declared.Get("defaultValue").Kind() != Null: // an export writes null for none
 		return s.env.expand(declared.Get("defaultValue"))
 	case s.nullable(declared):
 		return s.null()

@@ -66,8 +66,8 @@ func TestOnlyTheSecurePartOfAValueIsSecret(t *testing.T) {
 
 func TestUnusedNamesAndPlaceholdersAreListed(t *testing.T) {
 	result := mustEvaluate(t, withParameters(`{"old": {"value": 1}, "pin": {"reference": {}}}`, "hots=a", "env=dev"))
-	if !slices.Equal(result.Unused, []string{"hots", "old"}) {
-		t.Errorf("unused: %v", result.Unused)
+	if !slices.Equal(result.Unused, []string{"hots", "old"}) || len(result.Parameters) != 7 {
+		t.Errorf("unused: %v, of %v", result.Unused, result.Parameters)
 	}
 	if p := result.Placeholders; len(p) != 1 || p[0].Name != "pin" || !strings.Contains(p[0].About, "Key Vault") || p[0].Pos.Line != 11 {
 		t.Errorf("placeholders: %v", p)

@@ -188,9 +188,20 @@ func references(c *call) *Value {
 
 // listSecrets stands for listKeys and every other function that begins with list.
 func listSecrets(c *call) *Value {
-	id, _ := c.resolveTarget()
+	id, in := c.resolveTarget()
 	if id.kind == Failed {
 		return id
+	}
+	if in != nil && in.isDeployment() && !in.isLinked() { // listOutputsWithSecureValues
+		outputs := in.results().Get("outputs")
+		if !settled(outputs) {
+			return outputs
+		}
+		all := members(outputs)
+		for i, m := range all {
+			all[i].value = m.value.Get("value")
+		}
+		return c.object(all...)
 	}
 	return c.hide(c.placeholder(c.stemOf(id).child(c.name)))
 }

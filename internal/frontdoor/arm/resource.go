@@ -51,7 +51,7 @@ func (s *scope) declare(resources *Value, parent *instance) []*decl {
 		s.spend(1)
 		decls[i] = &decl{scope: s, raw: raw, parent: parent}
 		if resources.kind == Object {
-			s.symbols[strings.ToLower(resources.keys[i])] = decls[i]
+			s.symbols[s.fold(resources.keys[i])] = decls[i]
 		}
 	}
 	return decls
@@ -205,7 +205,7 @@ func (in *instance) declared() *Value {
 		defer n.move(in.raw.pos)()
 		var all []member
 		for key, raw := range in.raw.Fields() {
-			switch strings.ToLower(key) {
+			switch n.fold(key) {
 			case "condition", "copy", "dependson", "resources", "comments", "metadata":
 				continue
 			case "properties":

@@ -3,7 +3,6 @@ package arm
 import (
 	"maps"
 	"slices"
-	"strings"
 )
 
 // scope is one deployment of one template.
@@ -41,28 +40,27 @@ func (e *evaluator) newScope(template, arguments *Value, parent *scope, to targe
 	if parent != nil {
 		s.depth = parent.depth + 1
 	}
-	e.spend(template.size / bytesPerStep)
 	for name, raw := range template.Get("variables").Fields() {
 		if !isLoops(name, raw) {
-			s.variables[strings.ToLower(name)] = &variable{raw: raw}
+			s.variables[e.fold(name)] = &variable{raw: raw}
 			continue
 		}
 		for _, loop := range raw.items {
-			s.variables[strings.ToLower(loop.Get("name").Text())] = &variable{raw: loop, isLoop: true}
+			s.variables[e.fold(loop.Get("name").Text())] = &variable{raw: loop, isLoop: true}
 		}
 	}
 	for _, namespace := range template.Get("functions").Items() {
+		e.spend(1)
 		for name, raw := range namespace.Get("members").Fields() {
-			s.functions[strings.ToLower(namespace.Get("namespace").Text()+"."+name)] = raw
+			s.functions[e.fold(namespace.Get("namespace").Text()+"."+name)] = raw
 		}
 	}
-	e.spend(len(s.variables) + len(s.functions))
 	s.decls = s.declare(template.Get("resources"), nil)
 	return s
 }
 
 func (s *scope) variable(name string) *Value {
-	v := s.variables[strings.ToLower(name)]
+	v := s.variables[s.fold(name)]
 	if v == nil {
 		return s.fail("there is no variable %s; %s", quote(name), s.suggest(name, slices.Sorted(maps.Keys(s.variables)), `declare it under "variables"`))
 	}
