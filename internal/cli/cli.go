@@ -29,6 +29,7 @@ type root struct {
 	DNS        dnsCommand        `cmd:"" name:"dns" help:"Run a DNS server that steers clients to healthy nodes."`
 	Connect    connectCommand    `cmd:"" help:"Run a tunnel from a private origin to every node."`
 	Init       initCommand       `cmd:"" help:"Write a first tenant, which answers at hello.localhost."`
+	Import     importCommand     `cmd:"" help:"Turn another edge's configuration into tenants."`
 	Check      checkCommand      `cmd:"" help:"Validate tenant files, offline."`
 	Apply      applyCommand      `cmd:"" help:"Submit tenant files, and wait until they are live."`
 	Get        getCommand        `cmd:"" help:"Print a tenant, or list them all."`

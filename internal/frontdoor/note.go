@@ -1,0 +1,66 @@
+package frontdoor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/bulkhead/bulkhead/internal/frontdoor/arm"
+)
+
+// Level says how much a note matters.
+type Level int
+
+// The levels, from the gravest.
+const (
+	// Security is a protection that is, or may be, lost.
+	Security Level = iota
+	// Lost is anything else that is left out.
+	Lost
+	// Differs is what is carried over, but not exactly.
+	Differs
+)
+
+func (l Level) String() string { return [...]string{"SECURITY", "not imported", "differs"}[l] }
+
+// Note is something that did not carry over, with its place and its reason.
+type Note struct {
+	Level Level
+	Pos   arm.Pos
+	Text  string
+
+	about *resource
+}
+
+func (n Note) String() string { return fmt.Sprintf("%s: %s: %s", n.Pos, n.Level, n.Text) }
+
+// notebook keeps each note once, however often its subject is converted.
+type notebook struct {
+	notes []Note
+	noted map[Note]bool
+}
+
+func (b *notebook) add(n Note) {
+	if b.noted == nil {
+		b.noted = map[Note]bool{}
+	}
+	if !b.noted[n] {
+		b.noted[n], b.notes = true, append(b.notes, n)
+	}
+}
+
+func (b *notebook) sortedNotes() []Note {
+	return slices.SortedStableFunc(slices.Values(b.notes), func(a, b Note) int {
+		return cmp.Or(cmp.Compare(a.Level, b.Level), cmp.Compare(a.Pos.File, b.Pos.File), cmp.Compare(a.Pos.Line, b.Pos.Line))
+	})
+}
+
+// note takes the rest of a sentence that starts with the resource's name.
+func (r *resource) note(level Level, at arm.Pos, format string, args ...any) {
+	r.im.add(Note{level, at, r.String() + " " + fmt.Sprintf(format, args...), r})
+}
+
+// note is about p's resource, at p's place.
+func (p *property) note(level Level, format string, args ...any) {
+	p.owner.note(level, p.pos, format, args...)
+}

@@ -1,0 +1,46 @@
+package frontdoor
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize/english"
+)
+
+// Report returns, line by line, what a person needs to know of the import. The
+// lines hold text from the template, which is not escaped.
+func (r *Result) Report() (lines []string) {
+	var counts [Differs + 1]int
+	for _, n := range r.Notes {
+		counts[n.Level]++
+		lines = append(lines, n.String())
+	}
+	lines = appendSettings(lines, "Placeholders, to fill by importing again:", r.Placeholders)
+	lines = appendSettings(lines, "Hosts that you can change, to try it locally:", r.Redirections)
+	if lines != nil {
+		lines = append(lines, "")
+	}
+	made := english.Plural(r.Tenants, "tenant", "")
+	if r.Templates > 0 {
+		made += " and " + english.Plural(r.Templates, "template", "")
+	}
+	return append(lines,
+		"Origins no longer get Front Door's X-Azure-* headers, and clients can forge them: check X-Edge-Id in place of X-Azure-FDID.",
+		fmt.Sprintf("Imported %s: %s, %d not imported, %s, %s.", made, english.Plural(counts[Security], "SECURITY warning", ""),
+			counts[Lost], english.Plural(counts[Differs], "difference", ""), english.Plural(len(r.Placeholders), "placeholder", "")))
+}
+
+func appendSettings(lines []string, title string, settings []Setting) []string {
+	if len(settings) == 0 {
+		return lines
+	}
+	if lines != nil {
+		lines = append(lines, "")
+	}
+	lines = append(lines, title)
+	width := len(slices.MaxFunc(settings, func(a, b Setting) int { return len(a.Flag()) - len(b.Flag()) }).Flag())
+	for _, s := range settings {
+		lines = append(lines, fmt.Sprintf("  %-*s  %s", min(width, 60), s.Flag(), s.About))
+	}
+	return lines
+}
