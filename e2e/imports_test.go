@@ -45,6 +45,7 @@ var importOrder = []string{
 	"internal/wire",
 	"internal/image",
 	"internal/tenant",
+	"internal/plan",
 	"internal/durable",
 	"internal/pace",
 	"internal/version",

@@ -15,6 +15,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/bulkhead/bulkhead/internal/match/geo"
+	"github.com/bulkhead/bulkhead/internal/plan"
 	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -57,7 +58,7 @@ type nodeFlags struct {
 
 const (
 	// maxWorkers is the most that a node can have.
-	maxWorkers   = 1024
+	maxWorkers   = plan.NodeWorkers
 	maxNameBytes = 253
 
 	maxSandboxes       = 1024

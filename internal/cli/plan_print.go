@@ -6,10 +6,12 @@ import (
 	"strconv"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/bulkhead/bulkhead/internal/plan"
 )
 
 func (r *planReport) print(con *console) {
-	others, culprits := r.Tenants-r.Culprits, "one tenant takes down all of its"
+	others, culprits := r.Others(), "one tenant takes down all of its"
 	if r.Culprits > 1 {
 		culprits = count(r.Culprits, "tenant") + " take down all of their"
 	}
@@ -19,8 +21,8 @@ func (r *planReport) print(con *console) {
 	blast := [][]string{{"SCHEME", "FULLY DOWN", "TENANTS", "DEGRADED", "TENANTS"}}
 	pairs := [][]string{{"SCHEME", "TWO GIVEN TENANTS", "ANY PAIR"}}
 	for _, s := range r.Schemes {
-		blast = append(blast, []string{s.Name, s.Down.percent(), s.Down.of(others), s.Degraded.percent(), s.Degraded.of(others)})
-		pairs = append(pairs, []string{s.Name, s.Pair.odds(), s.AnyPair.odds()})
+		blast = append(blast, []string{s.Name, s.Down.Percent(), s.Down.Of(others), s.Degraded.Percent(), s.Degraded.Of(others)})
+		pairs = append(pairs, []string{s.Name, s.Pair.Odds(), s.AnyPair.Odds()})
 	}
 	con.table(blast)
 	con.printf("")
@@ -37,17 +39,13 @@ func (r *planReport) print(con *console) {
 func (r *planReport) printSmallest(con *console) {
 	if len(r.Smallest) == 0 {
 		con.printf("No layout with shards of %d and up to %s has a risk of %s; raise --shard-size or --target.",
-			r.ShardSize, count(maxPlanLayers, "layer"), r.Target.odds())
+			r.ShardSize, count(plan.MaxLayers, "layer"), r.Target.Odds())
 		return
 	}
-	con.printf("The smallest layouts that keep that risk within %s (--target):", r.Target.odds())
-	words := map[string]string{
-		"pair": "two given tenants", "any_pair": "any pair",
-		"layers": "layers", "workers": "workers a layer", "total_workers": "workers in all",
-	}
+	con.printf("The smallest layouts that keep that risk within %s (--target):", r.Target.Odds())
 	rows := [][]string{{"FOR", "FEWEST", "LAYERS", "WORKERS", "SHARD SIZE", "RISK"}}
 	for _, s := range r.Smallest {
-		rows = append(rows, []string{words[s.Of], words[s.Fewest], strconv.Itoa(s.Layers), strconv.Itoa(s.Workers), strconv.Itoa(s.ShardSize), s.Risk.odds()})
+		rows = append(rows, []string{s.Whom(), s.Saves(), strconv.Itoa(s.Layers), strconv.Itoa(s.Workers), strconv.Itoa(s.ShardSize), s.Risk.Odds()})
 	}
 	con.table(rows)
 }
@@ -70,7 +68,7 @@ func (s *simulation) print(con *console) {
 			scheme = "partitions"
 		}
 		if c.Chance.Log10 != nil {
-			expected = powerOfTen(*c.Chance.Log10 + math.Log10(float64(c.Samples)))
+			expected = plan.PowerOfTen(*c.Chance.Log10 + math.Log10(float64(c.Samples)))
 		}
 		rows = append(rows, []string{
 			scheme, words[c.Of], humanize.Comma(c.Samples), expected, humanize.Comma(c.Observed), map[bool]string{true: "yes", false: "NO"}[c.Agrees],

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/bulkhead/bulkhead/internal/plan"
 	"github.com/bulkhead/bulkhead/shard"
 )
 
@@ -30,14 +31,14 @@ type simulation struct {
 
 // simulationCheck is one count, over the first Layers layers.
 type simulationCheck struct {
-	Of         string  `json:"of"`
-	Partitions bool    `json:"partitions,omitempty"`
-	Layers     int     `json:"layers"`
-	Samples    int64   `json:"samples"`
-	Chance     chance  `json:"chance"`
-	Expected   float64 `json:"expected"`
-	Observed   int64   `json:"observed"`
-	Agrees     bool    `json:"agrees"`
+	Of         string      `json:"of"`
+	Partitions bool        `json:"partitions,omitempty"`
+	Layers     int         `json:"layers"`
+	Samples    int64       `json:"samples"`
+	Chance     plan.Chance `json:"chance"`
+	Expected   float64     `json:"expected"`
+	Observed   int64       `json:"observed"`
+	Agrees     bool        `json:"agrees"`
 }
 
 type simulator struct {
@@ -55,8 +56,8 @@ func simulate(l shard.Layout, tenants, culprits int, seed uint64, progress *prog
 		simulation: simulation{Seed: seed, Agrees: true},
 		tenants:    tenants, culprits: culprits, random: rand.New(rand.NewPCG(seed, 0)), progress: progress,
 	}
-	layer := partitionsOf(l).Blast(culprits)
-	s.layout, s.partitions = partitionsOf(l), true
+	layer := plan.Partitions(l).Blast(culprits)
+	s.layout, s.partitions = plan.Partitions(l), true
 	s.follow("down", layer.Down, 1, pickBudget)
 
 	layer = shard.Layout{Layers: 1, Workers: l.Workers, Size: l.Size}.Blast(culprits)
@@ -74,7 +75,7 @@ func (s *simulator) check(of string, layers int, samples, observed int64, p shar
 	expected := float64(samples) * p.Probability()
 	agrees := math.Abs(float64(observed)-expected) <= 6*math.Sqrt(expected*(1-p.Probability()))+6+slack
 	s.Agrees = s.Agrees && agrees
-	s.Checks = append(s.Checks, simulationCheck{of, s.partitions, layers, samples, chanceOf(p), rounded(expected), observed, agrees})
+	s.Checks = append(s.Checks, simulationCheck{of, s.partitions, layers, samples, plan.ChanceOf(p), plan.Rounded(expected), observed, agrees})
 }
 
 // samples returns how many tenants to place, where each takes so many picks.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bulkhead/bulkhead/internal/plan"
 	"github.com/bulkhead/bulkhead/internal/testkit"
 )
 
@@ -47,14 +48,14 @@ func TestPlanRefusesWrongUsage(t *testing.T) {
 
 func FuzzTargetRisk(f *testing.F) {
 	for _, text := range []string{"1e-6", "0.000001", ".0001 %", "1 in 1000000", "1 in 1,000,000", "1/1e6", "2:2M", "One in a million", "1-in-1_000_000"} {
-		var risk targetRisk
+		var risk plan.Risk
 		if err := risk.UnmarshalText([]byte(text)); err != nil || math.Abs(float64(risk)+6) > 1e-12 {
 			f.Errorf("%q: %v, %v", text, risk, err)
 		}
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		var risk targetRisk
+		var risk plan.Risk
 		if err := risk.UnmarshalText([]byte(text)); err == nil && (!(risk <= 0) || math.IsInf(float64(risk), 0)) {
 			t.Errorf("%q: %v", text, risk)
 		}
@@ -72,7 +73,7 @@ func TestPlanAgreesWithItsSimulation(t *testing.T) {
 		report := planned(t, flags+" --simulate --seed 1")
 		layered := report.Schemes[3]
 		// The simulation must have checked the very figures that the plan gives.
-		for of, want := range map[string]chance{"down": layered.Down.chance, "untouched": layered.Untouched.chance, "pairs": layered.Pair, "any_pair": layered.AnyPair} {
+		for of, want := range map[string]plan.Chance{"down": layered.Down.Chance, "untouched": layered.Untouched.Chance, "pairs": layered.Pair, "any_pair": layered.AnyPair} {
 			if !slices.ContainsFunc(report.Simulation.Checks, func(c simulationCheck) bool {
 				return c.Of == of && c.Layers == report.Layers && math.Abs(*c.Chance.Log10-*want.Log10) < 1e-9 && (of != "down" || c.Samples == tenants)
 			}) {

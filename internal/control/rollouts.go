@@ -1,8 +1,10 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/rollout"
@@ -53,6 +55,43 @@ func (s *Service) Rollouts(ctx context.Context, ids []string, wait time.Duration
 		return rollouts, err
 	}
 	return s.describeAll(ctx, ids)
+}
+
+// ListRollouts returns a page of one tenant's rollouts or, with "", of all that the actor
+// may see, newest first.
+func (s *Service) ListRollouts(ctx context.Context, tenant, after string, limit int) (page wire.RolloutPage, err error) {
+	if tenant, err = ownName(ctx, tenant); err != nil {
+		return page, err
+	}
+	before, err := strconv.ParseUint(cmp.Or(after, strconv.FormatUint(store.Newest, 10)), 10, 63)
+	if err != nil {
+		return page, refuse(Invalid, "query.after", "this is no place among the rollouts; give the previous page's next")
+	}
+	limit = pageSize(limit)
+	err = s.store.Read(ctx, func(tx *store.Tx) (err error) {
+		var versions []store.Version
+		if tenant == "" {
+			versions, err = tx.AllVersions(before, limit+1)
+		} else {
+			versions, err = tx.Versions(wire.TenantRef(tenant), before, limit+1)
+		}
+		if err != nil {
+			return err
+		}
+		if len(versions) > limit {
+			place := versions[limit-1].ID
+			if tenant != "" {
+				place = versions[limit-1].Number
+			}
+			versions, page.Next = versions[:limit], strconv.FormatUint(place, 10)
+		}
+		view, err := s.rules().View(tx, s.now())
+		if err == nil {
+			page.Items, err = s.describe(view, versions)
+		}
+		return err
+	})
+	return page, err
 }
 
 func (s *Service) closed() bool {

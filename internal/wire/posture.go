@@ -15,6 +15,7 @@ const postureHold = 10 * time.Minute
 type PostureQuery struct {
 	Goal           string   `query:"goal" doc:"The largest loss to survive: node, zone, site or fleet. The default is zone."`
 	Tenant         string   `query:"tenant" doc:"Checks this tenant alone, and not the fleet."`
+	FleetOnly      bool     `query:"fleet_only" doc:"Leaves out the checks that read every tenant or certificate."`
 	Check          string   `query:"check" doc:"Runs only the check with this ID."`
 	Ignore         []string `query:"ignore,explode" doc:"An accepted risk, as ID or ID:SUBJECT. It can be repeated."`
 	After          string   `query:"after" doc:"The next of that check in the previous page. It needs check."`
@@ -114,7 +115,7 @@ func (c *Client) Posture(ctx context.Context, q PostureQuery) (*Posture, error) 
 	query := url.Values{
 		"goal": {q.Goal}, "tenant": {q.Tenant}, "check": {q.Check}, "ignore": q.Ignore, "after": {q.After}, "limit": {strconv.Itoa(q.Limit)},
 		"backup_age": {q.BackupAge}, "drill_age": {q.DrillAge}, "drain_age": {q.DrainAge}, "certificate_end": {q.CertificateEnd},
-		"max_load": {strconv.Itoa(q.MaxLoad)},
+		"max_load": {strconv.Itoa(q.MaxLoad)}, "fleet_only": {strconv.FormatBool(q.FleetOnly)},
 	}
 	return fetch[Posture](ctx, c, call{method: http.MethodGet, path: "/v1/posture", query: query, hold: postureHold})
 }

@@ -1,6 +1,12 @@
 package wire
 
-import "time"
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+)
 
 // RolloutState is how far a change has come.
 type RolloutState string
@@ -24,6 +30,10 @@ type Rollout struct {
 	// Reason is why it failed or, while it rolls, what holds it up, if anything does.
 	Reason  string    `json:"reason,omitempty"`
 	Created time.Time `json:"created"`
+	// Actor and Landed are as in a Version. Deleted marks a deletion.
+	Actor   string    `json:"actor,omitempty"`
+	Landed  time.Time `json:"landed,omitzero"`
+	Deleted bool      `json:"deleted,omitempty"`
 	// Stages shows its progress while it rolls.
 	Stages []StageProgress `json:"stages,omitempty"`
 	// LeftBehind counts the tenants that a template's change failed for, and that
@@ -63,4 +73,17 @@ type StageProgress struct {
 	Serving int `json:"serving"`
 	// Until is when the bake ends.
 	Until time.Time `json:"until,omitzero"`
+}
+
+// RolloutPage is GET /v1/rollouts?tenant=NAME&after=NEXT&limit=N, newest first.
+type RolloutPage struct {
+	Items []Rollout `json:"items"`
+	// Next is the next page's after parameter. It is empty on the last page.
+	Next string `json:"next,omitempty"`
+}
+
+// Rollouts returns a page of one tenant's rollouts, or with "" of all that the token may see.
+func (c *Client) Rollouts(ctx context.Context, tenant, after string, limit int) (*RolloutPage, error) {
+	query := url.Values{"tenant": {tenant}, "after": {after}, "limit": {strconv.Itoa(limit)}}
+	return fetch[RolloutPage](ctx, c, call{method: http.MethodGet, path: "/v1/rollouts", query: query})
 }

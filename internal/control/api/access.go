@@ -99,6 +99,7 @@ var grants = map[string]grant{
 	"GET /v1/tenants":        readers | tenants,
 	"GET /v1/domains/{host}": readers | tenants,
 	"GET /v1/where/{host}":   readers | tenants,
+	"GET /v1/rollouts":       readers | tenants,
 	"GET /v1/rollouts/{id}":  readers | tenants,
 	"POST /v1/rollouts/wait": readers | tenants,
 	"POST /v1/apply":         readers | tenants,

@@ -22,6 +22,11 @@ type rolloutInput struct {
 	Waiting
 }
 
+type rolloutsInput struct {
+	Tenant string `query:"tenant" doc:"List only this tenant's."`
+	Paging
+}
+
 type waitInput struct {
 	Waiting
 	RawBody []byte
@@ -46,6 +51,10 @@ func (s *server) batchRoutes() {
 		}
 		return answer(s.control.Apply(ctx, request))
 	})
+	register(s, route{id: "list-rollouts", method: http.MethodGet, path: "/v1/rollouts", summary: "List rollouts, newest first"},
+		func(ctx context.Context, in *rolloutsInput) (*reply[wire.RolloutPage], error) {
+			return answer(s.control.ListRollouts(ctx, in.Tenant, in.After, in.Limit))
+		})
 	register(s, route{id: "get-rollout", method: http.MethodGet, path: "/v1/rollouts/{id}", summary: "Read a rollout, or wait for its end"},
 		s.getRollout)
 	register(s, route{

@@ -21,7 +21,7 @@ func (s *server) postureRoutes() {
 	surveys := newQueue(maxSurveys)
 	register(s, route{id: "get-posture", method: http.MethodGet, path: "/v1/posture", summary: "Check the fleet and its tenants against a goal of resilience"},
 		func(ctx context.Context, query *wire.PostureQuery) (*reply[wire.Posture], error) {
-			if query.Tenant == "" && ownTenant(ctx) == "" {
+			if query.Tenant == "" && ownTenant(ctx) == "" && !query.FleetOnly {
 				leave, err := surveys.enter(ctx)
 				if err != nil {
 					return nil, err

@@ -32,6 +32,7 @@ type settings struct {
 	goal           goal
 	tenant, only   string
 	limit, maxLoad int
+	fleetOnly      bool
 	// ignores holds ID or ID:SUBJECT, and whether it has matched.
 	ignores map[string]bool
 
@@ -42,6 +43,7 @@ func readQuery(q wire.PostureQuery) (s settings, err error) {
 	s = settings{
 		goal:   goal(slices.Index(goalNames[:], strings.ToLower(cmp.Or(q.Goal, goalZone.String())))),
 		tenant: q.Tenant, only: strings.ToLower(q.Check), limit: cmp.Or(q.Limit, defaultLimit), maxLoad: cmp.Or(q.MaxLoad, defaultMaxLoad),
+		fleetOnly: q.FleetOnly,
 	}
 	switch {
 	case s.goal < 0:
@@ -50,6 +52,8 @@ func readQuery(q wire.PostureQuery) (s settings, err error) {
 		return s, wrong("limit", "it cannot be %d; use 1 to %d", s.limit, wire.MaxPageItems)
 	case s.maxLoad < 1 || s.maxLoad > 100:
 		return s, wrong("max_load", "it cannot be %d; use a percentage from 1 to 100", s.maxLoad)
+	case q.FleetOnly && (q.Tenant != "" || q.Check != ""):
+		return s, wrong("fleet_only", "it chooses the checks of the fleet; name no tenant and no check, and use an operator's or a read-only token")
 	case q.After != "" && q.Check == "":
 		return s, wrong("after", "it continues one check's findings; name that check too")
 	case q.After != "" && !isPlace(q.After):
@@ -97,7 +101,8 @@ func (s *settings) checkOnly() error {
 }
 
 func (s *settings) runs(c check) bool {
-	return c.least <= s.goal && (s.only == "" || s.only == c.id) && (s.tenant == "" || c.source != FromFleet)
+	return c.least <= s.goal && (s.only == "" || s.only == c.id) && (s.tenant == "" || c.source != FromFleet) &&
+		(!s.fleetOnly || c.source == FromFleet)
 }
 
 func (s *settings) readIgnores(list []string) error {

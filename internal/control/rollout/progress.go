@@ -64,7 +64,7 @@ func (view *Viewer) Templates() (ids []uint64) {
 // Describe returns a version's rollout, but for its ID.
 func (view *Viewer) Describe(v store.Version) (r wire.Rollout, err error) {
 	tx := view.pass.tx
-	r = wire.Rollout{Ref: v.Ref, Version: v.Number, Created: v.Created, Reason: v.Reason}
+	r = wire.Rollout{Ref: v.Ref, Version: v.Number, Created: v.Created, Reason: v.Reason, Actor: v.Actor, Landed: v.Landed, Deleted: !v.Live}
 	if r.State, err = State(tx, v); err != nil || v.Failure != "" {
 		return r, err
 	}

@@ -66,6 +66,11 @@ func (tx *Tx) Versions(ref wire.Ref, before uint64, limit int) ([]Version, error
 		ref.Name, string(ref.Kind), before, limit)
 }
 
+// AllVersions lists every document's versions with IDs below before, newest first.
+func (tx *Tx) AllVersions(before uint64, limit int) ([]Version, error) {
+	return tx.versions(`WHERE v.id < $1 ORDER BY v.id DESC LIMIT $2`, before, limit)
+}
+
 // LastSound returns a document's newest version below before that has not failed,
 // and, if landed is set, that has landed. It returns the zero Version for none.
 func (tx *Tx) LastSound(ref wire.Ref, before uint64, landed bool) (Version, error) {

@@ -1,4 +1,4 @@
-package cli
+package plan
 
 import (
 	"fmt"
@@ -33,23 +33,25 @@ func parseNumber(text string) *big.Float {
 	return number.Mul(number, big.NewFloat(multipliers[parts[2]]))
 }
 
-// wholeNumber is a flag that counts something.
-type wholeNumber int
+// Count is a whole number as a user writes it.
+type Count int
 
-func (n *wholeNumber) UnmarshalText(text []byte) error {
+// UnmarshalText reads 1000000, 1,000,000, 1e6 or 1M.
+func (n *Count) UnmarshalText(text []byte) error {
 	if number := parseNumber(string(text)); number != nil {
 		if value, _ := number.Float64(); value == math.Trunc(value) {
-			*n = wholeNumber(min(value, math.MaxInt32)) // which is over every limit
+			*n = Count(min(value, math.MaxInt32)) // which is over every limit
 			return nil
 		}
 	}
 	return fmt.Errorf("%q is not a count; write a whole number from 1 up", text)
 }
 
-// targetRisk is a flag that is a probability.
-type targetRisk shard.Log10
+// Risk is a probability as a user writes it.
+type Risk shard.Log10
 
-func (r *targetRisk) UnmarshalText(text []byte) error {
+// UnmarshalText reads 1e-6, 0.0001% or "1 in a million".
+func (r *Risk) UnmarshalText(text []byte) error {
 	part, whole := strings.ToLower(strings.TrimSpace(string(text))), "1"
 	if percent, ok := strings.CutSuffix(part, "%"); ok {
 		part, whole = percent, "100"
@@ -62,58 +64,60 @@ func (r *targetRisk) UnmarshalText(text []byte) error {
 	}
 	exponent := above.Quo(above, below).MantExp(above)
 	mantissa, _ := above.Float64()
-	*r = targetRisk(math.Log10(2*mantissa) + float64(exponent-1)*math.Log10(2))
+	*r = Risk(math.Log10(2*mantissa) + float64(exponent-1)*math.Log10(2))
 	return nil
 }
 
-// chance is a probability in a report. Under about 1e-308, only Log10 has it.
-type chance struct {
+// Chance is a probability in a report. Under about 1e-308, only Log10 has it.
+type Chance struct {
 	Probability float64 `json:"probability"`
 	// Log10 is nil for what never happens.
 	Log10 *float64 `json:"log10"`
 }
 
-func chanceOf(p shard.Log10) chance {
+// ChanceOf returns p as a report has it.
+func ChanceOf(p shard.Log10) Chance {
 	if math.IsInf(float64(p), -1) {
-		return chance{}
+		return Chance{}
 	}
-	return chance{rounded(p.Probability()), new(rounded(float64(p)))}
+	return Chance{Rounded(p.Probability()), new(Rounded(float64(p)))}
 }
 
-// rounded drops the last digits, which sums of logarithms leave wrong.
-func rounded(x float64) float64 {
+// Rounded drops the last digits, which sums of logarithms leave wrong.
+func Rounded(x float64) float64 {
 	x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'e', 12, 64), 64)
 	return x
 }
 
-// odds reads "1 in 784", or "20.2%" for what is likely.
-func (c chance) odds() string {
+// Odds reads "1 in 784", or "20.2%" for what is likely.
+func (c Chance) Odds() string {
 	if c.Log10 == nil || c.Probability > 0.1 {
-		return c.percent()
+		return c.Percent()
 	}
-	return "1 in " + powerOfTen(-*c.Log10)
+	return "1 in " + PowerOfTen(-*c.Log10)
 }
 
-func (c chance) percent() string {
+// Percent reads "3.57%".
+func (c Chance) Percent() string {
 	switch {
 	case c.Log10 == nil:
 		return "0%"
 	case c.Probability >= 0.9995 && c.Probability < 1:
 		return ">99.9%"
 	}
-	return c.of(100) + "%"
+	return c.Of(100) + "%"
 }
 
-// of returns the expected number among a total.
-func (c chance) of(total int) string {
+// Of returns the expected number among a total.
+func (c Chance) Of(total int) string {
 	if c.Log10 == nil || total == 0 {
 		return "0"
 	}
-	return powerOfTen(*c.Log10 + math.Log10(float64(total)))
+	return PowerOfTen(*c.Log10 + math.Log10(float64(total)))
 }
 
-// powerOfTen writes 10^exponent with three digits at least, whatever its size.
-func powerOfTen(exponent float64) string {
+// PowerOfTen writes 10^exponent with three digits at least, whatever its size.
+func PowerOfTen(exponent float64) string {
 	switch {
 	case exponent >= 2 && exponent < 12:
 		return humanize.Comma(int64(math.Round(math.Pow(10, exponent))))
