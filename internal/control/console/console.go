@@ -45,6 +45,10 @@ type Console struct {
 func New(api http.Handler, sessions Sessions) *Console {
 	c := &Console{api: api, client: wire.NewClientOver(inProcess{api}), sessions: sessions, mux: http.NewServeMux()}
 	c.sessionRoutes()
+	c.incidentRoutes()
+	c.rolloutRoutes()
+	c.postureRoutes()
+	c.planRoutes()
 	c.homeRoutes()
 	c.handle("GET "+prefix+"assets/{name}", serveAsset)
 	c.handle("GET "+prefix+"{$}", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/", http.StatusSeeOther) })

@@ -17,6 +17,12 @@ import (
 // formats are the functions of every template.
 func formats() template.FuncMap {
 	return template.FuncMap{
+		"incidentPath": incidentPath,
+		"incidentKind": incidentKind,
+		"rolloutPath":  rolloutPath,
+		"rolloutSteps": rolloutSteps,
+		"subjectPath":  subjectPath,
+
 		"tenantPath": tenantPath,
 		"number":     func(n any) string { return humanize.CommafWithDigits(float(n), 2) },
 		"short":      func(n any) string { return short(float(n)) },

@@ -39,7 +39,7 @@ type scale struct {
 	low, high, step float64
 }
 
-// fit returns the scale for values. A padded one starts at zero, and ends on a tick.
+// fit returns the scale for values. A padded one includes zero, and ends on ticks.
 func (a axis) fit(values []float64, padded bool) (scale, bool) {
 	low, high, _, ok := extent(values, a.Log)
 	if !ok {
@@ -51,7 +51,7 @@ func (a axis) fit(values []float64, padded bool) (scale, bool) {
 	if a.Log {
 		low, high = math.Log10(low), math.Log10(high)
 	} else if padded {
-		low = min(low, 0)
+		low, high = min(low, 0), max(high, 0)
 	}
 	if high <= low {
 		high = low + 1

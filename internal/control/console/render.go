@@ -6,8 +6,10 @@ import (
 	"embed"
 	"fmt"
 	"html/template"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -25,7 +27,8 @@ var views = sync.OnceValues(func() (*template.Template, error) {
 type view struct {
 	Data any
 	Who  wire.Token
-	// Query is that of the page's address.
+	// Path and Query are those of the page's address.
+	Path  string
 	Query url.Values
 	CSRF  string
 }
@@ -34,6 +37,15 @@ type view struct {
 func (v view) With(data any) view {
 	v.Data = data
 	return v
+}
+
+// Link returns the page's address with some parameters changed. pairs are names and values.
+func (v view) Link(pairs ...string) string {
+	query := maps.Clone(v.Query)
+	for pair := range slices.Chunk(pairs, 2) {
+		query[pair[0]] = pair[1:]
+	}
+	return v.Path + "?" + query.Encode()
 }
 
 // Operator reports whether the token may do anything.
@@ -59,17 +71,15 @@ type link struct{ Section, Label, Path string }
 
 // Links returns the navigation.
 func (f frame) Links() []link {
-	links := []link{{"fleet", "Fleet", "/"}, {"tenants", "Tenants", prefix + "tenants"}}
+	shared := []link{{"incidents", "Incidents", prefix + "incidents"}, {"rollouts", "Rollouts", prefix + "rollouts"}, {"posture", "Posture", prefix + "posture"}}
 	if !f.Fleet() {
-		links = []link{{"tenants", "Your site", tenantPath(f.Who.Tenant)}}
+		return append([]link{{"tenants", "Your site", tenantPath(f.Who.Tenant)}}, shared...)
 	}
-	return append(links,
-		link{"incidents", "Incidents", prefix + "incidents"}, link{"rollouts", "Rollouts", prefix + "rollouts"},
-		link{"posture", "Posture", prefix + "posture"}, link{"plan", "Plan", prefix + "plan"})
+	return slices.Concat([]link{{"fleet", "Fleet", "/"}, {"tenants", "Tenants", prefix + "tenants"}}, shared, []link{{"plan", "Plan", prefix + "plan"}})
 }
 
 func (v *visit) view(data any) view {
-	return view{Data: data, Who: v.who, Query: v.r.URL.Query(), CSRF: v.session.Proof}
+	return view{Data: data, Who: v.who, Path: v.r.URL.EscapedPath(), Query: v.r.URL.Query(), CSRF: v.session.Proof}
 }
 
 func execute(name string, data any) (string, error) {
