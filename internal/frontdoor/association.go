@@ -1,6 +1,8 @@
 package frontdoor
 
 import (
+	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -13,6 +15,11 @@ type binding struct {
 	// paths are the patterns that it covers, in lower case.
 	paths []string
 	at    *property
+}
+
+type profileHost struct {
+	profile *resource
+	host    string
 }
 
 func (b *binding) same(other *binding) bool {
@@ -69,6 +76,7 @@ func (im *importer) bind(target *resource, b *binding) {
 	switch first := im.bindings[target]; {
 	case first == nil:
 		im.bindings[target] = b
+		im.wildcards[profileHost{target.parent, strings.ToLower(target.properties.value.Get("hostName").Text())}] = b
 	case first.policy == b.policy:
 		first.paths = slices.Concat(first.paths, b.paths)
 	default:
@@ -81,28 +89,18 @@ func (im *importer) bindingOf(source *resource, host string) *binding {
 	if b := im.bindings[source]; b != nil || source.parent == nil {
 		return b
 	}
-	if _, above, ok := strings.Cut(host, "."); ok && source.kind == domainType {
-		for _, other := range source.parent.children {
-			if b := im.bindings[other]; b != nil && other.kind == domainType && strings.EqualFold(other.properties.value.Get("hostName").Text(), "*."+above) {
-				return b
-			}
-		}
+	if _, above, _ := strings.Cut(host, "."); source.kind == domainType {
+		return cmp.Or(im.wildcards[profileHost{source.parent, "*." + above}], im.bindings[source.parent])
 	}
 	return im.bindings[source.parent]
 }
 
 // noteIdleAssociations lists those whose domains cannot be found, since each may be one that a tenant has.
 func (im *importer) noteIdleAssociations() {
-	var idle []*resource
 	for target, b := range im.bindings {
-		if !target.used && target.declared == nil && b.policy.declared != nil {
-			idle = append(idle, target)
+		if !target.used && target.declared == nil {
+			b.at.note(Security, "does not put %s on %s, which is not in the template", b.policy, target)
 		}
-	}
-	slices.SortFunc(idle, func(a, b *resource) int { return strings.Compare(a.String(), b.String()) })
-	for _, target := range idle {
-		b := im.bindings[target]
-		b.at.note(Security, "does not put %s on %s, which is not in the template", b.policy, target)
 	}
 }
 
@@ -123,11 +121,12 @@ func (d *draft) firewall(b *binding) *tenant.WAF {
 	if b == nil {
 		return nil
 	}
-	if d.use(b.by); b.policy.declared == nil {
-		return nil
-	}
 	d.use(b.policy)
 	waf := *d.im.policy(b.policy)
+	if d.im.work <= maxWork {
+		text, _ := json.Marshal(waf) // which has only strings, numbers and flags
+		d.im.work += len(text) / bytesPerWork
+	}
 	if !slices.Contains(b.paths, "/*") {
 		waf.Rules = slices.Concat([]tenant.WAFRule{outside(b.paths)}, waf.Rules)
 	}

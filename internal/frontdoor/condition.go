@@ -23,20 +23,29 @@ var transforms = map[string]string{
 	"lowercase": "lowercase", "uppercase": "uppercase", "trim": "trim", "removenulls": "remove_nulls", "urlencode": "url_encode", "urldecode": "url_decode",
 }
 
-func ruleCondition(item *property) tenant.Condition {
+func ruleCondition(item *property) []tenant.Condition {
 	p := item.get("parameters")
 	out := condition(lookup(item.get("name"), fields), p, p.get("matchValues"))
 	item.failUnread()
-	return out
+	return sparingShortBodies(out)
 }
 
-func firewallCondition(p *property) tenant.Condition {
+func firewallCondition(p *property) []tenant.Condition {
 	out := condition(lookup(p.get("matchVariable"), fields), p, p.get("matchValue"))
 	if out.Exists != nil && out.Name == "" {
 		out.Field, out.Transform = "path", nil // in a WAF policy Any matches every request, and each has a path
 	}
 	p.failUnread()
-	return out
+	return sparingShortBodies(out)
+}
+
+// sparingShortBodies adds a look at the body to a test for a large one, since a
+// body of no declared length counts as larger than any.
+func sparingShortBodies(c tenant.Condition) []tenant.Condition {
+	if c.LargerThan != nil && !c.Not || c.SmallerThan != nil && c.Not {
+		return []tenant.Condition{c, {Field: "body", LengthGreaterOrEqual: new(match.MaxBody)}}
+	}
+	return []tenant.Condition{c}
 }
 
 func condition(field string, p, values *property) tenant.Condition {
@@ -193,7 +202,7 @@ func compareLength(out *tenant.Condition, operator string, known []*property) {
 	case out.Field == "path":
 		bound++ // for its leading slash
 	case out.Field == "body" && bound >= match.MaxBody:
-		known[0].note(Differs, "goes by a body's declared length, and takes one with none, such as a chunked one, for larger")
+		known[0].note(Differs, "may take a body of no declared length, such as a chunked one, for over %s", tenant.Size(bound))
 		compareSize(out, greater, orEqual, tenant.Size(bound))
 		return
 	}

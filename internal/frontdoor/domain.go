@@ -32,6 +32,11 @@ func (d *draft) serve(source *resource) *domain {
 	if host.binding == nil {
 		host.binding = d.im.bindingOf(source, host.Host)
 	}
+	if b := host.binding; b != nil {
+		if d.use(b.by); b.policy.declared == nil {
+			host.binding = nil
+		}
+	}
 	if known := d.byHost[host.Host]; known != nil {
 		if known != host {
 			source.note(Security, source.pos, "has the host of another domain, whose TLS settings and WAF policy hold for both")
@@ -74,7 +79,7 @@ func (im *importer) domain(r *resource, tenantName string) *domain {
 
 // ownHost stands for a name under azurefd.net, which cannot leave Azure.
 func (im *importer) ownHost(tenantName string) string {
-	if host := im.givenHost("endpoint."+tenantName, "endpoint.*"); host != "" {
+	if host := im.givenHost("endpoint."+tenantName, tenantName+".hostName", "endpoint.*"); host != "" {
 		return host
 	}
 	host := hostLabel(tenantName) + ".localhost"

@@ -61,6 +61,11 @@ func (im *importer) endpoints() (found []*resource) {
 func (im *importer) endpoint(r *resource) *draft {
 	d := im.newDraft(r)
 	d.use(r.parent)
+	if r.declared != nil {
+		if name := r.declared.Body.Get("name"); gaps().MatchString(uniqueGaps().ReplaceAllString(r.declared.Name[len(r.declared.Name)-1], "")) {
+			r.await(name) // which names the tenant and its host
+		}
+	}
 	r.properties.ignore("hostName", "originResponseTimeoutSeconds") // the first is Azure's to give; see timeout
 	if state := r.properties.get("enabledState"); !state.on(true) {
 		state.note(Differs, "is disabled, so a rule in the set %q answers 404; remove it to serve", guardSet)

@@ -19,9 +19,11 @@ import (
 // Limits of one import. docs/front-door.md lists them.
 const (
 	maxTenants = 1000
-	// maxWork counts each path once for each domain, and each part that is checked.
-	maxWork   = 1_000_000
-	maxOutput = 64 << 20
+	// maxWork counts the values that are read, a path once for each of its domains,
+	// and bytesPerWork of text as one more.
+	maxWork      = 5_000_000
+	bytesPerWork = 64
+	maxOutput    = 64 << 20
 )
 
 // Result is an imported template.
@@ -53,6 +55,8 @@ type importer struct {
 	policies map[*resource]*tenant.WAF
 	domains  map[*resource]*domain
 	bindings map[*resource]*binding
+	// wildcards has the bindings of domains by their hosts, for those below them.
+	wildcards map[profileHost]*binding
 
 	tenantNames names
 	hostOwners  map[string]*draft
@@ -68,7 +72,7 @@ func Import(in arm.Input) (*Result, error) {
 	im := &importer{
 		file: in.Template.Name, settings: newSettings(in.Set, deployed),
 		policies: map[*resource]*tenant.WAF{}, domains: map[*resource]*domain{}, bindings: map[*resource]*binding{},
-		tenantNames: names{}, hostOwners: map[string]*draft{},
+		wildcards: map[profileHost]*binding{}, tenantNames: names{}, hostOwners: map[string]*draft{},
 	}
 	if err := im.takeStock(deployed); err != nil {
 		return nil, err
@@ -86,19 +90,17 @@ func Import(in arm.Input) (*Result, error) {
 
 func (im *importer) drafts() ([]*draft, error) {
 	im.readAssociations()
-	endpoints := im.endpoints()
-	if len(endpoints)+len(im.all[policyType]) > maxTenants {
-		return nil, fmt.Errorf("%s has over %d endpoints and WAF policies; import it in parts", im.file, maxTenants)
-	}
 	var drafts []*draft
-	for _, endpoint := range endpoints {
+	for _, endpoint := range im.endpoints() {
 		drafts = append(drafts, im.endpoint(endpoint))
 	}
 	drafts = append(drafts, im.standIns(len(drafts) > 0)...)
 	im.noteIdleAssociations()
 	switch {
+	case len(drafts) > maxTenants:
+		return nil, fmt.Errorf("%s makes over %d tenants; import it in parts", im.file, maxTenants)
 	case im.work > maxWork:
-		return nil, fmt.Errorf("%s has over %d rules and paths, counting each path once for each domain; import it in parts", im.file, maxWork)
+		return nil, fmt.Errorf("%s has over %d values, counting each once for every domain or route that has it; import it in parts", im.file, maxWork)
 	case len(drafts) == 0:
 		return nil, fmt.Errorf("%s has a Front Door profile, but no endpoint, route, origin group, rule set or WAF policy; export the profile's whole resource group", im.file)
 	}
@@ -134,7 +136,6 @@ func (im *importer) result(drafts []*draft) (*Result, error) {
 
 // objection returns what check has against a tenant that holds only one part, or "".
 func (im *importer) objection(part tenant.Document) string {
-	im.work++
 	if part.Name = "part"; part.Origins == nil {
 		part.Origins = []tenant.Origin{{URL: "http://origin" + placeholderDomain}}
 	}

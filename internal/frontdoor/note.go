@@ -50,8 +50,9 @@ func (b *notebook) add(n Note) {
 }
 
 func (b *notebook) sortedNotes() []Note {
-	return slices.SortedStableFunc(slices.Values(b.notes), func(a, b Note) int {
-		return cmp.Or(cmp.Compare(a.Level, b.Level), cmp.Compare(a.Pos.File, b.Pos.File), cmp.Compare(a.Pos.Line, b.Pos.Line))
+	return slices.SortedFunc(slices.Values(b.notes), func(a, b Note) int {
+		return cmp.Or(cmp.Compare(a.Level, b.Level), cmp.Compare(a.Pos.File, b.Pos.File), cmp.Compare(a.Pos.Line, b.Pos.Line),
+			cmp.Compare(a.Pos.Column, b.Pos.Column), cmp.Compare(a.Text, b.Text))
 	})
 }
 

@@ -97,12 +97,9 @@ func (im *importer) origin(r *resource, protocol string) tenant.Origin {
 	p.ignore("azureOrigin") // the resource that hostName belongs to
 	ports := map[string]int{"http": unless(p.get("httpPort").number(80, 1, 65535), 80), "https": unless(p.get("httpsPort").number(443, 1, 65535), 443)}
 	out := tenant.Origin{Priority: unless(p.get("priority").number(1, 1, 5), 1), Weight: unless(p.get("weight").number(50, 1, 1000), 50)}
-	if !p.get("enabledState").on(true) {
-		out.Enabled = new(false)
-	}
 	name := "origin." + r.parent.name + "." + r.name
 	host, header := p.get("hostName"), p.get("originHostHeader")
-	out.URL = im.givenURL(protocol, ports[protocol], name, "origin."+r.name, "origin.*")
+	out.URL = im.givenURL(protocol, ports[protocol], name, "origin."+r.name, "origin."+r.parent.name, "origin.*")
 	moved := out.URL != ""
 	if host.skip(); !moved {
 		out.URL = originURL(host.host(), protocol, ports[protocol])
@@ -118,6 +115,9 @@ func (im *importer) origin(r *resource, protocol string) tenant.Origin {
 		out.HostHeader = authority(out.URL) // the template says "its own name", and now that is known
 	} else if out.HostHeader = authority(header.host()); !header.accepts(tenant.Document{Origins: []tenant.Origin{out}}) {
 		out.HostHeader = ""
+	}
+	if !p.get("enabledState").on(true) {
+		out.Enabled = new(false)
 	}
 	out.SNI = serverName(p.get("enforceCertificateNameCheck"), out)
 	if link := p.get("sharedPrivateLinkResource"); !saysNothing(link.value) {

@@ -95,6 +95,7 @@ func (p *property) ignore(names ...string) {
 // word returns a single value that no placeholder can stand for, or "".
 func (p *property) word() string {
 	p.skip()
+	p.owner.im.work += 1 + len(p.value.Text())/bytesPerWork
 	switch kind := p.value.Kind(); {
 	case p.hidden():
 		p.failHidden()
@@ -182,7 +183,7 @@ type fault struct {
 }
 
 func (p *property) String() string {
-	return cmp.Or(p.path[strings.LastIndexByte(p.path, '.')+1:], "properties")
+	return cmp.Or(p.path[strings.LastIndexByte(p.path, '.')+1:], "its definition")
 }
 
 // fail takes the rest of a sentence that starts with p's name.

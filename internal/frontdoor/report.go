@@ -40,7 +40,7 @@ func appendSettings(lines []string, title string, settings []Setting) []string {
 	lines = append(lines, title)
 	width := len(slices.MaxFunc(settings, func(a, b Setting) int { return len(a.Flag()) - len(b.Flag()) }).Flag())
 	for _, s := range settings {
-		lines = append(lines, fmt.Sprintf("  %-*s  %s", min(width, 60), s.Flag(), s.About))
+		lines = append(lines, fmt.Sprintf("  %-*s  %s", min(width, 72), s.Flag(), s.About))
 	}
 	return lines
 }

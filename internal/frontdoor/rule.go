@@ -50,7 +50,7 @@ func (d *draft) ruleSet(set *resource, cache *tenant.Cache) []tenant.Rule {
 		add(p, name, "the rule "+name)
 	}
 	if set.declared == nil {
-		set.note(Security, set.pos, "is not in the template, so it has only the %d rules that are; import a template that has all of it", len(all))
+		set.note(Security, set.pos, "is not in the template, so its rules are missing; import a template that has it")
 	}
 	slices.SortStableFunc(all, func(a, b placed) int { return cmp.Compare(a.order, b.order) })
 	rules := []tenant.Rule{}
@@ -64,7 +64,7 @@ func (d *draft) ruleSet(set *resource, cache *tenant.Cache) []tenant.Rule {
 func (d *draft) rule(p *property, name string, cache *tenant.Cache) (rules []tenant.Rule) {
 	out := tenant.Rule{Name: name, Stop: p.get("matchProcessingBehavior").choice("Continue", "Stop") == "Stop"}
 	for _, item := range p.get("conditions").list() {
-		out.When = append(out.When, ruleCondition(item))
+		out.When = append(out.When, ruleCondition(item)...)
 	}
 	listed := p.get("actions").list()
 	if len(out.When) == 0 {

@@ -80,7 +80,7 @@ func (s *settings) refuse(name, why string) {
 
 // checkSettings fails for a --set that has no effect.
 func (im *importer) checkSettings(parametersFile string, deployed *arm.Result) error {
-	known := slices.Concat(slices.Sorted(maps.Keys(im.about)), slices.Sorted(maps.Values(im.asked)))
+	known := slices.Concat(deployed.Parameters, slices.Sorted(maps.Keys(im.about)), slices.Sorted(maps.Values(im.asked)))
 	for _, name := range deployed.Unused {
 		key := strings.ToLower(name)
 		if _, given := im.given[key]; !given {
@@ -112,7 +112,7 @@ func (r *resource) lacks(s Setting) { r.im.awaited[s] = append(r.im.awaited[s], 
 // hold accounts for a hidden value that becomes a placeholder.
 func (p *property) hold() {
 	if p.skip(); p.value.Secret() {
-		p.note(Security, "has a placeholder for %s, a secure value that is never written out; put it in the file yourself", p)
+		p.note(Security, "has a placeholder for a secure value (%s), which is never written out; put it in the file yourself", p.path)
 	} else {
 		p.owner.await(p.value)
 	}

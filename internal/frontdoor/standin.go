@@ -11,7 +11,7 @@ func (im *importer) standIns(hasEndpoints bool) (drafts []*draft) {
 		if r.kind == originType || r.kind == ruleType {
 			r = r.parent
 		}
-		if (r.kind == groupType || r.kind == ruleSetType || r.kind == domainType) && !hasEndpoints && !seen[r.parent] {
+		if (r.kind == groupType || r.kind == ruleSetType || r.kind == domainType) && !hasEndpoints && !seen[r.parent] && len(drafts) <= maxTenants {
 			seen[r.parent], drafts = true, append(drafts, im.looseParts(r.parent))
 		}
 	}

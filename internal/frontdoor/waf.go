@@ -119,8 +119,8 @@ func (f *firewall) customRule(p *property, name string) tenant.WAFRule {
 	}
 	conditions := p.get("matchConditions")
 	for _, item := range conditions.list() {
-		c := firewallCondition(item)
-		if rule.When = append(rule.When, c); rule.Do == "allow" && c.Not && (item.value.Needs() != nil || item.value.Secret()) {
+		tests := firewallCondition(item)
+		if rule.When = append(rule.When, tests...); rule.Do == "allow" && tests[0].Not && (item.value.Needs() != nil || item.value.Secret()) {
 			item.fail("is negated and has a placeholder, so it would allow too much")
 		}
 	}

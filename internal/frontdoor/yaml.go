@@ -59,7 +59,7 @@ func write(d *tenant.Document) ([]byte, error) {
 	}
 	top := root.Content[0]
 	for i := 0; i < len(top.Content); i += 2 {
-		if layOut(top.Content[i+1], 1); top.Content[i].Value == "routes" {
+		if layOut(top.Content[i+1], 1, false); top.Content[i].Value == "routes" {
 			shareRepeats(top.Content[i+1])
 		}
 	}
@@ -67,23 +67,25 @@ func write(d *tenant.Document) ([]byte, error) {
 }
 
 // layOut chooses the style of a node. It returns its width on one line, and how deep its mappings nest.
-func layOut(node *yaml.Node, depth int) (width, nesting int) {
+func layOut(node *yaml.Node, depth int, inList bool) (width, nesting int) {
 	if node.Kind == yaml.ScalarNode {
 		if strings.Contains(node.Value, "\n") {
 			return lineWidth, 0
 		}
+		if len(node.Value) == len("942100") && node.Value[0] != '0' && isID(node.Value) {
+			node.Tag, node.Style = "!!int", 0 // a managed rule's id, which needs no quotes
+		}
 		return len(node.Value) + 1, 0
 	}
-	scalars := true
+	list, scalars := node.Kind == yaml.SequenceNode, true
 	for _, child := range node.Content {
-		w, n := layOut(child, depth+1)
-		width, nesting, scalars = width+w+2, max(nesting, n), scalars && child.Kind == yaml.ScalarNode
+		w, n := layOut(child, depth+1, list)
+		width, nesting, scalars = width+w+1, max(nesting, n), scalars && child.Kind == yaml.ScalarNode
 	}
 	if node.Kind == yaml.MappingNode {
 		nesting++
 	}
-	list := node.Kind == yaml.SequenceNode
-	if list && scalars || !list && depth > 1 && nesting == 1 && width+2*depth < lineWidth-16 {
+	if list && scalars || !list && depth > 1 && nesting == 1 && (len(node.Content) > 2 || !inList) && width+2*depth < lineWidth-10 {
 		node.Style = yaml.FlowStyle
 	}
 	return width, nesting
