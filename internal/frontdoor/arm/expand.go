@@ -185,7 +185,7 @@ func (n env) eval(x *expr) *Value {
 // member returns a property or an element, or nil if there is none.
 func (e *evaluator) member(of, key *Value) *Value {
 	if !settled(key) || !settled(of) && of.rest == nil {
-		return e.blocked("member", of, key)
+		return e.blockedMember(of, key)
 	}
 	e.spend(len(key.text) / itemsPerStep)
 	found := of.field(key.text)

@@ -12,7 +12,7 @@ import (
 const handWritten = `// by hand
 { "RESOURCES": [ /* one */
   { "Type": "A.B/c", 'name': "r\u00e9\ud83d\ude00", "Properties": {
-      "é": 1, "lines": "a
+      "é": 1.0, "lines": "a
 b", "sum": "[add(1,
                  2)]", "url": "http://a.test/*", }, },
 ] }`
@@ -25,7 +25,7 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 		if got := outline(result); got != `A.B/c/ré😀 {"é":1,"lines":"a\nb","sum":3,"url":"http://a.test/*"}` {
 			t.Errorf("%q: got %s", text, got)
 		}
-		if r := result.Resources[0]; r.Pos.String() != "t.json:3:3" || r.Body.Get("properties", "LINES").Pos().String() != "t.json:4:24" {
+		if r := result.Resources[0]; r.Pos.String() != "t.json:3:3" || r.Body.Get("properties", "LINES").Pos().String() != "t.json:4:26" {
 			t.Errorf("%q: wrong places: %s, %s", text, r.Pos, r.Body.Get("properties", "lines").Pos())
 		}
 	}

@@ -64,6 +64,7 @@ func format(c *call) *Value {
 	if c.args[0].kind == Unknown {
 		return c.blocked(c.name, c.args...)
 	}
+	c.spend(len(c.text(0)) / itemsPerStep)
 	var out strings.Builder
 	for rest := c.text(0); ; {
 		c.spend(1)

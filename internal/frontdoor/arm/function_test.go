@@ -83,6 +83,13 @@ func TestAParameterMayShareItsNameWithAnUnknownObject(t *testing.T) {
 	}
 }
 
+func TestABlockedCallNeedsOnlyWhatBlocksIt(t *testing.T) {
+	v := valueOf(t, "union(parameters('settings').ids, createArray(resourceId('A.B/c', 'x')))")
+	if got := strings.Join(v.Needs(), " "); got != "settings.ids" {
+		t.Errorf("needs %s", got)
+	}
+}
+
 // Every function is tried with every kind of argument, secrets among them.
 func TestNoArgumentsCrashAFunctionOrRevealASecret(t *testing.T) {
 	args := []string{"parameters('key')", "parameters('keys')", "parameters('keys').hunter2", "parameters('host')",

@@ -103,6 +103,9 @@ func (p *jsonParser) word(pos Pos) (*Value, *Error) {
 	case word == "true", word == "false":
 		return scalar(Bool, word, pos), nil
 	case json.Valid([]byte(word)):
+		if whole, fraction, _ := strings.Cut(word, "."); strings.Trim(fraction, "0") == "" {
+			word = whole // some tools write 443 as 443.0
+		}
 		return scalar(Number, word, pos), nil
 	}
 	return nil, errorAt(pos, "a value is missing here; write a string in double quotes, a number, true, false, null, [ or {")

@@ -96,7 +96,7 @@ func (e *evaluator) stemOf(id *Value) *stem {
 	s := &stem{name: e.label(kind), about: "known once a resource with a secure name is deployed"}
 	if !id.secret {
 		s.about = fmt.Sprintf("known once %s %s is deployed", shorten(fullType), quote(strings.Join(parts, "/")))
-		if !strings.Contains(name, "${") {
+		if name != "" && !strings.Contains(name, "${") {
 			s.name, s.alias = e.label(plainName(name)), s.name
 		}
 	}

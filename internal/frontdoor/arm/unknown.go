@@ -144,8 +144,34 @@ func (e *evaluator) blocked(operation string, values ...*Value) *Value {
 		}
 		return r
 	}, strings.Join(shown, ","))
-	needs := e.needsOf(values)
-	v := *e.mark(operation+"("+shorten(inside)+")", needs)
+	return e.waiting(operation+"("+shorten(inside)+")", values)
+}
+
+// blockedMember is blocked for a property or an element. In a loop over an
+// array that is itself Unknown, it reads like origins.n.host.
+func (e *evaluator) blockedMember(of, key *Value) *Value {
+	e.spend((of.size + key.size) / bytesPerStep)
+	if name, isMark := strings.CutPrefix(of.text, "${"); of.kind == Unknown && isMark && !of.isText {
+		name = strings.TrimSuffix(name, "}")
+		if key.kind == Unknown && slices.Equal(key.needs, of.needs) {
+			return e.waiting(shorten(name+".n"), []*Value{of, key})
+		}
+		if settled(key) {
+			return e.waiting(shorten(name+"."+plainName(key.public())), []*Value{of, key})
+		}
+	}
+	return e.blocked("member", of, key)
+}
+
+// waiting returns the Unknown that reads ${inside} and is made of the values.
+// If some are Unknown outright, what others hold may prove not to matter.
+func (e *evaluator) waiting(inside string, values []*Value) *Value {
+	causes := slices.DeleteFunc(slices.Clone(values), settled)
+	if len(causes) == 0 {
+		causes = values
+	}
+	needs := e.needsOf(causes)
+	v := *e.mark(inside, needs)
 	v.pos, v.needs, v.secret = e.at, needs, slices.ContainsFunc(values, (*Value).Secret)
 	return &v
 }

@@ -126,6 +126,9 @@ func (v *Value) Text() string {
 
 // Int returns a whole Number, or a String that spells one, as Azure takes both.
 func (v *Value) Int() (n int64, ok bool) {
+	if len(v.Text()) > len("-9223372036854775808") {
+		return 0, false
+	}
 	n, err := strconv.ParseInt(v.Text(), 10, 64)
 	return n, err == nil
 }
