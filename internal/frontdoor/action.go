@@ -66,7 +66,7 @@ func headerChange(p *property) *tenant.HeaderChange {
 	name, value := p.get("headerName").text(), p.get("value")
 	switch lookup(p.get("headerAction"), map[string]string{"overwrite": "set", "append": "append", "delete": "delete"}) {
 	case "set":
-		return &tenant.HeaderChange{Set: name, Value: new(withVariables(value))}
+		return &tenant.HeaderChange{Set: name, Value: new(strings.TrimSpace(withVariables(value)))}
 	case "append":
 		return &tenant.HeaderChange{Append: name, Value: new(withVariables(value))}
 	}

@@ -1,13 +1,9 @@
 package frontdoor
 
 import (
-	"math"
 	"regexp"
-	"slices"
 	"strings"
 
-	"github.com/bulkhead/bulkhead/internal/lazy"
-	"github.com/bulkhead/bulkhead/internal/match"
 	"github.com/bulkhead/bulkhead/internal/tenant"
 )
 
@@ -39,15 +35,6 @@ func firewallCondition(p *property) []tenant.Condition {
 	return sparingShortBodies(out)
 }
 
-// sparingShortBodies adds a look at the body to a test for a large one, since a
-// body of no declared length counts as larger than any.
-func sparingShortBodies(c tenant.Condition) []tenant.Condition {
-	if c.LargerThan != nil && !c.Not || c.SmallerThan != nil && c.Not {
-		return []tenant.Condition{c, {Field: "body", LengthGreaterOrEqual: new(match.MaxBody)}}
-	}
-	return []tenant.Condition{c}
-}
-
 func condition(field string, p, values *property) tenant.Condition {
 	out := tenant.Condition{Field: field, Not: p.get("negateCondition").on(false)}
 	if selector := p.get("selector"); field == "header" || field == "cookie" || field == "post_arg" {
@@ -71,6 +58,8 @@ func condition(field string, p, values *property) tenant.Condition {
 		return tenant.Condition{Field: "host", Equals: []string{"no." + strings.TrimPrefix(hidden.host(), "*.")}, Not: out.Not}
 	case known == nil:
 		values.fail("has no value")
+	case field == "server_port":
+		return byScheme(operator, known, out.Not)
 	case strings.Contains(operator, "Than"):
 		compareLength(&out, operator, known)
 	default:
@@ -130,105 +119,34 @@ func needsCountries(r *resource) {
 	r.note(Security, r.pos, "goes by countries, and every client's is ZZ until you run `bulkhead data put geoip FILE`")
 }
 
-// pathValue allows for the leading slash, which Front Door's path lacks and its values may have.
-func pathValue(operator, value string) string {
-	switch {
-	case operator == "RegEx":
-		return atStart(value, func(slashed bool) string {
-			if slashed {
-				return "^"
-			}
-			return "^/"
-		})
-	case operator != "Contains" && operator != "EndsWith":
-		return rooted(value)
-	case value == "/":
-		return value
-	}
-	return strings.TrimPrefix(value, "/")
-}
-
-// anchors finds each ^ with a slash that follows it, and the escapes and classes in which a ^ is none.
-var anchors = lazy.Regexp(`\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\^(?:(?:\((?:\?:)?)*\\?/)?`)
-
-// atStart replaces each ^ of a regexp, by whether a slash follows it.
-func atStart(source string, anchor func(slashed bool) string) string {
-	return anchors().ReplaceAllStringFunc(source, func(found string) string {
-		if rest, ok := strings.CutPrefix(found, "^"); ok {
-			return anchor(rest != "") + rest
+// byScheme stands for a test of the server's port. Front Door has only 80 and 443, and a node may listen on any.
+func byScheme(operator string, known []*property, not bool) tenant.Condition {
+	out := tenant.Condition{Field: "scheme"}
+	for _, listener := range [][2]string{{"http", "80"}, {"https", "443"}} {
+		matches := false
+		for _, item := range known {
+			matches = portMatches(listener[1], operator, item) || matches
 		}
-		return found
-	})
-}
-
-// relativeURLs rewrites values such as /admin, with which no whole URL starts,
-// to mean what their author did. It returns the operator to use.
-func relativeURLs(out *tenant.Condition, operator string, values []string, at *property) string {
-	const beforePath = `^[^/]*//[^/]*`
-	relative := func(value string) bool { return strings.HasPrefix(value, "/") }
-	written := slices.Clone(values)
-	switch {
-	case operator != "RegEx" && (operator != "Equal" && operator != "BeginsWith" || !slices.ContainsFunc(values, relative)):
-		return operator
-	case operator != "RegEx" && !slices.ContainsFunc(values, func(value string) bool { return !relative(value) || strings.ContainsAny(value, "?;") }):
-		out.Field = "path"
-	default:
-		for i, value := range values {
-			if operator != "RegEx" {
-				value = "^" + regexp.QuoteMeta(value) + map[string]string{"Equal": "$"}[operator]
-			}
-			values[i] = atStart(value, func(slashed bool) string { return map[bool]string{true: beforePath, false: "^"}[slashed] })
-		}
-		if operator = "RegEx"; slices.Equal(values, written) {
-			return operator
+		if matches != not {
+			out.Equals = append(out.Equals, listener[0])
 		}
 	}
-	at.note(Differs, "compares a value that starts with a slash from the start of the path; Front Door may have compared it with the whole URL, and never matched")
-	return operator
+	if out.Equals == nil {
+		return tenant.Condition{Field: "scheme", Equals: []string{"http", "https"}, Not: true}
+	}
+	return out
 }
 
-// compareLength keeps the one bound that decides whether any of them holds.
-func compareLength(out *tenant.Condition, operator string, known []*property) {
-	var bounds []int
-	for _, item := range known {
-		bounds = append(bounds, item.number(0, 0, math.MaxInt32-1))
+func portMatches(port, operator string, value *property) bool {
+	if strings.Contains(operator, "Than") {
+		bound := value.number(0, 0, 1<<30)
+		return len(port) == bound && strings.HasSuffix(operator, "OrEqual") || len(port) != bound && (len(port) > bound) == strings.HasPrefix(operator, "Greater")
 	}
-	greater, orEqual := strings.HasPrefix(operator, "Greater"), strings.HasSuffix(operator, "OrEqual")
-	bound := slices.Max(bounds)
-	if greater {
-		bound = slices.Min(bounds)
+	text := regexp.QuoteMeta(value.word())
+	source, ok := map[string]string{"Equal": "^" + text + "$", "Contains": text, "BeginsWith": "^" + text, "EndsWith": text + "$", "RegEx": value.word()}[operator]
+	matches, err := regexp.MatchString(source, port)
+	if !ok || err != nil {
+		value.fail("cannot be compared with a port by %s", operator)
 	}
-	switch {
-	case out.Field == "path":
-		bound++ // for its leading slash
-	case out.Field == "body" && bound >= match.MaxBody:
-		known[0].note(Differs, "may take a body of no declared length, such as a chunked one, for over %s", tenant.Size(bound))
-		compareSize(out, greater, orEqual, tenant.Size(bound))
-		return
-	}
-	switch bound = min(bound, 1_000_000); { // nothing in a request's head is that long
-	case greater && orEqual:
-		out.LengthGreaterOrEqual = &bound
-	case greater:
-		out.LengthGreaterThan = &bound
-	case orEqual:
-		out.LengthLessOrEqual = &bound
-	default:
-		out.LengthLessThan = &bound
-	}
-}
-
-// compareSize is for a bound beyond the part of a body that conditions see.
-func compareSize(out *tenant.Condition, greater, orEqual bool, bound tenant.Size) {
-	out.Field, out.Transform = "body_size", nil
-	switch {
-	case greater && orEqual:
-		out.LargerThan = new(bound - 1)
-	case greater:
-		out.LargerThan = &bound
-	case orEqual:
-		out.SmallerThan = new(bound + 1)
-	default:
-		out.SmallerThan = &bound
-	}
+	return matches
 }

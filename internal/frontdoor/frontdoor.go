@@ -19,10 +19,11 @@ import (
 // Limits of one import. docs/front-door.md lists them.
 const (
 	maxTenants = 1000
-	// maxWork counts the values that are read, a path once for each of its domains,
-	// and bytesPerWork of text as one more.
+	// maxWork counts the values that are read, and bytesPerWork of text as one more.
+	// A path counts workPerPath for each of its domains.
 	maxWork      = 5_000_000
 	bytesPerWork = 64
+	workPerPath  = 10
 	maxOutput    = 64 << 20
 )
 

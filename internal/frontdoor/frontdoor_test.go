@@ -174,3 +174,35 @@ func TestAPolicyOnManyRoutesPassesCheck(t *testing.T) {
 		}
 	}
 }
+
+func TestTooMuchIsRefused(t *testing.T) {
+	const loop = `{"type": "Microsoft.Cdn/profiles/%s", "name": "[concat('p/%s', copyIndex())]", "copy": {"name": "%[2]s", "count": %d}, "properties": {%s}}`
+	domains := `"patternsToMatch": "[map(range(0, 2600), lambda('i', concat('/', lambdaVariables('i'))))]", "customDomains":
+		"[map(range(0, 2000), lambda('i', createObject('id', concat('Microsoft.Cdn/profiles/p/customDomains/d', lambdaVariables('i')))))]"`
+	for want, resources := range map[string]string{
+		"over 1000 tenants":   fmt.Sprintf(loop, "afdEndpoints", "a", 600, "") + "," + fmt.Sprintf(loop, "afdEndpoints", "b", 600, ""),
+		"over 5000000 values": fmt.Sprintf(loop, "afdEndpoints/routes", "e/r", 1, domains),
+	} {
+		file := arm.File{Name: "large.json", Data: []byte(`{"$schema": "deploymentTemplate.json", "resources": [` + resources + `]}`)}
+		if _, err := Import(arm.Input{Template: file}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
+
+func TestAServersPortBecomesItsScheme(t *testing.T) {
+	const rule = `{"$schema": "deploymentTemplate.json", "resources": [{"type": "Microsoft.Cdn/profiles/ruleSets/rules", "name": "p/s/r", "properties": {
+		"matchProcessingBehavior": "Stop", "conditions": [{"name": "ServerPort", "parameters": {%s}}]}}]}`
+	for test, want := range map[string]string{
+		`"operator": "Equal", "matchValues": ["80"]`:                          "[http]}",
+		`"operator": "Equal", "matchValues": ["80"], "negateCondition": true`: "[https]}",
+		`"operator": "RegEx", "matchValues": ["^4", "0$"]`:                    "[http, https]}",
+		`"operator": "GreaterThan", "matchValues": ["2"]`:                     "[https]}",
+		`"operator": "LessThanOrEqual", "matchValues": ["2"]`:                 "[http]}",
+		`"operator": "Equal", "matchValues": ["8443"]`:                        "[http, https], not: true}",
+	} {
+		if got := outcome(Import(arm.Input{Template: arm.File{Name: "t.json", Data: fmt.Appendf(nil, rule, test)}})); !strings.Contains(got, "{field: scheme, equals: "+want) {
+			t.Errorf("%s does not give %s:\n%s", test, want, got)
+		}
+	}
+}

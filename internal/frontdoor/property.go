@@ -3,6 +3,8 @@ package frontdoor
 import (
 	"cmp"
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/internal/frontdoor/arm"
@@ -168,8 +170,8 @@ func (p *property) number(otherwise, least, most int) int {
 	if p.word() == "" {
 		return otherwise
 	}
-	n, ok := p.value.Int()
-	if !ok || n < int64(least) || n > int64(most) {
+	n, err := strconv.ParseFloat(p.value.Text(), 64)
+	if err != nil || n != math.Trunc(n) || n < float64(least) || n > float64(most) {
 		p.fail("is %s, and not a whole number from %d to %d", p.value, least, most)
 		return otherwise
 	}

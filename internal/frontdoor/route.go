@@ -79,13 +79,13 @@ func (d *draft) routePaths(patterns *property, hosts []*domain, protocols []stri
 	if len(items) == 0 {
 		items = []*property{patterns}
 	}
+	if d.im.work += len(items) * len(hosts) * workPerPath; d.im.work > maxWork {
+		return nil
+	}
 	for _, item := range items {
 		path := "/*"
 		if item != patterns || item.hidden() || item.value.Text() != "" {
 			path = rooted(item.text())
-		}
-		if d.im.work += len(hosts); d.im.work > maxWork {
-			break
 		}
 		// Its requests go to another route, which may lack this one's rules.
 		if item.attempt(Security, "the path "+tenant.Quote(path), func() {

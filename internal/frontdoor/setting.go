@@ -81,6 +81,7 @@ func (s *settings) refuse(name, why string) {
 // checkSettings fails for a --set that has no effect.
 func (im *importer) checkSettings(parametersFile string, deployed *arm.Result) error {
 	known := slices.Concat(deployed.Parameters, slices.Sorted(maps.Keys(im.about)), slices.Sorted(maps.Values(im.asked)))
+	known = slices.DeleteFunc(known, func(name string) bool { return strings.HasSuffix(name, ".*") })
 	for _, name := range deployed.Unused {
 		key := strings.ToLower(name)
 		if _, given := im.given[key]; !given {
