@@ -57,17 +57,23 @@ func (c *Client) History(ctx context.Context, ref Ref, after string, limit int) 
 	return fetch[History](ctx, c, call{method: http.MethodGet, path: documentPath(ref) + "/history", query: query})
 }
 
-// GetVersion returns one version of a document, with its private keys redacted.
-func (c *Client) GetVersion(ctx context.Context, ref Ref, version uint64) (*tenant.Document, error) {
+// Version returns one item of a history, with its Document unless it is a deletion.
+func (c *Client) Version(ctx context.Context, ref Ref, version uint64) (Version, error) {
 	query := url.Values{"version": {strconv.FormatUint(version, 10)}}
 	history, err := fetch[History](ctx, c, call{method: http.MethodGet, path: documentPath(ref) + "/history", query: query})
-	if err != nil {
-		return nil, err
+	if err != nil || len(history.Items) == 0 {
+		return Version{}, err
 	}
-	if len(history.Items) == 0 || history.Items[0].Document == nil {
+	return history.Items[0], nil
+}
+
+// GetVersion returns one version of a document, with its private keys redacted.
+func (c *Client) GetVersion(ctx context.Context, ref Ref, version uint64) (*tenant.Document, error) {
+	found, err := c.Version(ctx, ref, version)
+	if err == nil && found.Document == nil {
 		return nil, fmt.Errorf("version %d of %s %q is its deletion; `bulkhead history` lists the others", version, ref.Kind, ref.Name)
 	}
-	return history.Items[0].Document, nil
+	return found.Document, err
 }
 
 // Rollback gives a document the content of one of its earlier versions.

@@ -75,8 +75,16 @@ func (h documentHead) Tenant() bool { return h.Kind == wire.KindTenant }
 func (h documentHead) Path() string { return documentPath(h.Ref) }
 
 // Failed reports whether the newest version did not stay.
-func (h documentHead) Failed() bool {
-	return h.Rollout.State == wire.Rejected || h.Rollout.State == wire.RolledBack
+func (h documentHead) Failed() bool { return failed(h.Rollout.State) }
+
+func failed(state wire.RolloutState) bool { return state == wire.Rejected || state == wire.RolledBack }
+
+// Stored is the version that a change would replace, or 0 for none.
+func (h documentHead) Stored() uint64 {
+	if h.Deleted {
+		return 0
+	}
+	return h.Version
 }
 
 // Quarantine says why the tenant is set aside, or is empty.

@@ -27,6 +27,8 @@ type visit struct {
 	live bool
 	// document is set for the load of a framed page.
 	document documentHead
+	// kept is what one load of a live page leaves for the next.
+	kept any
 }
 
 func (c *Console) visit(w http.ResponseWriter, r *http.Request) *visit {
@@ -66,11 +68,16 @@ func (v *visit) serve(p page) error {
 	if p.every > 0 && v.wantsEvents() {
 		return v.follow(p)
 	}
+	return v.answer(http.StatusOK, p)
+}
+
+// answer loads a page, and shows it with a status.
+func (v *visit) answer(status int, p page) error {
 	data, err := v.load(p)
 	if err != nil {
 		return err
 	}
-	return v.show(http.StatusOK, p, data)
+	return v.show(status, p, data)
 }
 
 func (v *visit) load(p page) (any, error) {

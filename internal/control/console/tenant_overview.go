@@ -1,0 +1,79 @@
+package console
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+// The overview shows this many of each.
+const (
+	overviewDomains  = 6
+	overviewErrors   = 8
+	overviewVersions = 4
+)
+
+const errorsPatience = 100 * time.Millisecond
+
+type overview struct {
+	documentHead
+	Versions  []wire.Version
+	Domains   domainList
+	Incidents []wire.Incident
+	// Errors is nil where NoErrors says why, or the nodes have yet to answer.
+	Errors   *wire.ErrorList
+	NoErrors string
+}
+
+func (c *Console) overviewRoutes(kind wire.Kind) {
+	p := c.framed(kind, "", page{view: "overview", title: "Overview", every: documentEvery, load: loadOverview})
+	c.get(tabPattern(kind, ""), func(v *visit) error {
+		err := v.serve(p)
+		// A tenant's token may be older than its tenant.
+		if wire.IsStatus(err, http.StatusNotFound) && v.who.Scope == wire.ScopeTenant {
+			return v.redirect(creationPath(kind))
+		}
+		return err
+	})
+}
+
+func loadOverview(v *visit) (any, error) {
+	o := &overview{documentHead: v.document}
+	history, err := v.api.History(v.ctx, o.Ref, "", overviewVersions)
+	if err != nil {
+		return nil, err
+	}
+	if o.Versions = history.Items; !o.Tenant() || o.Deleted {
+		return o, nil
+	}
+	if o.Domains, err = v.domains(wire.DomainFilter{Tenant: o.Name}, "", overviewDomains); err != nil {
+		return nil, err
+	}
+	incidents, err := v.api.Incidents(v.ctx, wire.IncidentQuery{Tenant: o.Name, Limit: incidentsOfTenant})
+	if err != nil {
+		return nil, err
+	}
+	o.Incidents = incidents.Items
+	o.askForErrors(v)
+	return o, nil
+}
+
+// askForErrors asks the nodes. The rest of the page is worth showing without them, so
+// only its live updates wait for one that is slow.
+func (o *overview) askForErrors(v *visit) {
+	ctx := v.ctx
+	if !v.live {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, errorsPatience)
+		defer cancel()
+	}
+	switch found, err := v.api.Errors(ctx, o.Name); {
+	case ctx.Err() != nil:
+	case err != nil:
+		o.NoErrors = problemOf(err).Detail
+	default:
+		o.Errors, found.Items = found, found.Items[:min(len(found.Items), overviewErrors)]
+	}
+}
