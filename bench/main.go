@@ -21,7 +21,7 @@ import (
 )
 
 type options struct {
-	Sections []string `arg:"" optional:"" enum:"cpu,allocs,memory,scale,poison,stages,shield,kills,crashes,template,empty,million,flood,workers,outages,quarantine,wildcard,verdicts,culprits,growth,idle,quiet,hits,large,collapse,purge,rules,acme,standards,crs,waf,protected,addresses,data,bodies,actions,runaways,dormant,tunnel,dns,steering,failover,overload" help:"Any of ${enum}; all by default."`
+	Sections []string `arg:"" optional:"" enum:"cpu,allocs,memory,scale,poison,stages,shield,kills,crashes,template,empty,million,flood,workers,outages,quarantine,wildcard,verdicts,culprits,growth,idle,quiet,hits,large,collapse,purge,rules,acme,standards,crs,waf,protected,addresses,data,bodies,actions,runaways,dormant,tunnel,dns,steering,failover,overload,console" help:"Any of ${enum}; all by default."`
 	Proxies  []string `enum:"bulkhead,nginx,haproxy,caddy" default:"bulkhead,nginx,haproxy,caddy" help:"The proxies to measure."`
 	Cases    []string `enum:"http,tls,h2,connect,upload,download" default:"http,tls,h2,connect,upload,download" help:"The cases of cpu, quiet and memory."`
 	Binary   string   `type:"existingfile" help:"A Bulkhead binary to use instead of building one."`
@@ -34,7 +34,7 @@ type options struct {
 	Transfer byteSize `group:"memory" default:"5GiB" help:"The size of the upload and the download."`
 	Idle     int      `group:"memory" default:"10000" help:"Idle connections."`
 
-	Tenants      int           `group:"scale" default:"100000" help:"Tenants in scale and empty. template has half as many, and million goes on to ten times as many."`
+	Tenants      int           `group:"scale" default:"100000" help:"Tenants in scale, empty and console. template has half as many, and million goes on to ten times as many."`
 	Repeats      int           `group:"scale" default:"7" help:"Times to restart, and to make a change."`
 	Cap          time.Duration `group:"scale" default:"120s" help:"The longest wait for a start or a change."`
 	Certificates string        `group:"scale" type:"path" placeholder:"DIR" help:"A folder in which to keep the certificates between runs."`
@@ -65,6 +65,7 @@ type options struct {
 	actionOptions
 	tunnelOptions
 	steeringOptions
+	consoleOptions
 }
 
 var (
@@ -75,7 +76,7 @@ var (
 		"outages", "quarantine", "wildcard", "verdicts", "culprits", "growth", "idle", "quiet",
 		"poison", "stages", "shield", "kills", "crashes", "template", "empty", "million",
 		"hits", "large", "collapse", "purge", "rules", "acme", "standards",
-		"crs", "waf", "protected", "addresses", "data", "bodies", "actions", "runaways", "dormant", "tunnel", "dns", "steering", "failover", "overload",
+		"crs", "waf", "protected", "addresses", "data", "bodies", "actions", "runaways", "dormant", "tunnel", "dns", "steering", "failover", "overload", "console",
 	}
 )
 
@@ -172,6 +173,7 @@ func run(ctx context.Context, o *options) (err error) {
 		"hits": l.hits, "large": l.large, "collapse": l.collapse, "purge": l.purge, "rules": l.rules, "acme": l.acme, "standards": l.standards,
 		"crs": l.crs, "waf": l.waf, "protected": l.protected, "addresses": l.addresses, "data": l.data, "bodies": l.bodies,
 		"actions": l.actions, "runaways": l.runaways, "dormant": l.dormant, "tunnel": l.tunnel, "dns": l.dns, "steering": l.steering, "failover": l.failover, "overload": l.overload,
+		"console": l.console,
 	}
 	// A run is long, so one section's failure does not cost the others their figures.
 	var failed []string
