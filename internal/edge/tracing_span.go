@@ -42,7 +42,7 @@ func (c *call) exportSpan(failure *message.Failure, took time.Duration) {
 	span.Failed = c.client.status >= 500
 	if failure != nil {
 		problem = failure.Cause.String()
-		span.Failed = span.Failed || c.client.status < 400 && failure.Cause.Status() >= 500
+		span.Failed = span.Failed || failure.Cause.Status() >= 500
 		add(slog.String("bulkhead.cause", problem))
 	}
 	if span.Failed {

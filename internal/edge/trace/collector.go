@@ -102,6 +102,8 @@ func (c *collector) send(ctx context.Context, body []byte) outcome {
 		return outcome{err: errors.New("its URL is not valid")}
 	}
 	request.Header.Set("User-Agent", scope)
+	// Else a collector behind this edge would get a span for each batch, for ever.
+	request.Header.Set(ParentField, string(newContext().AppendTo(nil)))
 	for name, value := range c.Header {
 		request.Header.Set(name, value)
 	}

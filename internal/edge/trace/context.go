@@ -93,6 +93,14 @@ func (c Context) AppendTo(dst []byte) []byte {
 	return hex.AppendEncode(append(dst, '-'), []byte{c.Flags})
 }
 
+// newContext begins a trace that is not sampled. Nor has it randomFlag, for which older
+// libraries ignore a traceparent.
+func newContext() (c Context) {
+	randomize(c.Trace[:])
+	randomize(c.Span[:])
+	return c
+}
+
 // randomize fills an identifier, and never with zeros.
 func randomize(id []byte) {
 	for ; len(id) > 0; id = id[8:] {

@@ -111,9 +111,7 @@ func (t *Tracer) Begin(tenant string, parent Context) Part {
 		}
 		return p
 	}
-	// The flag that says that the id is random stays clear: older libraries ignore a traceparent that has it.
-	randomize(p.Trace[:])
-	randomize(p.Span[:])
+	p.Context = newContext()
 	if p.Recorded = rand.Float64() < t.ratio && t.admit(&t.chosen, p.claimant); p.Recorded {
 		p.Flags = sampledFlag
 	}

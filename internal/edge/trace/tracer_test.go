@@ -56,6 +56,9 @@ func withRig(t *testing.T, settings Settings, test func(*testing.T, *rig)) {
 }
 
 func (r *rig) RoundTrip(request *http.Request) (*http.Response, error) {
+	if own := Parse([]byte(request.Header.Get(ParentField))); !own.Valid() || own.Sampled() {
+		r.t.Error("an edge in front of the collector would trace the export")
+	}
 	var body io.Reader = request.Body
 	if request.Header.Get("Content-Encoding") == "gzip" {
 		body, _ = gzip.NewReader(body)
