@@ -192,6 +192,12 @@ func (b *tab) shot(name string) {
 	save("")
 	b.resize(390, 800)
 	save("-phone")
+	b.fitsAPhone(name)
+}
+
+func (b *tab) fitsAPhone(name string) {
+	b.t.Helper()
+	b.resize(390, 800)
 	if width := b.eval(`document.documentElement.scrollWidth`); width != "390" {
 		b.t.Errorf("%s is %s pixels wide on a phone of 390", name, width)
 	}

@@ -16,7 +16,7 @@ import (
 const (
 	// A token may have maxStreamsEach streams open. Tenants together, and operators
 	// together, may each have maxStreams, so that neither shuts the other out.
-	maxStreamsEach = 16
+	maxStreamsEach = 32
 	maxStreams     = 256
 	// pulseEvery is how often a stream's session is checked, and the browser told that it holds.
 	pulseEvery  = time.Second

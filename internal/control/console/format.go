@@ -12,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/bulkhead/bulkhead/internal/lazy"
 )
 
 // formats are the functions of every template.
@@ -21,10 +23,12 @@ func formats() template.FuncMap {
 		"incidentKind": incidentKind,
 		"rolloutPath":  rolloutPath,
 		"rolloutSteps": rolloutSteps,
+		"incidentRows": incidentRows,
+		"prose":        prose,
 		"subjectPath":  subjectPath,
 
 		"tenantPath": tenantPath,
-		"number":     func(n any) string { return humanize.CommafWithDigits(float(n), 2) },
+		"number":     func(n any) string { return humanize.Commaf(math.Round(100*float(n)) / 100) },
 		"short":      func(n any) string { return short(float(n)) },
 		"percent":    func(share any) string { return percent(float(share)) },
 		"bytes":      func(n any) string { return humanize.IBytes(uint64(float(n))) },
@@ -103,6 +107,13 @@ func sentence(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
 	return string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + "."
 }
+
+// prose is text in which backticks mark code.
+func prose(text string) template.HTML {
+	return template.HTML(backticked().ReplaceAllString(template.HTMLEscapeString(text), "<code>$1</code>"))
+}
+
+var backticked = lazy.Regexp("`([^`]+)`")
 
 func timeElement(t time.Time, text string) template.HTML {
 	if t.IsZero() {

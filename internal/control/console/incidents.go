@@ -14,7 +14,9 @@ import (
 
 const (
 	// listRows is the length of a page of a list.
-	listRows = 50
+	listRows = 25
+	// openRows is more, since one cause opens an incident on every node.
+	openRows = 500
 	// leadUp is how long before an incident a change to its tenant is shown with it.
 	leadUp = time.Hour
 	// nodesWait is how long a quarantine or a release waits for the nodes to confirm it.
@@ -58,12 +60,12 @@ type incidentList struct {
 func loadIncidents(v *visit) (_ any, err error) {
 	var list incidentList
 	asked := v.r.URL.Query()
-	query := wire.IncidentQuery{Tenant: strings.TrimSpace(asked.Get("tenant")), Node: strings.TrimSpace(asked.Get("node")), Limit: listRows}
-	query.Open, query.After = new(true), asked.Get("open_after")
+	query := wire.IncidentQuery{Tenant: strings.TrimSpace(asked.Get("tenant")), Node: strings.TrimSpace(asked.Get("node"))}
+	query.Open, query.After, query.Limit = new(true), asked.Get("open_after"), openRows
 	if list.Open, err = v.api.Incidents(v.ctx, query); err != nil {
 		return nil, err
 	}
-	query.Open, query.After = new(false), asked.Get("after")
+	query.Open, query.After, query.Limit = new(false), asked.Get("after"), listRows
 	if list.Ended, err = v.api.Incidents(v.ctx, query); err != nil || v.who.Scope == wire.ScopeTenant {
 		return list, err
 	}
@@ -73,6 +75,29 @@ func loadIncidents(v *visit) (_ any, err error) {
 	}
 	list.Held = slices.DeleteFunc(status.Held, func(h wire.HeldTenant) bool { return query.Tenant != "" && h.Tenant != query.Tenant })
 	return list, nil
+}
+
+// incidentRow is an incident, and those on other nodes that say the same of its tenant.
+type incidentRow struct {
+	wire.Incident
+	Alike []wire.Incident
+}
+
+// incidentRows takes incidents that are newest first. Each row is led by the one that began first.
+func incidentRows(incidents []wire.Incident) (rows []incidentRow) {
+	for _, i := range incidents {
+		at := slices.IndexFunc(rows, func(r incidentRow) bool {
+			return i.Tenant != "" && r.Tenant == i.Tenant && r.Kind == i.Kind && r.State == i.State && r.Summary == i.Summary &&
+				r.Started.Sub(i.Started) < time.Minute && r.Node != i.Node &&
+				!slices.ContainsFunc(r.Alike, func(other wire.Incident) bool { return other.Node == i.Node })
+		})
+		if at < 0 {
+			rows = append(rows, incidentRow{Incident: i})
+		} else {
+			rows[at] = incidentRow{i, append(rows[at].Alike, rows[at].Incident)}
+		}
+	}
+	return rows
 }
 
 // incidentStory is one incident, with all that bears on it.
