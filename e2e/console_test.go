@@ -92,6 +92,7 @@ func TestConsole(t *testing.T) {
 	run("by keyboard", func(t *testing.T) {
 		focused := func() string { return b.eval(`document.activeElement.id || document.activeElement.innerText`) }
 		b.open(incidentPage)
+		b.awaitText("#live", "Live")
 		b.press(kb.Tab)
 		same(t, "the first stop", focused(), "Skip to the content")
 		same(t, "its outline", b.eval(`getComputedStyle(document.activeElement).outlineStyle`), "solid")
@@ -112,6 +113,7 @@ func TestConsole(t *testing.T) {
 		b.awaitText("main", "shop is quarantined on 1 node")
 		holds(t, e.api(http.MethodGet, "/v1/audit?tenant=shop", "").Text, `"actor":"startup-operator","action":"quarantine"`, "a/b ")
 		holds(t, b.text(".timeline"), hostileText)
+		b.awaitText("#live", "Live")
 		b.press("/")
 		same(t, "after a slash", focused(), "find")
 	})

@@ -126,8 +126,8 @@ func planPlot(q plan.Question) plot {
 }
 
 func chanceOfExponent(exponent float64) string {
-	if exponent > -4 {
+	if exponent >= -4 {
 		return percent(math.Pow(10, exponent))
 	}
-	return plan.PowerOfTen(math.Min(exponent, -4.000001)) // Just under 1e-4, it is written with an exponent.
+	return plan.PowerOfTen(exponent)
 }
