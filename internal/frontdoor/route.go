@@ -16,15 +16,18 @@ type claim struct{ host, path, protocol string }
 func (d *draft) route(r *resource) []servedRoute {
 	p := r.properties
 	if state := p.get("enabledState"); !state.on(true) {
-		return leaveOut(state, Lost, "it is disabled")
+		leaveOut(state, Lost, "it is disabled")
+		return nil
 	}
 	out := servedRoute{Route: tenant.Route{Name: r.name}, hosts: d.routeHosts(p)}
 	if len(out.hosts) == 0 {
-		return leaveOut(p, Lost, "it has no domain")
+		leaveOut(p, Lost, "it has no domain")
+		return nil
 	}
 	protocols := routeProtocols(p.get("supportedProtocols"))
 	if out.Paths = d.routePaths(p.get("patternsToMatch"), out.hosts, protocols); len(out.Paths) == 0 {
-		return leaveOut(p, Security, "it has no path")
+		leaveOut(p, Security, "it has no path")
+		return nil
 	}
 	if len(protocols) == 1 {
 		out.Protocols = protocols
@@ -42,10 +45,9 @@ func (d *draft) route(r *resource) []servedRoute {
 	return d.forward(p, out, protocols)
 }
 
-func leaveOut(at *property, level Level, why string) []servedRoute {
+func leaveOut(at *property, level Level, why string) {
 	at.note(level, "is left out: %s", why)
 	at.owner.properties.skip()
-	return nil
 }
 
 func (d *draft) routeHosts(p *property) (hosts []*domain) {
