@@ -20,10 +20,17 @@ import (
 
 // conditionsGeoIP writes a database in which 192.0.2.0/24 is in Sweden.
 func conditionsGeoIP(t *testing.T) string {
+	return writeGeoIP(t, map[string]string{"192.0.2.0/24": "SE"})
+}
+
+// writeGeoIP writes a database that has a country for each range.
+func writeGeoIP(t *testing.T, countries map[string]string) string {
 	tree, err := mmdbwriter.New(mmdbwriter.Options{DatabaseType: "Country", IncludeReservedNetworks: true})
 	testkit.Check(t, err)
-	_, network, _ := net.ParseCIDR("192.0.2.0/24")
-	testkit.Check(t, tree.Insert(network, mmdbtype.Map{"country": mmdbtype.Map{"iso_code": mmdbtype.String("SE")}}))
+	for addresses, country := range countries {
+		_, network, _ := net.ParseCIDR(addresses)
+		testkit.Check(t, tree.Insert(network, mmdbtype.Map{"country": mmdbtype.Map{"iso_code": mmdbtype.String(country)}}))
+	}
 	var data bytes.Buffer
 	_, err = tree.WriteTo(&data)
 	testkit.Check(t, err)
