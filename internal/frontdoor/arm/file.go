@@ -2,6 +2,7 @@ package arm
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -93,7 +94,7 @@ func hasSchema(v *Value, name string) bool {
 
 func otherJSON(v *Value) string {
 	first := v
-	if listed := append(v.Items(), v.Get("value").Items()...); len(listed) > 0 {
+	if listed := slices.Concat(v.Items(), v.Get("value").Items()); len(listed) > 0 {
 		first = listed[0]
 	}
 	switch {

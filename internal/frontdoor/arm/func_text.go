@@ -193,7 +193,8 @@ func replace(c *call) *Value {
 		return c.spliced(strings.ReplaceAll(text, old, with))
 	}
 	var out strings.Builder
-	marks := append(markPattern().FindAllString(text, -1), "")
+	marks := markPattern().FindAllString(text, -1)
+	marks = append(marks, "") // after the last part
 	for i, part := range knownParts(c.args[0]) {
 		out.WriteString(strings.ReplaceAll(part, old, with) + marks[i])
 	}
