@@ -6,13 +6,14 @@ import (
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/cache"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/edge/origin"
 	"github.com/bulkhead/bulkhead/internal/tally"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // CountIn has the tenant's traffic counted in a book. It is called before the tenant serves, if at all.
 func (t *Tenant) CountIn(book *tally.Book) {
-	t.sheet = book.Sheet(tally.Owner{Tenant: t.name, Life: t.image.Life()})
+	t.sheet = book.Sheet(t.owner())
 	for _, group := range t.groups {
 		group.Sheet = t.sheet
 	}
@@ -83,3 +84,13 @@ func (c *call) tallyVerdict(sheet *tally.Sheet) {
 		}
 	})
 }
+
+// OriginHealth returns the node's view of each origin of each group.
+func (t *Tenant) OriginHealth(evidence origin.Evidence) (list []wire.OriginHealth) {
+	for _, group := range t.groups {
+		list = append(list, group.Health(t.owner(), evidence, time.Now())...)
+	}
+	return list
+}
+
+func (t *Tenant) owner() tally.Owner { return tally.Owner{Tenant: t.name, Life: t.image.Life()} }
