@@ -105,3 +105,13 @@ func stillLive(tx *store.Tx, standings []traffic.Standing, limit int) ([]wire.Te
 	}
 	return list, nil
 }
+
+// Origins asks every node how it sees a tenant's origins.
+func (s *Service) Origins(ctx context.Context, name string) (wire.OriginList, error) {
+	answers, missing, err := s.Ask(ctx, wire.OriginsQuestion, name)
+	list := traffic.MergeOrigins(answers)
+	for _, node := range missing {
+		list.Silent = append(list.Silent, node.Name)
+	}
+	return list, err
+}

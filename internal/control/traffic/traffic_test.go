@@ -3,6 +3,7 @@ package traffic
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"os"
@@ -213,4 +214,21 @@ func TestANewStoreSeesNoEarlierOnesHistory(t *testing.T) {
 	w.url = filepath.Join(w.folder, "another.db")
 	h, _ = w.control()
 	w.want(h, shop, "15m", 0)
+}
+
+func TestOriginsAreMergedWorstFirst(t *testing.T) {
+	t.Parallel()
+	answers := map[string]json.RawMessage{"odd": []byte(`"no list"`)}
+	for i := range 30 {
+		state := map[bool]wire.OriginState{true: wire.OriginDown, false: wire.OriginHealthy}[i == 27]
+		answers[fmt.Sprint("n", i)] = fmt.Appendf(nil, `{"items": [{"group": "web", "url": "http://a", "nodes": [{"state": %q}]},
+			{"group": "web", "url": "http://a", "nodes": [{"state": "unprobed"}]}]}`, state)
+	}
+	got := MergeOrigins(answers)
+	if len(got.Items) != 2 || len(got.Silent) != 1 {
+		t.Fatalf("got %+v", got)
+	}
+	if first := got.Items[0]; len(first.Nodes) != wire.MaxOriginViews || first.Nodes[0].Node != "n27" || first.States[wire.OriginHealthy] != 29 {
+		t.Errorf("got %+v", first)
+	}
 }
