@@ -85,8 +85,11 @@ func (c *call) tallyVerdict(sheet *tally.Sheet) {
 	})
 }
 
-// OriginHealth returns the node's view of each origin of each group.
-func (t *Tenant) OriginHealth(evidence origin.Evidence) (list []wire.OriginHealth) {
+// OriginHealth returns the node's view of each origin of each group, if the tenant is in that life.
+func (t *Tenant) OriginHealth(life uint64, evidence origin.Evidence) (list []wire.OriginHealth) {
+	if life != t.image.Life() {
+		return nil
+	}
 	for _, group := range t.groups {
 		list = append(list, group.Health(t.owner(), evidence, time.Now())...)
 	}

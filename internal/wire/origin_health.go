@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 )
 
@@ -28,6 +29,12 @@ const (
 func OriginStates() []OriginState {
 	return []OriginState{OriginDown, OriginEjected, OriginFailing, OriginHealthy, OriginUnprobed}
 }
+
+// Rank is the state's place in OriginStates.
+func (s OriginState) Rank() int { return slices.Index(OriginStates(), s) }
+
+// OriginsQuestion is the Watch.Question that a node answers with an OriginList.
+const OriginsQuestion = "origins"
 
 // OriginProbe is what a node's probes of an origin have found.
 type OriginProbe struct {
@@ -70,8 +77,10 @@ const MaxOriginViews = 20
 // OriginList is GET /v1/tenants/{name}/origins, and a node's answer for itself.
 type OriginList struct {
 	Items []OriginHealth `json:"items"`
-	// Silent names the nodes that did not answer in time.
+	// Silent names the nodes that are down or too old, or did not answer in time.
 	Silent []string `json:"silent,omitempty"`
+	// Partial says that the healthiest origins are left out, as there are too many.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // Origins returns the health of a tenant's origins.

@@ -36,6 +36,10 @@ func (s *server) trafficRoutes() {
 		func(ctx context.Context, in *trafficInput) (*reply[wire.Blocks], error) {
 			return answer(s.control.Blocks(ctx, in.Name, in.Range))
 		})
+	register(s, route{id: "list-origins", method: http.MethodGet, path: "/v1/tenants/{name}/origins", summary: "Ask every node how it sees a tenant's origins"},
+		func(ctx context.Context, in *nameInput) (*reply[wire.OriginList], error) {
+			return answer(s.control.Origins(ctx, in.Name))
+		})
 	register(s, route{id: "get-fleet-traffic", method: http.MethodGet, path: "/v1/traffic", summary: "Get all tenants' traffic together, over time"},
 		func(ctx context.Context, in *TrafficRange) (*reply[wire.Traffic], error) {
 			return answer(s.control.FleetTraffic(ctx, in.Range))

@@ -24,6 +24,8 @@ var documentTabs = []documentTab{
 	{Slug: "", Label: "Overview", lasts: true},
 	{Slug: "traffic", Label: "Traffic"},
 	{Slug: "requests", Label: "Requests"},
+	{Slug: "origins", Label: "Origins"},
+	{Slug: "firewall", Label: "Firewall"},
 	{Slug: "domains", Label: "Domains"},
 	{Slug: "logs", Label: "Action logs"},
 	{Slug: "edit", Label: "Configuration"},

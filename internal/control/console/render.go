@@ -75,7 +75,7 @@ func (f frame) Links() []link {
 	if !f.Fleet() {
 		return append([]link{{"tenants", "Your site", tenantPath(f.Who.Tenant)}}, shared...)
 	}
-	return slices.Concat([]link{{"fleet", "Fleet", "/"}, {"tenants", "Tenants", prefix + "tenants"}}, shared, []link{{"plan", "Plan", prefix + "plan"}})
+	return slices.Concat([]link{{"fleet", "Fleet", "/"}, {"tenants", "Tenants", prefix + "tenants"}, {"traffic", "Traffic", prefix + "traffic"}}, shared, []link{{"plan", "Plan", prefix + "plan"}})
 }
 
 func (v *visit) view(data any) view {

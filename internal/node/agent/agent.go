@@ -83,6 +83,7 @@ type agent struct {
 	stock    *stock.Keeper
 	readings *reading.Taker
 	census   *census.Relay
+	prober   *prober
 	// cache is only for giving back the disk of what is purged.
 	cache *depot.Depot
 
@@ -116,7 +117,8 @@ func Run(ctx context.Context, child *node.Child, control Control) error {
 	go a.readings.Run(ctx, a.fleetSeed)
 	a.orders = orders.New(ctx, child, a.rebuild, a.announce)
 	a.tasks.Go(func() { guard.Run(ctx, a.announce) })
-	go newProber(child, a.store, child.Network(new(board.Counters))).run(ctx)
+	a.prober = newProber(child, a.store, child.Network(new(board.Counters)))
+	go a.prober.run(ctx)
 	a.run(ctx)
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/node"
 	"github.com/bulkhead/bulkhead/internal/node/store"
 	"github.com/bulkhead/bulkhead/internal/pace"
+	"github.com/bulkhead/bulkhead/internal/tally"
 )
 
 const (
@@ -61,6 +62,8 @@ type prober struct {
 	running  map[board.Probe]string // the tenant that described it
 	byTenant map[string]*allowance
 	ended    chan board.Probe
+	// found has an origin.Probing for each key that is running. Any goroutine may read it.
+	found sync.Map
 }
 
 func newProber(child *node.Child, s *store.Store, network *origin.Network) *prober {
@@ -142,6 +145,7 @@ func (p *prober) start(ctx context.Context, slot board.Probe, probe *origin.Prob
 	if slot.Probed() != 0 { // its tenant has changed, and perhaps its interval
 		slot.ResetInterval(probe.Interval, board.Now())
 	}
+	p.found.Store(slot.Key, origin.Probing{Slot: slot})
 	go func() {
 		// When the tenant changes, the next scan finds out whether it still has this probe.
 		for ctx.Err() == nil && current.Load() == generation && board.Now().Sub(slot.Wanted()) < board.ProbeLease {
@@ -152,6 +156,7 @@ func (p *prober) start(ctx context.Context, slot board.Probe, probe *origin.Prob
 				p.probe(slot, probe, allowed)
 			}
 		}
+		p.found.Delete(slot.Key)
 		select {
 		case p.ended <- slot:
 		case <-ctx.Done():
@@ -169,6 +174,9 @@ func (p *prober) probe(slot board.Probe, probe *origin.Probe, allowed *allowance
 	}
 	if errors.Is(err, origin.ErrForbidden) { // first, so that no sharer counts the failure
 		slot.Forbid()
+	}
+	if err != nil {
+		p.found.Store(slot.Key, origin.Probing{Slot: slot, Error: tally.Clip(err.Error(), tally.MaxError), Failed: time.Now()})
 	}
 	slot.Record(err == nil, board.Now().Sub(start), start)
 	switch {

@@ -24,7 +24,7 @@ const (
 	// The agent waits gatherFor for the other workers' parcels of a second. Once it has sent
 	// all, or has failed, it rests for batchGap.
 	gatherFor = 100 * time.Millisecond
-	batchGap  = 2 * time.Second
+	batchGap  = 1500 * time.Millisecond
 )
 
 // Control is where the agent sends counts.
