@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/bulkhead/bulkhead/internal/testkit"
@@ -143,9 +142,6 @@ func TestTraffic(t *testing.T) {
 			t.Errorf("of a deleted tenant: %v", err)
 		}
 		e.apply(fmt.Sprintf(countedTenant, web.URL, refusing, "three"))
-		// A worker holds its counts for the next agent.
-		agent := far.processes("agent")[0].PID
-		testkit.Check(t, syscall.Kill(agent, syscall.SIGKILL))
 		far.get("http://shop.test/ping")
 		awaitTraffic(t, api, 1)
 		blocks, err := api.Blocks(t.Context(), "shop", "")

@@ -124,6 +124,13 @@ func (l *OriginLog) Of(origin Origin, now time.Time) OriginNews {
 	return OriginNews{}
 }
 
+// Len counts the origins.
+func (l *OriginLog) Len() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.news.Len()
+}
+
 // Take removes up to limit origins' news, oldest first.
 func (l *OriginLog) Take(limit int) (taken []OriginNews) {
 	l.mu.Lock()

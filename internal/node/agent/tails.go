@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/bulkhead/bulkhead/internal/node/tail"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // relayTails serves those who tail a tenant, or ask nodes about one. It takes none of the agent's locks.
@@ -15,5 +16,5 @@ func (a *agent) relayTails(ctx context.Context) {
 
 // answerers has the questions that control may put to the node.
 func (a *agent) answerers() tail.Answerers {
-	return tail.Answerers{}
+	return tail.Answerers{wire.OriginsQuestion: a.originHealth}
 }

@@ -1,15 +1,14 @@
 package census
 
 import (
-	"bufio"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"net"
 	"os"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/chute"
 	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/tally"
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -19,10 +18,8 @@ const (
 	// The agent holds so many bytes of counts for control, and so many origins' news.
 	agentRoom    = 64 << 20
 	agentOrigins = 1 << 15
-	// With every byte escaped, a batch of batchSize is still within wire.MaxTrafficBatchBytes.
-	batchSize = 512 << 10
 	// The agent waits gatherFor for the other workers' parcels of a second. Once it has sent
-	// all, or has failed, it rests for batchGap.
+	// all, it rests for batchGap.
 	gatherFor = 100 * time.Millisecond
 	batchGap  = 1500 * time.Millisecond
 )
@@ -46,7 +43,7 @@ func NewRelay() *Relay {
 
 // Run passes the workers' counts to control until ctx ends.
 func (r *Relay) Run(ctx context.Context, child *node.Child, control Control) {
-	listener, err := desk(child, os.Getpid()).Open(func(conn net.Conn) { r.receive(ctx, conn) })
+	listener, err := node.Desk{Seed: child.Seed, PID: os.Getpid(), Name: desk}.Open(func(conn net.Conn) { r.receive(ctx, conn) })
 	if err != nil {
 		child.Logger.Error("tenants' traffic cannot be reported", "error", err)
 		return
@@ -55,51 +52,51 @@ func (r *Relay) Run(ctx context.Context, child *node.Child, control Control) {
 	r.forward(ctx, child.Name, control)
 }
 
-// receive reads one worker's parcels. Hanging up when ctx ends has it keep the rest for the next agent.
 func (r *Relay) receive(ctx context.Context, conn net.Conn) {
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	for lines := bufio.NewReader(conn); ; {
-		var p parcel
-		if line, err := lines.ReadBytes('\n'); err != nil || json.Unmarshal(line, &p) != nil {
-			return
-		}
+	chute.Receive(ctx, conn, func(p Parcel) {
 		for _, news := range p.Origins {
 			r.Origins.Add(news)
 		}
 		for _, t := range p.Tenants {
 			r.pile.Add(t)
 		}
-	}
+	})
 }
 
-// forward sends each batch until control has answered, and goes on for a moment after ctx has ended.
+// forward numbers the batches, so that control need only remember the highest.
 func (r *Relay) forward(ctx context.Context, name string, control Control) {
-	sending, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(farewell, cancel) })()
-	batch := wire.TrafficBatch{Node: name, Sender: rand.Text()}
-	for sending.Err() == nil && r.await(ctx) {
-		batch.Number, batch.Tenants = batch.Number+1, r.pile.Take(batchSize, batchSize)
-		last := r.pile.Len() == 0
-		for batch.Sent = time.Now(); !wire.Settled(control.SendTraffic(sending, batch)); batch.Sent = time.Now() {
-			if !pace.Sleep(ctx, batchGap) {
-				return
-			}
+	sender, number, latest := rand.Text(), uint64(0), ""
+	chute.Forward(ctx, &outbox{pile: r.pile}, func(ctx context.Context, id string, tallies []wire.TenantTally) error {
+		if id != latest {
+			number, latest = number+1, id
 		}
-		if batch.Tenants = nil; last {
-			pace.Sleep(ctx, batchGap)
-		}
-	}
+		return control.SendTraffic(ctx, wire.TrafficBatch{Node: name, Sender: sender, Number: number, Sent: time.Now(), Tenants: tallies})
+	})
 }
 
-// await reports whether there is something to send. There is not, only once ctx has ended.
-func (r *Relay) await(ctx context.Context) bool {
-	for r.pile.Len() == 0 && ctx.Err() == nil {
+// outbox is the agent's pile as a chute.Source.
+type outbox struct {
+	pile *tally.Pile
+	// due is when the next batch may go.
+	due time.Time
+}
+
+func (o *outbox) Await(ctx context.Context) bool {
+	pace.Sleep(ctx, time.Until(o.due))
+	for o.pile.Len() == 0 && ctx.Err() == nil {
 		select {
-		case <-r.pile.Filled:
+		case <-o.pile.Filled:
 			pace.Sleep(ctx, gatherFor)
 		case <-ctx.Done():
 		}
 	}
-	return r.pile.Len() > 0
+	return o.pile.Len() > 0
+}
+
+func (o *outbox) Take(size int) []wire.TenantTally {
+	taken := o.pile.Take(size, size)
+	if o.pile.Len() == 0 {
+		o.due = time.Now().Add(batchGap)
+	}
+	return taken
 }
