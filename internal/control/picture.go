@@ -17,7 +17,7 @@ const apartListed = 20
 // gets that tenant's seats, and nothing of the others.
 func (s *Service) Picture(ctx context.Context, q wire.PictureQuery) (wire.Picture, error) {
 	own := ActorOf(ctx).Tenant
-	picture := wire.Picture{Tenant: cmp.Or(own, q.Tenant), Sites: []wire.SiteTally{}, Total: wire.FleetTally{Seats: map[wire.SeatHealth]int{}}}
+	picture := wire.Picture{Tenant: cmp.Or(own, q.Tenant), Sites: []wire.SiteTally{}, Total: newTally()}
 	if q.Tenant != "" && q.Tenant != picture.Tenant {
 		return picture, notFound(wire.TenantRef(q.Tenant))
 	}
@@ -46,6 +46,10 @@ func (s *Service) Picture(ctx context.Context, q wire.PictureQuery) (wire.Pictur
 	return picture, err
 }
 
+func newTally() wire.FleetTally {
+	return wire.FleetTally{Workers: map[wire.SeatHealth]int{}, Cells: map[wire.SeatHealth]int{}}
+}
+
 // pictureRow is a layer as one picture has it.
 type pictureRow struct {
 	*layer
@@ -70,7 +74,7 @@ func countLayers(picture *wire.Picture, layers []layer, site string, confined bo
 			continue
 		}
 		if n := len(picture.Sites); n == 0 || picture.Sites[n-1].Site != row.Site {
-			picture.Sites = append(picture.Sites, wire.SiteTally{Site: row.Site, FleetTally: wire.FleetTally{Seats: map[wire.SeatHealth]int{}}})
+			picture.Sites = append(picture.Sites, wire.SiteTally{Site: row.Site, FleetTally: newTally()})
 		}
 		row.count(&picture.Total)
 		row.count(&picture.Sites[len(picture.Sites)-1].FleetTally)
@@ -103,18 +107,22 @@ func (r *pictureRow) owns(index int) bool {
 }
 
 // tally counts the row's seats by the rank of their health: all, or only the tenant's.
-func (r *pictureRow) tally(onlyOwned bool) []int {
-	counts := make([]int, len(wire.SeatHealths))
+func (r *pictureRow) tally(onlyOwned bool) (workers, cells []int) {
+	workers, cells = make([]int, len(wire.SeatHealths)), make([]int, len(wire.SeatHealths))
 	for index := range len(r.Marks) {
 		rank, exists := r.Rank(index)
 		if r.State == wire.NodeDead {
 			rank, exists = wire.SeatUnknown.Rank(), index < r.Workers
 		}
-		if exists && (!onlyOwned || r.owns(index)) {
-			counts[rank]++
+		switch {
+		case !exists, onlyOwned && !r.owns(index):
+		case index < r.Workers:
+			workers[rank]++
+		default:
+			cells[rank]++
 		}
 	}
-	return counts
+	return workers, cells
 }
 
 func (r *pictureRow) count(t *wire.FleetTally) {
@@ -127,17 +135,22 @@ func (r *pictureRow) count(t *wire.FleetTally) {
 		t.Unfit += one[r.State == wire.NodeUnfit]
 		t.Sick += len(r.Sick)
 	}
-	for rank, count := range r.tally(r.confined) {
-		if count > 0 {
-			t.Seats[wire.SeatHealths[rank]] += count
+	workers, cells := r.tally(r.confined)
+	for rank, health := range wire.SeatHealths {
+		if workers[rank] > 0 {
+			t.Workers[health] += workers[rank]
+		}
+		if cells[rank] > 0 {
+			t.Cells[health] += cells[rank]
 		}
 	}
 }
 
 // rank passes over busy seats, or the order would change every second.
 func (r *pictureRow) rank(onlyOwned bool) {
-	for rank, count := range r.tally(onlyOwned) {
-		if count > 0 && rank > wire.SeatBusy.Rank() {
+	workers, cells := r.tally(onlyOwned)
+	for rank := range workers {
+		if count := workers[rank] + cells[rank]; count > 0 && rank > wire.SeatBusy.Rank() {
 			r.worst, r.ailing = rank, r.ailing+count
 		}
 	}

@@ -45,9 +45,10 @@ type FleetTally struct {
 	Unfit   int `json:"unfit,omitempty"`
 	Drained int `json:"drained,omitempty"`
 	Standby int `json:"standby,omitempty"`
-	// Seats counts workers and cells, and Sick the other processes that are not healthy.
-	Seats map[SeatHealth]int `json:"seats"`
-	Sick  int                `json:"sick,omitempty"`
+	// Sick counts the processes besides Workers and Cells that are not healthy.
+	Workers map[SeatHealth]int `json:"workers,omitempty"`
+	Cells   map[SeatHealth]int `json:"cells,omitempty"`
+	Sick    int                `json:"sick,omitempty"`
 }
 
 // SiteTally is one site's part of a fleet.

@@ -83,9 +83,12 @@ func TestTheFleetAtAControlWithNoNode(t *testing.T) {
 
 		report()
 		picture := read[wire.Picture](f, "/v1/fleet?tenant=shop")
-		want := map[wire.SeatHealth]int{wire.SeatHealthy: 7, wire.SeatBusy: 1, wire.SeatFrozen: 1, wire.SeatUnknown: 1}
+		want := wire.FleetTally{
+			Nodes: 3, Unfit: 1, Workers: map[wire.SeatHealth]int{wire.SeatHealthy: 7, wire.SeatFrozen: 1},
+			Cells: map[wire.SeatHealth]int{wire.SeatBusy: 1, wire.SeatUnknown: 1},
+		}
 		if worst := picture.Items[0]; worst.Name != "b" || !slices.Equal(worst.Shard, shardOn("b", "shop")) || len(worst.Seats) != 6 ||
-			!reflect.DeepEqual(picture.Total, wire.FleetTally{Nodes: 3, Unfit: 1, Seats: want}) || len(picture.Sites) != 2 || len(picture.Apart) != 3 {
+			!reflect.DeepEqual(picture.Total, want) || len(picture.Sites) != 2 || len(picture.Apart) != 3 {
 			f.Errorf("got %+v", picture)
 		}
 		if page := read[wire.Picture](f, "/v1/fleet?site=fra&offset=1&limit=1"); page.Matching != 2 || len(page.Items) != 1 || page.Items[0].Name != "a" {
@@ -96,7 +99,7 @@ func TestTheFleetAtAControlWithNoNode(t *testing.T) {
 		}
 
 		report()
-		text, _ := f.call("GET /v1/fleet", "", 200, `"seats":{"busy":1,"healthy":4}`, own)
+		text, _ := f.call("GET /v1/fleet", "", 200, `"workers":{"healthy":4},"cells":{"busy":1}`, own)
 		for _, leak := range []string{"other", "frozen", "unfit", "suspected", `"rate"`, `"tenants"`, `"index":6`} {
 			if strings.Contains(text, leak) {
 				f.Errorf("a tenant sees %s in %s", leak, text)

@@ -1,0 +1,143 @@
+package console
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bulkhead/bulkhead/internal/wire"
+)
+
+const (
+	// flowOver is how far back the figures for the fleet's traffic reach.
+	flowOver = time.Minute
+	// homeListed bounds each of the page's lists.
+	homeListed = 4
+)
+
+// fleetFlow is the fleet's traffic in the last flowOver, and its course over a longer time.
+type fleetFlow struct {
+	Requests uint64
+	// Rate is by the second, and Failing the share of 5xx. P95 is that of the latest step with requests.
+	Rate, Failing float64
+	P95           time.Duration
+	// These are the points of lines in a box of 100 by 20.
+	Rates, Failures, Latencies string
+}
+
+func flowOf(traffic *wire.Traffic) *fleetFlow {
+	flow, step := new(fleetFlow), float64(traffic.StepSeconds)
+	var (
+		rates, failures, latencies []float64
+		failed, span               float64
+	)
+	// Nodes have yet to send all of the step that is under way.
+	for _, p := range traffic.Points[:max(len(traffic.Points)-1, 0)] {
+		errors := float64(p.Edge5xx + p.Origin5xx)
+		rates, failures, latencies = append(rates, float64(p.Requests)), append(failures, errors), append(latencies, p.P95MS)
+		if traffic.Until.Sub(p.Time).Seconds() > flowOver.Seconds()+step {
+			continue
+		}
+		if flow.Requests, failed, span = flow.Requests+p.Requests, failed+errors, span+step; p.Requests > 0 {
+			flow.P95 = time.Duration(p.P95MS * float64(time.Millisecond))
+		}
+	}
+	flow.Rate, flow.Failing = float64(flow.Requests)/max(span, 1), failed/max(float64(flow.Requests), 1)
+	flow.Rates, flow.Failures, flow.Latencies = sparkline(rates), sparkline(failures), sparkline(latencies)
+	return flow
+}
+
+func sparkline(values []float64) string {
+	if len(values) < 2 || slices.Max(values) == 0 {
+		return ""
+	}
+	var points strings.Builder
+	highest := slices.Max(values)
+	for i, value := range values {
+		fmt.Fprintf(&points, "%.1f,%.1f ", 100*float64(i)/float64(len(values)-1), 19-18*value/highest)
+	}
+	return points.String()
+}
+
+// shortlist is the first few of some things.
+type shortlist[T any] struct {
+	Items []T
+	// More counts the rest.
+	More int
+}
+
+func shortlistOf[T any](first []T, total int) shortlist[T] {
+	first = first[:min(len(first), homeListed)]
+	return shortlist[T]{first, max(total-len(first), 0)}
+}
+
+// OpenIncidents are the newest that have not ended.
+func (h *home) OpenIncidents() []wire.Incident {
+	return slices.DeleteFunc(slices.Clone(h.Status.Incidents), func(i wire.Incident) bool { return !i.Open() })
+}
+
+// Incidents are the open ones or, with none, the latest of the last hour: whoever was
+// paged may come after the end.
+func (h *home) Incidents() shortlist[wire.Incident] {
+	if open := h.OpenIncidents(); len(open) > 0 {
+		return shortlistOf(open, h.Status.OpenIncidents)
+	}
+	return shortlistOf(slices.DeleteFunc(slices.Clone(h.Status.Incidents), func(i wire.Incident) bool { return time.Since(i.Ended) > time.Hour }), 0)
+}
+
+// heldTenant is one that is served in cells. Reason is set where an operator holds it.
+type heldTenant struct {
+	wire.TenantApart
+	Reason string
+}
+
+// Held lists the tenants in cells.
+func (h *home) Held() shortlist[heldTenant] {
+	var all []heldTenant
+	reasons := map[string]string{}
+	for _, held := range h.Status.Held {
+		reasons[held.Tenant] = held.Reason
+	}
+	for _, apart := range h.Picture.Apart {
+		all = append(all, heldTenant{apart, reasons[apart.Tenant]})
+		delete(reasons, apart.Tenant)
+	}
+	for _, held := range h.Status.Held {
+		if reason, unlisted := reasons[held.Tenant]; unlisted {
+			all = append(all, heldTenant{wire.TenantApart{Tenant: held.Tenant, State: wire.Quarantined}, reason})
+		}
+	}
+	return shortlistOf(all, max(len(all), len(h.Picture.Apart)+h.Picture.MoreApart))
+}
+
+// Rolling lists the changes under way.
+func (h *home) Rolling() shortlist[wire.Rollout] {
+	return shortlistOf(h.Status.Rollouts, h.Status.Rolling)
+}
+
+// Failed lists the latest changes that failed.
+func (h *home) Failed() shortlist[wire.Rollout] { return shortlistOf(h.Status.Failed, 0) }
+
+// Certificates lists the domains in trouble.
+func (h *home) Certificates() (list shortlist[wire.Domain]) {
+	if status := h.Status.Certificates; status != nil {
+		return shortlistOf(status.Troubled, status.InTrouble)
+	}
+	return list
+}
+
+// Files lists the problems of followed files.
+func (h *home) Files() shortlist[string] {
+	return shortlistOf(h.Status.FileProblems, h.Status.FilesWithProblems)
+}
+
+// Stage says where a change under way is.
+func (*home) Stage(r wire.Rollout) string {
+	for _, stage := range r.Stages {
+		if stage.State != wire.StagePassed {
+			return fmt.Sprintf("Stage %d: %s", stage.Stage, stage.State)
+		}
+	}
+	return ""
+}
