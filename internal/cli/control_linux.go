@@ -86,6 +86,6 @@ func (c *controlCommand) greet(con *console, bound *net.TCPAddr) {
 	} else {
 		con.printf("It takes TLS there too, with the certificate in %s.", c.TLSCert)
 	}
-	con.printf("The console is at http://%s/.", reachable(bound.AddrPort()))
+	announceConsole(con, bound.AddrPort(), c.Data)
 	con.printf("The API is at http://%s.", reachable(bound.AddrPort()))
 }

@@ -40,13 +40,20 @@ func announce(ctx context.Context, child *node.Child, con *console) *console {
 	return con
 }
 
+// announceConsole says where the console is, and where its token is if a file has it.
+func announceConsole(con *console, admin netip.AddrPort, data string) {
+	token := filepath.Join(data, "token")
+	_, err := os.Stat(token)
+	con.printf("The console is at http://%s/.%s", reachable(admin), when(err == nil, " Sign in with the token in "+token+"."))
+}
+
 // greet announces the node of `run`, and says what to try.
 func greet(ctx context.Context, child *node.Child, service *control.Service, con *console) {
 	const tenantsShown = 5
 	if con = announce(ctx, child, con); con == nil {
 		return
 	}
-	con.printf("The console is at http://%s/.", reachable(child.Admin.Bound))
+	announceConsole(con, child.Admin.Bound, child.Data)
 	page, err := service.Tenants(ctx, "", tenantsShown)
 	if err != nil {
 		return

@@ -5,6 +5,7 @@ import (
 	"html"
 	"math"
 	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"slices"
 	"strings"
@@ -58,6 +59,17 @@ func TestRolloutsAndPostureOfManyTenants(t *testing.T) {
 	put("origin", names...)
 	s.shows(s.ask(200, prefix+"posture", nil, operator), "check-single-node", "Check all 2,002 tenants", "!single-origin")
 	s.shows(s.ask(200, prefix+"posture?all=1", nil, operator), "2,002 errors", "More findings")
+}
+
+func TestPlatformDataIsAmongTheRollouts(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, control.Options{CheckData: func(wire.DataKind, []byte) (control.DataFacts, error) { return control.DataFacts{Entries: 1}, nil }})
+	operator := "Authorization: Bearer " + operatorSecret
+	s.shows(s.ask(200, livePath, nil, operator), "Nothing is rolling out")
+	put := httptest.NewRequest(http.MethodPut, "/v1/data/geoip", strings.NewReader("a database"))
+	put.Header.Set("Authorization", "Bearer "+operatorSecret)
+	s.console.ServeHTTP(httptest.NewRecorder(), put)
+	s.shows(s.ask(200, livePath, nil, operator), "Platform data: geoip, version 1", "Waiting: ", "!Nothing is rolling out")
 }
 
 func TestPlan(t *testing.T) {

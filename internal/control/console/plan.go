@@ -14,7 +14,7 @@ import (
 )
 
 func (c *Console) planRoutes() {
-	// The largest plans take a core for a moment, so they take turns.
+	// The largest plans take a core for seconds, so they take turns.
 	turn := make(chan struct{}, 1)
 	c.page(prefix+"plan", page{view: "plan", title: "Plan", section: "plan", scripts: []string{"plan.js"}, load: func(v *visit) (any, error) {
 		sheet, question, err := readPlan(v)
@@ -28,7 +28,8 @@ func (c *Console) planRoutes() {
 			return nil, v.ctx.Err()
 		}
 		sheet.Report = question.Answer()
-		sheet.Ours, sheet.Plot = sheet.Schemes[len(sheet.Schemes)-1], planPlot(question)
+		sheet.Ours = sheet.Schemes[len(sheet.Schemes)-1]
+		sheet.Plot = planPlot(question, sheet.Ours.Down.Chance)
 		return sheet, nil
 	}})
 }
@@ -105,10 +106,10 @@ func currentLayout(v *visit) (plan.Question, error) {
 
 // planPlot shows what each layer buys. Its values are exponents of ten, since the chances
 // can be too small for a float.
-func planPlot(q plan.Question) plot {
+func planPlot(q plan.Question, down plan.Chance) plot {
 	const leastLayers, mostPoints = 8, 60
 	one := shard.Layout{Layers: 1, Workers: q.Workers, Size: q.Size}
-	down := float64(one.Blast(q.Culprits).Down)
+	downOnOne := *down.Log10 / float64(q.Layers) // Layers are independent, and the chance is never 0.
 	p := plot{
 		ID: "risk", Title: "Risk", Unit: "by the number of layers", Mark: float64(q.Layers),
 		XAxis:  axis{Label: "Layers", Whole: true},
@@ -118,7 +119,7 @@ func planPlot(q plan.Question) plot {
 	last := min(max(leastLayers, q.Layers+q.Layers/2), plan.MaxLayers)
 	for l := one; l.Layers <= last; l.Layers += (last + mostPoints - 1) / mostPoints {
 		p.X = append(p.X, float64(l.Layers))
-		for i, y := range []float64{down * float64(l.Layers), float64(l.LogAnyCollision(q.Tenants)), float64(q.Target)} {
+		for i, y := range []float64{downOnOne * float64(l.Layers), float64(l.LogAnyCollision(q.Tenants)), float64(q.Target)} {
 			p.Series[i].Y = append(p.Series[i].Y, y)
 		}
 	}

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"net/url"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -56,8 +57,8 @@ func loadPosture(v *visit) (_ any, err error) {
 
 // subjectPath returns the page of a finding's subject, or "" if it has none.
 func subjectPath(subject string) string {
-	if name, ok := strings.CutPrefix(subject, "tenant/"); ok {
-		return tenantPath(name)
+	if kind, name, _ := strings.Cut(subject, "/"); kind == string(wire.KindTenant) || kind == string(wire.KindTemplate) {
+		return prefix + kind + "s/" + url.PathEscape(name)
 	}
 	return ""
 }

@@ -28,6 +28,8 @@ type rolloutList struct {
 	// Rolling are the oldest of those under way, and Waiting counts the rest.
 	Rolling []wire.Rollout
 	Waiting int
+	// Platform are the versions of platform data that are rolling or held.
+	Platform []wire.Rollout
 	// Failed are those of the last day, in a list of every tenant's.
 	Failed []wire.Rollout
 }
@@ -47,6 +49,15 @@ func loadRollouts(v *visit) (_ any, err error) {
 		return nil, err
 	}
 	list.Rolling, list.Waiting, list.Failed = status.Rollouts, status.Rolling-len(status.Rollouts), status.Failed
+	for _, kind := range status.Data {
+		for _, d := range kind.Newer {
+			if d.State == wire.Rolling || d.State == wire.Unconfirmed {
+				list.Platform = append(list.Platform, wire.Rollout{
+					Ref: wire.Ref{Name: string(d.Kind)}, Version: d.Version, State: wire.Rolling, Reason: d.Reason, Created: d.Created, Actor: d.Actor, Stages: d.Stages,
+				})
+			}
+		}
+	}
 	return list, nil
 }
 
