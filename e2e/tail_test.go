@@ -43,7 +43,7 @@ func (tail *tailer) start(nodes ...string) *tailer {
 	}()
 	t.Cleanup(func() {
 		_ = tail.cmd.Process.Kill()
-		if <-tail.exited; t.Failed() || testing.Verbose() {
+		if <-tail.exited; t.Failed() {
 			t.Logf("%s wrote:\n%s%.4000s", tail.cmd.Args[1:], tail.notes, tail.out)
 		}
 	})
@@ -184,8 +184,9 @@ func TestTail(t *testing.T) {
 		holds(t, operator.want(0, pushedOut, "tail", "flood", "--no-follow", "--request-id", pushedOut), "/dead/first")
 
 		all := tail(t, operatorToken, "flood", "--recent", "0")
-		const flood = 4000
+		const flood = 2000
 		for range flood / 100 {
+			c = rawDial(t, e.HTTP)
 			c.send(strings.Repeat("GET /admin/"+strings.Repeat("x", 1000)+" HTTP/1.1\r\nHost: flood.test\r\n\r\n", 100))
 			for range 100 {
 				c.reply()

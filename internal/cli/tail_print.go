@@ -44,7 +44,7 @@ func (p *tailPrinter) print(event wire.TailEvent) error {
 	case event.Type == wire.TailReady:
 		return p.begin()
 	case event.Type == wire.TailDropped:
-		p.con.warnf("Dropped %s, which came too fast; narrow the tail with a filter such as --errors.", count(event.Dropped, "request"))
+		p.con.warnf("Dropped %s, which came too fast; narrow the tail with a filter.", count(event.Dropped, "request"))
 	case event.Type == wire.TailEnd:
 		return tailFailure{errors.New(event.Error)}
 	}

@@ -30,9 +30,10 @@ const (
 	// for up to openPatience.
 	openRate, openBurst = 10, 20
 	openPatience        = 2 * time.Second
-	// settling is how long a control that has started may take to hear of all watches.
-	settling = wire.WatchEvery + time.Second
 )
+
+// settling reports whether control has only just started, and may not have heard of every watch yet.
+func (s *Service) settling() bool { return time.Since(s.opened) < wire.WatchEvery+time.Second }
 
 // claim is a watch, and whose limit it counts against.
 type claim struct {
@@ -53,6 +54,8 @@ type watchState struct {
 	// own is by the watch's ID, and others by the control's.
 	own    map[string]*Tail
 	others map[string]hearsay
+	// had has the IDs of its own, even those that have ended, while control is settling.
+	had map[string]bool
 	// receipts are for other controls' watches.
 	receipts []wire.WatchRequest
 	// With each new watch tag changes, and news is closed. One that ends can wait until nodes next ask.
@@ -69,7 +72,7 @@ func newWatchState() *watchState {
 	openers, _ := lru.New[Actor, *rate.Limiter](keptRations) // the size is valid
 	return &watchState{
 		id: rand.Text(), abroad: backlog.NewRequests(abroadRoom), post: make(chan struct{}, 1), openers: openers,
-		own: map[string]*Tail{}, others: map[string]hearsay{}, tag: rand.Text(), news: make(chan struct{}),
+		own: map[string]*Tail{}, had: map[string]bool{}, others: map[string]hearsay{}, tag: rand.Text(), news: make(chan struct{}),
 	}
 }
 
@@ -126,7 +129,9 @@ func (w *watchState) add(t *Tail) error {
 	if earlier := w.own[t.ID]; earlier != nil {
 		close(earlier.resumed)
 	}
-	w.own[t.ID] = t
+	if w.own[t.ID] = t; t.s.settling() {
+		w.had[t.ID] = true
+	}
 	w.renew()
 	nudge(w.post)
 	return nil
@@ -194,7 +199,7 @@ func (s *Service) watchSet() (wire.WatchSet, <-chan struct{}) {
 	w := s.watches
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	set, claims := wire.WatchSet{Tag: w.tag, Partial: time.Since(s.opened) < settling}, w.claims()
+	set, claims := wire.WatchSet{Tag: w.tag, Partial: s.settling()}, w.claims()
 	for i := range claims {
 		set.Items = append(set.Items, claims[i].Watch)
 	}
@@ -231,7 +236,7 @@ func (s *Service) TakeRequests(batch wire.RequestBatch) error {
 	for _, c := range w.claims() {
 		known[c.ID] = true
 	}
-	if time.Since(s.opened) < settling && slices.ContainsFunc(batch.Logs, func(log wire.WatchLog) bool { return !known[log.Watch] }) {
+	if s.settling() && slices.ContainsFunc(batch.Logs, func(log wire.WatchLog) bool { return !known[log.Watch] && !w.had[log.Watch] }) {
 		return ErrSettling
 	}
 	if s.logs.repeated(backlog.Clip(batch.ID, maxLabel)) {

@@ -27,8 +27,7 @@ func (c *call) account(failure *message.Failure, took time.Duration) {
 	if failure != nil {
 		counters.Failures[failure.Cause].Add(1)
 		// Scanners and impatient clients would push out the errors that matter.
-		if c.tenant != nil && failure.Cause != message.ClientGone && failure.Cause != message.NoRoute &&
-			(failure != c.block || c.tenant.recorded.allows(c.start, 1)) {
+		if c.tenant != nil && failure.Cause != message.ClientGone && failure.Cause != message.NoRoute {
 			c.recordError(failure, took)
 		}
 	}

@@ -23,14 +23,15 @@ type Tails interface {
 	Backlog() *backlog.Requests
 }
 
-// overflowRate bounds the errors a second that one tenant adds to the node's overflow, in each worker.
+// overflowRate bounds the errors a second that one tenant adds to the node's overflow, in each
+// worker: those with a status of 500 or more, and as many others.
 const overflowRate = 32
 
 // tenantTails is a Tenant's.
 type tenantTails struct {
 	// unwatched is the last version of the board's watches to have had none of the tenant's.
-	unwatched  atomic.Uint32
-	overflowed throttle
+	unwatched                          atomic.Uint32
+	overflowedServer, overflowedClient throttle
 }
 
 // Life returns the wire.Entry.Life of the tenant.
@@ -64,11 +65,25 @@ func (c *call) tell(watches []wire.Watch, failure *message.Failure, took time.Du
 	}
 }
 
+// recordError keeps a request among its tenant's recent errors. A nil failure is a status that was passed on.
 func (c *call) recordError(failure *message.Failure, took time.Duration) {
-	s, record := c.server, c.outline(failure, took)
-	c.explainRecord(&record, failure, took)
-	if kept := recent.Add(s.Errors, &c.tenant.packed, &record); s.Board != nil && c.tenant.overflowed.allows(c.start, overflowRate) {
-		s.Board.Overflow.Add(&c.tenant.packed, s.Seat, kept)
+	s, t := c.server, c.tenant
+	overflowed := &t.overflowedClient
+	if c.client.status >= 500 {
+		overflowed = &t.overflowedServer
+	}
+	// A scanner's blocks would push the errors that matter out of the tenant's ring.
+	inRing := failure == nil || failure != c.block || t.recorded.allows(c.start, 1)
+	inOverflow := s.Board != nil && overflowed.allows(c.start, overflowRate)
+	if !inRing && !inOverflow {
+		return
+	}
+	record := c.outline(failure, took)
+	if c.explainRecord(&record, failure, took); inRing {
+		recent.Add(s.Errors, &t.packed, &record)
+	}
+	if inOverflow {
+		recent.Spill(s.Board, &t.packed, &record)
 	}
 }
 

@@ -29,6 +29,7 @@ func (c *call) phases(took time.Duration) (times phase.Times) {
 	if c.clock == nil {
 		if t.Attempts > 0 {
 			times[phase.Transfer].Took = took
+			times.Split(phase.Transfer, phase.Actions, t.Start.Sub(c.start))
 			if t.Waiting > 0 {
 				took = t.Waiting
 			}

@@ -52,6 +52,7 @@ func New(api http.Handler, sessions Sessions) *Console {
 	c.homeRoutes()
 	c.tenantRoutes()
 	c.trafficRoutes()
+	c.requestRoutes()
 	c.handle("GET "+prefix+"assets/{name}", serveAsset)
 	c.handle("GET "+prefix+"{$}", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/", http.StatusSeeOther) })
 	c.mux.Handle("/", c.signedIn(maxFormBytes, func(*visit) error {

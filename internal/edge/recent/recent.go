@@ -17,14 +17,17 @@ func passedOn(tenant board.Name) board.Name {
 	return tenant
 }
 
-// Add keeps an error of a tenant's, and returns its record.
-func Add(log *board.ErrorLog, tenant *board.Name, e *wire.EdgeError) []byte {
+// Add keeps an error of a tenant's.
+func Add(log *board.ErrorLog, tenant *board.Name, e *wire.EdgeError) {
 	if e.Cause == wire.OriginResponse || e.Cause == wire.TenantResponse {
 		tenant = new(passedOn(*tenant))
 	}
-	record := encode(*e)
-	log.Add(tenant, record)
-	return record
+	log.Add(tenant, encode(*e))
+}
+
+// Spill keeps an error in the node's overflow, where only All looks.
+func Spill(b *board.Board, tenant *board.Name, e *wire.EdgeError) {
+	b.Overflow.Add(tenant, e.Worker, encode(*e))
 }
 
 // Of returns a tenant's edge errors on all workers and cells, newest first.

@@ -1,6 +1,8 @@
 package recent
 
 import (
+	"fmt"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -31,4 +33,53 @@ func TestErrorsComeBackNewestFirstHoweverLong(t *testing.T) {
 	if got := Of(b, "sho"); len(got) != 0 {
 		t.Errorf("another tenant has %+v", got)
 	}
+}
+
+func TestKindsOfErrorDoNotPushEachOtherOut(t *testing.T) {
+	b, file, err := board.Create(1)
+	testkit.Check(t, err)
+	defer file.Close()
+	name, other, log := board.NewName("shop"), board.NewName("other"), b.Workers[0].Errors.NewLog()
+	Add(log, &name, &wire.EdgeError{RequestID: "rare", Cause: "dns_error"})
+	for i := range 100 {
+		e := wire.EdgeError{RequestID: fmt.Sprint(i), Cause: wire.OriginResponse}
+		Add(log, &name, &e)
+		Spill(b, &name, &e)
+	}
+	if edge, all := Of(b, "shop"), All(b, "shop"); len(edge) != 1 || len(all) != 101 {
+		t.Errorf("there are %d edge errors, and %d in all", len(edge), len(all))
+	}
+	for range 2000 {
+		Spill(b, &other, &wire.EdgeError{})
+	}
+	if all := All(b, "shop"); len(all) != 1+board.ErrorsPerTenant {
+		t.Errorf("another tenant's flood has left %d", len(all))
+	}
+}
+
+func TestRecordsOfAnEarlierRelease(t *testing.T) {
+	if e, ok := decode("1000000 502 2 0.25 3\nid\nGET\ndns_error\n\nno such host\n/a"); !ok || e.Attempts != 2 || e.TotalMS != 3 || e.Path != "/a" {
+		t.Errorf("got %+v", e)
+	}
+}
+
+// Every record fits, and has the seven lines that an earlier release reads.
+func FuzzRecord(f *testing.F) {
+	f.Add("/a", uint32(1500))
+	f.Add(strings.Repeat("a\tb\n", 200), uint32(math.MaxUint32))
+	f.Fuzz(func(t *testing.T, text string, micros uint32) {
+		e := wire.EdgeError{Time: time.UnixMicro(1e15).UTC(), Status: 502, TotalMS: float64(micros) / 1000, Life: math.MaxUint64}
+		for _, field := range append(ownLines(&e), afterTabs(&e)...) {
+			*field = text
+		}
+		for _, ms := range e.Phases.All() {
+			*ms = e.TotalMS
+		}
+		record := encode(e)
+		got, ok := decode(string(record))
+		whole := len(text) < 16 && !strings.ContainsAny(text, "\t\n")
+		if !ok || len(record) > board.MaxErrorSize || got.Life != e.Life || got.Phases != e.Phases || whole && got != e {
+			t.Errorf("%q gives %+v", record, got)
+		}
+	})
 }
