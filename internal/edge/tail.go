@@ -23,15 +23,15 @@ type Tails interface {
 	Backlog() *backlog.Requests
 }
 
-// overflowRate bounds the errors a second that one tenant adds to the node's overflow, in each
-// worker: those with a status of 500 or more, and as many others.
-const overflowRate = 32
+// A worker keeps so many of a tenant's errors a second, in its ring and in the node's overflow:
+// those with a status of 500 or more, and as many others. The rest of a flood costs nothing.
+const ringRate, overflowRate = 1000, 100
 
 // tenantTails is a Tenant's.
 type tenantTails struct {
 	// unwatched is the last version of the board's watches to have had none of the tenant's.
-	unwatched                          atomic.Uint32
-	overflowedServer, overflowedClient throttle
+	unwatched                 atomic.Uint32
+	serverErrors, otherErrors throttle
 }
 
 // Life returns the wire.Entry.Life of the tenant.
@@ -68,13 +68,14 @@ func (c *call) tell(watches []wire.Watch, failure *message.Failure, took time.Du
 // recordError keeps a request among its tenant's recent errors. A nil failure is a status that was passed on.
 func (c *call) recordError(failure *message.Failure, took time.Duration) {
 	s, t := c.server, c.tenant
-	overflowed := &t.overflowedClient
+	kind := &t.otherErrors
 	if c.client.status >= 500 {
-		overflowed = &t.overflowedServer
+		kind = &t.serverErrors
 	}
+	number := kind.next(c.start)
 	// A scanner's blocks would push the errors that matter out of the tenant's ring.
-	inRing := failure == nil || failure != c.block || t.recorded.allows(c.start, 1)
-	inOverflow := s.Board != nil && overflowed.allows(c.start, overflowRate)
+	inRing := number <= ringRate && (failure == nil || failure != c.block || t.recorded.allows(c.start, 1))
+	inOverflow := number <= overflowRate && s.Board != nil
 	if !inRing && !inOverflow {
 		return
 	}

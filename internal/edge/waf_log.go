@@ -107,11 +107,14 @@ type verdictLogging struct {
 // throttle counts events in the current second.
 type throttle struct{ second, count atomic.Int64 }
 
-func (t *throttle) allows(now time.Time, most int64) bool {
+func (t *throttle) allows(now time.Time, most int64) bool { return t.next(now) <= most }
+
+// next counts an event, and returns its number in the second.
+func (t *throttle) next(now time.Time) int64 {
 	if t.second.Swap(now.Unix()) != now.Unix() {
 		t.count.Store(0)
 	}
-	return t.count.Add(1) <= most
+	return t.count.Add(1)
 }
 
 // verdictLog returns where the request's line goes on a node with no access log, or nil.
