@@ -48,7 +48,7 @@ func createAndEditTenant(e *edge, b *tab) {
 	b.until(editorText + `.slice(document.activeElement.selectionStart).startsWith('shop.localhost]')`)
 	b.review(blogTenant, "What this creates")
 	b.submit("#apply")
-	b.awaitText("#version-rollout h2", "Live")
+	b.awaitText("#version h2", "Live")
 	e.says("blog.localhost", blogSecrets+"one")
 
 	b.open(blogEditor)
@@ -73,10 +73,11 @@ func createAndEditTenant(e *edge, b *tab) {
 	b.open(blogEditor)
 	b.rewrite("return e", "return e e", "return e e")
 	b.submit("#apply")
-	b.awaitText("#version-rollout h2", "Rejected")
+	b.awaitText("#version h2", "Rejected")
 	b.shot("version-rejected")
 	b.submit("#version .primary")
 	b.rewrite("return e e", "return e", "No difference")
+	// Leaving with an edited text would ask first.
 	b.fill("#text", b.eval(`document.getElementById('text').defaultValue`))
 }
 

@@ -119,7 +119,7 @@ func (d *draft) open(v *visit) (err error) {
 	}
 	switch {
 	case d.Text == "":
-		return refusal(http.StatusNotFound, fmt.Sprintf("%s %q was deleted; open an earlier version from its history", d.Kind, d.Name))
+		return refusal(http.StatusNotFound, fmt.Sprintf("%s %q was deleted; a rollback in its history brings it back", d.Kind, d.Name))
 	case len(d.Text) > maxEditorBytes:
 		return errTooLong
 	case version != d.Base:

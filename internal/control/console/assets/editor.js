@@ -115,7 +115,7 @@ async function submit(button) {
     if (signal.aborted) return;
     complain('Control is not answering. Your text is kept; review it again in a moment.');
   } finally {
-    text.readOnly = applying = false;
+    if (!signal.aborted) text.readOnly = applying = false;
   }
   verdict.ariaBusy = 'false';
   showFindings();
