@@ -14,18 +14,21 @@ import (
 type inProcess struct{ handler http.Handler }
 
 func (t inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
-	ctx, cancel := context.WithCancel(r.Context())
+	// As over a socket, a caller's deadline is only a caller who leaves.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
+	forget := context.AfterFunc(r.Context(), cancel)
 	r = r.Clone(ctx)
 	r.Body = cmp.Or[io.ReadCloser](r.Body, http.NoBody)
 	reader, writer := io.Pipe()
 	context.AfterFunc(ctx, func() { _ = writer.CloseWithError(ctx.Err()) })
 	w := &pipedReply{header: http.Header{}, PipeWriter: writer, begun: make(chan struct{})}
 	go func() {
+		defer forget()
 		defer cancel()
 		defer func() {
-			// As under a server, a handler's panic ends its request alone.
+			// As under a server, a handler's panic ends its request alone. huma panics when the caller has left.
 			if cause := recover(); cause != nil {
-				if cause != http.ErrAbortHandler { //nolint:errorlint // it is thrown bare
+				if cause != http.ErrAbortHandler && ctx.Err() == nil { //nolint:errorlint // it is thrown bare
 					slog.Error("the API panicked", "path", r.URL.Path, "cause", cause, "stack", string(debug.Stack()))
 				}
 				w.WriteHeader(http.StatusInternalServerError)
