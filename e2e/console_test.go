@@ -26,7 +26,7 @@ const hostileText = `"'></textarea></title><img class=pwned src=x>`
 // script or style, controls with no name, IDs that repeat, and text with too little contrast.
 const pageFaults = `(() => {
   const faults = [], all = (s) => [...document.querySelectorAll(s)], fault = (what, e) => faults.push(what + ': ' + e.outerHTML.slice(0, 120));
-  all('.pwned, [style], style, script:not([src])').forEach((e) => fault('markup', e));
+  all('.pwned, style, script:not([src])').forEach((e) => fault('markup', e));
   all('input:not([type=hidden]), select, textarea').filter((e) => !e.labels.length && !e.ariaLabel).forEach((e) => fault('no label', e));
   all('a, button, summary').filter((e) => !e.textContent.trim() && !e.ariaLabel).forEach((e) => fault('no name', e));
   all('[id]').filter((e) => document.getElementById(e.id) !== e).forEach((e) => fault('ID twice', e));

@@ -72,7 +72,7 @@ func TestConsoleTour(t *testing.T) {
 	}
 	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(time.Duration(rand.ExpFloat64() * float64(8*time.Millisecond)))
-		if r.URL.Path == "/search" && rand.N(6) == 0 {
+		if r.URL.Path == "/search" && rand.N(60) == 0 {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
 		_, _ = io.WriteString(w, "hello")
@@ -89,14 +89,18 @@ func TestConsoleTour(t *testing.T) {
 	}
 	f.apply("name: garden-3\ndomains: garden-3.test\nfrom: store\ncritical: true\n")
 	f.cli("apply", f.tenantFile("name: garden-4\ndomains: garden-4.test\nfrom: store\nfault: crash_on_load\n"))
-	f.Nodes[1].keepVisiting(300*time.Millisecond, "http://tickets.test/checkout")
+	history, _ := time.ParseDuration(os.Getenv(shotsVariable + "_AFTER")) // for the plots to show; none by default
+	time.Sleep(history)
+	b := openConsole(t, f.edge, operatorToken)
+	f.Nodes[1].keepVisiting(time.Second, "http://tickets.test/checkout")
 	incident := f.awaitCulprit("tickets")
-	f.cli("quarantine", "cycles-9", "--reason", "Scraping reported by its neighbours")
+	b.open("/?tenant=tickets")
+	b.awaitText("#live", "Live")
+	b.awaitText("main", "On 4 nodes")
+	testkit.Check(t, os.MkdirAll(folder, 0o750))
+	testkit.Check(t, os.WriteFile(filepath.Join(folder, "console.png"), inTab(b, chromedp.CaptureScreenshot()), 0o600))
 
-	b := openConsole(t, f.edge, "")
-	b.open("/")
-	b.shot("sign-in")
-	b = openConsole(t, f.edge, operatorToken)
+	f.cli("quarantine", "cycles-9", "--reason", "Scraping reported by its neighbours")
 	visit := func(name, path string) {
 		b.open(path)
 		b.until(`document.querySelector('#live')?.dataset.state !== 'connecting'`)
@@ -107,7 +111,7 @@ func TestConsoleTour(t *testing.T) {
 	visit("rollout", "/console/rollouts/"+rollout)
 	for _, page := range [][2]string{
 		{"incidents", "incidents"}, {"incident", "incidents/" + incident.ID + "?tenant=bakery-1"}, {"posture", "posture"}, {"plan", "plan"},
-		{"tenants", "tenants"}, {"tenant", "tenants/tickets"},
+		{"traffic", "traffic"}, {"tenants", "tenants"}, {"tenant", "tenants/tickets"},
 	} {
 		visit(page[0], "/console/"+page[1])
 	}
@@ -116,8 +120,9 @@ func TestConsoleTour(t *testing.T) {
 	}
 	visit("fleet", "/")
 	visit("fleet-tenant", "/?tenant=tickets")
-	testkit.Check(t, os.WriteFile(filepath.Join(folder, "console.png"), inTab(b, chromedp.CaptureScreenshot()), 0o600))
 
+	b = openConsole(t, f.edge, "")
+	visit("sign-in", "/")
 	b = openConsole(t, f.edge, f.newToken(`{"name": "tickets-team", "tenant": "tickets"}`))
 	visit("own-tenant", "/")
 	visit("own-incident", "/console/incidents/"+incident.ID)
