@@ -17,10 +17,11 @@ name: shop
 domains: shop.test
 origin_groups:
   web: {origins: [%[1]s], probe: {path: /up, interval: 1s, samples: 1}}
+  plain: {origins: [%[1]s]}
   broken: {origins: [%[2]s, {url: "%[2]s", host_header: other.test}]}
 routes:
   - {paths: /*, origin_group: web}
-  - {paths: /cached, origin_group: web, cache: true}
+  - {paths: /cached, origin_group: plain, cache: true}
   - {paths: /broken, origin_group: broken}
   - {paths: /ping, respond: {body: %[3]s}}
 waf:
@@ -116,13 +117,15 @@ func TestTraffic(t *testing.T) {
 			t.Errorf("got %+v", view)
 		}
 		await("web", wire.OriginHealthy, "")
+		await("plain", wire.OriginHealthy, "")
 		web.Sick.Store(true)
 		await("web", wire.OriginDown, "probe: status 204")
 	})
 
 	t.Run("console", func(t *testing.T) {
 		b := openConsole(t, e, owner.token)
-		b.open("/console/tenants/shop/traffic")
+		b.awaitText("#traffic-glance", "2 origin")
+		b.submit("#traffic-glance a")
 		b.awaitText("#plot-cache", "Hits")
 		b.submit(`.range a[href="?range=24h"]`)
 		b.awaitText(".range", "steps of 15 min")

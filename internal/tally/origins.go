@@ -15,16 +15,17 @@ type Origin struct {
 	URL   string `json:"url"`
 }
 
-// OriginNews is what has gone wrong with an origin over some time.
+// OriginNews is what requests have found of an origin over some time.
 type OriginNews struct {
 	Origin
 	Failures     uint64    `json:"failures,omitempty"`
 	Ejections    uint64    `json:"ejections,omitempty"`
 	EjectedUntil time.Time `json:"ejected_until,omitzero"`
-	// Failed is when Error was met, and Recovered when an answer last followed a failure.
-	Error     string    `json:"error,omitempty"`
-	Failed    time.Time `json:"failed,omitzero"`
-	Recovered time.Time `json:"recovered,omitzero"`
+	// Failed is when Error was met, and Answered when a load of the tenant last had its
+	// first answer, or its first since a failure.
+	Error    string    `json:"error,omitempty"`
+	Failed   time.Time `json:"failed,omitzero"`
+	Answered time.Time `json:"answered,omitzero"`
 
 	// cause, or else status, is Error before it has been put into words.
 	cause  error
@@ -62,7 +63,7 @@ func (s *Sheet) noteOrigin(group, url []byte, change func(*OriginNews)) {
 }
 
 // OriginFailed notes an attempt that ended in cause, or else in a status, and the length of any
-// ejection that it has brought about. Like OriginRecovered, it does nothing on a nil sheet.
+// ejection that it has brought about. Like OriginAnswered, it does nothing on a nil sheet.
 func (s *Sheet) OriginFailed(group, url []byte, cause error, status int, ejection time.Duration) {
 	s.noteOrigin(group, url, func(n *OriginNews) {
 		n.Failed, n.cause, n.status = time.Now(), cause, status
@@ -72,39 +73,52 @@ func (s *Sheet) OriginFailed(group, url []byte, cause error, status int, ejectio
 	})
 }
 
-// OriginRecovered notes the first answer after a failure.
-func (s *Sheet) OriginRecovered(group, url []byte) {
-	s.noteOrigin(group, url, func(n *OriginNews) { n.Recovered = time.Now() })
+// OriginAnswered notes the first answer, and the first after each failure.
+func (s *Sheet) OriginAnswered(group, url []byte) {
+	s.noteOrigin(group, url, func(n *OriginNews) { n.Answered = time.Now() })
 }
 
 // originsKeptFor is how long after its last failure an origin's news is forgotten.
 const originsKeptFor = time.Hour
 
-// OriginLog adds up news by origin. When it is full, the origin with the oldest news gives way.
-// It is safe for concurrent use.
+// OriginLog adds up news by origin. When it is full, the origin with the oldest news gives way,
+// but never one that has failed to one that has not. It is safe for concurrent use.
 type OriginLog struct {
-	mu   sync.Mutex
-	news *simplelru.LRU[Origin, OriginNews]
+	mu            sync.Mutex
+	failed, sound *simplelru.LRU[Origin, OriginNews]
 }
 
-// NewOriginLog returns a log for so many origins.
+// NewOriginLog returns a log for so many origins of each kind.
 func NewOriginLog(room int) *OriginLog {
-	news, _ := simplelru.NewLRU[Origin, OriginNews](room, nil) // fails only for a size below one
-	return &OriginLog{news: news}
+	failed, _ := simplelru.NewLRU[Origin, OriginNews](room, nil) // fails only for a size below one
+	sound, _ := simplelru.NewLRU[Origin, OriginNews](room, nil)
+	return &OriginLog{failed: failed, sound: sound}
 }
 
 // Add takes news, in any order.
 func (l *OriginLog) Add(n OriginNews) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if old, known := l.news.Peek(n.Origin); known && n.Failed.Sub(old.Failed) < originsKeptFor {
+	if old, known := l.peek(n.Origin); known && n.Failed.Sub(old.Failed) < originsKeptFor {
 		n.Failures, n.Ejections = n.Failures+old.Failures, n.Ejections+old.Ejections
 		if old.Failed.After(n.Failed) {
 			n.Failed, n.Error = old.Failed, old.Error
 		}
-		n.EjectedUntil, n.Recovered = later(n.EjectedUntil, old.EjectedUntil), later(n.Recovered, old.Recovered)
+		n.EjectedUntil, n.Answered = later(n.EjectedUntil, old.EjectedUntil), later(n.Answered, old.Answered)
 	}
-	l.news.Add(n.Origin, n)
+	if n.Failed.IsZero() {
+		l.sound.Add(n.Origin, n)
+	} else {
+		l.sound.Remove(n.Origin)
+		l.failed.Add(n.Origin, n)
+	}
+}
+
+func (l *OriginLog) peek(origin Origin) (OriginNews, bool) {
+	if news, known := l.failed.Peek(origin); known {
+		return news, true
+	}
+	return l.sound.Peek(origin)
 }
 
 func later(a, b time.Time) time.Time {
@@ -114,12 +128,15 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
-// Of returns the sum of an origin's news, which is zero if it has not failed lately.
+// Of returns the sum of an origin's news, less any failures that are long past.
 func (l *OriginLog) Of(origin Origin, now time.Time) OriginNews {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if news, _ := l.news.Peek(origin); now.Sub(news.Failed) < originsKeptFor {
+	switch news, _ := l.peek(origin); {
+	case now.Sub(news.Failed) < originsKeptFor:
 		return news
+	case news.Answered.After(news.Failed):
+		return OriginNews{Answered: news.Answered}
 	}
 	return OriginNews{}
 }
@@ -128,16 +145,18 @@ func (l *OriginLog) Of(origin Origin, now time.Time) OriginNews {
 func (l *OriginLog) Len() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.news.Len()
+	return l.failed.Len() + l.sound.Len()
 }
 
-// Take removes up to limit origins' news, oldest first.
+// Take removes up to limit origins' news, failures first.
 func (l *OriginLog) Take(limit int) (taken []OriginNews) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for len(taken) < limit && l.news.Len() > 0 {
-		_, news, _ := l.news.RemoveOldest()
-		taken = append(taken, news)
+	for _, kind := range []*simplelru.LRU[Origin, OriginNews]{l.failed, l.sound} {
+		for len(taken) < limit && kind.Len() > 0 {
+			_, news, _ := kind.RemoveOldest()
+			taken = append(taken, news)
+		}
 	}
 	return taken
 }

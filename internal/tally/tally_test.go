@@ -195,13 +195,16 @@ func TestOriginNewsAddsUpAndIsForgotten(t *testing.T) {
 	book.Collect(noon, NewPile(1), log)
 	sheet.OriginFailed(group, url, nil, 503, 0)
 	book.Collect(noon, NewPile(1), log)
-	sheet.OriginRecovered(group, url)
+	sheet.OriginAnswered(group, url)
 	book.Collect(noon, NewPile(1), log)
+	for i := range 20 {
+		log.Add(OriginNews{Origin: Origin{URL: fmt.Sprint(i)}, Answered: noon}) // these crowd out no failure
+	}
 	now := time.Now()
-	if n := log.Of(origin, now); n.Failures != 2 || n.Ejections != 1 || n.Error != "status 503" || !n.EjectedUntil.After(now) || n.Recovered.Before(n.Failed) {
+	if n := log.Of(origin, now); n.Failures != 2 || n.Ejections != 1 || n.Error != "status 503" || !n.EjectedUntil.After(now) || n.Answered.Before(n.Failed) {
 		t.Errorf("got %+v", n)
 	}
-	if n := log.Of(origin, now.Add(2*time.Hour)); n.Failures != 0 {
+	if n := log.Of(origin, now.Add(2*time.Hour)); n.Failures != 0 || n.Answered.IsZero() {
 		t.Errorf("later: %+v", n)
 	}
 	if origin.Life++; log.Of(origin, now).Failures != 0 {

@@ -19,15 +19,15 @@ const (
 	OriginEjected OriginState = "ejected"
 	// OriginFailing has failed its latest request, within the last minute.
 	OriginFailing OriginState = "failing"
-	// OriginHealthy passes its probes, or has answered since it last failed.
+	// OriginHealthy passes its probes, or answered its latest request.
 	OriginHealthy OriginState = "healthy"
-	// OriginUnprobed has no probe running, and has failed no request in the last minute.
-	OriginUnprobed OriginState = "unprobed"
+	// OriginUnknown has no probe running, and has had no request, or none since an earlier failure.
+	OriginUnknown OriginState = "unknown"
 )
 
 // OriginStates lists the states, worst first.
 func OriginStates() []OriginState {
-	return []OriginState{OriginDown, OriginEjected, OriginFailing, OriginHealthy, OriginUnprobed}
+	return []OriginState{OriginDown, OriginEjected, OriginFailing, OriginHealthy, OriginUnknown}
 }
 
 // Rank is the state's place in OriginStates.

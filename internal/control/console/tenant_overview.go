@@ -25,6 +25,9 @@ type overview struct {
 	// Errors is nil where NoErrors says why, or the nodes have yet to answer.
 	Errors   *wire.ErrorList
 	NoErrors string
+	// Traffic is nil where NoTraffic says why.
+	Traffic   *trafficView
+	NoTraffic string
 }
 
 func (c *Console) overviewRoutes(kind wire.Kind) {
@@ -56,6 +59,11 @@ func loadOverview(v *visit) (any, error) {
 		return nil, err
 	}
 	o.Incidents = incidents.Items
+	if traffic, err := v.api.Traffic(v.ctx, o.Name, ""); err != nil {
+		o.NoTraffic = problemOf(err).Detail
+	} else {
+		o.Traffic = &trafficView{traffic}
+	}
 	o.askForErrors(v)
 	return o, nil
 }

@@ -178,7 +178,7 @@ func (t trafficView) Plots() []plot {
 			{Name: "Edge", Y: t.rate(func(c *counts) uint64 { return c.Edge5xx }), Tone: "bad", Area: true},
 			{Name: "Origin", Y: t.rate(func(c *counts) uint64 { return c.Origin5xx })},
 		}}, c.Edge5xx+c.Origin5xx > 0),
-		t.plot(plot{ID: "plot-latency", Title: "Latency", Empty: noRequests, YAxis: axis{Format: seconds}, Series: []series{
+		t.plot(plot{ID: "plot-latency", Title: "Latency", Empty: noRequests, YAxis: axis{Format: seconds, Log: true}, Series: []series{
 			{Name: "p50", Y: t.latency(func(c *counts) float64 { return c.P50MS })},
 			{Name: "p95", Y: t.latency(func(c *counts) float64 { return c.P95MS })},
 			{Name: "p99", Y: t.latency(func(c *counts) float64 { return c.P99MS })},
@@ -195,6 +195,17 @@ func (t trafficView) Plots() []plot {
 			{Name: "Received", Y: t.rate(func(c *counts) uint64 { return c.BytesIn })},
 		}}, c.Requests > 0),
 	}
+}
+
+// Glance returns the plots for a tenant's overview.
+func (t trafficView) Glance() []plot {
+	if t.Total.Requests == 0 {
+		return nil
+	}
+	plots := t.Plots()
+	requests, latency := plots[0], plots[2]
+	requests.Series = append(requests.Series, series{Name: "Failed, 5xx", Y: t.rate(func(c *counts) uint64 { return c.Edge5xx + c.Origin5xx }), Tone: "bad", Area: true})
+	return []plot{requests, latency}
 }
 
 // decimalBytes keeps an axis's round numbers round.

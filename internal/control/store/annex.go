@@ -32,8 +32,8 @@ type Annex struct {
 
 	mu sync.Mutex
 	// opened is nil before the first use, and after a failure.
-	opened *Store
-	used   bool
+	opened       *Store
+	used, closed bool
 }
 
 // Annex returns a new handle on the store's annex. Close it before the store.
@@ -57,6 +57,9 @@ func (e annexEngine) close() error { return errors.Join(e.readers.Close(), e.wri
 func (a *Annex) open(ctx context.Context) (*Store, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if a.closed {
+		return nil, context.Canceled
+	}
 	if a.opened != nil {
 		return a.opened, nil
 	}
@@ -134,7 +137,7 @@ func (a *Annex) transact(ctx context.Context, write bool, work func(Notes) error
 func (a *Annex) Close() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.opened == nil {
+	if a.closed = true; a.opened == nil {
 		return nil
 	}
 	return a.opened.Close()

@@ -222,7 +222,7 @@ func TestOriginsAreMergedWorstFirst(t *testing.T) {
 	for i := range 30 {
 		state := map[bool]wire.OriginState{true: wire.OriginDown, false: wire.OriginHealthy}[i == 27]
 		answers[fmt.Sprint("n", i)] = fmt.Appendf(nil, `{"items": [{"group": "web", "url": "http://a", "nodes": [{"state": %q}]},
-			{"group": "web", "url": "http://a", "nodes": [{"state": "unprobed"}]}]}`, state)
+			{"group": "web", "url": "http://a", "nodes": [{"state": "unknown"}]}]}`, state)
 	}
 	got := MergeOrigins(answers)
 	if len(got.Items) != 2 || len(got.Silent) != 1 {

@@ -31,7 +31,7 @@ const (
 
 // Group is one tenant's origin group in one process.
 type Group struct {
-	// Sheet, if the owner sets it before the group is used, is told of origins that fail.
+	// Sheet, if the owner sets it before the group is used, is told when origins fail and answer.
 	Sheet *tally.Sheet
 
 	network *Network
@@ -63,8 +63,8 @@ type member struct {
 	token  string // the affinity cookie's value
 	// probeKey may be other tenants' too, and ownKey is not.
 	probeKey, ownKey uint64
-	// failing says that its latest attempt failed.
-	failing atomic.Bool
+	// sound says that its latest attempt was answered.
+	sound atomic.Bool
 
 	// The rest is guarded by the group's lock.
 	credit       int // of smooth weighted round robin
@@ -213,7 +213,7 @@ func (g *Group) observe(m *member, failure *message.Failure, status int) {
 		return
 	}
 	if failure == nil && (status < 502 || status > 504) {
-		if m.failing.Load() {
+		if !m.sound.Load() {
 			g.forgive(m)
 		}
 		return
@@ -227,17 +227,17 @@ func (g *Group) observe(m *member, failure *message.Failure, status int) {
 
 func (g *Group) forgive(m *member) {
 	g.mu.Lock()
-	m.failing.Store(false)
+	m.sound.Store(true)
 	m.failures, m.ejection = 0, 0
 	g.mu.Unlock()
-	g.Sheet.OriginRecovered(g.title, m.url)
+	g.Sheet.OriginAnswered(g.title, m.url)
 }
 
 // fail counts a failure, and returns the length of the ejection that it brings, if any.
 func (g *Group) fail(m *member, failure *message.Failure) time.Duration {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	m.failing.Store(true)
+	m.sound.Store(false)
 	m.failures++
 	now := board.Now()
 	if len(g.members) == 1 || now < m.ejectedUntil || m.failures < ejectAfter && (failure == nil || failure.Retry != message.Always) {

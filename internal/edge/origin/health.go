@@ -32,15 +32,15 @@ func (g *Group) Health(owner tally.Owner, evidence Evidence, now time.Time) (lis
 		origin := tally.Origin{Owner: owner, Group: string(g.title), URL: string(m.url)}
 		news := evidence.News.Of(origin, now)
 		view := wire.OriginView{
-			State: wire.OriginUnprobed, Failures: news.Failures, Ejections: news.Ejections, LastError: news.Error, LastErrorTime: news.Failed.UTC(),
+			State: wire.OriginUnknown, Failures: news.Failures, Ejections: news.Ejections, LastError: news.Error, LastErrorTime: news.Failed.UTC(),
 		}
-		if !news.Recovered.IsZero() && !news.Recovered.Before(news.Failed) {
+		if !news.Answered.IsZero() && !news.Answered.Before(news.Failed) {
 			view.State = wire.OriginHealthy
 		}
 		if g.probe != nil {
 			g.addProbes(&view, m, evidence, now)
 		}
-		if view.State != wire.OriginDown && news.Recovered.Before(news.Failed) && now.Sub(news.Failed) < failingFor {
+		if view.State != wire.OriginDown && news.Answered.Before(news.Failed) && now.Sub(news.Failed) < failingFor {
 			view.State = wire.OriginFailing
 		}
 		if news.EjectedUntil.After(now) {
