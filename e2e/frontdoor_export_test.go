@@ -110,6 +110,8 @@ func exportedConditions(v *visitor) {
 
 func exportedActions(v *visitor) {
 	const do = exportedSite + "/do/"
+	v.ask(exportedSite+"/", "X-Azure-ClientIP: 10.0.0.1", "X-Azure-FDID: forged", "X_Azure_FDID: forged", "X-FD-HealthProbe: 1").gets("status=200",
+		"sent X-Azure-ClientIP=192.0.2.1", "sent X-Azure-SocketIP=192.0.2.1", "sent X-Azure-FDID=", "sent X_Azure_FDID=", "sent X-FD-HealthProbe=")
 	v.ask(do + "order").gets("X-Order=124")
 	v.ask(do + "order/stop").gets("X-Order=123")
 	v.ask(do+"headers", "X-Set: old", "X-More: a", "X-Gone: a").gets(

@@ -63,7 +63,7 @@ var actionKinds = map[string]func(*effects, *property){
 }
 
 func headerChange(p *property) *tenant.HeaderChange {
-	name, value := p.get("headerName").text(), p.get("value")
+	name, value := strings.TrimSpace(p.get("headerName").text()), p.get("value")
 	switch lookup(p.get("headerAction"), map[string]string{"overwrite": "set", "append": "append", "delete": "delete"}) {
 	case "set":
 		return &tenant.HeaderChange{Set: name, Value: new(strings.TrimSpace(withVariables(value)))}
@@ -83,6 +83,12 @@ func withVariables(p *property) string {
 			return "{{{{"
 		}
 		if _, err := match.ParseText(text, match.InHeader); err == nil {
+			switch name := strings.ToLower(text); {
+			case strings.HasPrefix(name, "{server_port"):
+				p.note(Differs, "has in {server_port} the port that the node listens on, which may be other than 80 and 443")
+			case strings.HasPrefix(name, "{geo_country"):
+				needsCountries(p.owner)
+			}
 			return text
 		}
 		p.note(Differs, "sends %s as it is written, since it is no variable here", tenant.Quote(text))
@@ -99,8 +105,9 @@ func (e *effects) redirect(p *property) {
 		Protocol: unless(p.get("destinationProtocol").choice("MatchRequest", "http", "https"), "MatchRequest"),
 		Host:     p.get("customHostname").host(), Fragment: withVariables(p.get("customFragment")),
 	}
-	path, query, _ := strings.Cut(withVariables(p.get("customPath")), "?")
-	if path != "" {
+	path, fragment, _ := strings.Cut(withVariables(p.get("customPath")), "#")
+	path, query, _ := strings.Cut(path, "?")
+	if out.Fragment = cmp.Or(out.Fragment, fragment); path != "" {
 		out.Path = rooted(path)
 	}
 	if query = cmp.Or(withVariables(p.get("customQueryString")), query); query != "" {
@@ -113,6 +120,9 @@ func (e *effects) redirect(p *property) {
 
 func (e *effects) rewrite(p *property) {
 	out := &tenant.Rewrite{Source: rooted(p.get("sourcePattern").text()), Destination: rooted(withVariables(p.get("destination")))}
+	if strings.Contains(out.Destination, "?") {
+		p.note(Differs, "sends its destination's query in place of the request's; add &{query_string} to send both")
+	}
 	if !p.get("preserveUnmatchedPath").on(true) {
 		out.Preserve = new(false)
 	}

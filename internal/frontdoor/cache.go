@@ -33,6 +33,11 @@ func routeCache(route *property) (*tenant.Cache, *tenant.Compression) {
 			p.ignore("compressionSettings") // which needs caching
 			return nil, nil
 		}
+		if version := p.owner.declared.Body.Get("apiVersion"); version.Text() >= "2021" {
+			p.ignore("compressionSettings")
+			p.get("queryStringCachingBehavior").note(Lost, "does not cache: in API version %s, cache settings count only under cacheConfiguration", version)
+			return nil, nil
+		}
 	}
 	var cache *tenant.Cache
 	// A cache with the wrong key would give one client's response to another.
@@ -74,6 +79,10 @@ func keyedCache(p *property, behavior string) *tenant.Cache {
 		if cache.Query = (&tenant.CacheQuery{Mode: "none"}); names != nil && strings.HasPrefix(mode, "Include") {
 			cache.Query = &tenant.CacheQuery{Include: names}
 		}
+	}
+	if parameters := p.get("queryParameters"); cache.Query != nil && cache.Query.Mode == "" && strings.Contains(parameters.word(), "{") {
+		parameters.note(Differs, "has the whole query in its cache key, since the names in a key cannot be variables")
+		cache.Query = nil
 	}
 	p.get("queryParameters").accepts(tenant.Document{Routes: []tenant.Route{{Cache: cache}}})
 	return cache

@@ -2,6 +2,7 @@ package frontdoor
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/internal/tenant"
@@ -19,15 +20,24 @@ var transforms = map[string]string{
 	"lowercase": "lowercase", "uppercase": "uppercase", "trim": "trim", "removenulls": "remove_nulls", "urlencode": "url_encode", "urldecode": "url_decode",
 }
 
+// purpose is what a rule does, which says whether it had better match too little or too much.
+type purpose int
+
+const (
+	steers purpose = iota
+	refuses
+	admits
+)
+
 func ruleCondition(item *property) []tenant.Condition {
 	p := item.get("parameters")
-	out := condition(lookup(item.get("name"), fields), p, p.get("matchValues"))
+	out := condition(lookup(item.get("name"), fields), p, p.get("matchValues"), steers)
 	item.failUnread()
 	return sparingShortBodies(out)
 }
 
-func firewallCondition(p *property) []tenant.Condition {
-	out := condition(lookup(p.get("matchVariable"), fields), p, p.get("matchValue"))
+func firewallCondition(p *property, aim purpose) []tenant.Condition {
+	out := condition(lookup(p.get("matchVariable"), fields), p, p.get("matchValue"), aim)
 	if out.Exists != nil && out.Name == "" {
 		out.Field, out.Transform = "path", nil // in a WAF policy Any matches every request, and each has a path
 	}
@@ -35,10 +45,12 @@ func firewallCondition(p *property) []tenant.Condition {
 	return sparingShortBodies(out)
 }
 
-func condition(field string, p, values *property) tenant.Condition {
+func condition(field string, p, values *property, aim purpose) tenant.Condition {
 	out := tenant.Condition{Field: field, Not: p.get("negateCondition").on(false)}
 	if selector := p.get("selector"); field == "header" || field == "cookie" || field == "post_arg" {
-		out.Name = selector.word()
+		if out.Name = strings.TrimSpace(selector.word()); field == "header" {
+			noteOwnHeader(selector, out.Name)
+		}
 	} else {
 		selector.skip()
 	}
@@ -63,9 +75,42 @@ func condition(field string, p, values *property) tenant.Condition {
 	case strings.Contains(operator, "Than"):
 		compareLength(&out, operator, known)
 	default:
-		compareText(&out, operator, known)
+		if !out.Not || aim == refuses {
+			known = usableValues(out, operator, known, aim)
+		}
+		out = compareText(out, operator, known, aim)
 	}
 	return out
+}
+
+// usableValues leaves out those that check refuses, so that one of them does not
+// cost a rule all the others. If it refuses all, the rule fails as a whole.
+func usableValues(c tenant.Condition, operator string, known []*property, aim purpose) []*property {
+	im := known[0].owner.im
+	objection := func(values ...*property) string {
+		when := []tenant.Condition{compareText(c, operator, values, aim)}
+		return im.objection(tenant.Document{RuleSets: map[string][]tenant.Rule{"rules": {{When: when, Stop: true}}}})
+	}
+	if len(known) == 1 || objection(known...) == "" {
+		return known
+	}
+	if im.work += len(known) * workPerCheck; im.work > maxWork {
+		return known
+	}
+	reasons := map[*property]string{}
+	usable := slices.DeleteFunc(slices.Clone(known), func(item *property) bool {
+		reasons[item] = objection(item)
+		return reasons[item] != ""
+	})
+	if len(usable) == 0 {
+		return known
+	}
+	for _, item := range known {
+		if why := reasons[item]; why != "" {
+			item.note(Security, "loses a value of a condition, and keeps the others: %s", why)
+		}
+	}
+	return usable
 }
 
 // knownValues parts the values from a placeholder, which matches nothing. Text in
@@ -84,9 +129,12 @@ func knownValues(values *property) (known []*property, hidden *property) {
 	return known, hidden
 }
 
-func compareText(out *tenant.Condition, operator string, known []*property) {
+func compareText(out tenant.Condition, operator string, known []*property, aim purpose) tenant.Condition {
 	var values []string
 	for _, item := range known {
+		if strings.Contains(strings.ToLower(item.value.Text()), "azurefd") {
+			item.note(Security, "compares with %s, but no host here is under azurefd.net; write the one that stands for the endpoint's", item.value)
+		}
 		if operator == "IPMatch" || operator == "GeoMatch" {
 			values = append(values, strings.Fields(strings.ReplaceAll(item.word(), ",", " "))...)
 		} else {
@@ -99,7 +147,7 @@ func compareText(out *tenant.Condition, operator string, known []*property) {
 			values[i] = pathValue(operator, value)
 		}
 	case "url":
-		operator = relativeURLs(out, operator, values, known[0])
+		operator = urlValues(&out, operator, values, known[0], aim)
 	case "scheme", "device":
 		for i, value := range values {
 			values[i] = strings.ToLower(value)
@@ -113,6 +161,7 @@ func compareText(out *tenant.Condition, operator string, known []*property) {
 		"Equal": &out.Equals, "Contains": &out.Contains, "BeginsWith": &out.BeginsWith, "EndsWith": &out.EndsWith,
 		"RegEx": &out.Regex, "Wildcard": &out.Wildcard, "IPMatch": &out.InCIDR,
 	}[operator] = values
+	return out
 }
 
 func needsCountries(r *resource) {

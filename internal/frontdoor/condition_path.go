@@ -2,7 +2,6 @@ package frontdoor
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/internal/lazy"
@@ -40,28 +39,47 @@ func atStart(source string, anchor func(slashed bool) string) string {
 	})
 }
 
-// relativeURLs rewrites values such as /admin, with which no whole URL starts,
-// to mean what their author did. It returns the operator to use.
-func relativeURLs(out *tenant.Condition, operator string, values []string, at *property) string {
+// wholeURL parts one around its port, which a URL in Azure's firewall has, and clients leave out.
+var wholeURL = lazy.Regexp(`^(\w+://[^/:]+)(?::443|:80)?(/.*)$`)
+
+// urlValues makes values match on whatever port a node listens, and makes those
+// such as /admin, with which no whole URL starts, mean what their author did. It
+// returns the operator to use.
+func urlValues(out *tenant.Condition, operator string, values []string, at *property, aim purpose) string {
 	const beforePath = `^[^/]*//[^/]*`
-	relative := func(value string) bool { return strings.HasPrefix(value, "/") }
-	written := slices.Clone(values)
-	switch {
-	case operator != "RegEx" && (operator != "Equal" && operator != "BeginsWith" || !slices.ContainsFunc(values, relative)):
-		return operator
-	case operator != "RegEx" && !slices.ContainsFunc(values, func(value string) bool { return !relative(value) || strings.ContainsAny(value, "?;") }):
-		out.Field = "path"
-	default:
-		for i, value := range values {
-			if operator != "RegEx" {
-				value = "^" + regexp.QuoteMeta(value) + map[string]string{"Equal": "$"}[operator]
+	literal := operator == "Equal" || operator == "BeginsWith"
+	paths, wholes, relative := 0, 0, false
+	for _, value := range values {
+		switch {
+		case literal && wholeURL().MatchString(value):
+			wholes++
+		case literal && strings.HasPrefix(value, "/"):
+			if relative = true; !strings.ContainsAny(value, "?;") {
+				paths++
 			}
-			values[i] = atStart(value, func(slashed bool) string { return map[bool]string{true: beforePath, false: "^"}[slashed] })
-		}
-		if operator = "RegEx"; slices.Equal(values, written) {
-			return operator
+		case strings.Contains(value, ":443"):
+			at.note(Security, "looks for :443 in the URL, which here has a port only if the client sends one; test \"host\" and \"path\" instead")
 		}
 	}
-	at.note(Differs, "compares a value that starts with a slash from the start of the path; Front Door may have compared it with the whole URL, and never matched")
+	switch {
+	case paths == len(values):
+		out.Field = "path"
+	case relative, wholes > 0, operator == "RegEx":
+		for i, value := range values {
+			if literal {
+				value = "^" + wholeURL().ReplaceAllString(regexp.QuoteMeta(value), `$1(:\d+)?$2`) + map[string]string{"Equal": "$"}[operator]
+			}
+			values[i] = atStart(value, func(slashed bool) string { return map[bool]string{true: beforePath, false: "^"}[slashed] })
+			relative = relative || values[i] != value
+		}
+		operator = "RegEx"
+	}
+	if relative {
+		level := Differs
+		if aim == admits && !out.Not || aim == refuses && out.Not {
+			level = Security // it lets in more than it did
+		}
+		at.note(level, "compares a value that starts with a slash from the start of the path; Front Door may have compared it with the whole URL, and never matched")
+	}
 	return operator
 }

@@ -34,7 +34,9 @@ func (d *draft) serve(source *resource) *domain {
 	}
 	if b := host.binding; b != nil {
 		if d.use(b.by); b.policy.declared == nil {
-			host.binding = nil
+			if host.binding = nil; d.byHost[host.Host] == nil {
+				d.im.unguarded = append(d.im.unguarded, host.Host)
+			}
 		}
 	}
 	if known := d.byHost[host.Host]; known != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/tenant"
 )
 
-// guardSet names the rules that the import adds, ahead of every route's own.
+// guardSet names the rules by which the import refuses requests, ahead of every route's own.
 const guardSet = "closed"
 
 // draft is a tenant in the making.
@@ -111,13 +111,13 @@ func (d *draft) finish(routes []servedRoute) {
 	if shared {
 		d.WAF = d.firewall(d.hosts[0].binding)
 	}
-	if d.guards != nil {
+	added := []string{headerSet}
+	if d.addRuleSet(headerSet, d.headerRules()); d.guards != nil {
+		added = append(added, guardSet)
 		d.addRuleSet(guardSet, d.guards)
 	}
 	for _, route := range routes {
-		if d.guards != nil {
-			route.RuleSets = slices.Concat([]string{guardSet}, route.RuleSets)
-		}
+		route.RuleSets = slices.Concat(added, route.RuleSets)
 		if route.hosts == nil {
 			route.hosts = d.hosts
 		}

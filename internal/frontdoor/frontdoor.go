@@ -2,13 +2,14 @@
 // Premium, into tenants.
 //
 // What it writes passes translate.Check, is the same for the same input, and
-// holds no secure parameter. Every property of the template is tracked as it is
-// read, and one that nothing read is reported: so what this package has never
-// heard of is listed too. A rule is carried over with all of its conditions or
-// not at all.
+// holds no secure value that --set did not give. Every property of the template
+// is tracked as it is read, and one that nothing read is reported: so what this
+// package has never heard of is listed too. A rule is carried over with all of
+// its conditions or not at all.
 package frontdoor
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/bulkhead/bulkhead/internal/frontdoor/arm"
@@ -20,10 +21,11 @@ import (
 const (
 	maxTenants = 1000
 	// maxWork counts the values that are read, and bytesPerWork of text as one more.
-	// A path counts workPerPath for each of its domains.
+	// A path counts workPerPath for each of its domains, and a value that is checked alone workPerCheck.
 	maxWork      = 5_000_000
 	bytesPerWork = 64
 	workPerPath  = 10
+	workPerCheck = 100
 	maxOutput    = 64 << 20
 )
 
@@ -38,6 +40,10 @@ type Result struct {
 	Placeholders []Setting
 	// Redirections are the settings that give origins and endpoints other hosts.
 	Redirections []Setting
+	// Unguarded are the hosts whose WAF policies are not in the template.
+	Unguarded []string
+
+	mask func(string) string
 }
 
 // importer is the state of one import.
@@ -61,6 +67,7 @@ type importer struct {
 
 	tenantNames names
 	hostOwners  map[string]*draft
+	unguarded   []string
 }
 
 // Import evaluates a template and converts its Front Door. Besides parameters
@@ -70,8 +77,17 @@ func Import(in arm.Input) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	mask := masker(deployed.Disclosed)
+	out, err := convert(in, deployed, mask)
+	if err != nil && len(deployed.Disclosed) > 0 {
+		err = errors.New(mask(err.Error()))
+	}
+	return out, err
+}
+
+func convert(in arm.Input, deployed *arm.Result, mask func(string) string) (*Result, error) {
 	im := &importer{
-		file: in.Template.Name, settings: newSettings(in.Set, deployed),
+		file: in.Template.Name, settings: newSettings(in.Set, deployed), notebook: notebook{noted: map[Note]bool{}, mask: mask},
 		policies: map[*resource]*tenant.WAF{}, domains: map[*resource]*domain{}, bindings: map[*resource]*binding{},
 		wildcards: map[profileHost]*binding{}, tenantNames: names{}, hostOwners: map[string]*draft{},
 	}
@@ -86,6 +102,9 @@ func Import(in arm.Input) (*Result, error) {
 		return nil, err
 	}
 	im.noteLeftovers()
+	if len(deployed.Disclosed) > 0 {
+		im.add(Note{Level: Security, Pos: arm.Pos{File: "--set"}, Text: "the tenants may hold a secure value that it gave, so keep their file secret"})
+	}
 	return im.result(drafts)
 }
 
@@ -109,7 +128,7 @@ func (im *importer) drafts() ([]*draft, error) {
 }
 
 func (im *importer) result(drafts []*draft) (*Result, error) {
-	out := &Result{Notes: im.sortedNotes(), Placeholders: im.placeholders(nil), Redirections: im.redirections}
+	out := &Result{Notes: im.sortedNotes(), Placeholders: im.placeholders(nil), Redirections: im.redirections, Unguarded: im.unguarded, mask: im.mask}
 	for i, d := range drafts {
 		// Each part has passed by itself, so what fails here is a limit of the whole.
 		if problems := translate.Check(&d.Document); len(problems) > 0 {

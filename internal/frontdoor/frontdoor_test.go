@@ -114,7 +114,6 @@ func TestSetFillsPlaceholdersAndMovesHosts(t *testing.T) {
 		{"policy.json", "origin.guard=http://[::1]:9000", "http://[::1]:9000"},
 		{"placeholders.json", "app.defaultHostName=http://127.0.0.1:9000/", "'http://127.0.0.1:9000'"},
 		{"placeholders.json", `ranges=["192.0.2.0/24"]`, "in_cidr: [192.0.2.0/24], not: true"},
-		{"placeholders.json", "key=" + secret, "value: PLACEHOLDER-secure-value"},
 		{"placeholders.json", "foldr=x", "did you mean folder?"},
 		{"export.json", "profile_shop_name=x", "did you mean profiles_shop_name?"},
 		{"export.json", "origin.default-orign=x", "did you mean origin.default-origin?"},

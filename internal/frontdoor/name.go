@@ -15,7 +15,7 @@ const maxName = 50
 var (
 	// gaps finds what is missing in a value that is known only at deployment.
 	gaps       = lazy.Regexp(`\$\{[^}]*\}`)
-	uniqueGaps = lazy.Regexp(`(?i)\$\{uniqueString[^}]*\}`)
+	uniqueGaps = lazy.Regexp(`(?i)\$\{(\w+\()?uniqueString[^}]*\}`)
 	notInName  = lazy.Regexp(`[^A-Za-z0-9._-]+`)
 	notInLabel = lazy.Regexp(`[^a-z0-9]+`)
 )
@@ -68,7 +68,7 @@ type variant[T any] struct {
 // name: the first has the resource's own, and later ones have suffix too.
 func (v *variants[T]) get(r *resource, how, suffix string, convert func() T) *variant[T] {
 	if v.names == nil {
-		*v = variants[T]{names{guardSet: 1}, map[use]*variant[T]{}, map[*resource][]*variant[T]{}}
+		*v = variants[T]{names{guardSet: 1, headerSet: 1}, map[use]*variant[T]{}, map[*resource][]*variant[T]{}}
 	}
 	if known := v.byUse[use{r, how}]; known != nil {
 		return known

@@ -3,9 +3,12 @@ package frontdoor
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/bulkhead/bulkhead/internal/frontdoor/arm"
+	"github.com/bulkhead/bulkhead/internal/tenant"
 )
 
 // Level says how much a note matters.
@@ -38,13 +41,20 @@ func (n Note) String() string { return fmt.Sprintf("%s: %s: %s", n.Pos, n.Level,
 type notebook struct {
 	notes []Note
 	noted map[Note]bool
+	mask  func(string) string
+}
+
+// masker returns what takes secrets out of a message, as they are or quoted.
+func masker(secrets map[string]bool) func(string) string {
+	var pairs []string
+	for _, secret := range slices.SortedFunc(maps.Keys(secrets), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }) {
+		pairs = append(pairs, tenant.Quote(secret), "***", secret, "***")
+	}
+	return strings.NewReplacer(pairs...).Replace
 }
 
 func (b *notebook) add(n Note) {
-	if b.noted == nil {
-		b.noted = map[Note]bool{}
-	}
-	if !b.noted[n] {
+	if n.Text = b.mask(n.Text); !b.noted[n] {
 		b.noted[n], b.notes = true, append(b.notes, n)
 	}
 }

@@ -203,7 +203,7 @@ func (p *property) failHidden() {
 	if p.value.Kind() == arm.Unknown {
 		p.fail("waits for %s", p.owner.await(p.value))
 	} else {
-		p.fail("is a secure value, which is never written out")
+		p.fail("is a secure value, which is written out only if --set gives it")
 	}
 }
 

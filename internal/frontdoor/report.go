@@ -3,6 +3,7 @@ package frontdoor
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize/english"
 )
@@ -15,8 +16,8 @@ func (r *Result) Report() (lines []string) {
 		counts[n.Level]++
 		lines = append(lines, n.String())
 	}
-	lines = appendSettings(lines, "Placeholders, to fill by importing again:", r.Placeholders)
-	lines = appendSettings(lines, "Hosts that you can change, to try it locally:", r.Redirections)
+	lines = r.appendSettings(lines, "Placeholders, to fill by importing again:", r.Placeholders)
+	lines = r.appendSettings(lines, "Hosts that you can change, to try it locally:", r.Redirections)
 	if lines != nil {
 		lines = append(lines, "")
 	}
@@ -24,13 +25,17 @@ func (r *Result) Report() (lines []string) {
 	if r.Templates > 0 {
 		made += " and " + english.Plural(r.Templates, "template", "")
 	}
-	return append(lines,
-		"Origins no longer get Front Door's X-Azure-* headers, and clients can forge them: check X-Edge-Id in place of X-Azure-FDID.",
+	lines = append(lines,
+		"Origins get no X-Azure-FDID: have those that check it check X-Edge-Id.",
 		fmt.Sprintf("Imported %s: %s, %d not imported, %s, %s.", made, english.Plural(counts[Security], "SECURITY warning", ""),
 			counts[Lost], english.Plural(counts[Differs], "difference", ""), english.Plural(len(r.Placeholders), "placeholder", "")))
+	if r.Unguarded != nil { // last, where a long report cannot hide it
+		lines = append(lines, r.mask("NO FIREWALL on "+strings.Join(r.Unguarded, ", ")+": Front Door has a WAF policy there that is not in the template."))
+	}
+	return lines
 }
 
-func appendSettings(lines []string, title string, settings []Setting) []string {
+func (r *Result) appendSettings(lines []string, title string, settings []Setting) []string {
 	if len(settings) == 0 {
 		return lines
 	}
@@ -40,7 +45,7 @@ func appendSettings(lines []string, title string, settings []Setting) []string {
 	lines = append(lines, title)
 	width := len(slices.MaxFunc(settings, func(a, b Setting) int { return len(a.Flag()) - len(b.Flag()) }).Flag())
 	for _, s := range settings {
-		lines = append(lines, fmt.Sprintf("  %-*s  %s", min(width, 72), s.Flag(), s.About))
+		lines = append(lines, fmt.Sprintf("  %-*s  %s", min(width, 72), s.Flag(), r.mask(s.About)))
 	}
 	return lines
 }

@@ -81,11 +81,14 @@ func (im *importer) takeStock(deployed *arm.Result) error {
 		return err
 	}
 	im.noteOthers(others, deployed.Unread)
+	for _, at := range deployed.Repeated {
+		im.add(Note{Level: Security, Pos: at, Text: "this value is left out: its key comes again in the same object, and the last counts"})
+	}
 	return nil
 }
 
 func (im *importer) declare(kind string, declared *arm.Resource) {
-	r := im.find(kind, declared.ID, declared.Body.Get("name").Secret(), declared.Pos)
+	r := im.find(kind, declared.ID, declared.SecretName, declared.Pos)
 	if r.declared != nil {
 		r.note(r.gravity(), r.pos, "is declared again at %s, and only that is imported", declared.Pos)
 	} else {

@@ -113,10 +113,9 @@ func (r *resource) lacks(s Setting) { r.im.awaited[s] = append(r.im.awaited[s], 
 // hold accounts for a hidden value that becomes a placeholder.
 func (p *property) hold() {
 	if p.skip(); p.value.Secret() {
-		p.note(Security, "has a placeholder for a secure value (%s), which is never written out; put it in the file yourself", p.path)
-	} else {
-		p.owner.await(p.value)
+		p.note(Security, "has a placeholder for a secure value (%s); give its parameter with --set, or put it in the file yourself", p.path)
 	}
+	p.owner.await(p.value)
 }
 
 // host returns a host name, or a placeholder for it that cannot resolve.

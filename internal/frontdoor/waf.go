@@ -117,10 +117,13 @@ func (f *firewall) customRule(p *property, name string) tenant.WAFRule {
 	if !p.get("enabledState").on(true) {
 		rule.Enabled = new(false)
 	}
-	conditions := p.get("matchConditions")
+	conditions, aim := p.get("matchConditions"), refuses
+	if rule.Do == "allow" {
+		aim = admits
+	}
 	for _, item := range conditions.list() {
-		tests := firewallCondition(item)
-		if rule.When = append(rule.When, tests...); rule.Do == "allow" && tests[0].Not && (item.value.Needs() != nil || item.value.Secret()) {
+		tests := firewallCondition(item, aim)
+		if rule.When = append(rule.When, tests...); aim == admits && tests[0].Not && (item.value.Needs() != nil || item.value.Secret()) {
 			item.fail("is negated and has a placeholder, so it would allow too much")
 		}
 	}

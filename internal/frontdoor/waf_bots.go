@@ -32,11 +32,7 @@ func (f *firewall) readBots(set *property) {
 		if !group.attempt(Security, "the changes to a group of bot rules", func() { leader = lookup(group.get("ruleGroupName"), botGroups) }) {
 			continue
 		}
-		if disablesGroup(group) {
-			if actions[leader] = "none"; leader == badRule {
-				actions[listedRule] = "none"
-			}
-		}
+		noteEmptyGroup(group, `take its class out of "bots"`)
 		for _, rule := range group.get("rules").list() {
 			var id, action string
 			switch {

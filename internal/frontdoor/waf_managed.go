@@ -31,7 +31,7 @@ func (f *firewall) readDefaultSet(set *property) {
 		return
 	}
 	set.note(Security, "has the OWASP Core Rule Set 4 at paranoia 1 in place of the Default Rule Set: "+
-		"Microsoft's threat intelligence rules are missing, and the stricter rules need \"paranoia: 2\"")
+		"Microsoft's threat intelligence rules are missing, and the stricter rules need \"paranoia: 2\", even those that an override enables")
 	f.Managed = &tenant.Managed{RuleSet: "owasp"}
 	if action := set.get("ruleSetAction"); action.choice("Block", "Log", "Redirect") != "Block" {
 		f.Managed.Do = unless(f.action(action), "block")
@@ -50,9 +50,7 @@ func (f *firewall) readDefaultSet(set *property) {
 
 func (f *firewall) readGroup(group *property, name string) {
 	f.exclude(group.get("exclusions"), name)
-	if disablesGroup(group) {
-		f.override("off", name)
-	}
+	noteEmptyGroup(group, "add {rules: "+name+", do: off} to its overrides")
 	for _, rule := range group.get("rules").list() {
 		var id, do string
 		if !rule.attempt(Security, "the change to a managed rule", func() {
@@ -72,13 +70,12 @@ func (f *firewall) readGroup(group *property, name string) {
 	}
 }
 
-// disablesGroup reports whether an override names a group and nothing in it, which turns all of it off.
-func disablesGroup(group *property) bool {
-	whole := saysNothing(group.get("rules").value) && saysNothing(group.get("exclusions").value)
-	if whole {
-		group.note(Differs, "turns off all of the group %s, as Azure documents for an override that lists no rule", group.get("ruleGroupName").value)
+// noteEmptyGroup is for an override that names a group and nothing in it. Azure's
+// reference says that this turns the group off, and its users report otherwise.
+func noteEmptyGroup(group *property, fix string) {
+	if saysNothing(group.get("rules").value) && saysNothing(group.get("exclusions").value) {
+		group.note(Differs, "keeps the group %s on, though in Azure an override that lists no rule may turn it off; to do that, %s", group.get("ruleGroupName").value, fix)
 	}
-	return whole
 }
 
 func overrideAction(rule *property) string {

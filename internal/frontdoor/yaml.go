@@ -25,7 +25,11 @@ func (d *draft) heading(notes []Note, first bool) string {
 	comment(&text, fmt.Sprintf("From Front Door's %s, in %s.", d.source, filepath.Base(d.im.file)))
 	for _, n := range notes {
 		if n.Level == Security && (d.parts[n.about] || first && (n.about == nil || !n.about.used)) {
-			comment(&text, fmt.Sprintf("SECURITY (line %d): %s", n.Pos.Line, n.Text))
+			place := n.Pos.File // which is a flag
+			if n.Pos.Line > 0 {
+				place = "line " + strconv.Itoa(n.Pos.Line)
+			}
+			comment(&text, fmt.Sprintf("SECURITY (%s): %s", place, n.Text))
 		}
 	}
 	for _, s := range d.im.placeholders(d.parts) {

@@ -42,6 +42,11 @@ type Result struct {
 	// Unused are the names in Input.Set, and in the parameters file, that
 	// nothing asked for.
 	Unused []string
+	// Disclosed has the secure strings that Input.Set gave. They are not Secret,
+	// so messages may have them.
+	Disclosed map[string]bool
+	// Repeated has the places of values that a later one with the same key replaces.
+	Repeated []Pos
 }
 
 // Placeholder is a value that is known only at deployment. Input.Set fills it.
@@ -58,6 +63,8 @@ type Resource struct {
 	Name []string // a segment for each level of Type
 	ID   string
 	Pos  Pos
+	// SecretName says that Name and ID hold a secret, perhaps in a parent's name.
+	SecretName bool
 	// Body is the declaration, evaluated: properties, sku, kind and so on,
 	// without condition, copy, dependsOn and resources. It is nil if Skipped.
 	Body *Value
@@ -88,7 +95,7 @@ func (p Pos) String() string {
 	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
 }
 
-// Error says what is wrong, where, and how to mend it. It quotes no secret.
+// Error says what is wrong, where, and how to mend it. It quotes no Secret value.
 type Error struct {
 	Pos     Pos
 	Message string

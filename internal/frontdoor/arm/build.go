@@ -118,16 +118,29 @@ func (e *evaluator) needsOf(values []*Value) []string {
 	return slices.Compact(needs)
 }
 
-// hide returns v with every part of it marked secret.
+// hide returns v with every part of it marked secret. What Input.Set gives is
+// meant for the output, so that is only kept out of messages.
 func (e *evaluator) hide(v *Value) *Value {
 	e.spend(1)
 	hidden := *v
-	hidden.secret = true
+	hidden.secret, hidden.disclosed = !v.given, v.given
+	if v.given && v.kind == String && v.text != "" {
+		e.result.Disclosed[v.text] = true
+	}
 	hidden.items = make([]*Value, len(v.items))
 	for i, item := range v.items {
 		hidden.items[i] = e.hide(item)
 	}
 	return &hidden
+}
+
+// given marks a value that has just been read from Input.Set.
+func given(v *Value) *Value {
+	v.given = true
+	for _, item := range v.items {
+		given(item)
+	}
+	return v
 }
 
 func (e *evaluator) hideIf(secret bool, v *Value) *Value {

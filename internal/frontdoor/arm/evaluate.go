@@ -58,13 +58,14 @@ func Evaluate(in Input) (result *Result, err error) {
 	}
 	e.list(e.root.decls, fate{})
 	e.listPlaceholders()
+	e.result.Repeated = slices.Concat(repeats(template), repeats(arguments))
 	e.listUnused(template, arguments)
 	return &e.result, nil
 }
 
 func newEvaluator(set map[string]string, at Pos) *evaluator {
 	e := &evaluator{
-		functions: library(), parsed: map[*Value]*expr{}, at: at,
+		functions: library(), parsed: map[*Value]*expr{}, at: at, result: Result{Disclosed: map[string]bool{}},
 		settings: map[string]*setting{}, placeholders: map[string]Placeholder{}, marks: map[string]*Value{},
 		stems: map[string]*stem{}, labels: map[string]int{}, deployed: map[string]*instance{},
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/bulkhead/bulkhead/internal/lazy"
 )
 
 func collectionFunctions() map[string]function {
@@ -22,7 +24,7 @@ func collectionFunctions() map[string]function {
 		"contains": {takes: "vv", mode: copes, run: contains},
 		"first":    {takes: "q", mode: moves, run: func(c *call) *Value { return end(c, 0) }},
 		"last":     {takes: "q", mode: moves, run: func(c *call) *Value { return end(c, count(c, c.args[0])-1) }},
-		"take":     {takes: "qi", mode: moves, run: func(c *call) *Value { return slice(c, 0, c.int(1)) }},
+		"take":     {takes: "qi", mode: copes, run: take},
 		"skip":     {takes: "qi", mode: moves, run: func(c *call) *Value { return slice(c, c.int(1), maxValueSize) }},
 		"tryGet":   {takes: "vv*", mode: copes, run: func(c *call) *Value { return tryGet(c, c.args[0], c.args[1:]) }},
 		"indexFromEnd": {takes: "ai", mode: moves, run: func(c *call) *Value {
@@ -154,6 +156,22 @@ func end(c *call, i int64) *Value {
 		return v.items[i]
 	}
 	return c.null()
+}
+
+var uniqueMark = lazy.Regexp(`\$\{uniqueString(-\w+)?\}`)
+
+// take leaves a name with a hash in it as it is, if that is sure to be short enough.
+func take(c *call) *Value {
+	if v := c.args[0]; v.kind == Unknown && settled(c.args[1]) {
+		c.spend(len(v.text) / itemsPerStep)
+		if text := uniqueMark().ReplaceAllString(v.text, uniqueString("")); !strings.Contains(text, "${") && int64(len(text)) <= c.int(1) {
+			return v
+		}
+	}
+	if c.unsettled() {
+		return c.blocked(c.name, c.args...)
+	}
+	return slice(c, 0, c.int(1))
 }
 
 func slice(c *call, from, to int64) *Value {

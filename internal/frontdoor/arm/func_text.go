@@ -201,11 +201,15 @@ func replace(c *call) *Value {
 	return c.marked(out.String())
 }
 
+// slashless finds the placeholders that are sure to have no slash.
+var slashless = lazy.Regexp(`^((uniqueString|guid)(-\w+)?|resourceGroup\.(name|location)|deployment\.name|subscription\.subscriptionId)$`)
+
 func split(c *call) *Value {
 	text := c.text(0)
-	// The marks in an id stand for single segments.
-	isID := c.text(1) == "/" && strings.HasPrefix(text, "/subscriptions/")
-	if len(c.args[1].needs) > 0 || c.args[0].kind == Unknown && !isID {
+	// Each mark is within one segment in an id too. Bicep splits names to make ids.
+	bySegment := c.text(1) == "/" && (strings.HasPrefix(text, "/subscriptions/") ||
+		!slices.ContainsFunc(c.args[0].needs, func(name string) bool { return !slashless().MatchString(name) }))
+	if len(c.args[1].needs) > 0 || c.args[0].kind == Unknown && !bySegment {
 		return c.blocked(c.name, c.args...)
 	}
 	delimiters := c.args[1:]

@@ -2,6 +2,7 @@ package arm
 
 import (
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -153,8 +154,23 @@ func (p *jsonParser) element(of *Value, depth int) *Error {
 		return errorAt(p.here(), "a colon is missing after the key; add it")
 	}
 	item, err := p.value(depth)
+	if earlier := of.field(key); earlier != nil {
+		of.lost = append(of.lost, earlier.pos)
+	}
 	of.put(key, item)
 	return err
+}
+
+// repeats returns the places, in a parsed file, of the values whose keys come again.
+func repeats(v *Value) []Pos {
+	if v == nil {
+		return nil
+	}
+	found := slices.Clone(v.lost)
+	for _, item := range v.items {
+		found = append(found, repeats(item)...)
+	}
+	return found
 }
 
 func (p *jsonParser) atQuote() bool {

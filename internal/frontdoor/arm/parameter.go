@@ -32,15 +32,15 @@ func (s *scope) argument(name string, declared *Value) *Value {
 	kind := strings.ToLower(s.resolve(declared).Get("type").Text())
 	missing := &stem{name: plainName(name), about: "a parameter with no value", isText: strings.HasSuffix(kind, "string")}
 	if s.parent == nil {
-		if given := s.setting(name, missing.name); given != nil {
-			return given.as(kind)
+		if set := s.setting(name, missing.name); set != nil {
+			return given(set.as(kind))
 		}
 	}
-	given := s.arguments.Get(name)
+	passed := s.arguments.Get(name)
 	switch {
-	case given.Get("value").Kind() != Null:
-		return given.Get("value")
-	case given.Get("reference") != nil:
+	case passed.Get("value").Kind() != Null:
+		return passed.Get("value")
+	case passed.Get("reference") != nil:
 		missing.about = "a parameter that is kept in Key Vault"
 		return s.hide(s.placeholder(missing))
 	case declared.Get("defaultValue").Kind() != Null: // an export writes null for none

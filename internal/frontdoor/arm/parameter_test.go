@@ -58,7 +58,7 @@ func TestParametersThatDoNotFit(t *testing.T) {
 }
 
 func TestOnlyTheSecurePartOfAValueIsSecret(t *testing.T) {
-	spare := mustEvaluate(t, withParameters("", `spare={"host": "a", "key": "k"}`)).Resources[0].Body.Get("properties").Items()[4]
+	spare := mustEvaluate(t, withParameters(`{"spare": {"value": {"host": "a", "key": "k"}}}`)).Resources[0].Body.Get("properties").Items()[4]
 	if !spare.Secret() || !spare.Get("key").Secret() || spare.Get("host").Secret() {
 		t.Errorf("host is %s and key is %s", spare.Get("host"), spare.Get("key"))
 	}

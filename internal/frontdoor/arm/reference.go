@@ -150,6 +150,10 @@ func (e *evaluator) referenced(id *Value, in *instance, full bool) *Value {
 		body = in.declared()
 		properties = body.Get("properties")
 	}
+	if fullType, name := splitID(id.text); strings.HasPrefix(strings.ToLower(fullType), "microsoft.network/dnszones/") && len(name) == 2 && settled(properties) {
+		fqdn := e.marked(strings.TrimPrefix(name[1]+"."+name[0]+".", "@.")) // templates name a custom domain by its record
+		properties = e.object(append(members(properties), member{"fqdn", e.hideIf(id.secret, fqdn)})...)
+	}
 	if properties.Kind() == Null {
 		properties = e.opaque(rest)
 	}

@@ -113,7 +113,7 @@ func (in *instance) id() *Value {
 		if fault := in.identify(name); fault != nil {
 			return fault
 		}
-		id := n.hideIf(name.secret, in.locate())
+		id := n.hideIf(name.secret || in.parent != nil && in.parent.id().secret, in.locate())
 		in.key = strings.ToLower(id.text)
 		return id
 	})
@@ -238,7 +238,7 @@ func (e *evaluator) listOne(in *instance, inherited fate) {
 	if own.undecided == nil && condition.kind == Unknown {
 		own.undecided = condition
 	}
-	r := &Resource{Type: in.fullType, Name: in.name, ID: id.text, Pos: in.raw.pos, Skipped: own.skipped, Existing: in.existing()}
+	r := &Resource{Type: in.fullType, Name: in.name, ID: id.text, Pos: in.raw.pos, SecretName: id.secret, Skipped: own.skipped, Existing: in.existing()}
 	if !r.Skipped {
 		r.Body, r.Undecided = in.declared(), own.undecided
 		r.Err = cmp.Or(count.err, condition.err, id.err, r.Body.err)

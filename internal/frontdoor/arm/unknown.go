@@ -84,12 +84,12 @@ func digest(text string) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE(
 // placeholder returns what Input.Set gives for s, or else an Unknown.
 func (e *evaluator) placeholder(s *stem) *Value {
 	e.spend(1 + len(s.name)/itemsPerStep)
-	if given := e.setting(s.name, s.alias); given != nil {
-		e.spend(len(given.text) / itemsPerStep)
-		if v, err := parseJSON(given.pos().File, given.text); err == nil && !s.isText && v.kind != String {
-			return v
+	if set := e.setting(s.name, s.alias); set != nil {
+		e.spend(len(set.text) / itemsPerStep)
+		if v, err := parseJSON(set.pos().File, set.text); err == nil && !s.isText && v.kind != String {
+			return given(v)
 		}
-		return scalar(String, given.text, given.pos())
+		return given(scalar(String, set.text, set.pos()))
 	}
 	v := *e.mark(s.name, []string{s.name})
 	if _, met := e.placeholders[v.needs[0]]; !met {

@@ -34,10 +34,13 @@ type Value struct {
 	items  []*Value
 	keys   []string       // of an Object, one for each item
 	index  map[string]int // of a large Object, by key in lower case
+	lost   []Pos          // of an Object in a file, its members whose keys come again
 	pos    Pos
 	needs  []string
 	err    *Error
 	secret bool
+	// given says that it comes from Input.Set, and disclosed that it would be secret otherwise.
+	given, disclosed bool
 
 	size, depth int   // of all that it holds, however much of that is shared
 	isText      bool  // an Unknown that is sure to be a string
@@ -157,13 +160,13 @@ func (v *Value) Err() *Error {
 }
 
 // Secret reports whether the value, or any part of it, was made from a secure
-// parameter.
+// parameter that Input.Set did not give.
 func (v *Value) Secret() bool { return v != nil && v.secret }
 
 // String describes the value for a message: briefly, quoted, and never a secret.
 func (v *Value) String() string {
 	switch {
-	case v.Secret():
+	case v.Secret(), v != nil && v.disclosed:
 		return "a secure value"
 	case v.Kind() == Bool, v.Kind() == Number:
 		return v.text
