@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/control/console"
 	"github.com/bulkhead/bulkhead/internal/testkit"
+	"github.com/bulkhead/bulkhead/internal/testkit/acmetest"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -28,7 +30,7 @@ const (
 	rivalTenants = `
 template: zzsecret-plan
 routes: [{paths: /zzsecret/boom, fault: crash}, {paths: /zzsecret/down}, {respond: {body: zzsecret}}]
-origins: http://127.0.0.1:1
+origins: %s
 ---
 name: zzrival
 from: zzsecret-plan
@@ -156,8 +158,13 @@ func sendProbes(t *testing.T, e *edge, token string, probes []*probe) {
 
 func TestATenantSeesNothingOfAnotherOnAnyRoute(t *testing.T) {
 	t.Parallel()
+	origin := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	t.Cleanup(origin.Close)
+	dns, err := acmetest.StartDNS() // for the proofs of the domains that the walk adds
+	testkit.Check(t, err)
+	t.Cleanup(dns.Close)
 	// With two workers, the tenants share both.
-	e := startEdge(t, rivalTenants, "--allow-faults", "--workers", "2", "--quarantine-for", "1h")
+	e := startEdge(t, fmt.Sprintf(rivalTenants, origin.URL), "--resolver", dns.Addr, "--allow-faults", "--workers", "2", "--quarantine-for", "1h")
 	e.issueToken(`{"name": "zzsecret-ci", "tenant": "zzrival"}`)
 	e.keepVisiting(50*time.Millisecond, "http://zzhost.test/zzsecret/boom", "http://mine.test/", "http://zzhost.test/zzsecret/down", "http://zzsecret.test/")
 	ids := []string{"", e.awaitCulprit(rivalName).ID}
@@ -218,7 +225,8 @@ func TestATenantSeesNothingOfAnotherOnAnyRoute(t *testing.T) {
 			marked[p.route+map[bool]string{true: " as a stream"}[p.events]] = true
 		}
 	}
-	for _, route := range []string{"GET /v1/incidents/{id}", "GET /v1/tenants/{name}/errors", "GET /v1/audit", "GET /console/incidents/{id}", "GET /console/rollouts"} {
+	for _, route := range []string{"GET /v1/incidents/{id}", "GET /v1/tenants/{name}/errors", "GET /v1/audit", "GET /console/incidents/{id}", "GET /console/rollouts",
+		"GET /v1/tenants/{name}/tail", "GET /console/tenants/{name}"} {
 		if !opened[route] || !marked[route] || !marked[route+" as a stream"] {
 			t.Errorf("%s: opened %v; marks were found in %v", route, opened[route], slices.Sorted(maps.Keys(marked)))
 		}
