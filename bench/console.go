@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -59,6 +60,9 @@ func (l *lab) console(ctx context.Context) error {
 	if err := errors.Join(r.furnish(ctx), c.rest(ctx, l.Cap)); err != nil {
 		return c.blame(err)
 	}
+	if err := r.strike(ctx); err != nil {
+		return c.blame(err)
+	}
 	visiting, stop := context.WithCancel(ctx)
 	var visitors errgroup.Group
 	visitors.Go(func() error { return r.visit(visiting) })
@@ -67,7 +71,7 @@ func (l *lab) console(ctx context.Context) error {
 	return c.blame(errors.Join(err, visitors.Wait()))
 }
 
-// furnish gives the pages something to show: a history, an action that logs, and an incident.
+// furnish gives the pages something to show: a history, and an action that logs.
 func (r *consoleRun) furnish(ctx context.Context) error {
 	var change wire.Change
 	for edition := range subjectVersions {
@@ -84,16 +88,28 @@ func (r *consoleRun) furnish(ctx context.Context) error {
 		}
 	}
 	r.rollout = change.Rollout
-	if _, err := r.c.callAdmin(ctx, "PUT", "/v1/tenants/"+member(1).Name+"/quarantine?wait=30s", nil); err != nil {
+	return nil
+}
+
+// strike kills a worker, for an incident whose page has to sort every tenant by its shard.
+func (r *consoleRun) strike(ctx context.Context) error {
+	all, err := r.c.awaitWhole(ctx, r.Cap)
+	if err != nil {
+		return err
+	}
+	worker := all[slices.IndexFunc(all, func(p wire.Process) bool { return p.Role == "worker" })]
+	if err := syscall.Kill(worker.PID, syscall.SIGKILL); err != nil {
 		return err
 	}
 	return r.c.await(ctx, r.Cap, func(ctx context.Context) error {
 		found, err := call[wire.IncidentPage](ctx, r.c.server, "GET", "/v1/incidents", nil)
-		if len(found.Items) == 0 {
-			return errors.Join(err, errors.New("the quarantine has opened no incident"))
+		at := slices.IndexFunc(found.Items, func(i wire.Incident) bool { return i.Kind == wire.Killed })
+		if at < 0 {
+			return errors.Join(err, errors.New("the worker's end has opened no incident"))
 		}
-		r.incident = found.Items[0].ID
-		return nil
+		r.incident = found.Items[at].ID
+		_, err = r.c.whole(ctx)
+		return err
 	})
 }
 
@@ -125,6 +141,8 @@ func (r *consoleRun) pages() (pages []consolePage) {
 	last := member(r.c.size - 1)
 	return append(pages,
 		consolePage{"The fleet, with a tenant chosen", "/?tenant=" + r.subject.Name, r.subject.Name},
+		consolePage{"An incident, with one tenant checked", "/console/incidents/" + r.incident + "?tenant=" + last.Name, "Not affected"},
+		consolePage{"Posture, of one tenant", "/console/posture?tenant=" + last.Name, last.Name},
 		consolePage{"Search: a prefix of every name", searchFor("M0"), member(0).Name},
 		consolePage{"Search: a pasted URL", searchFor("https://" + last.Host + "/cart"), ">" + last.Name + "<"},
 		consolePage{"Search: a rare substring", searchFor(r.rare()), ""},
@@ -169,6 +187,11 @@ func (r *consoleRun) measure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	start := time.Now()
+	if _, err := visitor.load(ctx, "/console/posture?all", nil, ""); err != nil {
+		return err
+	}
+	r.results.record(row{title: "Posture, when asked to read every tenant"}, firstColumn, duration(time.Since(start).Seconds()))
 	return r.browse(ctx, pages)
 }
 
