@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/bulkhead/bulkhead/internal/testkit"
@@ -154,4 +155,23 @@ func TestTraffic(t *testing.T) {
 			t.Errorf("got %+v, %+v, %v", blocks, origins, err)
 		}
 	})
+}
+
+func TestTrafficOutlivesAControlAndAWorker(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, testkit.Postgres(t))
+	api := apiClient(t, f.addControl().Admin, operatorToken)
+	node := f.addNode("n0", 0, "--workers", "1", "--shard-size", "1")
+	f.apply("{name: shop, domains: shop.test, routes: {respond: {body: ok}}}")
+	node.get("http://shop.test/")
+	awaitTraffic(t, api, 1)
+
+	worker := node.processes("worker")[0].PID
+	testkit.Check(t, syscall.Kill(worker, syscall.SIGKILL))
+	testkit.Check(t, f.Cmd.Process.Kill())
+	testkit.Eventually(t, "the worker is replaced", func() bool {
+		return slices.ContainsFunc(node.processes("worker"), func(p wire.Process) bool { return p.PID != worker && p.PID != 0 })
+	})
+	node.get("http://shop.test/")
+	awaitTraffic(t, api, 2)
 }

@@ -15,7 +15,7 @@ const (
 	overviewVersions = 4
 )
 
-const errorsPatience = 100 * time.Millisecond
+const nodesPatience = 100 * time.Millisecond
 
 type overview struct {
 	documentHead
@@ -68,15 +68,18 @@ func loadOverview(v *visit) (any, error) {
 	return o, nil
 }
 
-// askForErrors asks the nodes. The rest of the page is worth showing without them, so
+// forNodes returns the context for asking the nodes. A page is worth showing without them, so
 // only its live updates wait for one that is slow.
-func (o *overview) askForErrors(v *visit) {
-	ctx := v.ctx
-	if !v.live {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, errorsPatience)
-		defer cancel()
+func (v *visit) forNodes() (context.Context, context.CancelFunc) {
+	if v.live {
+		return context.WithCancel(v.ctx)
 	}
+	return context.WithTimeout(v.ctx, nodesPatience)
+}
+
+func (o *overview) askForErrors(v *visit) {
+	ctx, cancel := v.forNodes()
+	defer cancel()
 	switch found, err := v.api.Errors(ctx, o.Name); {
 	case ctx.Err() != nil:
 	case err != nil:

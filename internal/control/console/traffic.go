@@ -2,6 +2,7 @@ package console
 
 import (
 	"math"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -105,7 +106,7 @@ func (t trafficView) Stats() []stat {
 	}
 	if c.Requests > 0 {
 		stats[1].Value, stats[2].Value = percent(ratio(failed, c.Requests)), percent(ratio(refused, c.Requests))
-		stats[3].Value, stats[3].Note = seconds(c.P95MS/1000), "p50 "+seconds(c.P50MS/1000)+" · p99 "+seconds(c.P99MS/1000)
+		stats[3].Value, stats[3].Note = seconds(c.P95MS/1000), "p50 "+seconds(c.P50MS/1000)+" · "+strings.ReplaceAll("p99 "+seconds(c.P99MS/1000), " ", "\u00a0")
 	}
 	if ratio(failed, c.Requests) >= 0.01 {
 		stats[1].Tone = "bad"

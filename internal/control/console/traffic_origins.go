@@ -10,6 +10,7 @@ import (
 const originsEvery = 5 * time.Second
 
 type originsView struct {
+	// OriginList is nil while the nodes have yet to answer.
 	*wire.OriginList
 	Groups []originGroup
 }
@@ -32,8 +33,12 @@ type stateCount struct {
 }
 
 func loadOrigins(v *visit) (any, error) {
-	list, err := v.api.Origins(v.ctx, v.document.Name)
-	if err != nil {
+	ctx, cancel := v.forNodes()
+	defer cancel()
+	list, err := v.api.Origins(ctx, v.document.Name)
+	if ctx.Err() != nil {
+		return originsView{}, nil
+	} else if err != nil {
 		return nil, err
 	}
 	view := originsView{OriginList: list}

@@ -23,14 +23,14 @@ var shop = tally.Owner{Tenant: "shop"}
 
 // world is a database and a clock, for any number of controls.
 type world struct {
-	*testing.T
+	testing.TB
 	folder, url string
 	seconds     atomic.Int64
 	batches     uint64
 }
 
-func newWorld(t *testing.T, url string) *world {
-	w := &world{T: t, folder: t.TempDir(), url: url}
+func newWorld(t testing.TB, url string) *world {
+	w := &world{TB: t, folder: t.TempDir(), url: url}
 	w.seconds.Store(time.Date(2030, 1, 1, 12, 0, 5, 0, time.UTC).Unix())
 	return w
 }
@@ -230,5 +230,20 @@ func TestOriginsAreMergedWorstFirst(t *testing.T) {
 	}
 	if first := got.Items[0]; len(first.Nodes) != wire.MaxOriginViews || first.Nodes[0].Node != "n27" || first.States[wire.OriginHealthy] != 29 {
 		t.Errorf("got %+v", first)
+	}
+}
+
+// BenchmarkSweep takes and stores a step for each of 100,000 tenants, which control must do within sweepWithin.
+func BenchmarkSweep(b *testing.B) {
+	w := newWorld(b, "")
+	h, _ := w.control()
+	for b.Loop() {
+		var tallies []wire.TenantTally
+		for i := range 100_000 {
+			tallies = append(tallies, counted(tally.Owner{Tenant: fmt.Sprint("t", i)}, w.now(), tally.Served, 1))
+		}
+		w.send(h, w.batch(tallies...))
+		testkit.Check(b, h.turn(b.Context(), h.pile.Len()))
+		w.seconds.Add(sweepWithin)
 	}
 }
