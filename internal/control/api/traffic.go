@@ -63,8 +63,8 @@ func (s *server) takeTraffic(ctx context.Context, in *struct{ RawBody []byte }) 
 	if err == nil {
 		err = s.control.TakeTraffic(ctx, batch)
 	}
-	if errors.Is(err, traffic.ErrBusy) {
-		// Not 503, which would send the node's feed to another control too.
+	// Not a 5xx, which would send the node's feed to another control too.
+	if errors.Is(err, traffic.ErrBusy) || err != nil && s.explain(err).Status >= http.StatusInternalServerError {
 		err = newProblem(http.StatusTooManyRequests, err.Error())
 	}
 	return nil, err
