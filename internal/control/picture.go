@@ -158,7 +158,7 @@ func (r *pictureRow) rank(onlyOwned bool) {
 	case r.State == wire.NodeDead:
 		r.worst = wire.SeatUnknown.Rank()
 	case len(r.seated.Cells) > 0, !onlyOwned && (r.State == wire.NodeUnfit || len(r.Sick) > 0 || len(r.Seated) > 0):
-		r.worst = max(r.worst, wire.SeatStarting.Rank())
+		r.worst = max(r.worst, wire.SeatRestarted.Rank())
 	case r.Drained:
 		r.worst = max(r.worst, wire.SeatDraining.Rank())
 	}

@@ -131,7 +131,11 @@ func (h *home) loadPicture(ctx context.Context, api *wire.Client, confined bool)
 		return nil
 	}
 	var calls errgroup.Group
-	for i := range h.Sites[:min(len(h.Sites), homeCensuses)] {
+	counted := homeCensuses
+	if len(h.Picture.Items) < h.Picture.Matching {
+		counted = 1 // the order of the sites follows their health, and each new one is a new count
+	}
+	for i := range h.Sites[:min(len(h.Sites), counted)] {
 		calls.Go(func() error {
 			site := &h.Sites[i]
 			census, err := api.Neighbours(ctx, h.Picture.Tenant, cmp.Or(site.Site, wire.NoSite), censusWait)

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// flowOver is how far back the figures for the fleet's traffic reach.
-	flowOver = time.Minute
+	// The figures for the fleet's traffic are over flowOver. Nodes take up to flowLag to send theirs.
+	flowOver, flowLag = time.Minute, 3 * time.Second
 	// homeListed bounds each of the page's lists.
 	homeListed = 4
 )
@@ -30,20 +30,24 @@ func flowOf(traffic *wire.Traffic) *fleetFlow {
 	flow, step := new(fleetFlow), float64(traffic.StepSeconds)
 	var (
 		rates, failures, latencies []float64
-		failed, span               float64
+		failed                     uint64
+		span                       float64
 	)
-	// Nodes have yet to send all of the step that is under way.
-	for _, p := range traffic.Points[:max(len(traffic.Points)-1, 0)] {
-		errors := float64(p.Edge5xx + p.Origin5xx)
-		rates, failures, latencies = append(rates, float64(p.Requests)), append(failures, errors), append(latencies, p.P95MS)
-		if traffic.Until.Sub(p.Time).Seconds() > flowOver.Seconds()+step {
+	for _, p := range traffic.Points {
+		// All is left out that came before the first request, or has yet to arrive in full.
+		ended, errors := traffic.Until.Sub(p.Time).Seconds()-step, p.Edge5xx+p.Origin5xx
+		if len(rates) == 0 && p.Requests == 0 || ended < flowLag.Seconds() {
+			continue
+		}
+		rates, failures, latencies = append(rates, float64(p.Requests)), append(failures, float64(errors)), append(latencies, p.P95MS)
+		if ended >= (flowOver + flowLag).Seconds() {
 			continue
 		}
 		if flow.Requests, failed, span = flow.Requests+p.Requests, failed+errors, span+step; p.Requests > 0 {
 			flow.P95 = time.Duration(p.P95MS * float64(time.Millisecond))
 		}
 	}
-	flow.Rate, flow.Failing = float64(flow.Requests)/max(span, 1), failed/max(float64(flow.Requests), 1)
+	flow.Rate, flow.Failing = float64(flow.Requests)/max(span, 1), ratio(failed, flow.Requests)
 	flow.Rates, flow.Failures, flow.Latencies = sparkline(rates), sparkline(failures), sparkline(latencies)
 	return flow
 }
@@ -79,11 +83,23 @@ func (h *home) OpenIncidents() []wire.Incident {
 
 // Incidents are the open ones or, with none, the latest of the last hour: whoever was
 // paged may come after the end.
-func (h *home) Incidents() shortlist[wire.Incident] {
-	if open := h.OpenIncidents(); len(open) > 0 {
-		return shortlistOf(open, h.Status.OpenIncidents)
+func (h *home) Incidents() shortlist[incidentRow] {
+	incidents := h.OpenIncidents()
+	if len(incidents) == 0 {
+		incidents = slices.DeleteFunc(slices.Clone(h.Status.Incidents), func(i wire.Incident) bool { return time.Since(i.Ended) > time.Hour })
 	}
-	return shortlistOf(slices.DeleteFunc(slices.Clone(h.Status.Incidents), func(i wire.Incident) bool { return time.Since(i.Ended) > time.Hour }), 0)
+	// What an operator did, or a tenant's growth, is the least news.
+	order := func(r incidentRow) int {
+		return slices.Index([]bool{r.State == wire.Investigating, r.Kind != wire.ByOperator && r.Kind != wire.HeavyLoad, true}, true)
+	}
+	rows := incidentRows(incidents)
+	slices.SortStableFunc(rows, func(a, b incidentRow) int { return order(a) - order(b) })
+	list, shown := shortlistOf(rows, 0), 0
+	for _, row := range list.Items {
+		shown += 1 + len(row.Alike)
+	}
+	list.More = max(h.Status.OpenIncidents-shown, 0)
+	return list
 }
 
 // heldTenant is one that is served in cells. Reason is set where an operator holds it.

@@ -14,6 +14,8 @@ const (
 	rowSeats = 64
 	// sitesUnfolded have a link each in plain view.
 	sitesUnfolded = 12
+	// confiningSign marks a cell that is well, and holds a suspect or a culprit.
+	confiningSign = "⊘"
 )
 
 // look is how a health is drawn and said. The sign carries the meaning where colour does not.
@@ -89,7 +91,7 @@ func drawRow(node *wire.NodePicture, tenant string, confined bool) rowDrawing {
 	for _, seat := range node.Seats {
 		row.Rate += seat.Rate
 		chosen := slices.Contains(node.Shard, seat.Index) || slices.ContainsFunc(inmates[seat.Index], func(s wire.Seated) bool { return s.Tenant == tenant })
-		if seat.Role == "" && len(node.Seats) > rowSeats && (!chosen && seat.Health.Rank() <= wire.SeatBusy.Rank() || len(row.Drawn) == 2*rowSeats) {
+		if seat.Role == "" && node.Workers > rowSeats && !chosen && (seat.Health.Rank() <= wire.SeatBusy.Rank() || len(row.Drawn) >= 2*rowSeats) {
 			row.Folded++
 			continue
 		}
@@ -121,7 +123,7 @@ func drawSeat(node string, seat wire.Seat, withLoad bool) seatDrawing {
 	}
 	lines := []string{fmt.Sprintf("%s: %s on %s", d.Label, d.Name, node)}
 	if health == wire.SeatUnknown {
-		lines = append(lines, "Its node is not reporting, but may still serve")
+		lines = append(lines, "Its node is not reporting")
 	} else if withLoad && health != wire.SeatDown {
 		lines = append(lines, fmt.Sprintf("CPU %d%% · %s a second", seat.CPU, count(seat.Rate, "request")),
 			count(seat.Connections, "connection")+" · "+count(seat.Tenants, "tenant")+" loaded")
@@ -137,7 +139,7 @@ func drawSeat(node string, seat wire.Seat, withLoad bool) seatDrawing {
 	return d
 }
 
-// house names a cell after its tenants.
+// house names a cell after its tenants. One that confines them does not look like a healthy worker.
 func (d *seatDrawing) house(inmates []wire.Seated) {
 	for _, inmate := range inmates[:min(len(inmates), homeListed)] {
 		d.Details += "\nServes " + inmate.Tenant
@@ -147,6 +149,9 @@ func (d *seatDrawing) house(inmates []wire.Seated) {
 	}
 	if len(inmates) > homeListed {
 		d.Details += fmt.Sprintf("\nand %d more", len(inmates)-homeListed)
+	}
+	if d.Health.Rank() <= wire.SeatBusy.Rank() && slices.ContainsFunc(inmates, func(s wire.Seated) bool { return s.State != wire.Expanded }) {
+		d.Sign, d.Class = confiningSign, d.Class+" confining"
 	}
 	if len(inmates) == 1 {
 		d.Name = inmates[0].Tenant
@@ -216,6 +221,9 @@ func (h *home) Legend() (legend []legendItem) {
 	return legend
 }
 
+// Confining returns confiningSign.
+func (*home) Confining() string { return confiningSign }
+
 type legendItem struct {
 	look
 	Health wire.SeatHealth
@@ -244,7 +252,9 @@ func (h *home) SiteLinks() (links [2][]siteLink) {
 	if len(all) <= sitesUnfolded {
 		return [2][]siteLink{all}
 	}
-	order := map[string]int{"bad": 0, "warn": 1, "good": 2}
-	slices.SortStableFunc(all, func(a, b siteLink) int { return order[a.Tone] - order[b.Tone] })
+	order := func(l siteLink) int {
+		return slices.Index([]bool{l.Current, l.Tone == "bad", l.Tone == "warn", true}, true)
+	}
+	slices.SortStableFunc(all, func(a, b siteLink) int { return order(a) - order(b) })
 	return [2][]siteLink{all[:sitesUnfolded], all[sitesUnfolded:]}
 }
