@@ -14,6 +14,24 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
+func TestControlKnowsWhereANodeServes(t *testing.T) {
+	t.Parallel()
+	f := startFleet(t, "")
+	if r := f.api(http.MethodPut, "/v1/tenants/shop", `{"domains": "shop.test", "routes": [{"respond": {"body": "hello"}}]}`); r.StatusCode != http.StatusAccepted {
+		t.Fatal(r.Text)
+	}
+	if out, status := f.cli("where", "shop.test"); status != 0 || !strings.Contains(out, "no node has told") {
+		t.Errorf("with no node: %d %s", status, out)
+	}
+	node := f.addNode("n", 0, "--workers", "4")
+	node.comesToSay("shop.test", "hello")
+	want, _ := node.cli("where", "shop.test")
+	testkit.Eventually(t, "control says "+want, func() bool {
+		got, status := f.cli("where", "shop.test")
+		return status == 0 && got == want
+	})
+}
+
 func TestConsoleFleetPicture(t *testing.T) {
 	t.Parallel()
 	e := startEdge(t, crowd()+saying("shop", "hello", "www.shop.test"), "--workers", "6", "--name", "edge")

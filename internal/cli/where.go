@@ -27,6 +27,10 @@ func (c *whereCommand) Run(con *console) error {
 	if c.JSON {
 		return con.json(placement)
 	}
+	if len(placement.Layers) == 0 {
+		con.printf("%s has this host, but no node has told control its shards; start or upgrade one, or ask a node's --admin.", placement.Tenant)
+		return nil
+	}
 	rows := [][]string{{"TENANT", "NODE", "WORKERS"}}
 	for _, layer := range placement.Layers {
 		rows = append(rows, []string{placement.Tenant, layer.Node, strings.Trim(fmt.Sprint(layer.Workers), "[]")})

@@ -19,7 +19,7 @@ const (
 	homeNodes, homeLeaders = 30, 5
 	// homeCensuses bounds the sites of a page whose tenants are counted. censusWait is how
 	// long the page waits for that: the live page gets the rest.
-	homeCensuses, censusWait = 3, 60 * time.Millisecond
+	homeCensuses, censusWait = 3, 40 * time.Millisecond
 )
 
 // home is the first page. Viewers share it, so it never changes once it is loaded.
