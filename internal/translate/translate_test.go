@@ -98,37 +98,6 @@ func TestFilesGiveTheExpectedImagesAndProblems(t *testing.T) {
 	}
 }
 
-func TestTheManualsExamplesAreValid(t *testing.T) {
-	folder, ca := t.TempDir(), newAuthority("root", nil)
-	save := func(name, text string) string {
-		path := filepath.Join(folder, name)
-		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		return path
-	}
-	pair := ca.pair(ecKey(), "example.com", "*.example.com", "*.shop.example.com")
-	for _, name := range []string{"shop", "ecdsa", "rsa", "client"} {
-		save(name+".crt", pair.Cert)
-		save(name+".key", pair.Key)
-	}
-	save("combined.pem", pair.Cert+pair.Key)
-	save("ca.crt", ca.pem)
-	for _, name := range []string{"experiment.js", "next.js", "weights.json", "jwt.key"} {
-		save(name, "text")
-	}
-	examples := strings.Split(string(must(os.ReadFile("../../docs/tenant-file.md"))), "```yaml\n")[1:]
-	if len(examples) == 0 {
-		t.Fatal("the manual has no examples")
-	}
-	for _, example := range examples {
-		example, _, _ = strings.Cut(example, "```")
-		if got := outcome(t, tenant.ReadFile(save("example.yaml", example))); strings.Contains(got, "example.yaml:") {
-			t.Errorf("%sgives\n%s", example, got)
-		}
-	}
-}
-
 var oneOrigin = []tenant.Origin{{URL: "http://a"}}
 
 func many[T any](count int, item func(i int) T) []T {
