@@ -35,7 +35,9 @@ func unknownWord(command *kong.Node, words []string) string {
 }
 
 func hasFlag(command *kong.Node, name string) bool {
-	return slices.ContainsFunc(slices.Concat(command.AllFlags(false)...), func(flag *kong.Flag) bool { return flag.Name == name })
+	return slices.ContainsFunc(slices.Concat(command.AllFlags(false)...), func(flag *kong.Flag) bool {
+		return name == flag.Name || flag.Tag.Negatable != "" && name == "no-"+flag.Name
+	})
 }
 
 func TestTheManualsCommandsExist(t *testing.T) {
@@ -48,8 +50,10 @@ func TestTheManualsCommandsExist(t *testing.T) {
 	for _, page := range manual.Read(t, "../..") {
 		text := page.Prose
 		for _, block := range page.Blocks {
-			if block.Language == "sh" || block.Language == "console" {
-				text += strings.ReplaceAll(block.Text, "\\\n", "")
+			for line := range strings.Lines(strings.ReplaceAll(block.Text, "\\\n", "")) {
+				if block.Language == "sh" || strings.HasPrefix(line, "$ ") {
+					text += line
+				}
 			}
 		}
 		for _, found := range invocation.FindAllStringSubmatch(text, -1) {
