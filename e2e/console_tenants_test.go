@@ -95,6 +95,8 @@ func searchTenants(b *tab) {
 
 func readTenant(e *edge, b *tab) {
 	e.get("http://shop.localhost/cart")
+	e.get("http://shop.localhost/basket")
+	b.awaitText("#recent-errors", "GET /basket\nand 1 more like it")
 	b.awaitText("#recent-errors", "connection_refused")
 	b.awaitText("#tenant-domains", "Valid")
 	e.overrides("", "quarantine", "shop", "--reason", "<i>noisy</i>")
@@ -160,6 +162,7 @@ func proveOwnDomain(e *edge, dns *acmetest.DNS) {
 	b.open("/console/tenants/acme/domains")
 	b.awaitText("#domains", "Awaits proof")
 	b.shot("domains")
+	b.click("#live") // or control's own next look could take the button away
 	dns.Set(b.text(".records td:nth-child(2)"), "TXT", b.text(".records td:nth-child(3)"))
 	b.submit("#domains button")
 	b.awaitText("main", "Tried www.example.org again.")

@@ -99,7 +99,10 @@ func (h documentHead) Quarantine() string {
 			return incident.Summary
 		}
 	}
-	return h.Quarantined
+	if h.Quarantined != "" {
+		return h.Name + " is quarantined: " + h.Quarantined
+	}
+	return ""
 }
 
 // framedPage is a tab's page under the document's head.

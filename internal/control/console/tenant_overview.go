@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -23,7 +24,7 @@ type overview struct {
 	Domains   domainList
 	Incidents []wire.Incident
 	// Errors is nil where NoErrors says why, or the nodes have yet to answer.
-	Errors   *wire.ErrorList
+	Errors   *recentErrors
 	NoErrors string
 	// Traffic is nil where NoTraffic says why.
 	Traffic   *trafficView
@@ -85,6 +86,30 @@ func (o *overview) askForErrors(v *visit) {
 	case err != nil:
 		o.NoErrors = problemOf(err).Detail
 	default:
-		o.Errors, found.Items = found, found.Items[:min(len(found.Items), overviewErrors)]
+		o.Errors = &recentErrors{Kinds: foldErrors(found.Items), Missing: found.Missing}
 	}
+}
+
+type recentErrors struct {
+	Kinds   []errorKind
+	Missing []wire.TailNode
+}
+
+// errorKind is the latest error with some status, cause and origin. Others counts the earlier ones.
+type errorKind struct {
+	wire.EdgeError
+	Others int
+}
+
+// foldErrors returns the first few kinds among errors that are newest first.
+func foldErrors(all []wire.EdgeError) (kinds []errorKind) {
+	for _, e := range all {
+		alike := func(k errorKind) bool { return k.Status == e.Status && k.Cause == e.Cause && k.Origin == e.Origin }
+		if i := slices.IndexFunc(kinds, alike); i >= 0 {
+			kinds[i].Others++
+		} else if len(kinds) < overviewErrors {
+			kinds = append(kinds, errorKind{EdgeError: e})
+		}
+	}
+	return kinds
 }

@@ -35,7 +35,10 @@ document.addEventListener('click', ({ target }) => {
 
 // On a phone the tabs scroll, and the current one may be past the edge.
 const tab = document.querySelector('.tabs [aria-current]');
-if (tab instanceof HTMLElement) tab.parentElement?.scrollTo({ left: tab.offsetLeft + tab.offsetWidth / 2 - innerWidth / 2 });
+if (tab instanceof HTMLElement) {
+  new ResizeObserver(([{ target }]) => target.scrollTo({ left: tab.offsetLeft + tab.offsetWidth / 2 - innerWidth / 2 }))
+    .observe(/** @type {Element} */ (tab.parentElement));
+}
 
 const indicator = document.getElementById('live');
 if (indicator) follow(indicator);
