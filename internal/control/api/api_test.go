@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -257,6 +258,14 @@ func TestSpecification(t *testing.T) {
 	text, _ := f.call("GET /openapi.json", "", 200, `"202"`)
 	if strings.Contains(text, "octet-stream") || !strings.Contains(text, `"#/components/schemas/TenantDocument"`) {
 		t.Error("bodies must be described by their types")
+	}
+	// Generated clients name their types after these, so a schema keeps the name that it was released with.
+	released, err := os.ReadFile("testdata/schemas.txt")
+	testkit.Check(t, err)
+	for name := range strings.FieldsSeq(string(released)) {
+		if !strings.Contains(text, `"#/components/schemas/`+name+`"`) {
+			t.Errorf("the schema %s is gone; see schemaName", name)
+		}
 	}
 	f.call("GET /docs", "", 404, "")
 }
