@@ -83,6 +83,8 @@ func (r *nodeFlags) config(name string, con *console) node.Config {
 	var err error
 	if config.Tracing, err = r.tracing(name, config.Info); err != nil {
 		node.NewLogger(con.err).Warn("spans are not exported", "error", err)
+	} else if name, given := otlpVariable("ENDPOINT"); given != "" && r.OTLPEndpoint == "" {
+		node.NewLogger(con.err).Info("spans are not exported without --otlp-endpoint", "ignored", name)
 	}
 	return config
 }

@@ -22,16 +22,13 @@ const (
 	maxTraceRate = 100_000
 )
 
-// checkTracing refuses what the flags ask for and cannot have. OpenTelemetry's variables
-// alone never stop a node, since platforms set them for every program.
+// checkTracing refuses what the flags ask for and cannot have.
 func (f *traceFlags) checkTracing() error {
 	switch {
 	case f.TraceRatio != nil && !isRatio(*f.TraceRatio):
 		return errors.New("--trace-ratio must be from 0 to 1, such as 0.01 for one request in a hundred")
 	case f.TraceRate < 1 || f.TraceRate > maxTraceRate:
 		return fmt.Errorf("--trace-rate must be from 1 to %d", maxTraceRate)
-	case f.OTLPEndpoint == "":
-		return nil
 	}
 	_, err := f.tracing("", wire.NodeInfo{})
 	return err
@@ -72,28 +69,20 @@ func otlpVariable(setting string) (name, value string) {
 }
 
 // collectorURL is empty where there is none. No error repeats the URL, which may hold a secret.
+// OpenTelemetry's variable does not stand in: platforms set it for every program, and export
+// sends tenants' paths and clients' addresses away, and changes what their origins get.
 func (f *traceFlags) collectorURL() (string, error) {
-	source, text := "--otlp-endpoint", strings.TrimSpace(f.OTLPEndpoint)
-	if text == "" {
-		exporters := strings.ToLower(cmp.Or(otelVariable("OTEL_TRACES_EXPORTER"), "otlp"))
-		source, text = otlpVariable("ENDPOINT")
-		if text == "" || strings.EqualFold(otelVariable("OTEL_SDK_DISABLED"), "true") || !strings.Contains(exporters, "otlp") {
-			return "", nil
-		}
-		if name, protocol := otlpVariable("PROTOCOL"); protocol != "" && !strings.HasPrefix(strings.ToLower(protocol), "http/") {
-			return "", fmt.Errorf("%s is %q, and only http/protobuf is spoken; give --otlp-endpoint the collector's HTTP address, usually on port 4318", name, protocol)
-		}
-	}
-	if text == "off" {
+	text := strings.TrimSpace(f.OTLPEndpoint)
+	if text == "" || text == "off" {
 		return "", nil
 	}
 	collector, err := url.Parse(text)
 	switch {
 	case err != nil || collector.Hostname() == "" || collector.Scheme != "http" && collector.Scheme != "https":
-		return "", fmt.Errorf("%s must be an http or https URL, such as http://localhost:4318", source)
+		return "", errors.New("--otlp-endpoint must be an http or https URL, such as http://localhost:4318")
 	case collector.User != nil:
-		return "", fmt.Errorf("%s holds a password; send an Authorization header by OTEL_EXPORTER_OTLP_HEADERS instead", source)
-	case !strings.Contains(source, "TRACES") && !strings.HasSuffix(collector.Path, tracesPath):
+		return "", errors.New("--otlp-endpoint holds a password; send an Authorization header by OTEL_EXPORTER_OTLP_HEADERS instead")
+	case !strings.HasSuffix(collector.Path, tracesPath):
 		collector = collector.JoinPath(tracesPath)
 	}
 	return collector.String(), nil

@@ -14,13 +14,10 @@ func TestTraceSettings(t *testing.T) {
 		{"", "", "<nil>"},
 		{collector + "/", "", "URL:" + collector + "/v1/traces Header:map[] CA: Certificate: Key: Gzip:false Timeout:10s Ratio:1"},
 		{collector + "/v1/traces", otlp + "PROTOCOL=grpc", "URL:" + collector + "/v1/traces "},
-		{"", otlp + "ENDPOINT=" + collector + "/otlp\r", "URL:" + collector + "/otlp/v1/traces "},
-		{"", otlp + "ENDPOINT=http://other.test;" + otlp + "TRACES_ENDPOINT=" + collector + "/in", "URL:" + collector + "/in "},
-		{"off", otlp + "ENDPOINT=" + collector, "<nil>"},
-		{"", otlp + "ENDPOINT=" + collector + ";OTEL_SDK_DISABLED=True", "<nil>"},
-		{"", otlp + "ENDPOINT=" + collector + ";OTEL_TRACES_EXPORTER=none", "<nil>"},
-		{"", otlp + "ENDPOINT=" + collector + ";" + otlp + "PROTOCOL=grpc", "only http/protobuf"},
-		{"", otlp + "ENDPOINT=collector.test:4317", "must be an http or https URL"},
+		{collector + "/otlp\r", otlp + "ENDPOINT=http://other.test", "URL:" + collector + "/otlp/v1/traces "},
+		{"", otlp + "ENDPOINT=" + collector + ";" + otlp + "TRACES_ENDPOINT=" + collector + ";" + otlp + "TIMEOUT=10s", "<nil>"},
+		{"off", otlp + "TIMEOUT=10s", "<nil>"},
+		{"collector.test:4317", "", "must be an http or https URL"},
 		{"http://me:secret@collector.test", "", "holds a password"},
 		{collector, otlp + "HEADERS= a = Basic%20b+c== ,d=e,", "Header:map[a:Basic b+c== d:e]"},
 		{collector, otlp + "HEADERS=a=b,Authorization: secret", "item 2 of OTEL_EXPORTER_OTLP_HEADERS"},
@@ -49,7 +46,7 @@ func TestTraceSettings(t *testing.T) {
 			if !strings.Contains(got, c.want) || strings.Contains(got, "secret") {
 				t.Errorf("got %s", got)
 			}
-			if refused := flags.checkTracing() != nil; refused != (err != nil && c.flag != "") {
+			if refused := flags.checkTracing() != nil; refused != (err != nil) {
 				t.Errorf("refused: %v", refused)
 			}
 		})
