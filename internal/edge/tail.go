@@ -72,19 +72,23 @@ func (c *call) recordError(failure *message.Failure, took time.Duration) {
 	if c.client.status >= 500 {
 		kind = &t.serverErrors
 	}
-	number := kind.next(c.start)
+	// By their ends, since a slow request's start would begin the second's count again.
+	ended := c.start.Add(took)
+	number := kind.next(ended)
 	// A scanner's blocks would push the errors that matter out of the tenant's ring.
-	inRing := number <= ringRate && (failure == nil || failure != c.block || t.recorded.allows(c.start, 1))
+	inRing := number <= ringRate && (failure == nil || failure != c.block || t.recorded.allows(ended, 1))
 	inOverflow := number <= overflowRate && s.Board != nil
 	if !inRing && !inOverflow {
 		return
 	}
 	record := c.outline(failure, took)
-	if c.explainRecord(&record, failure, took); inRing {
-		recent.Add(s.Errors, &t.packed, &record)
+	c.explainRecord(&record, failure, took)
+	kept := recent.Encode(&t.packed, &record)
+	if inRing {
+		kept.AddTo(s.Errors)
 	}
 	if inOverflow {
-		recent.Spill(s.Board, &t.packed, &record)
+		kept.Spill(s.Board)
 	}
 }
 

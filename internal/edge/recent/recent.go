@@ -18,17 +18,29 @@ func passedOn(tenant board.Name) board.Name {
 }
 
 // Add keeps an error of a tenant's.
-func Add(log *board.ErrorLog, tenant *board.Name, e *wire.EdgeError) {
-	if e.Cause == wire.OriginResponse || e.Cause == wire.TenantResponse {
-		tenant = new(passedOn(*tenant))
-	}
-	log.Add(tenant, encode(*e))
+func Add(log *board.ErrorLog, tenant *board.Name, e *wire.EdgeError) { Encode(tenant, e).AddTo(log) }
+
+// Encoded is an error that is ready to be kept.
+type Encoded struct {
+	tenant, ring board.Name
+	seat         int
+	record       []byte
 }
 
-// Spill keeps an error in the node's overflow, where only All looks.
-func Spill(b *board.Board, tenant *board.Name, e *wire.EdgeError) {
-	b.Overflow.Add(tenant, e.Worker, encode(*e))
+// Encode does the costly part of keeping an error.
+func Encode(tenant *board.Name, e *wire.EdgeError) Encoded {
+	encoded := Encoded{*tenant, *tenant, e.Worker, encode(*e)}
+	if e.Cause == wire.OriginResponse || e.Cause == wire.TenantResponse {
+		encoded.ring = passedOn(*tenant)
+	}
+	return encoded
 }
+
+// AddTo keeps the error in its tenant's ring.
+func (e Encoded) AddTo(log *board.ErrorLog) { log.Add(&e.ring, e.record) }
+
+// Spill keeps it in the node's overflow, where only All looks.
+func (e Encoded) Spill(b *board.Board) { b.Overflow.Add(&e.tenant, e.seat, e.record) }
 
 // Of returns a tenant's edge errors on all workers and cells, newest first.
 func Of(b *board.Board, tenant string) []wire.EdgeError {

@@ -44,13 +44,13 @@ func TestKindsOfErrorDoNotPushEachOtherOut(t *testing.T) {
 	for i := range 100 {
 		e := wire.EdgeError{RequestID: fmt.Sprint(i), Cause: wire.OriginResponse}
 		Add(log, &name, &e)
-		Spill(b, &name, &e)
+		Encode(&name, &e).Spill(b)
 	}
 	if edge, all := Of(b, "shop"), All(b, "shop"); len(edge) != 1 || len(all) != 101 {
 		t.Errorf("there are %d edge errors, and %d in all", len(edge), len(all))
 	}
 	for range 2000 {
-		Spill(b, &other, &wire.EdgeError{})
+		Encode(&other, &wire.EdgeError{}).Spill(b)
 	}
 	if all := All(b, "shop"); len(all) != 1+board.ErrorsPerTenant {
 		t.Errorf("another tenant's flood has left %d", len(all))
