@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -24,7 +25,7 @@ type tailPrinter struct {
 	shown   *simplelru.LRU[wire.RequestKey, struct{}]
 	// begun says that a stream has been ready, and ready that this one has. lost says that the last one broke.
 	begun, ready, lost bool
-	// attached has the nodes of a stream that is not ready yet.
+	// attached has the nodes that this stream is attached on.
 	attached []string
 	found    int
 }
@@ -55,8 +56,12 @@ func (p *tailPrinter) node(n wire.TailNode) {
 	switch {
 	case n.State != wire.TailAttached:
 		p.con.warnf("Node %s, so its requests are not shown.", n.Absence())
+		p.attached = slices.DeleteFunc(p.attached, func(name string) bool { return name == n.Name })
+	case p.ready && slices.Contains(p.attached, n.Name):
+		p.con.warnf("A process on %s has ended. Its last requests may be missing.", n.Name)
 	case p.ready:
 		p.con.warnf("Attached on %s. Its requests until now may be missing.", n.Name)
+		fallthrough
 	default:
 		p.attached = append(p.attached, n.Name)
 	}

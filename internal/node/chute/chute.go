@@ -46,7 +46,8 @@ func ToAgent(child *node.Child, desk string) func() (net.Conn, error) {
 
 // Receive reads one worker's lines of JSON, each a []T. The two may be of different releases,
 // so fields are only added. Hanging up when ctx ends has it keep the rest for the next agent.
-func Receive[T any](ctx context.Context, conn net.Conn, add func(T)) {
+// It reports whether the worker has said that it had no more.
+func Receive[T any](ctx context.Context, conn net.Conn, add func(T)) (whole bool) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	values := bufio.NewScanner(conn)
@@ -54,12 +55,14 @@ func Receive[T any](ctx context.Context, conn net.Conn, add func(T)) {
 	for values.Scan() {
 		var portions []T
 		if json.Unmarshal(values.Bytes(), &portions) != nil {
-			return
+			return false
 		}
 		for _, portion := range portions {
 			add(portion)
 		}
+		whole = len(portions) == 0
 	}
+	return whole
 }
 
 // Forward sends each batch, under one random id, until control has answered. It goes on for

@@ -3,6 +3,7 @@ package chute
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"net"
 	"time"
 
@@ -38,6 +39,9 @@ func Send[T any](ctx context.Context, from Source[T], dial func() (net.Conn, err
 		} else if !pace.Sleep(ctx, redialAfter) {
 			return
 		}
+	}
+	if s.conn != nil {
+		_, _ = io.WriteString(s.conn, "[]\n") // which says that nothing is left
 	}
 }
 

@@ -7,9 +7,12 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/recent"
@@ -28,6 +31,8 @@ const (
 	// of a release that has no watches.
 	failedPause = 250 * time.Millisecond
 	deniedPause = 2 * time.Second
+	// watchesKnown is more than a fleet can have at once.
+	watchesKnown = 512
 )
 
 // Control is the agent's side of the control plane.
@@ -42,7 +47,8 @@ type Answerers map[string]func(tenant string, life uint64) any
 // Relay is the agent's part. It runs until ctx ends.
 func Relay(ctx context.Context, child *node.Child, control Control, answerers Answerers) {
 	waiting := backlog.NewRequests(agentRoom)
-	desk, err := node.Desk{Seed: child.Seed, PID: os.Getpid(), Name: deskName}.Open(func(conn net.Conn) { chute.Receive(ctx, conn, waiting.Add) })
+	k := &keeper{board: child.Board, name: child.Name, answerers: answerers}
+	desk, err := node.Desk{Seed: child.Seed, PID: os.Getpid(), Name: deskName}.Open(func(conn net.Conn) { k.receive(ctx, conn, waiting.Add) })
 	if err != nil {
 		child.Logger.Error("tenants cannot be tailed on this node", "error", err)
 		return
@@ -55,7 +61,7 @@ func Relay(ctx context.Context, child *node.Child, control Control, answerers An
 			return control.SendRequests(ctx, wire.RequestBatch{ID: id, Node: child.Name, Logs: logs})
 		})
 	})
-	(&keeper{board: child.Board, name: child.Name, answerers: answerers}).follow(ctx, control)
+	k.follow(ctx, control)
 }
 
 // keeper keeps the board's watches in step with control's.
@@ -65,6 +71,22 @@ type keeper struct {
 	answerers Answerers
 	// answered has the turns that have had their first receipt.
 	answered map[string]bool
+	// bereft has the IDs of watches whose worker has died since the last receipts.
+	bereft sync.Map
+}
+
+// receive takes a worker's requests. If it dies, nobody can count those that it had in hand. So
+// its watches get a first receipt again, which tells their readers and has the errors among them.
+func (k *keeper) receive(ctx context.Context, conn net.Conn, add func(wire.WatchLog)) {
+	served, _ := simplelru.NewLRU[string, struct{}](watchesKnown, nil) // fails only for a size below one
+	if !chute.Receive(ctx, conn, func(log wire.WatchLog) {
+		served.Add(log.Watch, struct{}{})
+		add(log)
+	}) {
+		for _, id := range served.Keys() {
+			k.bereft.Store(id, true)
+		}
+	}
 }
 
 func (k *keeper) follow(ctx context.Context, control Control) {
@@ -110,7 +132,9 @@ func (k *keeper) post(set *wire.WatchSet) []wire.Watch {
 				}
 			}
 		}
-		if len(listed)+len(old.ByTenant) == 0 || k.board.Watches.Write(next) {
+		// Each writing has every worker decode them all, in some request's time.
+		fresh := next.Until.Sub(old.Until) < wire.WatchEvery/2 && reflect.DeepEqual(next.ByTenant, old.ByTenant)
+		if fresh || len(listed)+len(old.ByTenant) == 0 || k.board.Watches.Write(next) {
 			return taken
 		}
 		// Controls have each let in their last at once. The operator's come first.
@@ -121,6 +145,14 @@ func (k *keeper) post(set *wire.WatchSet) []wire.Watch {
 // receipts returns the next request. With watches left to answer, it asks not to be held.
 func (k *keeper) receipts(tag string, watches []wire.Watch) wire.WatchRequest {
 	request, answered, firsts := wire.WatchRequest{Node: k.name, Tag: tag}, map[string]bool{}, 0
+	for id := range k.bereft.Range {
+		k.bereft.Delete(id)
+		for i := range watches {
+			if watches[i].ID == id {
+				delete(k.answered, watches[i].Turn)
+			}
+		}
+	}
 	for i := range watches {
 		w := &watches[i]
 		receipt := wire.WatchReceipt{Watch: w.ID, Turn: w.Turn, First: !k.answered[w.Turn]}

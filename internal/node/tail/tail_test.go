@@ -1,12 +1,16 @@
 package tail
 
 import (
+	"context"
 	"fmt"
+	"io"
+	"net"
 	"strings"
 	"testing"
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/node"
+	"github.com/bulkhead/bulkhead/internal/node/chute"
 	"github.com/bulkhead/bulkhead/internal/testkit"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -68,5 +72,46 @@ func TestEveryWatchThatFitsGetsOneFirstReceipt(t *testing.T) {
 	}
 	if firsts != len(taken) || len(taken) < 384 || len(taken) == 600 {
 		t.Errorf("%d watches were taken, with %d first receipts", len(taken), firsts)
+	}
+}
+
+func TestQuestionsLeaveWorkersAlone(t *testing.T) {
+	k, _ := newKeeper(t)
+	const questions = 50
+	for i := range questions {
+		k.post(&wire.WatchSet{Items: []wire.Watch{{ID: fmt.Sprint(i), Tenant: "other", Once: true}, {ID: "a", Turn: "1", Tenant: "shop"}}})
+	}
+	if writings := k.board.Watches.Version(); writings > questions/2 {
+		t.Errorf("the watches were written %d times", writings)
+	}
+}
+
+func TestOnlyAWorkerThatDiesHasItsWatchesBeginAgain(t *testing.T) {
+	k, tap := newKeeper(t)
+	watches := []wire.Watch{{ID: "a", Turn: "1"}, {ID: "b", Turn: "2"}}
+	firstsAfter := func(worker func(net.Conn)) (ids string) {
+		ours, theirs := net.Pipe()
+		go func() {
+			worker(theirs)
+			_ = theirs.Close()
+		}()
+		k.receive(t.Context(), ours, func(wire.WatchLog) {})
+		for _, receipt := range k.receipts("", watches).Receipts {
+			if receipt.First {
+				ids += receipt.Watch
+			}
+		}
+		return ids
+	}
+	idle := func(net.Conn) {}
+	killed := func(conn net.Conn) { _, _ = io.WriteString(conn, `[{"watch":"a"}]`+"\n") }
+	stopped := func(conn net.Conn) {
+		ended, end := context.WithCancel(t.Context())
+		end()
+		tap.waiting.Put("a", &wire.RequestRecord{})
+		chute.Send(ended, tap.waiting, func() (net.Conn, error) { return conn, nil })
+	}
+	if got := fmt.Sprintf("%q", []string{firstsAfter(idle), firstsAfter(stopped), firstsAfter(killed), firstsAfter(idle)}); got != `["ab" "" "a" ""]` {
+		t.Errorf("the first receipts are %s", got)
 	}
 }
