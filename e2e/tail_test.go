@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -91,10 +92,11 @@ func (tail *tailer) status() int {
 const tailedTenant = `---
 name: %[1]s
 domains: %[1]s.test
-origin_groups: {web: {origins: %[2]q}, slow: {origins: %[3]q}, dead: {origins: %[4]q}}
+origin_groups: {web: {origins: %[2]q}, slow: {origins: %[3]q}, dead: {origins: %[4]q}, named: {origins: %[5]q}}
 routes:
   - {paths: "/*", origin_group: web}
   - {paths: "/dead/*", origin_group: dead}
+  - {paths: "/named/*", origin_group: named}
   - {paths: "/slow/*", origin_group: slow, cache: true, rule_sets: site}
 rule_sets: {site: {then: {action: mark}}}
 actions: {mark: {code: "function handler(event) { return event }"}}
@@ -103,7 +105,7 @@ waf: {mode: prevent, rules: {name: no-admin, when: {field: path, begins_with: /a
 
 const tailedPause = 40 * time.Millisecond
 
-// tailedTenants have a witness, an origin that pauses before its head and before its end, and one that is dead.
+// tailedTenants have a witness, an origin that pauses before its head and before its end, and one that is dead, also by name.
 func tailedTenants(t *testing.T, names ...string) (text string) {
 	slow := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		time.Sleep(tailedPause)
@@ -114,14 +116,16 @@ func tailedTenants(t *testing.T, names ...string) (text string) {
 	t.Cleanup(slow.Close)
 	web, dead := newWitness(t, "web"), refusingOrigin(t)
 	for _, name := range names {
-		text += fmt.Sprintf(tailedTenant, name, web.URL, slow.URL, dead)
+		text += fmt.Sprintf(tailedTenant, name, web.URL, slow.URL, dead, strings.Replace(dead, "127.0.0.1", "db.origin.test", 1))
 	}
 	return text
 }
 
 func TestTail(t *testing.T) {
 	t.Parallel()
-	e := startEdge(t, "", "--workers", "1", "--shard-size", "1")
+	var last atomic.Uint32
+	last.Store(1)
+	e := startEdge(t, "", "--workers", "1", "--shard-size", "1", "--resolver", serveOriginNames(t, &last))
 	e.apply(tailedTenants(t, "shop", "flood", "reborn", "other"))
 	operator := accessHolder{e, operatorToken}
 	tail := func(t *testing.T, token string, args ...string) *tailer {
@@ -173,6 +177,7 @@ func TestTail(t *testing.T) {
 			return successor.PID != worker.PID && successor.State == "running"
 		})
 		text.await(e.get("http://shop.test/dead/successor"))
+		text.awaitNote("has ended", "may be missing")
 	})
 
 	t.Run("a flood hides no error", func(t *testing.T) {
@@ -210,7 +215,11 @@ func TestTail(t *testing.T) {
 		operator.want(2, "--status", "tail", "shop", "--status", "5")
 		owner := operator.create("--name", "owner", "--scope", "tenant:other")
 		owner.want(1, "alone", "tail", "shop")
-		revoked := tail(t, owner.token, "other")
+		e.get("http://other.test/named/earlier")
+		revoked := tail(t, owner.token, "other", "--path", "/named")
+		shown := revoked.await(e.get("http://other.test/named/live")) + owner.want(0, "/named/earlier", "status", "other")
+		same(t, "the errors that hide from a tenant what its origin's name stands for", strings.Count(shown, "(private):"), 4)
+		same(t, "they hide it from the operator", strings.Contains(operator.want(0, "/named/live", "status", "other"), "(private)"), false)
 		operator.want(0, "", "token", "revoke", "owner")
 		same(t, "the status of a revoked tail", revoked.status(), 1)
 

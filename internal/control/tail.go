@@ -39,6 +39,8 @@ type Tail struct {
 	resumed, news chan struct{}
 	// fleet has each node that the watch covers, and its state for want of a receipt.
 	fleet map[string]string
+	// fleetSize counts the others too, since every node is told of a watch.
+	fleetSize int
 
 	mu sync.Mutex
 	// heard has each node's last receipt, and firsts the first ones that have yet to be used.
@@ -52,7 +54,7 @@ func (s *Service) newTail(ctx context.Context, watch wire.Watch, key string) (*T
 		claim: claim{watch, ActorOf(ctx).Scope}, s: s, waiting: backlog.NewRequests(tailRoom),
 		resumed: make(chan struct{}), news: make(chan struct{}, 1), heard: map[string]time.Time{}, firsts: map[string]wire.WatchReceipt{},
 	}
-	life, err := t.survey(ctx)
+	life, err := t.survey(ctx, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -63,20 +65,30 @@ func (s *Service) newTail(ctx context.Context, watch wire.Watch, key string) (*T
 	return t, err
 }
 
-// survey reads the fleet, and returns the life of the tenant that has the name now.
-func (t *Tail) survey(ctx context.Context) (life uint64, err error) {
+// fleetReading is shared by tails, so that their number does not multiply the fleet's.
+type fleetReading struct {
+	nodes []store.Node
+	at    time.Time
+}
+
+// survey reads the fleet, as it was up to maxAge ago, and returns the life of the tenant that has the name now.
+func (t *Tail) survey(ctx context.Context, maxAge time.Duration) (life uint64, err error) {
 	err = t.s.store.Read(ctx, func(tx *store.Tx) (err error) {
 		var live bool
 		if life, live, err = lifeOf(tx, t.Tenant); err != nil || !live {
 			return cmp.Or[error](err, notFound(wire.TenantRef(t.Tenant)))
 		}
-		nodes, err := tx.Fleet(t.s.now())
-		if err != nil {
-			return err
+		fleet := t.s.watches.fleet.Load()
+		if fleet == nil || time.Since(fleet.at) >= maxAge {
+			fleet = &fleetReading{at: time.Now()}
+			if fleet.nodes, err = tx.Fleet(t.s.now()); err != nil {
+				return err
+			}
+			t.s.watches.fleet.Store(fleet)
 		}
-		t.fleet = map[string]string{}
-		for i := range nodes {
-			switch n := &nodes[i]; {
+		t.fleet, t.fleetSize = map[string]string{}, len(fleet.nodes)
+		for i := range fleet.nodes {
+			switch n := &fleet.nodes[i]; {
 			case !t.Filter.Covers(n.Name):
 			case n.Left, n.State == wire.NodeDead && !t.s.justOpened(): // else it may have yet to find this control
 				t.fleet[n.Name] = wire.TailDown
@@ -93,7 +105,7 @@ func (t *Tail) survey(ctx context.Context) (life uint64, err error) {
 
 // open has the nodes told.
 func (t *Tail) open(ctx context.Context) error {
-	if err := t.s.watches.pace(ctx); err != nil {
+	if err := t.s.watches.pace(ctx, t.fleetSize); err != nil {
 		return err
 	}
 	return t.s.watches.add(t)

@@ -63,5 +63,9 @@ func (s *Service) RecentErrors(ctx context.Context, tenant string, all bool, loc
 	for _, receipt := range receipts {
 		items = append(items, receipt.Recent...)
 	}
-	return wire.ErrorList{Items: wire.Latest(items, wire.MaxRecent), Missing: missing}, err
+	items = wire.Latest(items, wire.MaxRecent)
+	for i := range items {
+		t.disclose(&items[i])
+	}
+	return wire.ErrorList{Items: items, Missing: missing}, err
 }

@@ -59,7 +59,7 @@ func (t *Tail) Stream(ctx context.Context, send func([]wire.TailEvent) error) er
 			events = teller.nodes()
 		case <-beat.C:
 			// While the database is away, the tail goes on with the fleet as it was.
-			life, err := t.survey(ctx)
+			life, err := t.survey(ctx, wire.WatchEvery/2)
 			if _, gone := errors.AsType[*Refusal](err); gone || err == nil && life != t.Life {
 				return send(append(teller.requests(), wire.TailEvent{Type: wire.TailEnd, Error: fmt.Sprintf("tenant %q has been deleted", t.Tenant)}))
 			}
@@ -91,6 +91,11 @@ func (t *teller) repeated(r *wire.RequestRecord) bool {
 	return t.seen.Contains(r.Key())
 }
 
+func (t *teller) event(r *wire.RequestRecord) wire.TailEvent {
+	t.disclose(r)
+	return wire.TailEvent{Type: wire.TailRequest, Request: r}
+}
+
 // nodes returns the recent errors of nodes that have just attached, and then the changes of state.
 func (t *teller) nodes() (events []wire.TailEvent) {
 	nodes, firsts := t.roll()
@@ -101,11 +106,11 @@ func (t *teller) nodes() (events []wire.TailEvent) {
 	recent = wire.Latest(recent, t.Recent)
 	for i := range slices.Backward(recent) {
 		if r := &recent[i]; !t.repeated(r) {
-			r.Recent, events = true, append(events, wire.TailEvent{Type: wire.TailRequest, Request: r})
+			r.Recent, events = true, append(events, t.event(r))
 		}
 	}
 	for _, n := range nodes {
-		// A second first receipt is from a new agent, and the old one may have had requests in hand.
+		// A second first receipt says that an agent or a worker has ended, perhaps with requests in hand.
 		if _, anew := firsts[n.Name]; anew || t.told[n.Name] != n.State {
 			t.told[n.Name], events = n.State, append(events, wire.TailEvent{Type: wire.TailNodeIs, Node: &n})
 		}
@@ -122,7 +127,7 @@ func (t *teller) requests() (events []wire.TailEvent) {
 			for i := range lane.Lines {
 				// A node of an earlier release may not know every filter.
 				if r := &lane.Lines[i]; t.Filter.Selects(r) && !t.repeated(r) {
-					events = append(events, wire.TailEvent{Type: wire.TailRequest, Request: r})
+					events = append(events, t.event(r))
 				}
 			}
 		}

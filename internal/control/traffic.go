@@ -110,6 +110,7 @@ func stillLive(tx *store.Tx, standings []traffic.Standing, limit int) ([]wire.Te
 func (s *Service) Origins(ctx context.Context, name string) (wire.OriginList, error) {
 	answers, missing, err := s.Ask(ctx, wire.OriginsQuestion, name)
 	list := traffic.MergeOrigins(answers)
+	discloseOrigins(ActorOf(ctx).Scope, list)
 	for _, node := range missing {
 		list.Silent = append(list.Silent, node.Name)
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -30,6 +31,8 @@ const (
 	// for up to openPatience.
 	openRate, openBurst = 10, 20
 	openPatience        = 2 * time.Second
+	// And each node answers, perhaps across the bus. So a tenant's counts once for every nodesPerOpening.
+	nodesPerOpening = 10
 )
 
 // settling reports whether control has only just started, and may not have heard of every watch yet.
@@ -49,6 +52,7 @@ type watchState struct {
 	// post has a token when there is something else for the bus.
 	post    chan struct{}
 	openers *lru.Cache[Actor, *rate.Limiter]
+	fleet   atomic.Pointer[fleetReading]
 
 	mu sync.Mutex
 	// own is by the watch's ID, and others by the control's.
@@ -104,17 +108,17 @@ func nudge(token chan<- struct{}) {
 }
 
 // pace waits until the caller may open another watch. A tenant's tokens share one rate.
-func (w *watchState) pace(ctx context.Context) error {
-	who := ActorOf(ctx)
+func (w *watchState) pace(ctx context.Context, nodes int) error {
+	who, cost := ActorOf(ctx), 1
 	if who.Tenant != "" {
-		who = Actor{Tenant: who.Tenant}
+		who, cost = Actor{Tenant: who.Tenant}, min(1+(nodes-1)/nodesPerOpening, openRate)
 	}
 	w.openers.ContainsOrAdd(who, rate.NewLimiter(openRate, openBurst))
 	limiter, ok := w.openers.Get(who)
 	patient, cancel := context.WithTimeout(ctx, openPatience)
 	defer cancel()
-	if ok && limiter.Wait(patient) != nil {
-		return cmp.Or[error](ctx.Err(), refuse(TooOften, "", "this token asks the nodes more than %d times a second; ask less often", openRate))
+	if ok && limiter.WaitN(patient, cost) != nil {
+		return cmp.Or[error](ctx.Err(), refuse(TooOften, "", "this token asks the nodes too often; the limit is %d a second", openRate/cost))
 	}
 	return nil
 }

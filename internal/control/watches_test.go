@@ -1,8 +1,11 @@
 package control
 
 import (
+	"context"
 	"fmt"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -29,4 +32,21 @@ func TestTailsDoNotCrowdEachOtherOut(t *testing.T) {
 	if err := open[len(open)-1].fitsBeside(open); err != nil {
 		t.Errorf("a tail at the limit cannot be resumed: %v", err)
 	}
+}
+
+func TestATenantAsksALargeFleetLessOften(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		inAMinute := func(who Actor, nodes int) (asked int) {
+			w, ctx := newWatchState(), WithActor(context.Background(), who)
+			for start := time.Now(); w.pace(ctx, nodes) == nil && time.Since(start) < time.Minute-time.Millisecond; {
+				asked++
+			}
+			return asked
+		}
+		shop := Actor{Name: "owner", Tenant: "shop"}
+		got := fmt.Sprint(inAMinute(shop, 0), inAMinute(shop, 10), inAMinute(shop, 20), inAMinute(shop, 500), inAMinute(Actor{Name: "operator"}, 500))
+		if want := "619 619 309 61 619"; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	})
 }
