@@ -26,7 +26,7 @@ type certsCommand struct {
 type certsListCommand struct {
 	Host    string `arg:"" optional:"" help:"The one domain to show."`
 	Tenant  string `placeholder:"TENANT" help:"Only this tenant's."`
-	State   string `placeholder:"STATE" help:"Only those that are valid, issuing, waiting, pending, failed, expired or none."`
+	State   string `placeholder:"STATE" complete:"valid|issuing|waiting|pending|failed|expired|none" help:"Only those that are valid, issuing, waiting, pending, failed, expired or none."`
 	Trouble bool   `help:"Only those that someone has to act on."`
 	apiFlags
 }

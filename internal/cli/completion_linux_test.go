@@ -29,6 +29,9 @@ func TestComplete(t *testing.T) {
 		"data put rules ":        "files",
 		"drill --rate 5 fl":      "words flood fleet-down",
 		"drill --variant hang_o": "words hang_on_load",
+		"token create --scope t": "words tenant tunnel",
+		"posture --goal=s":       "words site",
+		"certs --state p":        "words pending",
 		"completion z":           "words zsh",
 		"nonsense --x y,z ":      "words",
 	} {

@@ -30,7 +30,7 @@ type acmeFlags struct {
 	ACMEEmail  string      `name:"acme-email" group:"Certificates" placeholder:"ADDRESS" help:"The contact for CAs. It or --acme-directory turns ACME on, and accepts the terms of the CA, which is Let's Encrypt by default."`
 	Issuer     issuerFlags `embed:"" group:"Certificates" prefix:"acme-" set:"which=the CA"`
 	Fallback   issuerFlags `embed:"" group:"Certificates" prefix:"acme-fallback-" set:"which=the fallback CA"`
-	Challenges []string    `name:"acme-challenges" group:"Certificates" placeholder:"TYPE" help:"Which of http-01, tls-alpn-01 and dns-01 to use, in order (default: all that can be)."`
+	Challenges []string    `name:"acme-challenges" group:"Certificates" placeholder:"TYPE" complete:"http-01|tls-alpn-01|dns-01" help:"Which of http-01, tls-alpn-01 and dns-01 to use, in order (default: all that can be)."`
 	HTTPPort   uint16      `name:"acme-http-port" group:"Certificates" placeholder:"PORT" help:"Where the CA reaches the edge for HTTP-01 (default 80)."`
 	TLSPort    uint16      `name:"acme-tls-port" aliases:"acme-https-port" group:"Certificates" placeholder:"PORT" help:"Where the CA reaches the edge for TLS-ALPN-01 (default 443)."`
 	Precheck   string      `name:"acme-precheck" group:"Certificates" placeholder:"on|off" help:"Whether a domain must be seen to point here before it is ordered (default on)."`

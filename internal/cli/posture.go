@@ -14,7 +14,7 @@ import (
 
 type postureCommand struct {
 	Tenant string   `arg:"" optional:"" help:"Check this tenant alone, and not the fleet."`
-	Goal   string   `placeholder:"LOSS" help:"The largest loss to survive: node, zone, site or fleet (default zone)."`
+	Goal   string   `placeholder:"LOSS" complete:"node|zone|site|fleet" help:"The largest loss to survive: node, zone, site or fleet (default zone)."`
 	Ignore []string `placeholder:"ID[:SUBJECT]" help:"Accept a risk, as in single-origin:shop. Repeat it, or use commas."`
 	Check  string   `placeholder:"ID" help:"Run this check alone."`
 	Limit  int      `default:"10" placeholder:"N" help:"How many findings to list for each check, up to 1000 (default ${default})."`

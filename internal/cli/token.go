@@ -21,7 +21,7 @@ type tokenCommand struct {
 type tokenCreateCommand struct {
 	Name    string `arg:"" optional:"" help:"What lists and the audit log call the token. One is made up by default."`
 	Named   string `name:"name" env:"-" placeholder:"NAME" help:"The same, as a flag. The argument overrides it."`
-	Scope   string `aliases:"role" placeholder:"SCOPE" help:"What the token may do: operator, read-only, node, dns, tenant or tunnel."`
+	Scope   string `aliases:"role" placeholder:"SCOPE" complete:"operator|read-only|node|dns|tenant|tunnel" help:"What the token may do: operator, read-only, node, dns, tenant or tunnel."`
 	Tenant  string `placeholder:"TENANT" help:"The one tenant that the token opens. Alone, it implies --scope tenant."`
 	Tunnel  string `env:"-" placeholder:"NAME" help:"Make a token for the connectors of the tenant's tunnel://NAME, which opens nothing else."`
 	Expires string `placeholder:"WHEN" help:"When the token ends: a duration such as 12h or 30d, a date, or an RFC 3339 time (default never)."`
