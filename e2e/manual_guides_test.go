@@ -19,7 +19,14 @@ import (
 
 // guides are the pages that a reader follows from top to bottom. Each YAML block that
 // begins with a file's name is saved, and each console block is run and its output compared.
-var guides = []string{"README.md", "docs/getting-started.md", "docs/saas.md", "docs/nginx.md", "docs/runbook.md"}
+// A block marked "console running" has a terminal of its own, which its last command keeps.
+var guides = slices.Concat(besideRun, []string{
+	"README.md", "docs/getting-started.md", "docs/install.md", "docs/saas.md", "docs/nginx.md",
+	"docs/front-door.md", "docs/runbook.md", "docs/commands.md", "docs/signed-urls.md",
+})
+
+// besideRun are the guides that take it for granted that `bulkhead run` is running.
+var besideRun = []string{"docs/api.md", "docs/access.md"}
 
 var savedAs = regexp.MustCompile(`^# (\S+\.yaml)\n`)
 
@@ -30,21 +37,22 @@ func TestTheGuidesCanBeFollowed(t *testing.T) {
 		t.Run(guide, func(t *testing.T) {
 			t.Parallel()
 			s := openShell(t)
+			if slices.Contains(besideRun, guide) {
+				s.watch(guide, "(bulkhead run &)", "Bulkhead is serving …")
+			}
+			before := s.commands
 			for _, block := range pages[slices.IndexFunc(pages, func(p manual.Page) bool { return p.Path == guide })].Blocks {
 				if name := savedAs.FindStringSubmatch(block.Text); name != nil {
 					saveFile(t, s.folder, name[1], block.Text)
 				}
-				if block.Language != "console" {
-					continue
-				}
-				for _, step := range strings.Split("\n"+block.Text, "\n$ ")[1:] {
-					command, shown, _ := strings.Cut(step, "\n")
-					s.follow(block.Place, strings.Replace(command, "go run ./cmd/bulkhead", "bulkhead", 1), shown)
+				if strings.HasPrefix(block.Language, "console") {
+					s.follow(block)
 				}
 			}
-			if s.commands == 0 {
+			if s.commands == before {
 				t.Error("the page has no commands")
 			}
+			s.repeat(guide+" leaves a job in the background", "! jobs -r | grep .", "")
 		})
 	}
 }
@@ -81,7 +89,6 @@ func openShell(t *testing.T) *shell {
 	if _, ok := s.run("ip link set lo up"); !ok {
 		testkit.Lacks(t, "the kernel refuses a network namespace")
 	}
-	s.commands = 0
 	return s
 }
 
@@ -93,21 +100,44 @@ func (s *shell) run(command string) (log string, ok bool) {
 	return log, s.statuses.Scan() && s.statuses.Text() == "0"
 }
 
-// follow runs a command until it succeeds and prints what is shown, since a reader is slower
-// than a test. One that goes to the background runs once, and is watched instead.
-func (s *shell) follow(place, command, shown string) {
+func (s *shell) follow(block manual.Block) {
+	s.t.Helper()
+	steps := strings.Split("\n"+strings.ReplaceAll(block.Text, "go run ./cmd/bulkhead", "bulkhead"), "\n$ ")[1:]
+	for i, step := range steps {
+		switch command, shown, _ := strings.Cut(step, "\n"); {
+		case block.Language == "console running" && i == len(steps)-1:
+			s.watch(block.Place, "("+command+" &)", shown)
+		case strings.HasSuffix(command, "&"):
+			s.watch(block.Place, command, shown)
+		default:
+			s.repeat(block.Place, command, shown)
+		}
+	}
+}
+
+// watch starts a command that goes to the background, and waits until it has printed what is shown.
+func (s *shell) watch(place, command, shown string) {
 	s.t.Helper()
 	log, ok := s.run(command)
-	for deadline := time.Now().Add(testkit.Patience); ; {
+	s.expect(place, command, shown, func() (string, bool) { return log, ok })
+}
+
+// repeat runs a command until it succeeds and prints what is shown, since a reader is slower than a test.
+func (s *shell) repeat(place, command, shown string) {
+	s.t.Helper()
+	s.expect(place, command, shown, func() (string, bool) { return s.run(command) })
+}
+
+func (s *shell) expect(place, command, shown string, try func() (log string, ok bool)) {
+	s.t.Helper()
+	for deadline := time.Now().Add(testkit.Patience); ; time.Sleep(50 * time.Millisecond) {
+		log, ok := try()
 		printed, _ := os.ReadFile(log)
 		if ok && excerpt(shown).Match(printed) {
 			return
 		}
 		if time.Now().After(deadline) {
 			s.t.Fatalf("%s: %s\nsucceeded: %t, and printed:\n%s\nThe page shows:\n%s", place, command, ok, printed, shown)
-		}
-		if time.Sleep(50 * time.Millisecond); !strings.HasSuffix(command, "&") {
-			log, ok = s.run(command)
 		}
 	}
 }
