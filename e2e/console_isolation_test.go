@@ -226,7 +226,7 @@ func TestATenantSeesNothingOfAnotherOnAnyRoute(t *testing.T) {
 		}
 	}
 	for _, route := range []string{"GET /v1/incidents/{id}", "GET /v1/tenants/{name}/errors", "GET /v1/audit", "GET /console/incidents/{id}", "GET /console/rollouts",
-		"GET /v1/tenants/{name}/tail", "GET /console/tenants/{name}"} {
+		"GET /v1/tenants/{name}/tail", "GET /console/tenants/{name}/requests"} {
 		if !opened[route] || !marked[route] || !marked[route+" as a stream"] {
 			t.Errorf("%s: opened %v; marks were found in %v", route, opened[route], slices.Sorted(maps.Keys(marked)))
 		}
