@@ -36,6 +36,8 @@ const (
 	// steerers are DNS servers, and connectors the holders of tunnels' tokens.
 	steerers
 	connectors
+	// costly marks a route whose work grows with a document or the fleet. It must not wait for events.
+	costly
 )
 
 const feedPattern = "GET " + feedPath
@@ -63,7 +65,7 @@ var grants = map[string]grant{
 	"GET /v1/tenants/{name}/blocks":  readers | owner,
 	"GET /v1/tenants/{name}/origins": readers | owner,
 
-	"GET /v1/fleet":                     readers | tenants,
+	"GET /v1/fleet":                     readers | tenants | costly,
 	"GET /v1/nodes/{name}/tenants":      readers,
 	"GET /v1/tenants/{name}/neighbours": readers,
 	"POST /v1/feed/watches":             nodes | notOperators,
@@ -96,39 +98,39 @@ var grants = map[string]grant{
 	"GET /v1/data/{kind}/versions/{version}":      readers,
 	"GET /v1/data/{kind}/versions/{version}/file": readers,
 
-	"GET /v1/tenants":        readers | tenants,
-	"GET /v1/domains/{host}": readers | tenants,
-	"GET /v1/where/{host}":   readers | tenants,
-	"GET /v1/rollouts":       readers | tenants,
+	"GET /v1/tenants":        readers | tenants | costly,
+	"GET /v1/domains/{host}": readers | tenants | costly,
+	"GET /v1/where/{host}":   readers | tenants | costly,
+	"GET /v1/rollouts":       readers | tenants | costly,
 	"GET /v1/rollouts/{id}":  readers | tenants,
 	"POST /v1/rollouts/wait": readers | tenants,
-	"POST /v1/apply":         readers | tenants,
+	"POST /v1/apply":         readers | tenants | costly,
 	"GET /v1/incidents":      readers | tenants,
 	"GET /v1/incidents/{id}": readers | tenants,
 	"GET /v1/audit":          readers | tenants,
 
-	"GET /v1/domains":               readers | tenants,
+	"GET /v1/domains":               readers | tenants | costly,
 	"POST /v1/domains/{host}/retry": tenants,
 	"POST /v1/explain":              readers | tenants,
 
-	"GET /v1/posture": readers | tenants,
+	"GET /v1/posture": readers | tenants | costly,
 	"GET /v1/drills":  readers,
 
 	"POST /v1/tenants/{name}/purge":            owner,
 	"GET /v1/tenants/{name}/edge-id":           owner,
-	"GET /v1/tenants/{name}":                   readers | owner,
-	"GET /v1/tenants/{name}/domains":           readers | owner,
+	"GET /v1/tenants/{name}":                   readers | owner | costly,
+	"GET /v1/tenants/{name}/domains":           readers | owner | costly,
 	"GET /v1/tenants/{name}/errors":            readers | owner,
-	"GET /v1/tenants/{name}/history":           readers | owner,
+	"GET /v1/tenants/{name}/history":           readers | owner | costly,
 	"GET /v1/tenants/{name}/logs":              readers | owner,
 	"GET /v1/tenants/{name}/standby":           readers | owner,
-	"PUT /v1/tenants/{name}":                   owner,
-	"DELETE /v1/tenants/{name}":                owner,
-	"PUT /v1/tenants/{name}/domains/{host}":    owner,
-	"DELETE /v1/tenants/{name}/domains/{host}": owner,
-	"POST /v1/tenants/{name}/rollback":         dryRuns | owner,
+	"PUT /v1/tenants/{name}":                   owner | costly,
+	"DELETE /v1/tenants/{name}":                owner | costly,
+	"PUT /v1/tenants/{name}/domains/{host}":    owner | costly,
+	"DELETE /v1/tenants/{name}/domains/{host}": owner | costly,
+	"POST /v1/tenants/{name}/rollback":         dryRuns | owner | costly,
 
-	"GET /v1/tenants/{name}/standing":   readers | owner,
+	"GET /v1/tenants/{name}/standing":   readers | owner | costly,
 	"GET /v1/templates/{name}/standing": readers,
 
 	"POST /v1/templates/{name}/rollback": dryRuns,

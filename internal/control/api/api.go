@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/bulkhead/bulkhead/internal/control"
+	"github.com/bulkhead/bulkhead/internal/control/turns"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -38,11 +39,14 @@ type server struct {
 	mux     *http.ServeMux
 	api     huma.API
 	faults  faultLog
+	// requests and texts keep tenants' and read-only tokens from using up control.
+	requests *turns.Queue
+	texts    turns.Texts
 }
 
 // New returns the handler for the admin address.
 func New(service *control.Service, options Options) http.Handler {
-	s := &server{control: service, options: options, mux: http.NewServeMux()}
+	s := &server{control: service, options: options, mux: http.NewServeMux(), requests: turns.Several(), texts: turns.NewTexts()}
 	s.api = newAPI(s.mux)
 	s.documentRoutes(wire.KindTenant)
 	s.documentRoutes(wire.KindTemplate)
@@ -92,9 +96,17 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	r = r.WithContext(withCaller(r.Context(), who))
-	switch {
-	case pattern == "":
+	if pattern == "" {
 		handler.ServeHTTP(unrouted{w, r}, r)
+	} else if grants[pattern]&costly == 0 {
+		s.serve(w, r, who, pattern)
+	} else if err := s.requests.Do(r.Context(), turns.Party(who.Token), func() error { s.serve(w, r, who, pattern); return nil }); err != nil {
+		s.explain(err).write(w)
+	}
+}
+
+func (s *server) serve(w http.ResponseWriter, r *http.Request, who caller, pattern string) {
+	switch {
 	case !who.local && pattern != tunnelNodesPattern && (pattern == feedPattern || pattern == tailPattern || r.URL.Query().Has("wait")):
 		s.serveHeld(w, r, who)
 	default:

@@ -37,7 +37,7 @@ func (s *server) batchRoutes() {
 		id: "apply", method: http.MethodPost, path: "/v1/apply", summary: "Make a batch of changes, each accepted or refused alone",
 		body: reflect.TypeFor[wire.ApplyRequest](), maxBody: wire.MaxApplyBytes,
 	}, func(ctx context.Context, in *applyInput) (*reply[wire.ApplyResponse], error) {
-		request, err := decodeApply(in.RawBody)
+		request, err := decodeInTurn(ctx, s, in.RawBody, decodeApply)
 		if err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,6 +37,15 @@ func decodeMessage(body []byte, message any, strict bool) error {
 		return invalid(tenant.Problem{Path: fmt.Sprintf("%.64s", field), Message: "there is no such field" + fix})
 	}
 	return invalid(tenant.Problem{Message: "the body cannot be read: " + strings.TrimPrefix(err.Error(), "json: ") + fix})
+}
+
+// decodeInTurn calls decode for a body that holds documents.
+func decodeInTurn[T any](ctx context.Context, s *server, body []byte, decode func([]byte) (T, error)) (value T, err error) {
+	err = s.texts.Read(ctx, callerOf(ctx).Token, len(body), func() (err error) {
+		value, err = decode(body)
+		return err
+	})
+	return value, err
 }
 
 // Waiting is the parameter of the routes that can hold a request.

@@ -86,7 +86,9 @@ func (s *server) documentRoutes(kind wire.Kind) {
 		id: "put-" + noun, method: http.MethodPut, path: item, summary: "Create or replace a " + noun,
 		body: reflect.TypeFor[tenant.Document](), maxBody: wire.MaxDocumentBytes,
 	}, func(ctx context.Context, in *putInput) (*changeReply, error) {
-		document, err := decodeDocument(in.RawBody, wire.Ref{Kind: kind, Name: in.Name})
+		document, err := decodeInTurn(ctx, s, in.RawBody, func(body []byte) (*tenant.Document, error) {
+			return decodeDocument(body, wire.Ref{Kind: kind, Name: in.Name})
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -173,22 +175,30 @@ func (s *server) domainRoutes() {
 }
 
 func (s *server) putDomain(ctx context.Context, in *putDomainInput) (*changeReply, error) {
+	domain, err := decodeInTurn(ctx, s, in.RawBody, decodeDomain)
+	if err != nil {
+		return nil, err
+	}
+	domain.Host = in.Host
+	return changed(s.control.PutDomain(ctx, in.Name, domain, in.condition()))
+}
+
+func decodeDomain(body []byte) (tenant.Domain, error) {
 	var own struct {
 		wire.DomainCertificates
 		// TLS is read as a tenant's is, with the same shorthands.
 		TLS json.RawMessage `json:"tls"`
 	}
-	if len(bytes.TrimSpace(in.RawBody)) > 0 {
-		if err := decodeMessage(in.RawBody, &own, true); err != nil {
-			return nil, err
+	if len(bytes.TrimSpace(body)) > 0 {
+		if err := decodeMessage(body, &own, true); err != nil {
+			return tenant.Domain{}, err
 		}
 	}
 	var policy tenant.Document
 	if own.TLS != nil && string(own.TLS) != "null" {
 		if problems := tenant.DecodeJSON(fmt.Appendf(nil, `{"tls":%s}`, own.TLS), &policy); len(problems) > 0 {
-			return nil, invalid(problems...)
+			return tenant.Domain{}, invalid(problems...)
 		}
 	}
-	domain := tenant.Domain{Host: in.Host, Cert: own.Cert, Key: own.Key, Certificates: own.Certificates, Managed: own.Managed, TLS: policy.TLS}
-	return changed(s.control.PutDomain(ctx, in.Name, domain, in.condition()))
+	return tenant.Domain{Cert: own.Cert, Key: own.Key, Certificates: own.Certificates, Managed: own.Managed, TLS: policy.TLS}, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/control"
 	"github.com/bulkhead/bulkhead/internal/control/store"
+	"github.com/bulkhead/bulkhead/internal/control/turns"
 	"github.com/bulkhead/bulkhead/internal/tenant"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
@@ -84,6 +85,9 @@ func (s *server) explain(err error) *problem {
 	}
 	if control.TokenEnded(err) {
 		return newProblem(http.StatusUnauthorized, err.Error())
+	}
+	if errors.Is(err, turns.ErrBusy) {
+		return newProblem(http.StatusTooManyRequests, err.Error())
 	}
 	if errors.Is(err, context.Canceled) {
 		return newProblem(http.StatusServiceUnavailable, "the request was cancelled; send it again")

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/bulkhead/bulkhead/internal/control"
+	"github.com/bulkhead/bulkhead/internal/control/turns"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -37,13 +38,19 @@ type Console struct {
 	sessions Sessions
 	origins  http.CrossOriginProtection
 	streams  streamCount
+	// requests and texts keep tenants' and read-only tokens from using up control.
+	requests *turns.Queue
+	texts    turns.Texts
 	mux      *http.ServeMux
 	routes   []string
 }
 
 // New returns the console of an API.
 func New(api http.Handler, sessions Sessions) *Console {
-	c := &Console{api: api, client: wire.NewClientOver(inProcess{api}), sessions: sessions, mux: http.NewServeMux()}
+	c := &Console{
+		api: api, client: wire.NewClientOver(inProcess{api}), sessions: sessions,
+		requests: turns.Several(), texts: turns.NewTexts(), mux: http.NewServeMux(),
+	}
 	c.sessionRoutes()
 	c.incidentRoutes()
 	c.rolloutRoutes()
@@ -70,7 +77,7 @@ func (c *Console) handle(pattern string, handler http.HandlerFunc) {
 }
 
 func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if path := r.URL.Path; path != "/" && !strings.HasPrefix(path+"/", prefix) {
+	if path := r.URL.Path; (path != "/" || !reads(r)) && !strings.HasPrefix(path+"/", prefix) {
 		c.api.ServeHTTP(w, r)
 		return
 	}
@@ -87,6 +94,8 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	c.mux.ServeHTTP(w, r)
 }
+
+func reads(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
 
 // foreign reports whether another origin's page did more than link here. Tenants'
 // sites may be on the same site, where SameSite does not hold the cookie back.

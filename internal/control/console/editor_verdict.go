@@ -70,9 +70,13 @@ func (d *draft) meetOthers(v *visit) error {
 
 // judge reads the text, and asks the API what it would make of it.
 func (d *draft) judge(v *visit) (*tenant.Document, error) {
-	parsed, errs := tenant.ParseText(d.Text)
-	if d.Errors = errs; parsed == nil {
-		return nil, nil
+	var parsed *tenant.Parsed
+	err := v.console.texts.Read(v.ctx, v.who, len(d.Text), func() error {
+		parsed, d.Errors = tenant.ParseText(d.Text)
+		return nil
+	})
+	if parsed == nil {
+		return nil, err
 	}
 	document := &parsed.Document
 	if problem := d.name(document); problem != nil {

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,46 +10,48 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bulkhead/bulkhead/internal/control/turns"
 	"github.com/bulkhead/bulkhead/internal/pace"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 const (
-	// A token may have maxStreamsEach streams open. Tenants together, and operators
-	// together, may each have maxStreams, so that neither shuts the other out.
-	maxStreamsEach = 32
-	maxStreams     = 256
+	// Each scope may have maxStreams open, so that none shuts another out. A tenant, or a token
+	// that is no tenant's, may have maxStreamsEach: but only fewStreams of the scope's last half.
+	maxStreams, maxStreamsEach, fewStreams = 512, 32, 4
 	// pulseEvery is how often a stream's session is checked, and the browser told that it holds.
 	pulseEvery  = time.Second
 	sendTimeout = 10 * time.Second
 )
 
-// streamCount counts open streams, by token and by kind of token.
+// streamCount counts open streams.
 type streamCount struct {
 	mu      sync.Mutex
-	byToken map[string]int
-	byKind  map[bool]int
+	byParty map[string]int
+	byScope map[wire.Scope]int
 }
 
 // add changes who's count, unless that would take it past a limit.
 func (s *streamCount) add(who wire.Token, n int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.byToken == nil {
-		s.byToken, s.byKind = map[string]int{}, map[bool]int{}
+	if s.byParty == nil {
+		s.byParty, s.byScope = map[string]int{}, map[wire.Scope]int{}
 	}
-	kind := who.Scope == wire.ScopeTenant
-	if s.byToken[who.Name]+n > maxStreamsEach || s.byKind[kind]+n > maxStreams {
+	party := cmp.Or(turns.Party(who), "operator/"+who.Name)
+	own, all := s.byParty[party]+n, s.byScope[who.Scope]+n
+	if n > 0 && (own > maxStreamsEach || all > maxStreams || own > fewStreams && all > maxStreams/2) {
 		return false
 	}
-	s.byKind[kind] += n
-	if s.byToken[who.Name] += n; s.byToken[who.Name] == 0 {
-		delete(s.byToken, who.Name)
+	if s.byParty[party], s.byScope[who.Scope] = own, all; own == 0 {
+		delete(s.byParty, party)
 	}
 	return true
 }
 
-func (v *visit) wantsEvents() bool { return v.r.Header.Get("Accept") == "text/event-stream" }
+func (v *visit) wantsEvents() bool {
+	return v.r.Method == http.MethodGet && v.r.Header.Get("Accept") == "text/event-stream"
+}
 
 // sender sends one server-sent event. It is safe for concurrent use.
 type sender func(event, data string) error

@@ -24,6 +24,7 @@ const operatorSecret = "the-operator's-own-token"
 type site struct {
 	*testing.T
 	console *Console
+	service *control.Service
 	url     string
 	// api has the operator's token.
 	api *wire.Client
@@ -37,7 +38,7 @@ func startSite(t *testing.T, options control.Options) *site {
 	c := New(api.New(service, api.Options{}), service)
 	server := httptest.NewServer(c)
 	t.Cleanup(server.Close)
-	return &site{T: t, console: c, url: server.URL, api: c.client.As(operatorSecret)}
+	return &site{T: t, console: c, service: service, url: server.URL, api: c.client.As(operatorSecret)}
 }
 
 func (s *site) token(request wire.TokenRequest) string {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"html/template"
 	"math"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/bulkhead/bulkhead/internal/lazy"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // formats are the functions of every template.
@@ -42,7 +42,7 @@ func formats() template.FuncMap {
 	}
 }
 
-func tenantPath(name string) string { return prefix + "tenants/" + url.PathEscape(name) }
+func tenantPath(name string) string { return documentPath(wire.TenantRef(name)) }
 
 // float takes a number of any type.
 func float(n any) float64 {

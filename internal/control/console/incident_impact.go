@@ -4,13 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
-
-// impactWait is how long a page waits for a census. The live page gets the rest.
-const impactWait = 40 * time.Millisecond
 
 // impact is whose shards lie on the shared workers that an incident struck on its node.
 type impact struct {
@@ -65,7 +61,7 @@ func loadImpact(v *visit, incident *wire.Incident) *impact {
 	if len(i.Struck) == 0 {
 		return i
 	}
-	census, err := v.api.TenantsOn(v.ctx, incident.Node, i.Struck, impactWait)
+	census, err := v.api.TenantsOn(v.ctx, incident.Node, i.Struck, censusWait)
 	if err != nil {
 		i.Unknown = problemOf(err).Detail
 		return i
@@ -73,7 +69,7 @@ func loadImpact(v *visit, incident *wire.Incident) *impact {
 	i.Counting, i.Whole.CensusGroup, i.Part.CensusGroup, i.None.CensusGroup = census.Counting, census.All, census.Part, census.None
 	if incident.Tenant != "" {
 		i.leaveOut(i.expose(v, incident.Tenant, incident.Node, census.Site))
-		if mates, err := v.api.Neighbours(v.ctx, incident.Tenant, census.Site, impactWait); err == nil {
+		if mates, err := v.api.Neighbours(v.ctx, incident.Tenant, census.Site, censusWait); err == nil {
 			i.Layers, i.Twins, i.Counting = len(mates.Layers), &mates.All, i.Counting || mates.Counting
 		}
 	}

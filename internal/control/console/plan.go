@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/bulkhead/bulkhead/internal/control/turns"
 	"github.com/bulkhead/bulkhead/internal/plan"
 	"github.com/bulkhead/bulkhead/internal/wire"
 	"github.com/bulkhead/bulkhead/shard"
@@ -15,22 +17,19 @@ import (
 
 func (c *Console) planRoutes() {
 	// The largest plans take a core for seconds, so they take turns.
-	turn := make(chan struct{}, 1)
+	queue := turns.Single(time.Minute)
 	c.page(prefix+"plan", page{view: "plan", title: "Plan", section: "plan", scripts: []string{"plan.js"}, load: func(v *visit) (any, error) {
 		sheet, question, err := readPlan(v)
 		if err != nil || sheet.Wrong {
 			return sheet, err
 		}
-		select {
-		case turn <- struct{}{}:
-			defer func() { <-turn }()
-		case <-v.ctx.Done():
-			return nil, v.ctx.Err()
-		}
-		sheet.Report = question.Answer()
-		sheet.Ours = sheet.Schemes[len(sheet.Schemes)-1]
-		sheet.Plot = planPlot(question, sheet.Ours.Down.Chance)
-		return sheet, nil
+		err = queue.Do(v.ctx, turns.Party(v.who), func() error {
+			sheet.Report = question.Answer()
+			sheet.Ours = sheet.Schemes[len(sheet.Schemes)-1]
+			sheet.Plot = planPlot(question, sheet.Ours.Down.Chance)
+			return nil
+		})
+		return sheet, err
 	}})
 }
 

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"net/url"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -58,7 +57,7 @@ func loadPosture(v *visit) (_ any, err error) {
 // subjectPath returns the page of a finding's subject, or "" if it has none.
 func subjectPath(subject string) string {
 	if kind, name, _ := strings.Cut(subject, "/"); kind == string(wire.KindTenant) || kind == string(wire.KindTemplate) {
-		return prefix + kind + "s/" + url.PathEscape(name)
+		return documentPath(wire.Ref{Kind: wire.Kind(kind), Name: name})
 	}
 	return ""
 }

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	signInPath = prefix + "sign-in"
+	signInPath, signOutPath = prefix + "sign-in", prefix + "sign-out"
 	// maxFormBytes is enough for a form of a few short fields.
 	maxFormBytes = 16 << 10
 	// maxTokenBytes keeps the cookie within what browsers store.
@@ -29,6 +29,7 @@ const (
 var (
 	signInPage     = page{view: "sign-in", title: "Sign in"}
 	errNotSignedIn = refusal(http.StatusUnauthorized, "you are not signed in, or the session has ended; sign in, and try again")
+	errUnchecked   = refusal(http.StatusServiceUnavailable, "the database is unavailable, so the session cannot be checked; try again, or see control's log")
 )
 
 type signInForm struct{ Next, Problem string }
@@ -45,7 +46,7 @@ func (c *Console) sessionRoutes() {
 			v.askToSignIn(problem.Status, r.PostForm.Get("next"), problem.Detail)
 		}
 	})
-	c.post(prefix+"sign-out", maxFormBytes, func(v *visit) error {
+	c.post(signOutPath, maxFormBytes, func(v *visit) error {
 		v.setCookie(sessionCookie, "", -1)
 		if v.session.Proof != "" {
 			if err := c.sessions.EndSession(v.ctx, v.session); err != nil {
@@ -97,39 +98,44 @@ func (v *visit) become(secret string) error {
 	return nil
 }
 
-// identify finds who is signed in. A script may send its token as it does to the API.
-func (v *visit) identify() error {
-	if scheme, secret, _ := strings.Cut(v.r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+// identify finds who is signed in. A script may send its token as it does to the API. The
+// session comes first, since a proxy that signs people in may add a bearer of its own.
+func (v *visit) identify() (err error) {
+	v.session, err = v.console.sessions.ResumeSession(v.ctx, v.cookie(sessionCookie))
+	scheme, secret, _ := strings.Cut(v.r.Header.Get("Authorization"), " ")
+	switch {
+	case err == nil:
+		return v.become(v.session.Secret)
+	case !errors.Is(err, control.ErrNoSession):
+		return errUnchecked
+	case strings.EqualFold(scheme, "Bearer"):
 		return v.become(secret)
 	}
-	session, err := v.console.sessions.ResumeSession(v.ctx, v.cookie(sessionCookie))
-	if errors.Is(err, control.ErrNoSession) {
-		return errNotSignedIn
-	}
-	if err != nil {
-		return refusal(http.StatusServiceUnavailable, "the database is unavailable, so the session cannot be checked; try again, or see control's log")
-	}
-	v.session = session
-	return v.become(session.Secret)
+	return errNotSignedIn
 }
 
 // signedIn wraps every handler but those of signing in and of assets.
 func (c *Console) signedIn(limit int64, handle func(*visit) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		v := c.visit(w, r)
-		reading := r.Method == http.MethodGet || r.Method == http.MethodHead
 		err := v.identify()
-		if err == nil && !reading {
-			err = v.checkForm(limit)
-		}
-		if err == nil {
+		// A browser can sign out while the database is away.
+		switch admitted := err == nil || errors.Is(err, errUnchecked) && r.URL.Path == signOutPath; {
+		case admitted && reads(r):
 			err = handle(v)
+		case admitted:
+			err = v.inTurn(func() error {
+				if err := v.checkForm(limit); err != nil {
+					return err
+				}
+				return handle(v)
+			})
 		}
 		switch {
 		case err == nil:
 		case !wire.IsStatus(err, http.StatusUnauthorized):
 			v.fail(err)
-		case !reading || v.wantsEvents():
+		case !reads(r) || v.wantsEvents():
 			v.who = wire.Token{}
 			v.askToSignIn(http.StatusUnauthorized, "", errNotSignedIn.Error())
 		case r.URL.Path == "/":

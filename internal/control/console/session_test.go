@@ -1,12 +1,17 @@
 package console
 
 import (
+	"bytes"
+	"context"
 	"encoding/base64"
+	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -56,6 +61,8 @@ func TestSignIn(t *testing.T) {
 	s.shows(s.ask(401, "/v1/tenants", nil, cookie), "the request has no token")
 	s.shows(s.ask(404, "/nothing", nil, "Authorization: Bearer "+operatorSecret), "/openapi.json lists them")
 	s.shows(s.ask(404, prefix+"nothing", nil, cookie), "no such page")
+	s.shows(s.ask(404, "/", url.Values{}, "Authorization: Bearer "+operatorSecret), "/openapi.json lists them")
+	s.ask(200, livePath, nil, cookie, "Authorization: Bearer of-a-proxy-in-front")
 	s.ask(303, livePath, nil, cookie[:len(cookie)-8]+"AAAAAAAA")
 	ahead.Store(int64(control.SessionLife))
 	s.ask(303, livePath, nil, cookie)
@@ -78,11 +85,49 @@ func TestASessionEndsEverywhere(t *testing.T) {
 		}
 		other.ask(303, livePath, nil, cookie)
 	}
-	ends(leaving, func() { one.ask(303, prefix+"sign-out", form, leaving) })
+	ends(leaving, func() { one.ask(303, signOutPath, form, leaving) })
 	ends(staying, func() {
 		_, err := one.api.RevokeToken(t.Context(), "pat")
 		testkit.Check(t, err)
 	})
+}
+
+func TestNoRestoreBringsBackASession(t *testing.T) {
+	t.Parallel()
+	options := control.Options{KeyFile: filepath.Join(t.TempDir(), "key")}
+	lost := startSite(t, options)
+	var backup bytes.Buffer
+	testkit.Check(t, lost.service.Backup(t.Context(), &backup))
+	fresh := startSite(t, options)
+	var cookies []string
+	for _, s := range []*site{lost, fresh} {
+		cookie, form := s.signIn(operatorSecret)
+		s.ask(303, signOutPath, form, cookie)
+		cookies = append(cookies, cookie)
+	}
+	staying, _ := fresh.signIn(operatorSecret)
+	_, err := fresh.service.Restore(t.Context(), control.RestoreRequest{Backup: &backup, Report: func(wire.RestoreEvent) {}})
+	testkit.Check(t, err)
+	fresh.ask(200, livePath, nil, staying)
+	for _, cookie := range cookies {
+		fresh.ask(303, livePath, nil, cookie)
+	}
+}
+
+func TestABrowserSignsOutWhileTheDatabaseIsAway(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, control.Options{})
+	cookie, form := s.signIn(operatorSecret)
+	_, await := s.stream(livePath, cookie)
+	testkit.Check(t, s.service.Close())
+	if await("signed-out") {
+		t.Error("the stream said that the session had ended")
+	}
+	s.shows(s.ask(503, livePath, nil, cookie), "database is unavailable")
+	s.ask(403, signOutPath, url.Values{}, cookie)
+	if page := s.ask(503, signOutPath, form, cookie); len(page.cookies) != 1 || page.cookies[0].MaxAge >= 0 {
+		t.Errorf("the cookie stays: %v", page.header)
+	}
 }
 
 func TestSignOutsAreBounded(t *testing.T) {
@@ -142,21 +187,54 @@ func TestStreamsAreBounded(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, control.Options{})
 	cookie, _ := s.signIn(s.token(wire.TokenRequest{Name: "greedy", Tenant: "shop"}))
-	greedy := wire.Token{Name: "greedy", Scope: wire.ScopeTenant}
+	greedy := wire.Token{Name: "its-other-token", Scope: wire.ScopeTenant, Tenant: "shop"}
 	s.console.streams.add(greedy, maxStreamsEach-1)
 	for _, want := range []int{200, 429} {
 		if status, _ := s.stream(livePath, cookie); status != want {
 			t.Errorf("status %d, want %d", status, want)
 		}
 	}
-	admitted := maxStreamsEach
-	for i := range 2 * maxStreams {
-		if s.console.streams.add(wire.Token{Name: string(rune(i)), Scope: wire.ScopeTenant}, 1) {
+	admitted, tenants := maxStreamsEach, 1
+	for ; admitted < maxStreams; tenants++ {
+		for s.console.streams.add(wire.Token{Scope: wire.ScopeTenant, Tenant: strconv.Itoa(tenants)}, 1) {
 			admitted++
 		}
 	}
-	if status, _ := s.stream(livePath, "Authorization: Bearer "+operatorSecret); status != 200 || admitted != maxStreams {
-		t.Errorf("with %d streams of tenants, the operator's has status %d", admitted, status)
+	if s.console.streams.add(wire.Token{Scope: wire.ScopeTenant, Tenant: "late"}, 1) || tenants < 2*maxStreams/maxStreamsEach {
+		t.Errorf("%d tenants took %d streams, and there may be more", tenants, admitted)
+	}
+	if status, _ := s.stream(livePath, "Authorization: Bearer "+operatorSecret); status != 200 {
+		t.Errorf("the operator's has status %d", status)
+	}
+}
+
+// A tenant's uploads that never end hold up its own requests, by the console or the API, and nobody else's.
+func TestATenantHasFewRequestsUnderWay(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, control.Options{})
+	greedy, other := "Authorization: Bearer "+s.token(wire.TokenRequest{Tenant: "shop"}), "Authorization: Bearer "+s.token(wire.TokenRequest{Tenant: "other"})
+	for upload, read := range map[string]string{creationPath(wire.KindTenant): prefix + "incidents", "/v1/apply": "/v1/rollouts"} {
+		var uploads []net.Conn
+		for range 4 {
+			conn, err := net.Dial("tcp", strings.TrimPrefix(s.url, "http://"))
+			testkit.Check(t, err)
+			uploads = append(uploads, conn)
+			_, _ = fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: a\r\n%s\r\nContent-Type: application/x-www-form-urlencoded\r\n"+
+				"Content-Length: 9\r\nExpect: 100-continue\r\n\r\n", upload, greedy)
+			_, err = conn.Read(make([]byte, 1)) // The server asks for the body once it reads it.
+			testkit.Check(t, err)
+		}
+		s.ask(200, read, nil, other)
+		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		if response, err := http.DefaultTransport.RoundTrip(s.request(ctx, read, nil, []string{greedy})); err == nil {
+			t.Errorf("%s did not wait, and has status %d", read, response.StatusCode)
+			_ = response.Body.Close()
+		}
+		cancel()
+		for _, conn := range uploads {
+			_ = conn.Close()
+		}
+		s.ask(200, read, nil, greedy)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control"
+	"github.com/bulkhead/bulkhead/internal/control/turns"
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
@@ -29,6 +30,8 @@ type visit struct {
 	document documentHead
 	// kept is what one load of a live page leaves for the next.
 	kept any
+	// hasTurn is true within inTurn.
+	hasTurn bool
 }
 
 func (c *Console) visit(w http.ResponseWriter, r *http.Request) *visit {
@@ -73,11 +76,23 @@ func (v *visit) serve(p page) error {
 
 // answer loads a page, and shows it with a status.
 func (v *visit) answer(status int, p page) error {
-	data, err := v.load(p)
-	if err != nil {
-		return err
+	return v.inTurn(func() error {
+		data, err := v.load(p)
+		if err != nil {
+			return err
+		}
+		return v.show(status, p, data)
+	})
+}
+
+// inTurn calls work once few enough of the token's forms and pages are under way.
+func (v *visit) inTurn(work func() error) error {
+	if v.hasTurn {
+		return work()
 	}
-	return v.show(status, p, data)
+	v.hasTurn = true
+	defer func() { v.hasTurn = false }()
+	return v.console.requests.Do(v.ctx, turns.Party(v.who), work)
 }
 
 func (v *visit) load(p page) (any, error) {
@@ -102,6 +117,9 @@ func refusal(status int, detail string) error {
 func problemOf(err error) *wire.Problem {
 	if problem, ok := errors.AsType[*wire.Problem](err); ok {
 		return problem
+	}
+	if errors.Is(err, turns.ErrBusy) {
+		return &wire.Problem{Status: http.StatusTooManyRequests, Detail: err.Error()}
 	}
 	return &wire.Problem{Status: http.StatusInternalServerError, Detail: err.Error()}
 }

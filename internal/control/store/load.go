@@ -14,7 +14,7 @@ func (tx *Tx) Blank() (bool, error) {
 
 // Load copies all of a backup into a Blank store, under the store's own key. The store
 // keeps its identity and its epochs, so it vouches for no position that nodes had in the
-// backup's log. Its own tokens, nodes, incidents and audit entries stay too. It takes no
+// backup's log. Its own tokens, sign-outs, nodes, incidents and audit entries stay too. It takes no
 // orders and no events, since an upgrade must not start again, nor old news be sent.
 func (tx *Tx) Load(ctx context.Context, backup *Unpacked) error {
 	own := tx.counters
@@ -44,7 +44,7 @@ func (tx *Tx) Load(ctx context.Context, backup *Unpacked) error {
 func (tx *Tx) loadTable(ctx context.Context, from *Tx, t table) (err error) {
 	onConflict := ""
 	switch t.Name {
-	case "epochs", "orders", "outbox", "courier", "dns_servers", "dns_texts":
+	case "epochs", "orders", "outbox", "courier", "dns_servers", "dns_texts", "sign_outs":
 		return nil
 	case "tokens", "nodes", "workforces", "incidents", "drains", "revocations":
 		onConflict = ` ON CONFLICT DO NOTHING`
