@@ -175,3 +175,13 @@ func TestTrafficOutlivesAControlAndAWorker(t *testing.T) {
 	node.get("http://shop.test/")
 	awaitTraffic(t, api, 2)
 }
+
+func TestTrafficOutlivesAStopOfRun(t *testing.T) {
+	t.Parallel()
+	e := startEdge(t, "{name: shop, domains: shop.test, routes: {respond: {body: ok}}}", "--workers", "1", "--shard-size", "1")
+	e.get("http://shop.test/")
+	testkit.Check(t, e.Cmd.Process.Signal(syscall.SIGTERM))
+	testkit.Receive(t, "the edge has ended", e.Silent)
+	e.start()
+	awaitTraffic(t, apiClient(t, e.Admin, operatorToken), 1)
+}

@@ -37,7 +37,8 @@ func (s *supervisor) shutDown(announce bool) {
 		{[]node.Role{node.Ingress, node.Spare}, stopWithin},
 		{[]node.Role{node.Worker, node.Cell, node.Link}, s.config.DrainTimeout + stopWithin},
 		{[]node.Role{node.Hub}, stopWithin},
-		{[]node.Role{node.Agent, node.Control}, stopWithin},
+		{[]node.Role{node.Agent}, stopWithin}, // it passes its last counts and logs to control
+		{[]node.Role{node.Control}, stopWithin},
 	} {
 		if !hurried {
 			s.signal(stage.roles, node.Drain)
