@@ -38,17 +38,23 @@ func (c *call) tally(failure *message.Failure, took time.Duration) {
 	}
 	// The length of a stream or a WebSocket is no latency.
 	if c.trip.Waiting > 0 {
-		took = c.trip.Waiting
+		took = c.trip.Start.Sub(c.start) + c.trip.Waiting
 	}
 	sheet.End(c.outcome(failure), took)
 }
 
 func (c *call) outcome(failure *message.Failure) tally.Counter {
 	status := c.client.status
-	if failure != nil && status < 400 && failure.Cause != message.ClientGone {
-		status = failure.Cause.Status() // the response was cut off
+	origins := !c.restated && (c.trip.Waiting > 0 || c.cached.Result != 0)
+	switch {
+	case failure == nil:
+	case failure.Cause == message.ClientGone: // a status that had been sent stays its sender's
+		origins = origins && status != failure.Cause.Status()
+	case status < 400:
+		status, origins = failure.Cause.Status(), false // the response was cut off
+	default:
+		origins = false
 	}
-	origins := failure == nil && (c.trip.Waiting > 0 || c.cached.Result != 0)
 	switch {
 	case status < 400:
 		return tally.Served

@@ -21,8 +21,7 @@ type OriginNews struct {
 	Failures     uint64    `json:"failures,omitempty"`
 	Ejections    uint64    `json:"ejections,omitempty"`
 	EjectedUntil time.Time `json:"ejected_until,omitzero"`
-	// Failed is when Error was met, and Answered when a load of the tenant last had its
-	// first answer, or its first since a failure.
+	// Failed is when Error was met, and Answered when a worker last noted an answer.
 	Error    string    `json:"error,omitempty"`
 	Failed   time.Time `json:"failed,omitzero"`
 	Answered time.Time `json:"answered,omitzero"`
@@ -73,7 +72,7 @@ func (s *Sheet) OriginFailed(group, url []byte, cause error, status int, ejectio
 	})
 }
 
-// OriginAnswered notes the first answer, and the first after each failure.
+// OriginAnswered notes an answer. It takes a lock, so it is not for every request.
 func (s *Sheet) OriginAnswered(group, url []byte) {
 	s.noteOrigin(group, url, func(n *OriginNews) { n.Answered = time.Now() })
 }

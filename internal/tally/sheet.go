@@ -1,6 +1,7 @@
 package tally
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -99,10 +100,14 @@ func (s *Sheet) Block(verdict Counter, rule string, describe func() wire.Blocked
 
 // Collect empties the sheets into a pile, as the fine step of a time. It is for one goroutine.
 func (b *Book) Collect(at time.Time, into *Pile, origins *OriginLog) {
+	var sheets []*Sheet
+	for s := b.first.Swap(nil); s != nil; s = s.next {
+		sheets = append(sheets, s)
+	}
 	step := new(Step)
-	for next := b.first.Swap(nil); next != nil; {
-		s := next
-		next, s.next = s.next, nil
+	// The busiest were listed first, so what a full pile drops is the least.
+	for _, s := range slices.Backward(sheets) {
+		s.next = nil
 		s.listed.Store(false)
 		*step = Step{At: StepAt(at, Fine)}
 		for i := range s.counts {

@@ -157,6 +157,19 @@ func TestAFloodOfBlocksIsCountedAndSampled(t *testing.T) {
 	}
 }
 
+func TestACrawlOfManyTenantsLeavesABusyOnesCounts(t *testing.T) {
+	t.Parallel()
+	book, pile := NewBook(), NewPile(16*entrySize)
+	busy := book.Sheet(Owner{Tenant: "busy"})
+	for i := range 100 {
+		busy.End(Served, 0)
+		book.Sheet(Owner{Tenant: fmt.Sprint(i)}).End(Served, 0)
+	}
+	if total := collect(book, pile)["busy"]; total.Requests() != 100 {
+		t.Errorf("got %+v", total)
+	}
+}
+
 func TestOneTenantCannotFillAPile(t *testing.T) {
 	t.Parallel()
 	pile, step := NewPile(512<<10), Step{}

@@ -63,8 +63,8 @@ type member struct {
 	token  string // the affinity cookie's value
 	// probeKey may be other tenants' too, and ownKey is not.
 	probeKey, ownKey uint64
-	// sound says that its latest attempt was answered.
-	sound atomic.Bool
+	// vouched is the board.Time until which an answer is no news. It is zero after a failure.
+	vouched atomic.Int64
 
 	// The rest is guarded by the group's lock.
 	credit       int // of smooth weighted round robin
@@ -213,7 +213,7 @@ func (g *Group) observe(m *member, failure *message.Failure, status int) {
 		return
 	}
 	if failure == nil && (status < 502 || status > 504) {
-		if !m.sound.Load() {
+		if until := m.vouched.Load(); until == 0 || board.Now() >= board.Time(until) {
 			g.forgive(m)
 		}
 		return
@@ -222,22 +222,23 @@ func (g *Group) observe(m *member, failure *message.Failure, status int) {
 	if failure != nil {
 		cause = failure
 	}
+	// Under the lock, the sheet hears of failures and answers in the order in which they counted.
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	g.Sheet.OriginFailed(g.title, m.url, cause, status, g.fail(m, failure))
 }
 
 func (g *Group) forgive(m *member) {
 	g.mu.Lock()
-	m.sound.Store(true)
+	defer g.mu.Unlock()
+	m.vouched.Store(int64(board.Now() + board.Time(vouchFor)))
 	m.failures, m.ejection = 0, 0
-	g.mu.Unlock()
 	g.Sheet.OriginAnswered(g.title, m.url)
 }
 
-// fail counts a failure, and returns the length of the ejection that it brings, if any.
+// fail counts a failure, and returns the length of the ejection that it brings, if any. It needs the lock.
 func (g *Group) fail(m *member, failure *message.Failure) time.Duration {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	m.sound.Store(false)
+	m.vouched.Store(0)
 	m.failures++
 	now := board.Now()
 	if len(g.members) == 1 || now < m.ejectedUntil || m.failures < ejectAfter && (failure == nil || failure.Retry != message.Always) {

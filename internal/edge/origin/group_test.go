@@ -12,6 +12,8 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/board"
 	"github.com/bulkhead/bulkhead/internal/edge/message"
+	"github.com/bulkhead/bulkhead/internal/tally"
+	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // groupOf returns a group that wants 3 of 4 probes to pass. Its members are named a, b, c.
@@ -120,6 +122,26 @@ func TestEjectionsDoubleUntilASuccess(t *testing.T) {
 		}
 		if got, want := fmt.Sprint(outages), "[0s 0s 0s 0s 0s 2s 4s 8s 16s 32s 32s 0s 0s 0s 2s]"; got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	})
+}
+
+func TestAnAnswerOutdatesAnotherWorkersFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		book, news := tally.NewBook(), tally.NewOriginLog(9)
+		workers := [2]*Group{groupOf(new(board.Probes), new(member)), groupOf(new(board.Probes), new(member))}
+		for i, step := range []struct {
+			worker, status int
+			want           wire.OriginState
+		}{{0, 200, wire.OriginHealthy}, {1, 503, wire.OriginFailing}, {0, 200, wire.OriginHealthy}} {
+			g := workers[step.worker]
+			g.Sheet, g.probe = book.Sheet(tally.Owner{}), nil
+			g.observe(g.members[0], nil, step.status)
+			book.Collect(time.Now(), tally.NewPile(0), news)
+			if got := g.Health(tally.Owner{}, Evidence{News: news}, time.Now())[0].Nodes[0].State; got != step.want {
+				t.Errorf("after step %d the origin is %s, want %s", i, got, step.want)
+			}
+			time.Sleep(vouchFor)
 		}
 	})
 }

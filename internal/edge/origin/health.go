@@ -9,8 +9,13 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-// failingFor is how long after its latest attempt has failed an origin counts as failing.
-const failingFor = time.Minute
+const (
+	// failingFor is how long after its latest attempt has failed an origin counts as failing.
+	failingFor = time.Minute
+	// vouchFor is how often a worker says again that an origin answers. The agent may
+	// have restarted, or have heard of another worker's failure.
+	vouchFor = 10 * time.Second
+)
 
 // Probing is a probe that the agent is running, and its latest failure.
 type Probing struct {

@@ -139,14 +139,11 @@ func (l *Link) onceAdmitted(ctx context.Context) *wire.Client {
 	return l.current.Load()
 }
 
-// SendTraffic gives control the node's counts, on the same terms as SendLogs.
+// SendTraffic gives control the node's counts.
 func (l *Link) SendTraffic(ctx context.Context, batch wire.TrafficBatch) error {
-	select {
-	case <-l.admitted:
-		return l.current.Load().SendTraffic(ctx, batch)
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	client := l.onceAdmitted(ctx)
+	batch.Sent = time.Now() // or control would take the wait for a wrong clock
+	return client.SendTraffic(ctx, batch)
 }
 
 func denied(err error) bool {
