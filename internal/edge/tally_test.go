@@ -40,7 +40,7 @@ func TestLatencyHasTheRequestHookAndNotTheBody(t *testing.T) {
 	c.tally(nil, time.Minute)
 	book.Collect(c.start, pile, nil)
 	var got wire.TrafficCounts
-	for step := range tally.Series(pile.Take(1, 1)[0].Series).Steps(tally.Fine) {
+	for step := range tally.Series(pile.Take(1)[0].Series).Steps(tally.Fine) {
 		got = step.Summary()
 	}
 	if got.P50MS < 75 || got.P50MS > 125 {

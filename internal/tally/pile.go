@@ -94,6 +94,13 @@ func (p *Pile) Len() int {
 	return p.entries.Len()
 }
 
+// Owners lists them.
+func (p *Pile) Owners() []Owner {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.entries.Keys()
+}
+
 // Crowded reports whether the pile is nearly full.
 func (p *Pile) Crowded() bool {
 	p.mu.Lock()
@@ -101,11 +108,11 @@ func (p *Pile) Crowded() bool {
 	return p.size > p.room/8*7
 }
 
-// Take removes those who have waited longest, until it has so many owners or about so many bytes.
-func (p *Pile) Take(owners, bytes int) (taken []wire.TenantTally) {
+// Take removes those who have waited longest, until it has about so many bytes.
+func (p *Pile) Take(bytes int) (taken []wire.TenantTally) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for len(taken) < owners && bytes > 0 && p.entries.Len() > 0 {
+	for bytes > 0 && p.entries.Len() > 0 {
 		_, e, _ := p.entries.RemoveOldest()
 		taken, bytes = append(taken, e.TenantTally), bytes-e.size
 	}

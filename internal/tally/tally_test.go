@@ -30,7 +30,7 @@ func sum(series Series) (total Step) {
 func collect(book *Book, pile *Pile) map[string]Step {
 	book.Collect(noon, pile, NewOriginLog(1))
 	sums := map[string]Step{}
-	for _, t := range pile.Take(math.MaxInt, math.MaxInt) {
+	for _, t := range pile.Take(math.MaxInt) {
 		sums[t.Tenant] = sum(t.Series)
 	}
 	return sums
@@ -146,7 +146,7 @@ func TestAFloodOfBlocksIsCountedAndSampled(t *testing.T) {
 		}
 		book.Collect(noon, pile, nil)
 	}
-	got := pile.Take(1, 1)[0]
+	got := pile.Take(1)[0]
 	total := sum(got.Series)
 	if top := total.TopRules(99); total.Counts[Blocked] != 1000 || len(top) != MaxRules || top[0] != (wire.RuleCount{Rule: "rule-40", Requests: 600}) {
 		t.Errorf("%d blocks, by %v", total.Counts[Blocked], top)
@@ -189,12 +189,12 @@ func TestOneTenantCannotFillAPile(t *testing.T) {
 	if !pile.Crowded() || pile.Len() > 512<<10/entrySize {
 		t.Errorf("the pile holds %d", pile.Len())
 	}
-	first := pile.Take(2, math.MaxInt)
+	first := pile.Take(math.MaxInt)
 	records := Series(first[0].Series).records(nil)
 	if first[1].Tenant != "0" || records[len(records)-1].at != step.At {
 		t.Errorf("%s is second, and the last step is at %d", first[1].Tenant, records[len(records)-1].at)
 	}
-	if pile.Take(math.MaxInt, math.MaxInt); pile.size != 0 {
+	if pile.Take(math.MaxInt); pile.size != 0 {
 		t.Errorf("an empty pile has size %d", pile.size)
 	}
 }

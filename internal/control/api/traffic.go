@@ -64,7 +64,7 @@ func (s *server) takeTraffic(ctx context.Context, in *struct{ RawBody []byte }) 
 		err = s.control.TakeTraffic(ctx, batch)
 	}
 	// Not a 5xx, which would send the node's feed to another control too.
-	if errors.Is(err, traffic.ErrBusy) || err != nil && s.explain(err).Status >= http.StatusInternalServerError {
+	if errors.Is(err, traffic.ErrBusy) {
 		err = newProblem(http.StatusTooManyRequests, err.Error())
 	}
 	return nil, err

@@ -7,15 +7,19 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
 const (
 	annexFile = "traffic.db"
-	// The annex is synced only at checkpoints, and stops at 4 GiB.
+	// The annex is synced only at checkpoints.
 	annexOptions = "mode=rw&_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)" +
-		"&_pragma=synchronous(NORMAL)&_pragma=cache_size(-8192)&_pragma=max_page_count(1048576)&_pragma=journal_size_limit(16777216)"
+		"&_pragma=synchronous(NORMAL)&_pragma=cache_size(-8192)&_pragma=journal_size_limit(16777216)"
+	// Its file grows to 4 GiB, or on a disk that is nearly full to 1 MiB. It never shrinks.
+	annexRoom    = `PRAGMA max_page_count = 1048576`
+	annexNoRoom  = `PRAGMA max_page_count = 256`
 	annexReaders = 2
 	lockAnnex    = `SELECT pg_advisory_xact_lock(1651862636, hashtext(COALESCE(current_schema(), '')))`
 
@@ -28,31 +32,34 @@ const (
 // own, and on PostgreSQL an unlogged table. It is no part of the schema, and so of no backup.
 // It is made on first use, and again if it has gone or is damaged.
 type Annex struct {
+	// Cramped reports whether the disk of a file is nearly full. It may be replaced before the first use.
+	Cramped func(path string) bool
+
 	of *Store
 
 	mu sync.Mutex
 	// opened is nil before the first use, and after a failure.
-	opened       *Store
-	used, closed bool
+	opened *Store
+	closed bool
 }
 
 // Annex returns a new handle on the store's annex. Close it before the store.
-func (s *Store) Annex() *Annex { return &Annex{of: s} }
+func (s *Store) Annex() *Annex { return &Annex{Cramped: cramped, of: s} }
 
 // Shared reports whether other controls may use the annex too.
 func (a *Annex) Shared() bool { return a.of.engine.shared() }
-
-// Used reports whether this process has ever opened the annex.
-func (a *Annex) Used() bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.used
-}
 
 // annexEngine is PostgreSQL under another lock. The watcher stays the store's.
 type annexEngine struct{ *postgresEngine }
 
 func (e annexEngine) close() error { return errors.Join(e.readers.Close(), e.writer.Close()) }
+
+func (e annexEngine) explain(err error) error {
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.Code == "42P01" { // undefined_table
+		return e.unavailable("the table traffic has been dropped", "its history starts again")
+	}
+	return e.postgresEngine.explain(err)
+}
 
 func (a *Annex) open(ctx context.Context) (*Store, error) {
 	a.mu.Lock()
@@ -61,7 +68,10 @@ func (a *Annex) open(ctx context.Context) (*Store, error) {
 		return nil, context.Canceled
 	}
 	if a.opened != nil {
-		return a.opened, nil
+		if e, isFile := a.opened.engine.(*sqliteEngine); !isFile || e.checkFile() == nil {
+			return a.opened, nil
+		}
+		_, a.opened = a.opened.Close(), nil
 	}
 	s, create := &Store{name: a.of.name, turn: make(chan struct{}, 1), aead: a.of.aead, log: a.of.log}, "CREATE "
 	switch main := a.of.engine.(type) {
@@ -81,7 +91,7 @@ func (a *Annex) open(ctx context.Context) (*Store, error) {
 	if err := s.transact(ctx, true, func(tx *Tx) error { return tx.exec(s.engine.adapt(create + annexTable)) }); err != nil {
 		return nil, discard(s, err)
 	}
-	a.opened, a.used = s, true
+	a.opened = s
 	return s, nil
 }
 
@@ -102,9 +112,22 @@ func (a *Annex) Read(ctx context.Context, read func(Notes) error) error {
 	return a.transact(ctx, false, read)
 }
 
-// Write calls write as the annex's only writer, and commits if it returns nil.
+// Write calls write as the annex's only writer, and commits if it returns nil. A file fails
+// with ErrFull sooner than take the room that the store's changes need.
 func (a *Annex) Write(ctx context.Context, write func(Notes) error) error {
-	return a.transact(ctx, true, write)
+	if a.Shared() {
+		return a.transact(ctx, true, write)
+	}
+	return a.transact(ctx, true, func(n Notes) error {
+		room := annexRoom
+		if a.Cramped(n.tx.store.name) {
+			room = annexNoRoom
+		}
+		if err := n.tx.exec(room); err != nil {
+			return err
+		}
+		return write(n)
+	})
 }
 
 func (a *Annex) transact(ctx context.Context, write bool, work func(Notes) error) error {

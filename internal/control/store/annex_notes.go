@@ -61,8 +61,8 @@ func (n Notes) Put(notes map[string]Note) error {
 	return in.flush()
 }
 
-// Expire removes up to limit notes whose time has passed, and reports whether more may have.
-func (n Notes) Expire(now time.Time, limit int) (more bool, err error) {
-	count, err := n.tx.count(`DELETE FROM traffic WHERE name IN (SELECT name FROM traffic WHERE expires < $1 ORDER BY expires LIMIT $2)`, now.Unix(), limit)
-	return count == int64(limit), err
+// Remove removes up to limit notes that expire between two times, the earliest first, and counts them.
+func (n Notes) Remove(after, before time.Time, limit int) (int64, error) {
+	return n.tx.count(`DELETE FROM traffic WHERE name IN (SELECT name FROM traffic WHERE expires > $1 AND expires < $2 ORDER BY expires LIMIT $3)`,
+		after.Unix(), before.Unix(), limit)
 }

@@ -3,6 +3,7 @@ package traffic
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -25,16 +26,16 @@ var (
 	coarse = tier{"c", tally.Coarse, 2 * 3600, 24 * 3600}
 )
 
-func prefix(owner tally.Owner) string {
-	return "tenant/" + owner.Tenant + "/" + strconv.FormatUint(owner.Life, 10) + "/"
+func suffix(owner tally.Owner) string {
+	return "/" + owner.Tenant + "/" + strconv.FormatUint(owner.Life, 10)
 }
 
-// name is that of the note which holds a time.
+// name is that of the note which holds a time. Notes that are written together sort together.
 func (t tier) name(owner tally.Owner, at int64) string {
-	return prefix(owner) + t.letter + strconv.FormatInt(at/t.chunk, 10)
+	return t.letter + strconv.FormatInt(at/t.chunk, 10) + suffix(owner)
 }
 
-func blocksName(owner tally.Owner) string { return prefix(owner) + "blocks" }
+func blocksName(owner tally.Owner) string { return "blocks" + suffix(owner) }
 
 // store adds tallies to their notes. If that fails they go back on the pile, unless they may
 // have been committed.
@@ -43,12 +44,12 @@ func (h *History) store(ctx context.Context, tallies []wire.TenantTally) error {
 		return nil
 	}
 	written := false
-	err := h.annex.Write(ctx, func(notes store.Notes) error {
+	err := h.write(ctx, func(notes store.Notes) error {
 		err := h.merge(notes, tallies)
 		written = err == nil
 		return err
 	})
-	for i := 0; !written && i < len(tallies); i++ {
+	for i := 0; (!written || errors.Is(err, store.ErrFull)) && i < len(tallies); i++ {
 		h.pile.Add(tallies[i])
 	}
 	return err

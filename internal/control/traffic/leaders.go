@@ -143,6 +143,7 @@ func (h *History) publishLeaders(ctx context.Context) error {
 // Leaders returns the owners with the most requests since a time, and those with the most failures.
 // The lists may be longer than MaxLeaders, and hold tenants that have been deleted.
 func (h *History) Leaders(ctx context.Context) (since time.Time, mostRequests, mostFailures []Standing, err error) {
+	_ = h.publishLeaders(ctx) // as in read
 	fronts, err := published[[]runner](ctx, h, "leaders/")
 	now, sums := h.now(), map[tally.Owner]Standing{}
 	for _, r := range slices.Concat(fronts...) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/bulkhead/bulkhead/internal/control/store"
@@ -71,6 +72,12 @@ func (h *History) keepClaiming(ctx context.Context) {
 		for i := 0; err == nil && i < len(fresh); i++ {
 			h.add(fresh[i])
 		}
+		if ctx.Err() == nil {
+			h.claiming.report(h.logger, err)
+		}
+		if err != nil {
+			err = fmt.Errorf("%w: %w", ErrBusy, err)
+		}
 		for _, a := range group {
 			a.done <- err
 		}
@@ -84,7 +91,8 @@ func (h *History) claim(ctx context.Context, group []*arrival) (fresh []*arrival
 	for i, a := range group {
 		names[i] = "sender/" + a.Sender
 	}
-	err = h.annex.Write(ctx, func(notes store.Notes) error {
+	err = h.write(ctx, func(notes store.Notes) error {
+		fresh = nil
 		highest, err := notes.Get(names)
 		if err != nil {
 			return err

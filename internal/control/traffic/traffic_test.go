@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -92,14 +94,17 @@ func TestHistoryAgesThroughTheRanges(t *testing.T) {
 
 		w.seconds.Add(2 * 3600)
 		h.Tidy(t.Context())
-		w.want(h, shop, "1h", 0)
+		if w.want(h, shop, "1h", 0); len(h.leaders.runners) > 0 {
+			t.Errorf("%d runners are left", len(h.leaders.runners))
+		}
 		w.want(h, shop, "24h", 15)
 		w.seconds.Add(24 * 3600)
+		h, _ = w.control() // one that has had no batch tidies too
 		h.Tidy(t.Context())
 		testkit.Check(t, h.annex.Read(t.Context(), func(notes store.Notes) error {
 			left, err := notes.Under("")
-			if len(left) > 0 || len(h.leaders.runners) > 0 {
-				t.Errorf("a day later, %d notes and %d runners are left", len(left), len(h.leaders.runners))
+			if len(left) > 0 {
+				t.Errorf("a day later, %d notes are left", len(left))
 			}
 			return err
 		}))
@@ -128,10 +133,10 @@ func TestSeveralControlsCountABatchOnce(t *testing.T) {
 	last := tally.Owner{Tenant: "t299"}
 	w.send(a, w.batch(crowd...))
 	w.want(b, last, "15m", 0)
-	testkit.Check(t, a.turn(t.Context(), 1))
+	testkit.Check(t, a.turn(t.Context(), nil, 0))
 	w.want(b, last, "15m", 1) // it is being looked at, so it went first
-	testkit.Check(t, a.turn(t.Context(), 300))
-	testkit.Check(t, b.turn(t.Context(), 300))
+	testkit.Check(t, a.turn(t.Context(), a.waiting(), 0))
+	testkit.Check(t, b.turn(t.Context(), b.waiting(), 0))
 	w.want(b, shop, "15m", 10)
 	w.want(b, Fleet, "15m", 310)
 
@@ -199,10 +204,61 @@ func TestALostAnnexIsMadeAgain(t *testing.T) {
 			testkit.Check(t, os.Remove(filepath.Join(w.folder, "traffic.db")))
 		} else {
 			testkit.SQL(t, url, "DROP TABLE traffic")
+			if err := h.turn(t.Context(), h.waiting(), 0); err == nil || !strings.Contains(err.Error(), "starts again") {
+				t.Errorf("got %v, want no call for a restore", err)
+			}
 		}
-		testkit.Eventually(t, "the pile is stored", func() bool { return h.turn(t.Context(), 9) == nil })
+		testkit.Check(t, h.turn(t.Context(), h.waiting(), 0))
 		w.want(h, shop, "15m", 3)
 	})
+}
+
+func TestOnANearlyFullDiskOldHoursMakeRoom(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	h, _ := w.control()
+	h.annex.Cramped = func(string) bool { return true }
+	const hours, tenants = 20, 600
+	for range hours / 2 {
+		w.seconds.Add(2 * 3600)
+		h.Tidy(t.Context())
+		tallies := make([]wire.TenantTally, tenants)
+		for i := range tallies {
+			tallies[i] = counted(tally.Owner{Tenant: fmt.Sprintf("%040d", i)}, w.now(), tally.Served, 1)
+		}
+		w.send(h, w.batch(tallies...))
+		testkit.Check(t, h.turn(t.Context(), h.waiting(), 0))
+	}
+	first := tally.Owner{Tenant: fmt.Sprintf("%040d", 0)}
+	w.want(h, first, "15m", 1)
+	day, err := h.Traffic(t.Context(), first, ranges[3])
+	if got := day.Total.Requests; err != nil || got < 2 || got >= hours/2 {
+		t.Errorf("%d of %d requests are left, %v", got, hours/2, err)
+	}
+	testkit.Check(t, h.annex.Close())
+	if file, err := os.Stat(filepath.Join(w.folder, "traffic.db")); err != nil || file.Size() > 1<<20 {
+		t.Errorf("the file is %+v, %v", file, err)
+	}
+}
+
+func TestAFaultIsLoggedOnceAndHasBatchesSentAgain(t *testing.T) {
+	t.Parallel()
+	w, log := newWorld(t, ""), new(strings.Builder)
+	file := filepath.Join(w.folder, "traffic.db")
+	testkit.Check(t, os.Mkdir(file, 0o700))
+	h, _ := w.control()
+	h.logger = slog.New(slog.NewTextHandler(log, nil))
+	batch := w.batch(counted(shop, w.now(), tally.Served, 3))
+	for range 3 {
+		if err := h.Take(t.Context(), &batch); !errors.Is(err, ErrBusy) {
+			t.Errorf("got %v", err)
+		}
+	}
+	testkit.Check(t, os.Remove(file))
+	w.send(h, batch)
+	if w.want(h, shop, "15m", 3); strings.Count(log.String(), file) != 1 {
+		t.Errorf("the log is:\n%s", log)
+	}
 }
 
 func TestANewStoreSeesNoEarlierOnesHistory(t *testing.T) {
@@ -233,17 +289,26 @@ func TestOriginsAreMergedWorstFirst(t *testing.T) {
 	}
 }
 
-// BenchmarkSweep takes and stores a step for each of 100,000 tenants, which control must do within sweepWithin.
+// BenchmarkSweep takes and stores a minute of each of 100,000 tenants, whose chunks are half full.
 func BenchmarkSweep(b *testing.B) {
 	w := newWorld(b, "")
 	h, _ := w.control()
-	for b.Loop() {
-		var tallies []wire.TenantTally
-		for i := range 100_000 {
-			tallies = append(tallies, counted(tally.Owner{Tenant: fmt.Sprint("t", i)}, w.now(), tally.Served, 1))
+	sweep := func(span, step time.Duration) {
+		tallies := make([]wire.TenantTally, 100_000)
+		var series []byte
+		for ago := time.Duration(0); ago < span; ago += step {
+			series = append(series, counted(shop, w.now().Add(-ago), tally.Served, 1).Series...)
+		}
+		for i := range tallies {
+			tallies[i] = wire.TenantTally{Tenant: fmt.Sprint("t", i), Series: series}
 		}
 		w.send(h, w.batch(tallies...))
-		testkit.Check(b, h.turn(b.Context(), h.pile.Len()))
-		w.seconds.Add(sweepWithin)
+		testkit.Check(b, h.turn(b.Context(), h.waiting(), 0))
+		w.seconds.Add(60)
+	}
+	w.seconds.Add(3600)
+	sweep(time.Hour, 5*time.Minute)
+	for b.Loop() {
+		sweep(time.Minute, 10*time.Second)
 	}
 }

@@ -72,7 +72,7 @@ func (h *History) publish(ctx context.Context, topic string, note any, expires t
 	if err != nil {
 		return err
 	}
-	return h.annex.Write(ctx, func(notes store.Notes) error {
+	return h.write(ctx, func(notes store.Notes) error {
 		return notes.Put(map[string]store.Note{topic + h.id: {Value: text, Expires: expires}})
 	})
 }

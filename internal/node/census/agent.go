@@ -94,7 +94,7 @@ func (o *outbox) Await(ctx context.Context) bool {
 }
 
 func (o *outbox) Take(size int) []wire.TenantTally {
-	taken := o.pile.Take(size, size)
+	taken := o.pile.Take(size)
 	if o.pile.Len() == 0 {
 		o.due = time.Now().Add(batchGap)
 	}

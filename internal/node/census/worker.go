@@ -84,5 +84,5 @@ func (c *Counter) Await(context.Context) bool {
 
 // Take implements chute.Source.
 func (c *Counter) Take(size int) []Parcel {
-	return []Parcel{{c.pile.Take(size, size), c.origins.Take(parcelOrigins)}}
+	return []Parcel{{c.pile.Take(size), c.origins.Take(parcelOrigins)}}
 }
