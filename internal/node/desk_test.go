@@ -12,7 +12,7 @@ import (
 
 func TestEachEndOfADeskChecksTheOther(t *testing.T) {
 	seed := []byte(rand.Text())
-	desk, anothers := Desk{seed, os.Getpid()}, Desk{seed, os.Getpid() + 1}
+	desk, anothers := Desk{Seed: seed, PID: os.Getpid()}, Desk{Seed: seed, PID: os.Getpid() + 1}
 	for _, d := range []Desk{desk, anothers} {
 		opened, err := d.Open(func(conn net.Conn) { _, _ = io.WriteString(conn, "welcome") })
 		testkit.Check(t, err)
@@ -31,7 +31,7 @@ func TestEachEndOfADeskChecksTheOther(t *testing.T) {
 
 	stranger, err := net.Dial("unix", desk.address())
 	testkit.Check(t, err)
-	_, err = stranger.Write(Desk{[]byte("another node's"), desk.PID}.derive("password"))
+	_, err = stranger.Write(Desk{Seed: []byte("another node's"), PID: desk.PID}.derive("password"))
 	testkit.Check(t, err)
 	if served(stranger) {
 		t.Error("a caller without the node's secret was served")
