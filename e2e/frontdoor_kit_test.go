@@ -253,9 +253,9 @@ func (v *visitor) factsOf(r reply) map[string]string {
 		"origin": seen.Origin, "host": seen.Host, "target": seen.Target, "uploaded": fmt.Sprint(seen.BodyBytes),
 	}
 	v.seen[answer] = true
-	for prefix, header := range map[string]http.Header{"": r.Header, "sent ": seen.Header} {
+	for side, header := range map[string]http.Header{"": r.Header, "sent": seen.Header} {
 		for name, values := range header {
-			facts[prefix+strings.ToLower(name)] = strings.Join(values, "\n")
+			facts[strings.TrimSpace(side+" "+strings.ToLower(name))] = strings.Join(values, "\n")
 		}
 	}
 	return facts

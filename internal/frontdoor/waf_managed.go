@@ -107,7 +107,7 @@ func (f *firewall) override(do string, rules ...string) {
 	case i >= 0:
 		overrides[i].Rules = append(overrides[i].Rules, rules...)
 	case isID(rules[0]):
-		f.Managed.Overrides = append(overrides, tenant.Override{Rules: rules, Do: do})
+		f.Managed.Overrides = append(f.Managed.Overrides, tenant.Override{Rules: rules, Do: do})
 	default: // groups come first, so that single rules beat them
 		i = len(overrides)
 		for i > 0 && isID(overrides[i-1].Rules[0]) {

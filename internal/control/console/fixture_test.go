@@ -107,7 +107,7 @@ func (s *site) signIn(secret string) (cookie string, form url.Values) {
 // stream opens a page's events. await reads until a line that holds text, and reports whether it came.
 func (s *site) stream(path, cookie string) (status int, await func(text string) bool) {
 	ctx, cancel := context.WithTimeout(s.Context(), 3*testkit.Patience)
-	response, err := http.DefaultTransport.RoundTrip(s.request(ctx, path, nil, []string{cookie, "Accept: text/event-stream"})) //nolint:bodyclose // at clean-up
+	response, err := http.DefaultTransport.RoundTrip(s.request(ctx, path, nil, []string{cookie, "Accept: text/event-stream"}))
 	s.Cleanup(cancel)
 	testkit.Check(s, err)
 	s.Cleanup(func() { _ = response.Body.Close() })

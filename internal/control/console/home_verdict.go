@@ -91,11 +91,12 @@ func (h *home) judge(now time.Time) (v fleetVerdict) {
 			v.some(tone, n, "node", state)
 		}
 	}
-	if total.Nodes == 0 {
+	switch total.Nodes {
+	case 0:
 		v.note("info", 1, "No node has joined yet")
-	} else if total.Dead == total.Nodes {
+	case total.Dead:
 		v.note("bad", 1, "No node is reporting")
-	} else {
+	default:
 		nodes("bad", total.Dead, "not reporting", func(n *wire.NodeStatus) bool { return n.State == wire.NodeDead })
 	}
 	v.some("bad", total.Workers[wire.SeatDown], "worker", "down")

@@ -14,7 +14,7 @@ func TestPhasesAddUp(t *testing.T) {
 			defer time.Sleep(d)
 			return c.Enter(p)
 		}
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		stay(Firewall, 2)
 		stay(stay(Body, 10), 3)
 		stay(Origin, 100)

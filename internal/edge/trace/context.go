@@ -19,9 +19,10 @@ const (
 	StateField  = "tracestate"
 )
 
-// ID names a trace, and SpanID one of its spans. Zero is none.
 type (
-	ID     [16]byte
+	// ID names a trace. Zero is none.
+	ID [16]byte
+	// SpanID names one of a trace's spans. Zero is none.
 	SpanID [8]byte
 )
 
