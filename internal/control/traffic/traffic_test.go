@@ -289,26 +289,21 @@ func TestOriginsAreMergedWorstFirst(t *testing.T) {
 	}
 }
 
-// BenchmarkSweep takes and stores a minute of each of 100,000 tenants, whose chunks are half full.
+// BenchmarkSweep takes and stores a minute of each of 100,000 tenants.
 func BenchmarkSweep(b *testing.B) {
 	w := newWorld(b, "")
 	h, _ := w.control()
-	sweep := func(span, step time.Duration) {
-		tallies := make([]wire.TenantTally, 100_000)
+	for b.Loop() {
 		var series []byte
-		for ago := time.Duration(0); ago < span; ago += step {
-			series = append(series, counted(shop, w.now().Add(-ago), tally.Served, 1).Series...)
+		for range 6 {
+			w.seconds.Add(tally.Fine)
+			series = append(series, counted(shop, w.now(), tally.Served, 1).Series...)
 		}
+		tallies := make([]wire.TenantTally, 100_000)
 		for i := range tallies {
 			tallies[i] = wire.TenantTally{Tenant: fmt.Sprint("t", i), Series: series}
 		}
 		w.send(h, w.batch(tallies...))
 		testkit.Check(b, h.turn(b.Context(), h.waiting(), 0))
-		w.seconds.Add(60)
-	}
-	w.seconds.Add(3600)
-	sweep(time.Hour, 5*time.Minute)
-	for b.Loop() {
-		sweep(time.Minute, 10*time.Second)
 	}
 }
