@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,6 +27,8 @@ import (
 const (
 	rivalName, rivalHost, rivalSecret = "zzrival", "zzhost", "zzsecret"
 	ghostName                         = "zzghost"
+	// markup is in whatever text the walk can choose. No page may have it as it is.
+	markup = `"'><zzmarkup>`
 
 	rivalTenants = `
 template: zzsecret-plan
@@ -38,7 +41,11 @@ domains: [zzhost.test, zzsecret.test]
 ---
 name: mine
 domains: mine.test
-routes: {respond: {body: mine}}
+origins: %[1]s
+actions:
+  say: {code: "function handler(e) { console.log(decodeURIComponent(e.request.uri)); return e }"}
+rule_sets: {all: [{then: [{action: say}]}]}
+routes: [{paths: /down/*, rule_sets: all}, {respond: {body: %[2]q}}]
 `
 )
 
@@ -82,6 +89,7 @@ func (p *probe) send(e *edge, token string) error {
 		}
 	}
 	response.Header.Del("Date")
+	response.Header.Del("Content-Length")
 	p.status, p.text = response.StatusCode, fmt.Sprint(response.Header, text)
 	return nil
 }
@@ -113,7 +121,10 @@ func (e *edge) everyRoute() []string {
 // probesOf asks a route about each of some names, by its path, its query and its body.
 func probesOf(route string, names, ids []string) (probes []*probe) {
 	method, pattern, _ := strings.Cut(strings.TrimSuffix(route, "{$}"), " ")
-	seen := map[probe]bool{}
+	seen, marked := map[probe]bool{}, "?"
+	for _, parameter := range []string{"q", "node", "site", "next", "action", "host", "path", "layers", "tenant"} {
+		marked += parameter + "=" + url.QueryEscape(markup) + "&"
+	}
 	add := func(p probe) {
 		if p.route, p.method = route, method; !seen[p] {
 			seen[p], probes = true, append(probes, &p)
@@ -130,14 +141,16 @@ func probesOf(route string, names, ids []string) (probes []*probe) {
 			if method != http.MethodGet {
 				for _, body := range []string{
 					`{}`, `{"ids": ["` + id + `"]}`, `{"url": "http://` + host + `/"}`, `{"tenant": "` + name + `", "tunnel": "t"}`,
-					`{"put": [{"document": {"name": "` + name + `"}}], "dry_run": true}`, "name=" + name + "&all=true",
+					`{"put": [{"document": {"name": "` + name + `"}}], "dry_run": true}`,
+					`{"domains": "` + host + `", "routes": {"respond": {}}}`, `{"put": [{"document": {"name": "` + name + `", "domains": "` + host + `", "routes": {"respond": {}}}}]}`,
+					url.Values{"version": {"1"}, "to": {"1"}, "everything": {""}, "host": {host}, "text": {markup}, "paths": {markup}, "next": {markup}}.Encode(),
 					`{"put": [{"document": {"name": "mine", "domains": ["` + rivalHost + `.test"], "routes": [{"respond": {}}]}}], "dry_run": true}`,
 				} {
 					add(probe{path: path, body: body})
 				}
 				continue
 			}
-			for _, query := range []string{"", "?tenant=" + name, "?tenant=" + rivalName, "?q=zz", "?node=local&workers=0,1"} {
+			for _, query := range []string{"", "?tenant=" + name, "?tenant=" + rivalName, "?q=zz", "?node=local&workers=0,1", marked} {
 				add(probe{path: path + query})
 			}
 			add(probe{path: path, events: true})
@@ -164,12 +177,12 @@ func TestATenantSeesNothingOfAnotherOnAnyRoute(t *testing.T) {
 	testkit.Check(t, err)
 	t.Cleanup(dns.Close)
 	// With two workers, the tenants share both.
-	e := startEdge(t, fmt.Sprintf(rivalTenants, origin.URL), "--resolver", dns.Addr, "--allow-faults", "--workers", "2", "--quarantine-for", "1h")
+	e := startEdge(t, fmt.Sprintf(rivalTenants, origin.URL, markup), "--resolver", dns.Addr, "--allow-faults", "--workers", "2", "--quarantine-for", "1h")
 	e.issueToken(`{"name": "zzsecret-ci", "tenant": "zzrival"}`)
-	e.keepVisiting(50*time.Millisecond, "http://zzhost.test/zzsecret/boom", "http://mine.test/", "http://zzhost.test/zzsecret/down", "http://zzsecret.test/")
+	e.keepVisiting(50*time.Millisecond, "http://zzhost.test/zzsecret/boom", "http://mine.test/down/"+url.PathEscape(markup), "http://zzhost.test/zzsecret/down", "http://zzsecret.test/")
 	ids := []string{"", e.awaitCulprit(rivalName).ID}
 	e.overrides("quarantined", "quarantine", rivalName, "--reason", rivalSecret)
-	e.overrides("quarantined", "quarantine", "mine")
+	e.overrides("quarantined", "quarantine", "mine", "--reason", markup)
 	ids = append(ids, e.awaitCulprit("mine").ID)
 	var rollouts wire.RolloutPage
 	e.read("/v1/rollouts", &rollouts)
@@ -180,9 +193,12 @@ func TestATenantSeesNothingOfAnotherOnAnyRoute(t *testing.T) {
 	}
 	before := e.api(http.MethodGet, "/v1/tenants/"+rivalName, "").Text
 
-	var reads, writes, deletes, controls []*probe
+	var reads, writes, deletes, controls, attempts []*probe
 	for _, route := range e.everyRoute() {
 		probes := probesOf(route, []string{"mine", rivalName, ghostName, "local"}, ids)
+		if !strings.HasPrefix(route, "GET ") {
+			attempts = append(attempts, probesOf(route, []string{"mine"}, ids[:1])...)
+		}
 		switch {
 		case strings.HasPrefix(route, "GET "):
 			reads, controls = append(reads, probes...), append(controls, probesOf(route, []string{rivalName}, ids[:2])...)
@@ -197,23 +213,41 @@ func TestATenantSeesNothingOfAnotherOnAnyRoute(t *testing.T) {
 	both.Go(func() { sendProbes(t, e, reader, controls) })
 	sendProbes(t, e, owner, reads)
 	both.Wait()
+	audit := e.api(http.MethodGet, "/v1/audit", "").Text
+	sendProbes(t, e, reader, attempts)
+	same(t, "the audit log after a read-only token's attempts", e.api(http.MethodGet, "/v1/audit", "").Text, audit)
 	sendProbes(t, e, owner, writes)
 	sendProbes(t, e, owner, deletes)
 
-	all, statuses, opened := slices.Concat(reads, writes, deletes), map[probe]int{}, map[string]bool{}
+	all, answers, opened := slices.Concat(reads, writes, deletes), map[probe]*probe{}, map[string]bool{}
 	for _, p := range all {
-		statuses[probe{method: p.method, path: p.path, body: p.body, events: p.events}] = p.status
+		answers[probe{method: p.method, path: p.path, body: p.body, events: p.events}] = p
 		opened[p.route] = opened[p.route] || p.status == http.StatusOK
 	}
-	asGhost := strings.NewReplacer(rivalName, ghostName, "/"+rivalHost, "/"+ghostName)
+	asGhost := strings.NewReplacer(rivalName, ghostName, rivalHost, ghostName)
 	for _, p := range all {
 		if leak := p.leak(); leak != "" || p.status == http.StatusInternalServerError || p.status == http.StatusUnauthorized && p.path != "/console/sign-in" {
 			t.Errorf("%s %s %s: status %d, and shows %q", p.method, p.path, p.body, p.status, leak)
 		}
-		// Nor may a status tell the rival from a tenant that does not exist.
-		ghost, asked := statuses[probe{method: p.method, path: asGhost.Replace(p.path), body: asGhost.Replace(p.body), events: p.events}]
-		if asked && ghost != p.status && p.method == http.MethodGet {
-			t.Errorf("%s: status %d, but %d for a tenant that does not exist", p.path, p.status, ghost)
+		// Nor may a status, or a refusal's words, tell the rival from a tenant that does not exist.
+		ghost := answers[probe{method: p.method, path: asGhost.Replace(p.path), body: asGhost.Replace(p.body), events: p.events}]
+		limited := p.status == http.StatusTooManyRequests || ghost != nil && ghost.status == http.StatusTooManyRequests
+		if ghost != nil && !limited && (ghost.status != p.status || p.status >= http.StatusBadRequest && asGhost.Replace(ghost.text) != asGhost.Replace(p.text)) {
+			t.Errorf("%s %s %s: %d %s\nbut for a tenant that does not exist: %d %s", p.method, p.path, p.body, p.status, p.text, ghost.status, ghost.text)
+		}
+	}
+	escaped := map[string]bool{}
+	for _, p := range slices.Concat(all, controls, attempts) {
+		if strings.Contains(p.text, "Content-Security-Policy") && strings.Contains(p.text, "<zzmarkup") {
+			t.Errorf("%s %s: text has become markup", p.method, p.path)
+		}
+		if strings.Contains(p.text, "&lt;zzmarkup") {
+			escaped[p.route] = true
+		}
+	}
+	for _, tab := range []string{"", "/edit", "/logs", "/purge"} {
+		if !escaped["GET /console/tenants/{name}"+tab] {
+			t.Errorf("the text is not on the tab %q, but on %v", tab, slices.Sorted(maps.Keys(escaped)))
 		}
 	}
 	same(t, "the rival afterwards", e.api(http.MethodGet, "/v1/tenants/"+rivalName, "").Text, before)
