@@ -86,6 +86,12 @@ func TestBackupsOfEarlierReleasesRestore(t *testing.T) {
 						t.Errorf("shop is %s, with drains %+v and tokens %+v", body, drains, tokens)
 					}
 				}
+				// A node's seed opens under the fleet's, which is now under another key.
+				if strings.HasSuffix(path, "18.backup") {
+					if layers := must(s.Where(t.Context(), "shop.test")).Layers; len(layers) != 1 || !slices.Equal(layers[0].Workers, []int{0, 2}) {
+						t.Errorf("shop's shards are %+v", layers)
+					}
+				}
 				if r := must(restoreFile(t, s, file, key, "")); r.Mode != wire.Applied || r.Outcomes[wire.Unchanged] != 3 {
 					t.Errorf("a second time: %+v", r)
 				}
