@@ -95,7 +95,7 @@ func (h documentHead) Quarantine() string {
 		return h.Held.Reason
 	}
 	for _, incident := range h.Open {
-		if incident.State == wire.Contained && incident.Kind != wire.HeavyLoad && incident.Kind != wire.FeatureOff {
+		if quarantines(&incident) {
 			return incident.Summary
 		}
 	}

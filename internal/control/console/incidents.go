@@ -19,7 +19,7 @@ const (
 	openRows = 500
 	// leadUp is how long before an incident a change to its tenant is shown with it.
 	leadUp = time.Hour
-	// nodesWait is how long a quarantine or a release waits for the nodes to confirm it.
+	// nodesWait is how long a quarantine, a release or a purge waits for the nodes to confirm it.
 	nodesWait = 5 * time.Second
 )
 
@@ -190,8 +190,10 @@ func timeline(incident *wire.Incident, changes []wire.AuditEntry) (moments []mom
 func (s incidentStory) Lasted() time.Duration { return s.Ended.Sub(s.Started) }
 
 // Quarantines reports whether the incident keeps its tenant in a cell as a culprit.
-func (s incidentStory) Quarantines() bool {
-	return s.Open() && s.State == wire.Contained && s.Tenant != "" && s.Kind != wire.FeatureOff && s.Kind != wire.HeavyLoad
+func (s incidentStory) Quarantines() bool { return quarantines(s.Incident) }
+
+func quarantines(i *wire.Incident) bool {
+	return i.Open() && i.State == wire.Contained && i.Tenant != "" && i.Kind != wire.FeatureOff && i.Kind != wire.HeavyLoad
 }
 
 // Suspects are those of an incident that has named nobody, the latest first.

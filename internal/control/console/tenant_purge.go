@@ -3,13 +3,9 @@ package console
 import (
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
-
-// purgeWait is how long a purge waits for a node that does not confirm.
-const purgeWait = 5 * time.Second
 
 // purgeForm is what was asked, and what came of it.
 type purgeForm struct {
@@ -55,7 +51,7 @@ func (f *purgeForm) send(v *visit) (err error) {
 	default: // The API would take this for everything.
 		return refusal(http.StatusUnprocessableEntity, "there is nothing to purge; give a path or a tag, or choose to purge everything")
 	}
-	f.Purged, err = v.api.Purge(v.ctx, v.r.PathValue("name"), request, purgeWait)
+	f.Purged, err = v.api.Purge(v.ctx, v.r.PathValue("name"), request, nodesWait)
 	return err
 }
 
