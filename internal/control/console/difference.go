@@ -1,6 +1,7 @@
 package console
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -22,6 +23,22 @@ type differenceLine struct {
 	// Sign is "+", "-" or " ", or "@" for a gap. Number is the line's place in the newer text.
 	Sign, Text string
 	Number     int
+}
+
+// weigh calls work, whose cost follows a text and some documents, in turn if they are large.
+func (v *visit) weigh(text string, documents []*tenant.Document, work func() error) error {
+	encoded, _ := json.Marshal(documents) // They came as JSON.
+	return v.console.texts.Read(v.ctx, v.who, len(text)+len(encoded), work)
+}
+
+// difference is differenceOf, in turn.
+func (v *visit) difference(before, after *tenant.Document) (d *difference, err error) {
+	d = new(difference) // The editor is drawn after an error too.
+	err = v.weigh("", []*tenant.Document{before, after}, func() (err error) {
+		d, err = differenceOf(before, after)
+		return err
+	})
+	return d, err
 }
 
 // differenceOf compares two redacted documents. Either may be nil.

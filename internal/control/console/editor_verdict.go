@@ -58,20 +58,27 @@ func (d *draft) meetOthers(v *visit) error {
 	if err != nil {
 		return err
 	}
-	merged, merges := review.Merge(base, theirs.Document, d.Text)
+	merged, merges := "", false
+	err = v.weigh(d.Text, []*tenant.Document{base, theirs.Document}, func() error {
+		merged, merges = review.Merge(base, theirs.Document, d.Text)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
 	if merges && v.r.PostFormValue("merge") == seen {
 		d.Text, d.Base = merged, now
 		return nil
 	}
 	d.Conflict = &conflict{Version: theirs, Merges: merges}
-	d.Conflict.Difference, err = differenceOf(base, theirs.Document)
+	d.Conflict.Difference, err = v.difference(base, theirs.Document)
 	return err
 }
 
 // judge reads the text, and asks the API what it would make of it.
 func (d *draft) judge(v *visit) (*tenant.Document, error) {
 	var parsed *tenant.Parsed
-	err := v.console.texts.Read(v.ctx, v.who, len(d.Text), func() error {
+	err := v.weigh(d.Text, nil, func() error {
 		parsed, d.Errors = tenant.ParseText(d.Text)
 		return nil
 	})
@@ -100,7 +107,7 @@ func (d *draft) judge(v *visit) (*tenant.Document, error) {
 		d.Warnings = located(parsed, review.Warnings(document, response.ACME)...)
 		if d.Unchanged = result.Outcome == wire.Unchanged; !d.Unchanged {
 			d.Pending, d.Seal = result.Pending, fmt.Sprintf("%d-%.16x", d.Base, sha256.Sum256([]byte(d.Text)))
-			d.Difference, err = differenceOf(result.Before, result.After)
+			d.Difference, err = v.difference(result.Before, result.After)
 		}
 	}
 	return document, err

@@ -100,7 +100,7 @@ func (v *visit) compare(from, to uint64) (*difference, error) {
 	if err != nil {
 		return nil, err
 	}
-	return differenceOf(before, after)
+	return v.difference(before, after)
 }
 
 // content returns a version's document, which is nil for a deletion and for version 0.
