@@ -11,8 +11,8 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-// searchTime is how long a page of a search may read.
-const searchTime = 100 * time.Millisecond
+// searchTime is how long a page of a search may read: about three times what 100,000 tenants take.
+const searchTime = 150 * time.Millisecond
 
 // Search is List for the documents whose name, or one of whose domains, holds a text. A
 // page may be short and still have a Next. A tenant's token searches its own tenant alone.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -32,24 +33,24 @@ var likeEscaper = strings.NewReplacer(`!`, `!!`, `%`, `!%`, `_`, `!_`)
 
 // Scan returns a step's hits, and where the next step starts: at the zero Hit if there is none.
 func (tx *Tx) Scan(s Scan) (hits []Hit, next Hit, err error) {
-	key, name := "name", "name"
-	from, order := ` FROM documents WHERE kind = $1 AND name > $2 AND name <= $3`, ` ORDER BY name`
-	if s.After.Name == "" {
-		from = strings.Replace(from, ">", ">=", 1)
+	key, name, from, order := "name", "name", ` FROM documents WHERE kind = 'tenant' AND `, ` ORDER BY name`
+	if s.Kind == wire.KindTemplate {
+		from = ` FROM documents WHERE kind = 'template' AND `
+	} else if s.Hosts {
+		key, name, from, order = "host", "tenant", ` FROM domains WHERE `, ` ORDER BY host, tenant`
 	}
-	args := []any{string(s.Kind), s.After.Key}
-	if s.Hosts {
-		key, name = "host", "tenant"
-		from, order = ` FROM domains WHERE (host, tenant) > ($1, $2) AND host <= $3`, ` ORDER BY host, tenant`
-		args = []any{s.After.Key, s.After.Name}
-	}
+	// SQLite pays for each test on each row. A second bound here, or a pair of columns as a bound below, doubles the time.
 	var end string
-	if _, err := tx.row(`SELECT `+key+from+order+` LIMIT 1 OFFSET $4`, append(args, s.Last, s.Rows), &end); err != nil {
+	if _, err := tx.row(`SELECT `+key+from+key+` > $1`+order+` LIMIT 1 OFFSET $2`, []any{s.After.Key, s.Rows}, &end); err != nil {
 		return nil, next, err
 	}
+	if end >= s.Last {
+		end = ""
+	}
 	var hit Hit
-	err = tx.rows(`SELECT `+key+`, `+name+from+` AND `+key+` LIKE $4 ESCAPE '!'`+order+` LIMIT $5`,
-		append(args, cmp.Or(end, s.Last), "%"+likeEscaper.Replace(s.Part)+"%", s.Limit), []any{&hit.Key, &hit.Name}, func() error {
+	where := fmt.Sprintf(`%[1]s >= $1 AND %[1]s <= $3 AND %[1]s LIKE $4 ESCAPE '!' AND NOT (%[1]s = $1 AND %[2]s <= $2)`, key, name)
+	err = tx.rows(`SELECT `+key+`, `+name+from+where+order+` LIMIT $5`,
+		[]any{s.After.Key, s.After.Name, cmp.Or(end, s.Last), "%" + likeEscaper.Replace(s.Part) + "%", s.Limit}, []any{&hit.Key, &hit.Name}, func() error {
 			hits = append(hits, hit)
 			return nil
 		})
