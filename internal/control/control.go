@@ -25,6 +25,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/control/acme"
 	"github.com/bulkhead/bulkhead/internal/control/census"
 	"github.com/bulkhead/bulkhead/internal/control/certs"
+	"github.com/bulkhead/bulkhead/internal/control/rollout"
 	"github.com/bulkhead/bulkhead/internal/control/store"
 	"github.com/bulkhead/bulkhead/internal/control/traffic"
 	"github.com/bulkhead/bulkhead/internal/control/webhook"
@@ -97,6 +98,7 @@ type Service struct {
 	tunnels  tunnelState
 
 	layerCache layerCache
+	headcounts rollout.Headcounts
 	bureau     *census.Bureau
 
 	closing    <-chan struct{}

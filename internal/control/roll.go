@@ -14,7 +14,7 @@ import (
 func (s *Service) now() time.Time { return s.options.Now() }
 
 func (s *Service) rules() rollout.Rules {
-	return rollout.Rules{Bake: s.options.Bake, Soak: s.options.Soak, Importing: !s.firstPass.served.Load(), Fits: fits}
+	return rollout.Rules{Bake: s.options.Bake, Soak: s.options.Soak, Importing: !s.firstPass.served.Load(), Fits: fits, Headcounts: &s.headcounts}
 }
 
 // fits reports whether a tenant's version is valid under a version of its template.

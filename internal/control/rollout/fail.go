@@ -225,7 +225,7 @@ func (p *Pass) struckOut(template store.Version) (bool, error) {
 	all, severe, err := p.tx.CountStrikes(template.ID)
 	members, counted := p.members[template.ID]
 	if !counted && err == nil {
-		members, _, err = p.tx.CountMembers(template.Name, 0)
+		members, err = p.tx.CountMembers(template.Name, 0, store.Newest)
 		p.members[template.ID] = members
 	}
 	return severe >= fewStrikes || all >= max(fewStrikes, members/strikeShare) || 2*all >= members, err

@@ -105,7 +105,7 @@ func (view *Viewer) sweepOf(template string) (waves []store.Wave, tenants, lande
 	if s == nil {
 		return nil, 0, 0, nil
 	}
-	if tenants, landed, err = tx.CountMembers(template, s.After); err != nil {
+	if tenants, landed, err = view.pass.Headcounts.of(view.pass, s); err != nil {
 		return nil, 0, 0, err
 	}
 	left, _, err := tx.CountStrikes(s.VersionID)

@@ -46,6 +46,8 @@ type Rules struct {
 	Importing bool
 	// Fits reports whether a tenant's version is valid under a template's.
 	Fits func(*store.Tx, store.Release) (bool, error)
+	// Headcounts is shared by all the Viewers of a store.
+	Headcounts *Headcounts
 }
 
 // Pass is the work on rollouts in one transaction. It ends with Advance, unless it only reads.

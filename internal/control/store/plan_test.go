@@ -37,7 +37,7 @@ func TestNoCommonQueryScansATable(t *testing.T) {
 			errorOf(tx.WavesOf(1)), errorOf(Carriers{}.Wave(tx, "a", "1")), errorOf(tx.Split(w, []string{"a"})),
 			errorOf(tx.MemberStandings("app", 0, 1)), errorOf(tx.Canaries(sweep, true, 1)), errorOf(tx.Canaries(sweep, false, 1)),
 			errorOf(tx.BusyElsewhere(sweep)), errorOf(tx.AwaitsMember(sweep)), tx.Withdraw("app", 1),
-			errorOf(tx.Moves(1)), errorOf(tx.ServesTemplate("app", 1)), tx.ForgetVacated("a"),
+			errorOf(tx.CountMembers("app", 0, 1)), errorOf(tx.Moves(1)), errorOf(tx.ServesTemplate("app", 1)), tx.ForgetVacated("a"),
 		))
 		check(t, errors.Join(
 			errorOf(tx.Proof("a", "a.test")), errorOf(tx.PendingProofs("a", 1)), tx.EachPendingProof(nil), tx.SetProofState("a", "a.test", ProofSettled),

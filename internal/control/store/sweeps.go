@@ -90,11 +90,11 @@ func (tx *Tx) AwaitsMember(s Sweep) (bool, error) {
 	return len(list) > 0, err
 }
 
-// CountMembers counts a template's tenants, and those whose Head is at most upTo. It reads an index alone.
-func (tx *Tx) CountMembers(template string, upTo uint64) (members, early int, err error) {
-	_, err = tx.row(`SELECT COUNT(*), COUNT(CASE WHEN d.version_id <= $2 THEN 1 END) FROM documents d WHERE `+ofTemplate,
-		[]any{template, upTo}, &members, &early)
-	return members, early, err
+// CountMembers counts a template's tenants whose Head is above after, and at most upTo. It reads their part of an index.
+func (tx *Tx) CountMembers(template string, after, upTo uint64) (members int, err error) {
+	_, err = tx.row(`SELECT COUNT(*) FROM documents d WHERE `+ofTemplate+`AND d.version_id > $2 AND d.version_id <= $3`,
+		[]any{template, after, upTo}, &members)
+	return members, err
 }
 
 // Withdraw returns each tenant that a template's version has landed on, and that has
