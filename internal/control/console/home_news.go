@@ -39,7 +39,9 @@ func flowOf(traffic *wire.Traffic) *fleetFlow {
 		if len(rates) == 0 && p.Requests == 0 || ended < flowLag.Seconds() {
 			continue
 		}
-		rates, failures, latencies = append(rates, float64(p.Requests)), append(failures, float64(errors)), append(latencies, p.P95MS)
+		if rates, failures = append(rates, float64(p.Requests)), append(failures, float64(errors)); p.Requests > 0 {
+			latencies = append(latencies, p.P95MS)
+		}
 		if ended >= (flowOver + flowLag).Seconds() {
 			continue
 		}
@@ -76,7 +78,7 @@ func shortlistOf[T any](first []T, total int) shortlist[T] {
 	return shortlist[T]{first, max(total-len(first), 0)}
 }
 
-// OpenIncidents are the newest that have not ended.
+// OpenIncidents are those that have not ended or, of very many, the most pressing.
 func (h *home) OpenIncidents() []wire.Incident {
 	return slices.DeleteFunc(slices.Clone(h.Status.Incidents), func(i wire.Incident) bool { return !i.Open() })
 }

@@ -47,7 +47,7 @@ type drawing struct {
 	Summary        string
 }
 
-type line struct{ Name, Class, Path, Fill, Latest string }
+type line struct{ Name, Class, Path, Fill, Dots, Latest string }
 
 // reading is the values at one X, and the strip of the plot that they stand for.
 type reading struct {
@@ -70,7 +70,7 @@ func (p plot) Drawing() *drawing {
 	var summary []string
 	for i, s := range p.Series {
 		l := line{Name: s.Name, Class: fmt.Sprintf("series-%d %s", i%5+1, s.Tone)}
-		l.Path, l.Fill = p.trace(s, x, y)
+		p.trace(&l, s, x, y)
 		if low, high, last, ok := extent(s.Y, false); ok {
 			l.Latest = p.YAxis.format(last)
 			summary = append(summary, fmt.Sprintf("%s: between %s and %s, ending at %s", s.Name, p.YAxis.format(low), p.YAxis.format(high), l.Latest))
@@ -84,9 +84,9 @@ func (p plot) Drawing() *drawing {
 	return d
 }
 
-// trace returns the paths of a series' line and of its area.
-func (p plot) trace(s series, x, y scale) (path, fill string) {
-	var stroke, area strings.Builder
+// trace gives a line its paths: the stroke, the area, and a dot for each point that has no neighbour.
+func (p plot) trace(l *line, s series, x, y scale) {
+	var stroke, area, dots strings.Builder
 	n := min(len(p.X), len(s.Y))
 	shown := func(i int) bool { return i >= 0 && i < n && plottable(s.Y[i], y.Log) }
 	for i := range n {
@@ -96,7 +96,7 @@ func (p plot) trace(s series, x, y scale) (path, fill string) {
 		across := plotSpan * x.place(p.X[i])
 		point := fmt.Sprintf("%.1f %.1f", across, plotSpan*(1-y.place(s.Y[i])))
 		if !shown(i - 1) {
-			stroke.WriteString("M" + point) // With the line to itself, a lone point shows as a dot.
+			stroke.WriteString("M" + point)
 			fmt.Fprintf(&area, "M%.1f %d", across, plotSpan)
 		}
 		stroke.WriteString("L" + point)
@@ -104,11 +104,13 @@ func (p plot) trace(s series, x, y scale) (path, fill string) {
 		if !shown(i + 1) {
 			fmt.Fprintf(&area, "V%dZ", plotSpan)
 		}
+		if !shown(i-1) && !shown(i+1) {
+			dots.WriteString("M" + point + "h0")
+		}
 	}
-	if !s.Area {
-		return stroke.String(), ""
+	if l.Path, l.Dots = stroke.String(), dots.String(); s.Area {
+		l.Fill = area.String()
 	}
-	return stroke.String(), area.String()
 }
 
 // readings returns evenly spaced ones, of which the last is the newest.

@@ -2,6 +2,7 @@ package console
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +17,8 @@ const (
 	countsLag, countsSettle = 1.3, 3
 	// leadersShown is the length of the lists of tenants.
 	leadersShown = 10
+	// fewestSteps is the length of the shortest plot.
+	fewestSteps = 7
 )
 
 func (c *Console) trafficRoutes() {
@@ -160,10 +163,22 @@ func (t trafficView) plot(p plot, some bool) plot {
 	if p.XAxis.Time = true; !some {
 		p.Series = nil
 	}
-	for _, point := range t.Points {
+	first := t.firstPlotted()
+	for _, point := range t.Points[first:] {
 		p.X = append(p.X, float64(point.Time.Unix()))
 	}
+	for i := range p.Series {
+		p.Series[i].Y = p.Series[i].Y[first:]
+	}
 	return p
+}
+
+// firstPlotted leaves out most of the steps before the first request, which would press
+// the traffic of a new tenant or a new edge against the plot's end.
+func (t trafficView) firstPlotted() int {
+	quiet := max(slices.IndexFunc(t.Points, func(p wire.TrafficPoint) bool { return p.Requests > 0 }), 0)
+	busy := len(t.Points) - quiet
+	return max(min(quiet-1-busy/4, len(t.Points)-fewestSteps), 0)
 }
 
 const noRequests = "No requests in this time."
@@ -205,7 +220,10 @@ func (t trafficView) Glance() []plot {
 	}
 	plots := t.Plots()
 	requests, latency := plots[0], plots[2]
-	requests.Series = append(requests.Series, series{Name: "Failed, 5xx", Y: t.rate(func(c *counts) uint64 { return c.Edge5xx + c.Origin5xx }), Tone: "bad", Area: true})
+	if t.Total.Edge5xx+t.Total.Origin5xx > 0 {
+		failed := t.rate(func(c *counts) uint64 { return c.Edge5xx + c.Origin5xx })
+		requests.Series = append(requests.Series, series{Name: "Failed, 5xx", Y: failed[t.firstPlotted():], Tone: "bad", Area: true})
+	}
 	return []plot{requests, latency}
 }
 

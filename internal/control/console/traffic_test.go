@@ -26,3 +26,24 @@ func TestSteadyTrafficDoesNotFallAtThePlotsEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlotBeginsShortlyBeforeTheFirstRequest(t *testing.T) {
+	t.Parallel()
+	for busy, want := range map[int]int{0: 90, 1: fewestSteps, 12: 16, 80: 90, 90: 90} {
+		traffic := &wire.Traffic{StepSeconds: 10, Until: time.Unix(895, 0), Total: counts{Requests: 1, Edge5xx: 1}}
+		for step := range 90 {
+			traffic.Points = append(traffic.Points, wire.TrafficPoint{Time: time.Unix(int64(10*step), 0)})
+			if step >= 90-busy {
+				traffic.Points[step].TrafficCounts = traffic.Total
+			}
+		}
+		view := trafficView{traffic}
+		for _, p := range append(view.Plots(), view.Glance()...) {
+			for _, s := range p.Series {
+				if len(p.X) != want || len(s.Y) != want || p.X[want-1] != 890 {
+					t.Errorf("after %d steps of traffic, %s has %d times and %d values of %s", busy, p.ID, len(p.X), len(s.Y), s.Name)
+				}
+			}
+		}
+	}
+}
