@@ -84,13 +84,25 @@ func (s *Service) AddContainment(ctx context.Context, status *wire.Status, local
 		if err != nil {
 			return err
 		}
-		if status.Incidents = append(append([]wire.Incident{}, open.Items...), ended.Items...); open.Next == "" {
+		if open.Next == "" {
 			status.OpenIncidents = len(open.Items)
+		} else if open.Items, err = pressingIncidents(tx); err != nil {
+			return err
 		}
+		status.Incidents = append(append([]wire.Incident{}, open.Items...), ended.Items...)
 		holds, err := tx.Holds()
 		for _, m := range holds {
 			status.Held = append(status.Held, wire.HeldTenant{Tenant: m.Tenant, Reason: m.Reason, Since: m.Created})
 		}
 		return err
 	})
+}
+
+// pressingIncidents are a status's open ones, where it cannot have them all.
+func pressingIncidents(tx *store.Tx) (views []wire.Incident, err error) {
+	stored, err := tx.PressingIncidents(statusOpen)
+	for i := range stored {
+		views = append(views, stored[i].View())
+	}
+	return views, err
 }

@@ -104,3 +104,20 @@ func TestWebhookHearsOfEachTurnOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestOneCauseOnManyNodesHidesNoOther(t *testing.T) {
+	withFleet(t, nil, func(f *fakeFleet) {
+		t, s := f.t, f.s
+		tell(t, s, "old", "unsolved crash", incident("unsolved", 1, 1, wire.Investigating, ""), incident("crash", 2, 1, wire.Contained, "shop"))
+		for n := range statusOpen + 1 {
+			id := fmt.Sprint("n", n)
+			tell(t, s, id, id, incident(id, 3+n, 1, wire.Contained, "blog"))
+		}
+		status := must(s.Status(t.Context()))
+		check(t, s.AddContainment(t.Context(), &status, nil))
+		if got := status.Incidents; len(got) != statusOpen || status.OpenIncidents != statusOpen+3 ||
+			got[0].ID != "n100" || got[statusOpen-2].ID != "crash" || got[statusOpen-1].ID != "unsolved" {
+			t.Errorf("of %d open, got %+v", status.OpenIncidents, got)
+		}
+	})
+}

@@ -89,8 +89,8 @@ type Status struct {
 	Nodes    []NodeStatus `json:"nodes"`
 	// Failed holds the 20 latest rollouts that were rejected or rolled back in the last day.
 	Failed []Rollout `json:"failed,omitempty"`
-	// OpenIncidents counts those that have not ended. Incidents holds the newest 100 of
-	// them, and then the newest 10 of the rest.
+	// OpenIncidents counts those that have not ended. Incidents holds the most pressing
+	// 100 of them, newest first, and then the newest 10 of the rest.
 	OpenIncidents int        `json:"open_incidents"`
 	Incidents     []Incident `json:"incidents"`
 	// Held are the tenants that the operator has quarantined.

@@ -146,7 +146,11 @@ func (h *home) judgeContainment(v *fleetVerdict) {
 			others++
 		}
 	}
-	v.some("warn", investigating, "incident", "under investigation")
+	if investigating == len(h.OpenIncidents()) && investigating < h.Status.OpenIncidents {
+		v.note("warn", investigating, "At least "+count(investigating, "incident")+" under investigation")
+	} else {
+		v.some("warn", investigating, "incident", "under investigation")
+	}
 	slices.Sort(quarantined)
 	if quarantined = slices.Compact(quarantined); h.Picture.MoreApart > 0 && len(quarantined) > len(h.Status.Held) {
 		v.note("warn", 1, "At least "+count(len(quarantined), "tenant")+" in quarantine")

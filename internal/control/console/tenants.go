@@ -62,14 +62,10 @@ func (v *visit) findDocuments(kind wire.Kind) (*documentList, error) {
 		list.More = listPath(kind) + "?" + url.Values{"q": {list.Text}, "after": {found.Next}}.Encode()
 		list.Short = len(found.Items) < listedDocuments
 	}
-	troubled := map[string]string{}
+	var troubled map[string]string
 	if kind == wire.KindTenant && len(found.Items) > 0 {
-		open, err := v.api.Incidents(v.ctx, wire.IncidentQuery{Open: new(true)})
-		if err != nil {
+		if troubled, err = v.openIncidents(found.Items); err != nil {
 			return nil, err
-		}
-		for _, incident := range slices.Backward(open.Items) {
-			troubled[incident.Tenant] = incident.ID
 		}
 	}
 	for _, item := range found.Items {
@@ -79,6 +75,27 @@ func (v *visit) findDocuments(kind wire.Kind) (*documentList, error) {
 		list.Rows = append(list.Rows, row)
 	}
 	return list, nil
+}
+
+// openIncidents returns the ID of the newest open incident of each tenant that has one.
+func (v *visit) openIncidents(tenants []wire.TenantSummary) (map[string]string, error) {
+	newest := map[string]string{}
+	ask := func(tenant string, limit int) (more bool, err error) {
+		open, err := v.api.Incidents(v.ctx, wire.IncidentQuery{Tenant: tenant, Open: new(true), Limit: limit})
+		if err != nil {
+			return false, err
+		}
+		for _, incident := range slices.Backward(open.Items) {
+			newest[incident.Tenant] = incident.ID
+		}
+		return open.Next != "", nil
+	}
+	// One page nearly always has them all.
+	more, err := ask("", wire.DefaultPageItems)
+	for i := 0; more && err == nil && i < len(tenants); i++ {
+		_, err = ask(tenants[i].Name, 1)
+	}
+	return newest, err
 }
 
 // likeliestHosts returns a few hosts, first those that a search for text may have been after.

@@ -69,6 +69,15 @@ func (tx *Tx) Incidents(q wire.IncidentQuery, limit int) ([]Incident, error) {
 	return tx.incidents(where+` ORDER BY place DESC LIMIT $1`, args...)
 }
 
+// PressingIncidents lists the limit open ones that matter most, newest first. Those under
+// investigation go before others, and those of tenants that the operator holds after. Then
+// each tenant's newest goes before any one's second, since one cause opens one on every node.
+func (tx *Tx) PressingIncidents(limit int) ([]Incident, error) {
+	return tx.incidents(`id IN (SELECT id FROM incidents WHERE ended = 0
+		ORDER BY state <> $1, tenant IN (SELECT tenant FROM mandates WHERE hold), ROW_NUMBER() OVER (PARTITION BY tenant ORDER BY place DESC), place DESC
+		LIMIT $2) ORDER BY place DESC`, wire.Investigating, limit)
+}
+
 // OpenIncidents returns the IDs of those that are open on a node.
 func (tx *Tx) OpenIncidents(node string) (ids []string, err error) {
 	var id string
