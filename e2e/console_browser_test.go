@@ -31,7 +31,10 @@ func sharedBrowser(t *testing.T) context.Context {
 	options := browserOptions(t, "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 	b := &consoleBrowser
 	b.Do(func() {
-		allocator, release := chromedp.NewExecAllocator(context.Background(), append(options, chromedp.Flag("hide-scrollbars", true))...)
+		// These would start a process for each page, or draw a window's own controls, which nobody sees.
+		const costly = "BackForwardCache,RenderDocument,SpareRendererForSitePerProcess,WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,InitialWebUI"
+		options = append(options, chromedp.Flag("disable-features", costly), chromedp.Flag("hide-scrollbars", true))
+		allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
 		ctx, cancel := chromedp.NewContext(allocator)
 		b.ctx, b.stop = ctx, func() { cancel(); release() }
 		b.err = chromedp.Do(ctx)
@@ -126,7 +129,22 @@ func (b *tab) resize(width, height int64) { inTab(b, chromedp.EmulateViewport(wi
 // press types keys, such as "/" or kb.Tab, at whatever has the focus.
 func (b *tab) press(keys string) { b.t.Helper(); inTab(b, chromedp.KeyEvent(keys)) }
 
-func (b *tab) click(selector string) { b.t.Helper(); inTab(b, chromedp.Click(chromedp.CSS(selector))) }
+// click waits until a pointer could reach an element, and presses it. That is one step in the
+// page, since a live update could move the element away from a pointer that is on its way.
+func (b *tab) click(selector string) {
+	b.t.Helper()
+	script := fmt.Sprintf(`(() => {
+		const e = document.querySelector(%q);
+		if (!e?.checkVisibility() || e.disabled) return false;
+		e.scrollIntoView({block: 'center', inline: 'center'});
+		const [box] = e.getClientRects();
+		if (!e.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2))) return false;
+		e.focus();
+		e.click();
+		return true;
+	})()`, selector)
+	testkit.Eventually(b.t, selector+" can be pressed", func() bool { return b.eval(script) == "true" })
+}
 
 // eval returns the value of a script, as text.
 func (b *tab) eval(script string) string {
@@ -148,11 +166,21 @@ func (b *tab) submit(selector string) {
 	b.until(`!window.left && document.readyState === 'complete'`)
 }
 
-// until waits for a condition in JavaScript, through any change of page.
+// until waits for a condition in JavaScript, through any change of page. The page itself
+// looks again for a while, which costs far less than to be asked each time.
 func (b *tab) until(condition string) {
 	b.t.Helper()
+	script := `(async () => {
+		for (let looks = 0; looks < 20; looks++) {
+			if (` + condition + `) return true;
+			await new Promise((wake) => setTimeout(wake, 40));
+		}
+		return false;
+	})()`
 	testkit.Eventually(b.t, condition, func() bool {
-		met, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+condition+")"))
+		ctx, cancel := context.WithTimeout(b.ctx, testkit.Patience)
+		defer cancel()
+		met, _ := chromedp.Run(ctx, chromedp.Evaluate[bool](script, chromedp.EvalAwaitPromise))
 		return met
 	})
 }
@@ -180,18 +208,18 @@ func (b *tab) prefer(scheme string) {
 // page as NAME.png, NAME-dark.png and NAME-phone.png.
 func (b *tab) shot(name string) {
 	b.t.Helper()
-	save := func(suffix string) {
-		if folder := os.Getenv(shotsVariable); folder != "" {
-			testkit.Check(b.t, os.MkdirAll(folder, 0o750))
+	if folder := os.Getenv(shotsVariable); folder != "" {
+		testkit.Check(b.t, os.MkdirAll(folder, 0o750))
+		save := func(suffix string) {
 			testkit.Check(b.t, os.WriteFile(filepath.Join(folder, name+suffix+".png"), inTab(b, chromedp.FullScreenshot(100)), 0o600))
 		}
+		b.prefer("dark")
+		save("-dark")
+		b.prefer("light")
+		save("")
+		b.resize(390, 800)
+		save("-phone")
 	}
-	b.prefer("dark")
-	save("-dark")
-	b.prefer("light")
-	save("")
-	b.resize(390, 800)
-	save("-phone")
 	b.fitsAPhone(name)
 }
 

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/bulkhead/bulkhead/internal/testkit"
 	"github.com/bulkhead/bulkhead/internal/testkit/acmetest"
-	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
 // tenantsOfConsole is followed as a file. Its arguments are an origin that answers and one that does not.
@@ -63,13 +61,7 @@ func TestConsoleTenants(t *testing.T) {
 	outliveTheSession(e, b)
 	lookWithoutTouching(e)
 	proveOwnDomain(e, dns)
-}
-
-func (e *edge) consoleToken(request string) string {
-	e.t.Helper()
-	var token wire.NewToken
-	testkit.Check(e.t, json.Unmarshal([]byte(e.api(http.MethodPost, "/v1/tokens", request).Text), &token))
-	return token.Secret
+	approveDomain(e, b)
 }
 
 func searchTenants(b *tab) {
@@ -118,6 +110,8 @@ func readTenant(e *edge, b *tab) {
 	}
 	b.open("/console/tenants/shop/edit")
 	b.awaitText("#file-warning", "tenants.yaml")
+	own := b.eval(fmt.Sprintf(`fetch(location.href, {credentials: 'omit', headers: {Authorization: 'Bearer %s'}}).then((r) => r.text())`, e.issueToken(`{"tenant": "shop"}`)))
+	holds(b.t, own, "The operator keeps this tenant in a file")
 }
 
 func purgeFromConsole(e *edge, b *tab) {
@@ -143,7 +137,7 @@ func purgeFromConsole(e *edge, b *tab) {
 }
 
 func lookWithoutTouching(e *edge) {
-	b := openConsole(e.t, e, e.consoleToken(`{"scope": "read-only"}`))
+	b := openConsole(e.t, e, e.issueToken(`{"scope": "read-only"}`))
 	for _, path := range []string{"", "/blog", "/blog/domains", "/blog/edit", "/blog/history", "/blog/history/1", "/blog/purge"} {
 		b.open("/console/tenants" + path)
 		if found := b.eval(`document.querySelector('main :is(button, textarea:not([readonly]), a[href*="new-"], a[href$=purge])')?.outerHTML ?? ''`); found != "" {
@@ -154,8 +148,8 @@ func lookWithoutTouching(e *edge) {
 
 // proveOwnDomain is a tenant with a token and nothing else.
 func proveOwnDomain(e *edge, dns *acmetest.DNS) {
-	b := openConsole(e.t, e, e.consoleToken(`{"tenant": "acme"}`))
-	const text = "name: %s\ndomains: www.example.org\nroutes: {respond: {body: acme}}\n"
+	b := openConsole(e.t, e, e.issueToken(`{"tenant": "acme"}`))
+	const text = "name: %s\ndomains: [www.example.org, www.example.net]\nroutes: {respond: {body: acme}}\n"
 	b.review(fmt.Sprintf(text, "shop"), `can create only tenant "acme"`)
 	b.review(fmt.Sprintf(text, "acme"), "will not serve until proved")
 	b.submit("#apply")
@@ -163,8 +157,23 @@ func proveOwnDomain(e *edge, dns *acmetest.DNS) {
 	b.awaitText("#domains", "Awaits proof")
 	b.shot("domains")
 	b.click("#live") // or control's own next look could take the button away
-	dns.Set(b.text(".records td:nth-child(2)"), "TXT", b.text(".records td:nth-child(3)"))
-	b.submit("#domains button")
+	const own = `[id="domain-www.example.org"] `
+	dns.Set(b.text(own+"td:nth-child(2)"), "TXT", b.text(own+"td:nth-child(3)"))
+	if strings.Contains(b.text("#domains"), "Approve") {
+		e.t.Error("a tenant is offered to approve its own domain")
+	}
+	b.submit(own + "button")
 	b.awaitText("main", "Tried www.example.org again.")
 	e.comesToSay("www.example.org", "acme")
+}
+
+// approveDomain takes the domain that proveOwnDomain has left without proof.
+func approveDomain(e *edge, b *tab) {
+	const unproved = `[id="domain-www.example.net"] `
+	b.open("/console/tenants/acme/domains")
+	b.awaitText(unproved+"h2", "Awaits proof")
+	b.click(unproved + ".confirm summary")
+	b.submit(unproved + ".confirm button")
+	b.awaitText("main", "Approved www.example.net, with no proof.")
+	e.comesToSay("www.example.net", "acme")
 }
