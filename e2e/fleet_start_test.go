@@ -202,9 +202,10 @@ func TestFleetNodeAnswersForItself(t *testing.T) {
 	text, status := node.cli("where", "a.test")
 	same(t, text, status, 0)
 	holds(t, text, "edge-1")
-	text, status = f.cli("where", "a.test")
-	same(t, text, status, 1)
-	holds(t, text, "ask a node")
+	testkit.Eventually(t, "control names the same shard", func() bool {
+		atControl, _ := f.cli("where", "a.test")
+		return atControl == text
+	})
 	text, status = node.cli("get")
 	same(t, text, status, 1)
 	holds(t, text, f.Admin)
