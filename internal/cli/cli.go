@@ -64,11 +64,21 @@ type root struct {
 	Completion completionCommand `cmd:"" help:"Print the script that completes these commands in a shell."`
 	Build      versionCommand    `cmd:"" name:"version" help:"Print the version, and how the binary was built."`
 	Complete   completeCommand   `cmd:"" hidden:""`
-	Role       roleCommand       `cmd:"" hidden:""`
 	Attack     attackCommand     `cmd:"" hidden:""`
 
 	// A variable named BULKHEAD_VERSION usually pins a release, so it is not read.
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
+}
+
+// grammar leaves the other commands out for a node's own processes. Building them all
+// would be half of the time in which a worker starts.
+func grammar(args []string) any {
+	if len(args) > 0 && args[0] == "role" {
+		return new(struct {
+			Role roleCommand `cmd:""`
+		})
+	}
+	return new(root)
 }
 
 // exit is the status with which kong ends the program, after --help or --version.
@@ -87,7 +97,7 @@ func Main(args []string, stdout, stderr io.Writer) (status int) {
 		}
 	}()
 	con := &console{out: stdout, err: stderr}
-	parser := kong.Must(new(root),
+	parser := kong.Must(grammar(args),
 		kong.Name("bulkhead"),
 		kong.Description("A multi-tenant edge in which one tenant's trouble stays its own."),
 		kong.DefaultEnvars("BULKHEAD"),
