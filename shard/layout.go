@@ -57,6 +57,7 @@ func (l Layout) AnyCollision(tenants int) float64 {
 	const (
 		certain    = 40      // expected pairs at which the answer rounds to 1
 		longestSum = 1 << 17 // tenants above which the series is as good as the sum
+		sparse     = 1e-5    // tenants for each placement below which it is too
 	)
 	p, pairs := l.Collision(), l.ExpectedCollisions(tenants)
 	switch {
@@ -64,7 +65,7 @@ func (l Layout) AnyCollision(tenants int) float64 {
 		return pairs
 	case pairs > certain || float64(tenants-1)*p >= 1:
 		return 1
-	case tenants > longestSum:
+	case tenants > longestSum || float64(tenants)*p < sparse:
 		// The first three terms of the sum below, expanded in powers of p.
 		return -math.Expm1(-pairs * (1 + p*(2*float64(tenants)-1)/6 + p*pairs/3))
 	}
