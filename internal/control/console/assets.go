@@ -29,12 +29,15 @@ var assets = sync.OnceValue(func() map[string]asset {
 			name = styleSheet
 		}
 		data = append(all[name].data, data...)
-		all[name] = asset{data, fmt.Sprintf(`"%.8x"`, sha256.Sum256(data))}
+		all[name] = asset{data, fmt.Sprintf("%.8x", sha256.Sum256(data))}
 	}
 	return all
 })
 
 var assetTypes = map[string]string{".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml"}
+
+// assetPath names the asset's content too, so that a browser need not ask for it again.
+func assetPath(name string) string { return prefix + "assets/" + name + "?v=" + assets()[name].tag }
 
 func serveAsset(w http.ResponseWriter, r *http.Request) {
 	name := r.PathValue("name")
@@ -45,6 +48,9 @@ func serveAsset(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", assetTypes[path.Ext(name)])
 	w.Header().Set("Cache-Control", "no-cache")
-	w.Header().Set("ETag", found.tag)
+	if r.URL.Query().Get("v") == found.tag {
+		w.Header().Set("Cache-Control", "max-age=31536000, immutable")
+	}
+	w.Header().Set("ETag", `"`+found.tag+`"`)
 	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(found.data))
 }

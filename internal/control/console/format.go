@@ -19,6 +19,7 @@ import (
 // formats are the functions of every template.
 func formats() template.FuncMap {
 	return template.FuncMap{
+		"assetPath":    assetPath,
 		"incidentPath": incidentPath,
 		"incidentKind": incidentKind,
 		"rolloutPath":  rolloutPath,

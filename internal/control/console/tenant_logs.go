@@ -9,7 +9,7 @@ import (
 	"github.com/bulkhead/bulkhead/internal/wire"
 )
 
-const shownLogLines = 200
+const shownLogLines = 100
 
 // actionLog is the latest lines that pass a page's filters.
 type actionLog struct {
