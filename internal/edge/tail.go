@@ -104,7 +104,7 @@ func (c *call) outline(failure *message.Failure, took time.Duration) wire.Reques
 	case failure != nil:
 		r.Cause, r.Culprit = failure.Cause.String(), failure.Cause.Culprit().String()
 	case r.Status < 500 || c.maintenance:
-	case !c.restated && (c.trip.Attempts > 0 || c.cached.Result != 0):
+	case c.hasOriginsStatus():
 		r.Cause, r.Culprit = wire.OriginResponse, message.Origin.String()
 	default:
 		r.Cause, r.Culprit = wire.TenantResponse, message.TenantConfig.String()

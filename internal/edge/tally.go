@@ -43,9 +43,14 @@ func (c *call) tally(failure *message.Failure, took time.Duration) {
 	sheet.End(c.outcome(failure), took)
 }
 
+// hasOriginsStatus reports whether an origin chose the status, if the request did not fail.
+func (c *call) hasOriginsStatus() bool {
+	return !c.restated && (c.trip.Waiting > 0 || c.cached.Result != 0)
+}
+
 func (c *call) outcome(failure *message.Failure) tally.Counter {
 	status := c.client.status
-	origins := !c.restated && (c.trip.Waiting > 0 || c.cached.Result != 0)
+	origins := c.hasOriginsStatus()
 	switch {
 	case failure == nil:
 	case failure.Cause == message.ClientGone: // a status that had been sent stays its sender's
