@@ -64,6 +64,7 @@ type root struct {
 	Completion completionCommand `cmd:"" help:"Print the script that completes these commands in a shell."`
 	Build      versionCommand    `cmd:"" name:"version" help:"Print the version, and how the binary was built."`
 	Complete   completeCommand   `cmd:"" hidden:""`
+	Role       roleCommand       `cmd:"" hidden:""`
 	Attack     attackCommand     `cmd:"" hidden:""`
 
 	// A variable named BULKHEAD_VERSION usually pins a release, so it is not read.
