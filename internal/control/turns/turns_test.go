@@ -47,7 +47,10 @@ func TestAGreedyPartyWaitsBehindItself(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			q := c.queue()
-			if got := starts(t, q.Do, c.parties...); !slices.Equal(got, c.want) || len(q.parties) > 0 {
+			got := starts(t, q.Do, c.parties...)
+			q.mu.Lock()
+			defer q.mu.Unlock()
+			if !slices.Equal(got, c.want) || len(q.parties) > 0 {
 				t.Errorf("%q began at %v, want %v; left are %v", c.parties, got, c.want, q.parties)
 			}
 		})
