@@ -131,16 +131,16 @@ func TestErrorsSurviveAFloodAndASuccessor(t *testing.T) {
 	}
 	log = a.Workers[0].Errors.NewLog()
 	log.Add(named("quiet"), []byte("second"))
-	if got := fmt.Sprintf("%s", seen.Of("quiet")); got != "[first second]" {
+	if got := fmt.Sprintf("%s", seen.Under(NewName("quiet"))); got != "[first second]" {
 		t.Errorf("the quiet tenant has %s", got)
 	}
-	if got := seen.Of("noisy"); len(got) != ErrorsPerTenant || string(slices.MinFunc(got, bytes.Compare)) != "984" {
+	if got := seen.Under(NewName("noisy")); len(got) != ErrorsPerTenant || string(slices.MinFunc(got, bytes.Compare)) != "984" {
 		t.Errorf("the noisy tenant has %s", got)
 	}
 	for i := range errorTenants - 1 {
 		log.Add(named(fmt.Sprint(i)), []byte("own"))
 	}
-	if got := seen.Of(fmt.Sprint(errorTenants - 2)); len(got) != 1 || seen.Of("noisy") != nil || len(seen.Of("quiet")) != 2 {
+	if got := seen.Under(NewName(fmt.Sprint(errorTenants - 2))); len(got) != 1 || seen.Under(NewName("noisy")) != nil || len(seen.Under(NewName("quiet"))) != 2 {
 		t.Errorf("the ring unused for longest must pass on empty; it holds %s", got)
 	}
 }
@@ -160,7 +160,7 @@ func TestAReaderNeverSeesATornOrForeignRecord(t *testing.T) {
 		}
 	}()
 	for ; !done.Load(); runtime.Gosched() {
-		for _, record := range b.Workers[0].Errors.Of("watched") {
+		for _, record := range b.Workers[0].Errors.Under(NewName("watched")) {
 			if fill := record[0]; fill == 0 || !bytes.Equal(record, bytes.Repeat([]byte{fill}, 1+int(fill))) {
 				t.Fatalf("read %v", record)
 			}

@@ -42,9 +42,6 @@ type errorRecord struct {
 	words  [MaxErrorSize / 8]atomic.Uint64
 }
 
-// Of returns a tenant's records, in no order.
-func (e *Errors) Of(tenant string) [][]byte { return e.Under(NewName(tenant)) }
-
 // Under returns the records that were added under a name, in no order.
 func (e *Errors) Under(want Name) [][]byte {
 	for i := range e.owners {

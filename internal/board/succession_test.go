@@ -25,7 +25,7 @@ func TestADrainingWorkerLeavesItsSuccessorsPlaceAlone(t *testing.T) {
 	}
 	newLog.Add(named("new"), []byte("its own"))
 	oldLog.Add(named("late"), []byte("another's"))
-	if got := fmt.Sprintf("%s", b.Workers[0].Errors.Of("new")); got != "[its own]" {
+	if got := fmt.Sprintf("%s", b.Workers[0].Errors.Under(NewName("new"))); got != "[its own]" {
 		t.Errorf("the errors are %s", got)
 	}
 	self.SetState(Running)

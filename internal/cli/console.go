@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/term"
 )
 
@@ -72,12 +73,7 @@ func shellWord(text string) string {
 }
 
 // count reads "1 tenant" or "1,200 tenants".
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
-}
+func count(n int, noun string) string { return english.Plural(n, noun, noun+"s") }
 
 // progress is a line that rewrites itself. It shows only on a terminal, and only
 // once the work has taken a moment. Call clear before writing anything else.

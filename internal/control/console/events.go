@@ -50,7 +50,7 @@ func (s *streamCount) add(who wire.Token, n int) bool {
 }
 
 func (v *visit) wantsEvents() bool {
-	return v.r.Method == http.MethodGet && v.r.Header.Get("Accept") == "text/event-stream"
+	return v.r.Method == http.MethodGet && v.r.Header.Get("Accept") == wire.EventStreamType
 }
 
 // sender sends one server-sent event. It is safe for concurrent use.
@@ -64,7 +64,7 @@ func (v *visit) events(produce func(send sender) error) error {
 		return refusal(http.StatusTooManyRequests, "too many live pages are open; close some")
 	}
 	defer v.console.streams.add(v.who, -1)
-	v.w.Header().Set("Content-Type", "text/event-stream")
+	v.w.Header().Set("Content-Type", wire.EventStreamType)
 	v.w.Header().Set("X-Accel-Buffering", "no")
 
 	var (

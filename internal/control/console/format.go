@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/bulkhead/bulkhead/internal/lazy"
 	"github.com/bulkhead/bulkhead/internal/wire"
@@ -93,12 +94,7 @@ func duration(d time.Duration) string {
 }
 
 // count writes a number of things whose plural ends in s.
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
-}
+func count(n int, noun string) string { return english.Plural(n, noun, noun+"s") }
 
 // sentence gives one of the API's messages a capital and a full stop.
 func sentence(text string) string {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/bulkhead/bulkhead/internal/tenant"
 )
@@ -18,12 +18,7 @@ const (
 const day = 24 * time.Hour
 
 // count reads "1 node" or "1,200 nodes".
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
-}
+func count(n int, noun string) string { return english.Plural(n, noun, noun+"s") }
 
 // span words a length of time, rounded down.
 func span(d time.Duration) string {
